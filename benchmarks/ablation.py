@@ -27,7 +27,7 @@ from pspunn.learner.path import Grower, follow_path, grow, improve
 from pspunn.learner.proposals import UnitScore, trimmed
 from pspunn.learner.selection import choose_front
 from pspunn.learner.solver import fit_weights
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 from pspunn.plots.style import PALETTE, new_figure, save_figure
 from pspunn.swarm import inertia
 

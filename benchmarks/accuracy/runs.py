@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import laws
 from benchmarks.accuracy.datasets import CLASSIFICATION, REGRESSION, Fold
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
-from pspunn.network.arrays import Floats
-from pspunn.network.encoding import Encoding
+from pspunn.model.arrays import Floats
+from pspunn.model.encoding import Encoding
 
 OURS, LINEAR, OPERON = "Product units", "Linear", "Operon"
 _STANDARDISED = (LINEAR, "SVM", "MLP")

@@ -7,7 +7,7 @@ from contextlib import chdir
 
 import numpy as np
 
-from pspunn.network.arrays import Floats, Integers
+from pspunn.model.arrays import Floats, Integers
 from pspunn.swarm.inertia import Motion, Swarm
 
 N_PARTICLES = 10

@@ -12,10 +12,10 @@ from benchmarks.speed.baselines import fit_with_numpy, fit_with_pyswarms
 from benchmarks.speed.findings import Findings, Target
 from pspunn import PSPUNNClassifier
 from pspunn.data.embedded import EMBEDDED, load_embedded
-from pspunn.network.arrays import Floats, Integers
-from pspunn.network.fitness import Problem
-from pspunn.network.kernel_search import CompiledFitness
-from pspunn.network.product import Scaling
+from pspunn.model.arrays import Floats, Integers
+from pspunn.model.product import Scaling
+from pspunn.paper.fitness import Problem
+from pspunn.paper.kernel_search import CompiledFitness
 
 _SEED = 0
 _EXP_FLOPS = 23  # ten multiply-adds, and three additions to split off the whole part

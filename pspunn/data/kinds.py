@@ -9,7 +9,7 @@ from pspunn.data.categories import read_categories
 from pspunn.data.cells import clean, is_date, is_gap, listed, shown
 from pspunn.data.numbers import Distinct, plain_numbers, written_numbers
 from pspunn.data.table import Column, Table
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 _LEADING_ZERO = re.compile(r"\0 *(0\d+) *\0")
 _HAS_NUMBER = re.compile(r"(^|\W)\d")

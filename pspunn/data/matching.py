@@ -15,8 +15,8 @@ from pspunn.data.numbers import Distinct, read_numbers
 from pspunn.data.reading import read_table
 from pspunn.data.table import Column, ReadOptions, Table, Wanted
 from pspunn.errors import InputError, suggestion
-from pspunn.network import encoding
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
+from pspunn.paper import encoding
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 

@@ -21,7 +21,7 @@ from pspunn.data.cells import (
 )
 from pspunn.data.table import Column, Table
 from pspunn.errors import InputError
-from pspunn.network.arrays import Floats, Integers
+from pspunn.model.arrays import Floats, Integers
 
 _USUAL_GAPS = dict.fromkeys(("", "?", "NA", "N/A", "null", "NULL", "None"), "nan")
 _ASK_FOR_MARK = "Pass --decimal , or --decimal . to name the decimal mark."

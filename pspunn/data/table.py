@@ -9,7 +9,7 @@ import numpy as np
 
 from pspunn.data.cells import Decimal, clean, match_key, parse_number, shown
 from pspunn.errors import InputError, suggestion
-from pspunn.network.arrays import Floats, Integers
+from pspunn.model.arrays import Floats, Integers
 
 Kind = Literal["text", "number"]
 

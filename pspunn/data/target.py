@@ -12,7 +12,7 @@ from pspunn.data.kinds import Unusable, read_column
 from pspunn.data.numbers import Distinct
 from pspunn.data.table import Column, Table
 from pspunn.errors import InputError
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 TASKS = ("classification", "regression")
 

@@ -16,7 +16,7 @@ from pspunn.data.reading import read_table
 from pspunn.data.table import Column, ReadOptions, Table, Wanted
 from pspunn.data.target import TASKS, read_target
 from pspunn.errors import InputError, suggestion
-from pspunn.network.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats
 
 _DEFAULT_OPTIONS = ReadOptions()
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z]I[Dd]$")

@@ -18,9 +18,9 @@ from threadpoolctl import ThreadpoolController
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import Rule
-from pspunn.network.arrays import Booleans, Floats, Integers
-from pspunn.network.encoding import Encoding, NumberColumn
-from pspunn.network.links import Link, probabilities
+from pspunn.model.arrays import Booleans, Floats, Integers
+from pspunn.model.encoding import Encoding, NumberColumn
+from pspunn.model.links import Link, probabilities
 
 _VALUES_PER_BATCH = 500_000
 

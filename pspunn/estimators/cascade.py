@@ -9,9 +9,9 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
-from pspunn.network.cascade import CascadeNetwork
-from pspunn.network.cascade_growth import CascadeSettings, grow_cascade
-from pspunn.network.quickprop import Phase
+from pspunn.paper.cascade import CascadeNetwork
+from pspunn.paper.cascade_growth import CascadeSettings, grow_cascade
+from pspunn.paper.quickprop import Phase
 
 
 class CascadeCorrelationClassifier(TableClassifier):

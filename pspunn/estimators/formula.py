@@ -10,7 +10,7 @@ from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
 from pspunn.export.model import ProductModel
 from pspunn.export.symbolic import to_sympy
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 
 class FormulaMixin:

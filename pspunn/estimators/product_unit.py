@@ -33,10 +33,10 @@ from pspunn.learner.front import FrontPoint
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
 from pspunn.learner.refitting import effective
 from pspunn.learner.search import search
-from pspunn.network.arrays import Floats, Integers
-from pspunn.network.encoding import NumberColumn
-from pspunn.network.links import Link
-from pspunn.network.product import ProductNetwork
+from pspunn.model.arrays import Floats, Integers
+from pspunn.model.encoding import NumberColumn
+from pspunn.model.links import Link
+from pspunn.model.product import ProductNetwork
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

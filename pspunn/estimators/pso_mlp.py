@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from pspunn import limits
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
-from pspunn.network import mlp
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
+from pspunn.paper import mlp
 from pspunn.swarm.sequential import SequentialSettings, minimise_sequentially
 
 

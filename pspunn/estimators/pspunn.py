@@ -25,10 +25,10 @@ from pspunn.estimators.parameters import (
     one_of,
 )
 from pspunn.jit import announcing_compilation
-from pspunn.network.arrays import Floats
-from pspunn.network.fitness import HISTORY_COLUMNS, Problem, ReferenceSearch
-from pspunn.network.kernel_search import CompiledSearch
-from pspunn.network.product import MAX_LOG_VALUE, ProductNetwork, Scaling
+from pspunn.model.arrays import Floats
+from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
+from pspunn.paper.fitness import HISTORY_COLUMNS, Problem, ReferenceSearch
+from pspunn.paper.kernel_search import CompiledSearch
 from pspunn.swarm.inertia import Motion
 
 _PROGRESS_LINES = 20

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pspunn.export.model import ProductModel
 from pspunn.export.notation import quoted
 from pspunn.export.plain import to_text
-from pspunn.network.encoding import Column, NumberColumn, TextColumn
+from pspunn.model.encoding import Column, NumberColumn, TextColumn
 
 _LONGEST_FIELD = 50  # C99 tells names apart by their first 63 characters
 _LONGEST_LITERAL = 4095

@@ -8,8 +8,8 @@ import numpy as np
 
 from pspunn.errors import InputError
 from pspunn.export.model import ProductModel
-from pspunn.network.arrays import Floats
-from pspunn.network.encoding import NumberColumn
+from pspunn.model.arrays import Floats
+from pspunn.model.encoding import NumberColumn
 
 ALL_DIGITS = 17
 LARGEST_FOLDED_LOG = math.log(1e100)

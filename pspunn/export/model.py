@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.network.encoding import Encoding
-from pspunn.network.links import Link
-from pspunn.network.product import ProductNetwork
+from pspunn.model.encoding import Encoding
+from pspunn.model.links import Link
+from pspunn.model.product import ProductNetwork
 
 Label = str | bool | int | float
 

@@ -12,7 +12,7 @@ import numpy as np
 from pspunn.export.folding import Factor, Power, Switch, landmarks, rounded
 from pspunn.export.model import Label, ProductModel
 from pspunn.export.rounding import shortest_formula
-from pspunn.network.encoding import NumberColumn, TextColumn
+from pspunn.model.encoding import NumberColumn, TextColumn
 
 _MOST_LISTED = 8
 _CLIPPING_MATTERS_WITHIN = 10  # training spans of the training range

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pspunn.export.model import ProductModel
 from pspunn.export.plain import to_text
-from pspunn.network.encoding import TextColumn
+from pspunn.model.encoding import TextColumn
 
 _HEADER = '''\
 """A product-unit model, exported by pspunn. It needs only the standard library.

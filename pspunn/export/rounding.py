@@ -6,8 +6,8 @@ import numpy as np
 
 from pspunn.export.folding import ALL_DIGITS, Formula, fold, landmarks
 from pspunn.export.model import ProductModel
-from pspunn.network.arrays import Floats
-from pspunn.network.encoding import TextColumn
+from pspunn.model.arrays import Floats
+from pspunn.model.encoding import TextColumn
 
 _FEWEST_DIGITS = 4
 _TOLERANCE = 2.5e-3

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 
 from pspunn.learner.losses import CrossEntropy
 from pspunn.learner.objective import Fit, Model, Objective, entries_of, inverse_root
-from pspunn.network.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats
 
 # How far calibration may scale a classifier's scores.
 _SHARPNESS_RANGE = (0.4, 1.5)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pspunn.network.arrays import Booleans, Floats, Integers
-from pspunn.network.product import Scaling
+from pspunn.model.arrays import Booleans, Floats, Integers
+from pspunn.model.product import Scaling
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from pspunn.learner.assessment import Candidate
 from pspunn.learner.bases import Bases
 from pspunn.learner.losses import CrossEntropy
 from pspunn.learner.snapping import is_polynomial, users_exponents
-from pspunn.network.product import MAX_LOG_VALUE, ProductNetwork
+from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork
 
 # A law follows a base until it is this many times below or above its training range.
 _LAW_REACH = 1e6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pspunn.jit import compiled
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 _MOST_SWEEPS = 200
 

@@ -15,7 +15,7 @@ from pspunn.learner.proposals import propose
 from pspunn.learner.snapping import covariance, is_polynomial, snap, users_exponents
 from pspunn.learner.solver import fit_weights, refine
 from pspunn.learner.starts import polynomials, power_law
-from pspunn.network.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats
 
 MOST_TERMS = 6
 _MOST_EXPONENTS = 24

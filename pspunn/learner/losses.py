@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from pspunn.network.arrays import Floats, Integers
+from pspunn.model.arrays import Floats, Integers
 
 # Smaller probabilities add next to no curvature, and leaving them out saves most of the work.
 _NEGLIGIBLE_PROBABILITY = 1e-3

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspunn.learner.losses import SquaredLoss
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 # A row's variance is in proportion to prediction ** 2 + floor * mean(prediction ** 2).
 _FLOORS = np.array([1e-5, 1e-3, 1e-2, 1e-1, 1.0])

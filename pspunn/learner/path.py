@@ -13,7 +13,7 @@ from pspunn.learner.objective import Fit, Model, Objective
 from pspunn.learner.proposals import propose
 from pspunn.learner.selection import cost
 from pspunn.learner.solver import fit_weights, refine
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 _STAGES, _STAGES_BACK = 22, 4
 MAX_STAGES = _STAGES + _STAGES_BACK

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pspunn.learner.objective import Fit, Objective, inverse_root
-from pspunn.network.arrays import Floats, Integers
+from pspunn.model.arrays import Floats, Integers
 
 _POOL = 64
 _PARENTS = 6

@@ -13,7 +13,7 @@ from pspunn.learner.objective import Model, Objective
 from pspunn.learner.proposals import trimmed
 from pspunn.learner.snapping import snap
 from pspunn.learner.solver import fit_weights, refine
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 SEARCH_ROWS = 6_000
 _FEWEST_OF_A_CLASS = 200

@@ -13,7 +13,7 @@ from pspunn.learner.objective import Objective
 from pspunn.learner.path import MAX_STAGES, follow_path
 from pspunn.learner.refitting import abridged, refit, snapped, subsample
 from pspunn.learner.selection import choose_front
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 _SEARCH_STEPS = MAX_STAGES + MOST_TERMS
 _STEPS = _SEARCH_STEPS + 10

@@ -7,7 +7,7 @@ import numpy as np
 
 from pspunn.learner.assessment import Candidate
 from pspunn.learner.losses import SquaredLoss
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 
 class _Prior(NamedTuple):

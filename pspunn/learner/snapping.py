@@ -3,7 +3,7 @@
 import numpy as np
 
 from pspunn.learner.objective import Entries, Fit, Model, Objective, inverse_root
-from pspunn.network.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats
 
 # Simplest first: zero and whole numbers, halves, quarters and thirds.
 _DENOMINATORS = (1, 2, 4, 3)

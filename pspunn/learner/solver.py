@@ -5,7 +5,7 @@ import numpy as np
 from pspunn.learner.lasso import descend
 from pspunn.learner.losses import SquaredLoss
 from pspunn.learner.objective import Entries, Fit, Model, Objective, entries_of, inverse_root
-from pspunn.network.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats
 
 _MOST_RETRIES = 8
 _FEWEST_ENTERING = 8

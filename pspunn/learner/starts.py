@@ -7,7 +7,7 @@ import numpy as np
 
 from pspunn.learner.losses import SquaredLoss
 from pspunn.learner.objective import Model, Objective
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 # With more inputs, their products are too many to try.
 _MOST_INPUTS_TO_PAIR = 40

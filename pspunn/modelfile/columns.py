@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from pspunn import limits
+from pspunn.model.encoding import Column, NumberColumn, TextColumn
 from pspunn.modelfile.records import Items, Record, require
-from pspunn.network.encoding import Column, NumberColumn, TextColumn
 
 
 class NumberRecord(Record):

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from pspunn import limits
+from pspunn.model.arrays import Floats
+from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 from pspunn.modelfile.records import Matrix, Record, Vector, array, require
-from pspunn.network.arrays import Floats
-from pspunn.network.cascade import CascadeNetwork
-from pspunn.network.mlp import MLPNetwork
-from pspunn.network.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.network.standardisation import Standardisation
+from pspunn.paper.cascade import CascadeNetwork
+from pspunn.paper.mlp import MLPNetwork
+from pspunn.paper.standardisation import Standardisation
 
 # Even times e**MAX_LOG_VALUE, and summed over the most units and classes, this is finite.
 _LARGEST_WEIGHT = 1e210

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 _Item = TypeVar("_Item")
 

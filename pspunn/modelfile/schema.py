@@ -16,10 +16,10 @@ import pspunn
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
 from pspunn.learner.front import FrontPoint
+from pspunn.model.encoding import Encoding, TextColumn
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
 from pspunn.modelfile.networks import CascadeRecord, MLPRecord, NetworkRecord, ProductRecord
 from pspunn.modelfile.records import Count, Items, Record, require
-from pspunn.network.encoding import Encoding, TextColumn
 
 FORMAT = "pspunn-model"
 VERSION = 1

@@ -22,7 +22,8 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
 _PACKAGE = Path(__file__).parents[1]
 _NUMERICAL_CODE = (
     "swarm/**/*.py",
-    "network/**/*.py",
+    "model/**/*.py",
+    "paper/**/*.py",
     "learner/**/*.py",
     "estimators/**/*.py",
     "jit.py",

@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from pspunn.estimators.base import TableEstimator
-from pspunn.network.arrays import Floats, Integers
-from pspunn.network.encoding import Encoding
+from pspunn.model.arrays import Floats, Integers
+from pspunn.model.encoding import Encoding
 from pspunn.study.store import Outcome
 from pspunn.swarm.discrete import compare_optimisers
 from pspunn.text import one_line

@@ -6,7 +6,7 @@ import pytest
 from pspunn.data.matching import load_prediction_table
 from pspunn.data.reading import ReadOptions
 from pspunn.errors import InputError
-from pspunn.network.encoding import Encoding
+from pspunn.model.encoding import Encoding
 
 TRAINING = {"a": [1.0, 2.0], "Body mass": [10.0, 20.0]}
 

@@ -5,8 +5,8 @@ from scipy.special import expit
 from sklearn.datasets import load_iris, load_wine
 
 from pspunn import CascadeCorrelationClassifier, InputError
-from pspunn.network.cascade_growth import candidate_scores
-from pspunn.network.quickprop import Phase, descend, quickprop_step
+from pspunn.paper.cascade_growth import candidate_scores
+from pspunn.paper.quickprop import Phase, descend, quickprop_step
 
 
 def two_spirals():

@@ -6,8 +6,8 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from pspunn import PSOMLPClassifier
-from pspunn.network import mlp
-from pspunn.network.encoding import Encoding
+from pspunn.model.encoding import Encoding
+from pspunn.paper import mlp
 
 FLOWERS = pd.DataFrame({"colour": ["blue", "pink", "teal"] * 8, "length": np.arange(24.0)})
 

@@ -6,7 +6,7 @@ import pytest
 
 from pspunn.estimators.base import TableClassifier, TableEstimator
 from pspunn.estimators.formula import FormulaMixin
-from pspunn.network.product import MAX_LOG_VALUE, ProductNetwork, Scaling
+from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 
 ODD_NAMES = [
     *["N", "lambda", "temp_%", "a b", "a_b", "a  b", "a\nb", "a\\nb", "h1", "", " ", "1", "int"],

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pspunn.network.encoding import TextColumn, category_text
+from pspunn.model.encoding import TextColumn, category_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from pspunn import InputError, ProductUnitRegressor, PSPUNNClassifier
 from pspunn.data.embedded import load_embedded
 from pspunn.export.formats import FORMATS
-from pspunn.network.product import Scaling
+from pspunn.model.product import Scaling
 
 AB = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [4.0, 1, 2, 3]})
 

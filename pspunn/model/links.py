@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 Link = Literal["softmax", "clip"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.network.arrays import Booleans, COrdered, Floats
-from pspunn.network.standardisation import Standardisation
+from pspunn.model.arrays import Booleans, COrdered, Floats
+from pspunn.paper.standardisation import Standardisation
 
 
 def centred_logistic(sums: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pspunn.network.arrays import Booleans, Floats, Integers
+from pspunn.model.arrays import Booleans, Floats, Integers
 from pspunn.swarm.inertia import Motion, Swarm
 
 # Keeps the logarithm of a perfect fit finite, and rounding noise from ranking perfect fits.

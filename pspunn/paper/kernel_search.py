@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pspunn.network import kernel
-from pspunn.network.arrays import Floats, Integers
-from pspunn.network.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Problem
+from pspunn.model.arrays import Floats, Integers
+from pspunn.paper import kernel
+from pspunn.paper.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Problem
 from pspunn.swarm.inertia import Motion, Swarm
 
 # The shares of the rows after which a particle may be ruled out, and the fewest rows between two

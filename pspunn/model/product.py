@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.network.arrays import Booleans, COrdered, Floats
+from pspunn.model.arrays import Booleans, COrdered, Floats
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
 MAX_LOG_VALUE = 200.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pspunn.network.fitness import ERROR_FLOOR, Problem, ReferenceSearch
+from pspunn.paper.fitness import ERROR_FLOOR, Problem, ReferenceSearch
 from pspunn.swarm.inertia import Motion
 
 # One unit, h = a * b**2, which is 1, 2, 4 and 9 on these rows.

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pspunn.data.embedded import EMBEDDED, load_embedded
-from pspunn.network import kernel
-from pspunn.network.fitness import Problem, ReferenceSearch
-from pspunn.network.kernel_search import CompiledFitness, CompiledSearch
-from pspunn.network.product import Scaling
+from pspunn.model.product import Scaling
+from pspunn.paper import kernel
+from pspunn.paper.fitness import Problem, ReferenceSearch
+from pspunn.paper.kernel_search import CompiledFitness, CompiledSearch
 from pspunn.swarm.inertia import Motion
 
 MODES = {"mse": {}, "log_mse": {"log_error": True}, "fixed": {"learn_structure": False}}

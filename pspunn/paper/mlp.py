@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from pspunn.network.arrays import Booleans, COrdered, Floats
-from pspunn.network.encoding import Encoding, TextColumn
-from pspunn.network.standardisation import Standardisation
+from pspunn.model.arrays import Booleans, COrdered, Floats
+from pspunn.model.encoding import Encoding, TextColumn
+from pspunn.paper.standardisation import Standardisation
 
 # Input weights, hidden biases, output weights and output biases, in a particle's order.
 Layers = tuple[Floats, Floats, Floats, Floats]

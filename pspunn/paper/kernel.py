@@ -17,7 +17,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from pspunn.jit import compiled
-from pspunn.network.arrays import Booleans, Floats, Integers
+from pspunn.model.arrays import Booleans, Floats, Integers
 
 # ---- Vector arithmetic ----
 # numba's own vectoriser cannot keep a tile of sums in registers. These are LLVM's generic

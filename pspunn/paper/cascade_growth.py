@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pspunn.network.arrays import Floats, Integers
-from pspunn.network.cascade import CascadeNetwork, centred_logistic, first_sources
-from pspunn.network.quickprop import Phase, descend
-from pspunn.network.standardisation import Standardisation
+from pspunn.model.arrays import Floats, Integers
+from pspunn.paper.cascade import CascadeNetwork, centred_logistic, first_sources
+from pspunn.paper.quickprop import Phase, descend
+from pspunn.paper.standardisation import Standardisation
 
 _FLAT_SPOT_OFFSET = 0.1  # keeps a saturated sigmoid output learning
 

@@ -12,7 +12,7 @@ from pandas.api import types
 
 from pspunn import limits
 from pspunn.errors import InputError
-from pspunn.network.arrays import Floats
+from pspunn.model.arrays import Floats
 
 # Text that is mostly numbers, of more kinds than this, is a number column with a stray word.
 _MOST_NUMERIC_CATEGORIES = 10

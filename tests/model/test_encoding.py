@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from pspunn import InputError, limits
-from pspunn.network.encoding import Encoding
-from pspunn.network.links import probabilities
+from pspunn.model.encoding import Encoding
+from pspunn.model.links import probabilities
 
 
 def fitted(**columns):

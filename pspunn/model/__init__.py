@@ -1,0 +1,1 @@
+"""One fitted model: its encoding, its network and its link."""
