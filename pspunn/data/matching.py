@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,26 +12,55 @@ import pandas as pd
 
 from pspunn.data.categories import categorical, respellings
 from pspunn.data.cells import clean, counted, is_gap, listed, match_key, shown
+from pspunn.data.kinds import Unusable, read_column
 from pspunn.data.numbers import Distinct, read_numbers
 from pspunn.data.reading import read_table
 from pspunn.data.table import Column, ReadOptions, Table, Wanted
 from pspunn.errors import InputError, suggestion
-from pspunn.model.arrays import Floats
-from pspunn.paper import encoding
+from pspunn.model import encoding
+from pspunn.model.arrays import Floats, Integers
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
 class PredictionTable:
-    """A row for each data row of a file, with a model's columns in its order, and notes."""
+    """A row for each data row of a file.
+
+    Attributes
+    ----------
+    X : DataFrame
+        The model's columns, in its order.
+    notes : tuple of str
+    kept : DataFrame
+        The columns to carry along, as written.
+    y : Series or None
+        The target, with NaN where a row has none.
+    rows : ndarray of shape (n_rows,)
+        The number of each row as an editor or a spreadsheet shows it.
+    """
 
     X: pd.DataFrame
     notes: tuple[str, ...]
+    kept: pd.DataFrame
+    y: pd.Series | None
+    rows: Integers
+
+    def row_label(self, position: int) -> str:
+        """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
+        return f"row {self.rows[position]}"
 
 
 def load_prediction_table(
-    path: str | os.PathLike[str], known: encoding.Encoding, named: bool, options: ReadOptions
+    path: str | os.PathLike[str],
+    known: encoding.Encoding,
+    named: bool,
+    options: ReadOptions,
+    *,
+    needed: Collection[int] | None = None,
+    keep: Sequence[str] = (),
+    target: str | None = None,
+    classes: Sequence[str] | None = None,
 ) -> PredictionTable:
     """Read the columns of a model from a file.
 
@@ -42,30 +72,58 @@ def load_prediction_table(
     named : bool
         False if the model was fitted on an array, whose columns had no names.
     options : ReadOptions
+    needed : collection of int, optional
+        The indices of the columns that the file must have. The others come back as gaps.
+    keep : sequence of str
+        Columns to carry along: names or positions, or several with commas between.
+    target : str, optional
+        The column of true values.
+    classes : sequence of str, optional
+        A classifier's labels, as which the target is then spelt.
     """
     names = tuple(column.name for column in known.columns)
     positions = _positions(names) if named else list(range(len(names)))
     table = read_table(path, options, Wanted(names, headerless=positions is not None))
     if not len(table.rows):
         raise InputError(f"{table.source} has no data rows.")
-    if positions is None or (table.has_header and all(map(table.named, names))):
-        columns = _by_name(table, names)
+    used = tuple(names[i] for i in (range(len(names)) if needed is None else sorted(needed)))
+    if positions is None or (table.has_header and all(map(table.named, used))):
+        columns = dict(zip(used, _by_name(table, used, names), strict=True))
     else:
-        columns = _by_position(table, known, positions)
+        columns = dict(zip(names, _by_position(table, known, positions), strict=True))
     X = pd.DataFrame(
         {
-            model_column.name: _read(table, column, model_column, table.notes)
-            for column, model_column in zip(columns, known.columns, strict=True)
+            c.name: _read(table, columns[c.name], c, table.notes)
+            if c.name in used
+            else np.full(len(table.rows), np.nan)
+            for c in known.columns
         },
         copy=False,
     )
-    if gaps := [name for name in names if X[name].isna().any()]:
+    if gaps := [name for name in used if X[name].isna().any()]:
         table.notes.append(
             f"Gaps in {listed(gaps)} count as the training median or most frequent category."
         )
     if len(X) > 1 and (empty := [name for name in gaps if X[name].isna().all()]):
         table.notes.append(f"No row has a value in {listed(empty)}. Check that none were lost.")
-    return PredictionTable(X, tuple(table.notes))
+    references = (
+        r for entry in keep for r in ([entry] if table.named(entry) else entry.split(","))
+    )
+    carried = [table.find(reference) for reference in references if reference.strip()]
+    kept = pd.DataFrame({column.name: table.cells(column) for column in carried}, index=X.index)
+    y = None if target is None else _true_values(table, table.find(target), classes)
+    return PredictionTable(X, tuple(table.notes), kept, y, table.rows)
+
+
+def _true_values(table: Table, column: Column, classes: Sequence[str] | None) -> pd.Series:
+    if classes is None:
+        values = read_column(table, column)
+        if isinstance(values, Unusable):
+            values = read_numbers(table, column, table.notes)
+    else:
+        labels = encoding.TextColumn(column.name, "", tuple(map(str, classes)), has_gaps=False)
+        values = _read(table, column, labels, [])
+    return pd.Series(np.asarray(values), name=column.name)
 
 
 def _positions(names: tuple[str, ...]) -> list[int] | None:
@@ -74,14 +132,14 @@ def _positions(names: tuple[str, ...]) -> list[int] | None:
     return [int(match[1]) - 1 for match in found if match] if all(found) else None
 
 
-def _by_name(table: Table, names: tuple[str, ...]) -> list[Column]:
-    if not table.has_header:
+def _by_name(table: Table, names: tuple[str, ...], all_names: tuple[str, ...]) -> list[Column]:
+    if names and not table.has_header:
         raise InputError(
             f"{table.source} seems to have no header, but the model finds its columns by name: "
             f"{listed(names)}. Add a row of names, or point to it with --header."
         )
     exact = {column.name: column for column in table.columns}
-    cleaned = set(map(clean, names))
+    cleaned = set(map(clean, all_names))
     # With T and t in the model, a file's t must not stand in for both.
     spare = [column for column in table.columns if column.name not in cleaned]
     found = {

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,10 +13,11 @@ from pspunn.data.cells import counted, listed, row_list, shown
 from pspunn.data.frames import frame_table
 from pspunn.data.kinds import Unusable, read_column
 from pspunn.data.reading import read_table
+from pspunn.data.roles import read_role
 from pspunn.data.table import Column, ReadOptions, Table, Wanted
 from pspunn.data.target import TASKS, read_target
 from pspunn.errors import InputError, suggestion
-from pspunn.model.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats, Integers
 
 _DEFAULT_OPTIONS = ReadOptions()
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z]I[Dd]$")
@@ -49,6 +50,13 @@ class TrainingTable:
         Sentences for the user on what was read, left out and chosen.
     units : dict
         By column name, the unit that its cells were written with.
+    roles : dict
+        Series in step with y: a ``group`` as categories, a ``time`` as float64 or datetime64, a
+        ``weight`` as float64. None has gaps.
+    rows : ndarray of shape (n_rows,), optional
+        The number of each row as an editor or a spreadsheet shows it.
+    names : tuple of str
+        All the file's columns, in order.
     """
 
     X: pd.DataFrame
@@ -56,6 +64,21 @@ class TrainingTable:
     task: str
     notes: tuple[str, ...]
     units: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, pd.Series] = field(default_factory=dict)
+    rows: Integers | None = None
+    names: tuple[str, ...] = ()
+
+    def row_label(self, position: int) -> str:
+        """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
+        return f"row {position + 1 if self.rows is None else self.rows[position]}"
+
+    def input_name(self, reference: str) -> str:
+        """Return the column of X that a user means by a name in any case, or by a position."""
+        columns = [Column(name, name, list) for name in self.names or self.X.columns]
+        name = Table("The table", columns, np.arange(0)).find(reference).name
+        if name not in self.X:
+            raise InputError(f"Column {shown(name)} is not an input of this fit.")
+        return name
 
 
 def load_training_table(
@@ -67,6 +90,7 @@ def load_training_table(
     drop: Sequence[str] = (),
     text: Sequence[str] = (),
     number: Sequence[str] = (),
+    roles: Mapping[str, str | None] | None = None,
     options: ReadOptions = _DEFAULT_OPTIONS,
 ) -> TrainingTable:
     """Read a file, and split it into features and a target.
@@ -81,10 +105,13 @@ def load_training_table(
     columns, drop, text, number : sequence of str
         The only features to use, those to leave out, and those to read as categories or as
         numbers. An entry is a name or a position, or several with commas between.
+    roles : dict, optional
+        The columns that hold each row's ``group``, ``time`` and ``weight``. Of these, only a time
+        in numbers is an input too.
     options : ReadOptions
     """
     table = read_table(path, options, Wanted((str(target),)))
-    return _split(table, str(target), task, columns or (), drop, text, number)
+    return _split(table, str(target), task, roles or {}, columns or (), drop, text, number)
 
 
 def training_table_from_frame(
@@ -99,11 +126,15 @@ def training_table_from_frame(
 ) -> TrainingTable:
     """Split a frame into features and a target, by the rules of `load_training_table`."""
     table = frame_table(frame, "the table")
-    return _split(table, str(target), task, columns or (), drop, text, number)
+    return _split(table, str(target), task, {}, columns or (), drop, text, number)
 
 
 def _split(
-    table: Table, target_name: str, task: str | None, *choices: Sequence[str]
+    table: Table,
+    target_name: str,
+    task: str | None,
+    roles: Mapping[str, str | None],
+    *choices: Sequence[str],
 ) -> TrainingTable:
     if task is not None and task not in TASKS:
         raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
@@ -118,6 +149,14 @@ def _split(
 
     y, task, why = read_target(table, target, task, target in as_text, target in as_number)
     kept = y.notna().to_numpy()
+    role_values = {}
+    for role, reference in roles.items():
+        if reference is not None:
+            if (column := table.find(str(reference))) is target:
+                raise InputError(f"The target, {shown(target.name)}, cannot be the {role} too.")
+            role_values[role] = read_role(table, role, column, kept)
+            if role != "time" or role_values[role].dtype != float:
+                dropped.add(column)
     candidates = [
         column
         for column in table.columns
@@ -129,8 +168,9 @@ def _split(
         _note_far_value(table, target, y.to_numpy()[kept], kept)
     if not kept.all():
         table.notes.append(f"Left out {row_list(table.rows[~kept])}: no target.")
-    notes = (_summary(table, X), *table.notes, *_gap_note(X), why)
-    return TrainingTable(X, y[kept].reset_index(drop=True), task, notes, table.units)
+    notes = (_summary(table, X), *dict.fromkeys(table.notes), *_gap_note(X), why)
+    y, names = y[kept].reset_index(drop=True), tuple(column.name for column in table.columns)
+    return TrainingTable(X, y, task, notes, table.units, role_values, table.rows[kept], names)
 
 
 def _find_target(table: Table, reference: str) -> Column:

@@ -141,3 +141,15 @@ def test_a_column_of_nothing_but_gaps_is_pointed_out(tmp_path, rows, said):
     known = Encoding.fit(pd.DataFrame(TRAINING), list(TRAINING))
     notes = load_prediction_table(tmp_path / "t.csv", known, True, ReadOptions()).notes
     assert any("No row has a value in 'Body mass'" in note for note in notes) == said
+
+
+def test_only_needed_columns_must_be_there_and_others_are_carried_as_written(tmp_path):
+    (tmp_path / "t.csv").write_text("id,A,size,kind\n007,1.5,1.50,YES\n012,2,NA,\n")
+    known = Encoding.fit(pd.DataFrame(TRAINING), list(TRAINING))
+    choices = {"needed": [0], "keep": ["ID,3"], "target": "kind", "classes": ["no", "yes"]}
+    table = load_prediction_table(tmp_path / "t.csv", known, True, ReadOptions(), **choices)
+    assert list(table.X["a"]) == [1.5, 2]
+    assert table.X["Body mass"].isna().all()
+    assert table.kept.to_dict("list") == {"id": ["007", "012"], "size": ["1.50", "NA"]}
+    assert list(table.y.fillna("gap")) == ["yes", "gap"]
+    assert not table.notes
