@@ -28,7 +28,7 @@ from pspunn.learner.proposals import UnitScore, trimmed
 from pspunn.learner.selection import choose_front
 from pspunn.learner.solver import fit_weights
 from pspunn.model.arrays import Floats
-from pspunn.plots.style import PALETTE, new_figure, save_figure
+from pspunn.report.style import PALETTE, new_figure, save_figure
 from pspunn.swarm import inertia
 
 _MAX_HIDDEN = 12

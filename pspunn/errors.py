@@ -1,4 +1,4 @@
-"""The error that reports a user's mistake."""
+"""The error that reports a user's mistake, and the warnings about a fit."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,6 +11,22 @@ class InputError(ValueError):
 
     The message is one line that names the cause.
     """
+
+
+class GrossValueWarning(UserWarning):
+    """A value so far from the rest that the fit set its row aside."""
+
+
+class RepeatedRowsWarning(UserWarning):
+    """Rows with equal inputs, which were kept together wherever an error was estimated."""
+
+
+class SizeCapWarning(UserWarning):
+    """A cap on the formula's size that kept it from being more accurate."""
+
+
+class ConstraintWarning(UserWarning):
+    """A constraint that the data contradict."""
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from benchmarks.accuracy.report import draw, report
 from benchmarks.accuracy.runs import methods, run, run_law
 from benchmarks.laws import LAWS
 from pspunn.files import write_text
-from pspunn.plots.style import save_figure
+from pspunn.report.style import save_figure
 
 _SEEDS = 3
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from benchmarks.accuracy.datasets import CLASSIFICATION, PAPER, REGRESSION, UCI_IDS
 from benchmarks.accuracy.runs import LINEAR, OURS, missing_methods
 from benchmarks.machine import describe_machine
-from pspunn.plots.style import PALETTE, new_figure
-from pspunn.study.report.document import Table, table_markdown
+from pspunn.report.document import ReportTable, table_markdown
+from pspunn.report.style import PALETTE, new_figure
 
 PANELS = {
     PAPER: "The paper's four sets: accuracy (%)",
@@ -45,7 +45,7 @@ def by_dataset(runs: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def markdown_table(title: str, frame: pd.DataFrame, note: str = "") -> str:
     """Return a frame of display strings as Markdown."""
-    return table_markdown(Table("", title, frame.astype(str), note))
+    return table_markdown(ReportTable("", title, frame.astype(str), note))
 
 
 def rounded(values: pd.Series, decimals: int, sign: str = "") -> pd.Series:

@@ -166,7 +166,7 @@ def _cross_validate(
 ) -> "Assessment | None":
     from joblib import cpu_count
 
-    from pspunn.study.assessment import assess
+    from pspunn.study.assessment import cross_validate
 
     if folds == 0:
         return None
@@ -174,4 +174,6 @@ def _cross_validate(
     if jobs is None and seconds * folds < _SECONDS_TO_START_WORKERS:
         jobs = 1
     with progress_bar("Cross-validating") as progress:
-        return assess(recipe, table, folds, jobs if jobs and jobs > 0 else cpu_count(), progress)
+        return cross_validate(
+            recipe, table, folds, jobs if jobs and jobs > 0 else cpu_count(), progress
+        )

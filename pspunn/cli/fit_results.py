@@ -58,8 +58,8 @@ def write_plots(
     model: Any, assessment: Assessment | None, target: str, folder: Path, keep: tuple[Path, ...]
 ) -> None:
     """Write the plots that apply into `folder`, but never over the files in `keep`."""
-    from pspunn.plots import diagnostics  # matplotlib is slow to import
-    from pspunn.plots.style import save_figure
+    from pspunn.report import diagnostics  # matplotlib is slow to import
+    from pspunn.report.style import save_figure
 
     figures = {}
     if hasattr(model, "front_"):

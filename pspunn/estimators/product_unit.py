@@ -125,7 +125,7 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         matplotlib Axes
             Save it with ``ax.figure.savefig("front.png")``.
         """
-        from pspunn.plots.front import draw_front  # matplotlib is slow to import
+        from pspunn.report.front import draw_front  # matplotlib is slow to import
 
         return draw_front(self.front_, self._error_name, ax)
 

@@ -17,7 +17,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from pspunn.data.cells import listed
 from pspunn.data.training import TrainingTable
 from pspunn.methods import METHODS
-from pspunn.study.fitting import Rows, split
+from pspunn.study.folds import split
 from pspunn.study.processes import LocalWorkers
 
 Progress = Callable[[int, int], None]
@@ -93,7 +93,7 @@ class Assessment:
         }
 
 
-def assess(
+def cross_validate(
     recipe: Recipe, table: TrainingTable, n_folds: int, jobs: int, progress: Progress
 ) -> Assessment | None:
     """Cross-validate `recipe`, with fewer folds if need be. Too few rows give None."""
@@ -110,7 +110,7 @@ def assess(
             stacklevel=2,
         )
     actual = table.y.to_numpy()
-    folds = split(Rows(table.X, actual, classify), n_folds, recipe.seed)
+    folds = split(actual, n_folds, recipe.seed, classify=classify)
     calls = [(recipe, table.X, table.y, train, test) for train, test in folds]
     predicted, baseline = np.empty_like(actual), np.empty_like(actual)
     progress(0, n_folds)

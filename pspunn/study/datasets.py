@@ -16,7 +16,7 @@ from pspunn.data.table import ReadOptions
 from pspunn.data.training import TrainingTable, load_training_table, training_table_from_frame
 from pspunn.data.uci import UciTable, fetch_uci
 from pspunn.errors import InputError, suggestion
-from pspunn.study.fitting import Rows
+from pspunn.study.fitting import DatasetRows
 from pspunn.study.results import DatasetSummary
 from pspunn.study.spec import DatasetEntry, unreadable
 
@@ -26,7 +26,7 @@ class Dataset:
     """A data set in memory. `classes` has the label of each class number."""
 
     summary: DatasetSummary
-    rows: Rows
+    rows: DatasetRows
     classes: tuple[str, ...]
 
     @cached_property
@@ -81,7 +81,7 @@ def load_dataset(entry: DatasetEntry, folder: Path, folds: int) -> Dataset:
         source=source,
         notes=table.notes,
     )
-    dataset = Dataset(summary, Rows(table.X.reset_index(drop=True), y, classify), classes)
+    dataset = Dataset(summary, DatasetRows(table.X.reset_index(drop=True), y, classify), classes)
     if classify and len(classes) < 2:
         raise InputError(f"The target has only one class, {classes[0]!r}. At least two are needed.")
     if classify and len(dataset.rare_classes(folds)) == len(classes):

@@ -28,6 +28,7 @@ _NUMERICAL_CODE = (
     "estimators/**/*.py",
     "jit.py",
     "study/fitting.py",
+    "study/folds.py",
 )
 
 

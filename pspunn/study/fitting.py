@@ -13,14 +13,14 @@ from numba.core import event
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import accuracy_score, r2_score, recall_score
-from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from pspunn.estimators.base import TableEstimator
-from pspunn.model.arrays import Floats, Integers
+from pspunn.model.arrays import Floats
 from pspunn.model.encoding import Encoding
+from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
 from pspunn.swarm.discrete import compare_optimisers
 from pspunn.text import one_line
@@ -29,26 +29,20 @@ _LONGEST_MESSAGE = 400
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DatasetRows:
     """A data set as fits see it. Classes are numbered from 0, as some estimators demand."""
 
     X: pd.DataFrame
     y: NDArray[Any]
     classify: bool
 
-
-def split(rows: Rows, n_folds: int, seed: int) -> list[tuple[Integers, Integers]]:
-    """Return the training and test rows of each shuffled fold, stratified if there are classes."""
-    splitter = (StratifiedKFold if rows.classify else KFold)(
-        n_folds, shuffle=True, random_state=seed
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a rare class is reported once, with its data set
-        return list(splitter.split(rows.y, rows.y))
+    def folds(self, n_folds: int, seed: int) -> list[Fold]:
+        """Return the training and test rows of each fold."""
+        return split(self.y, n_folds, seed, classify=self.classify)
 
 
 @dataclass(frozen=True)
-class Fit:
+class FoldFit:
     """One estimator on one fold. With the rows and the code, these fields fix the result."""
 
     estimator: type[BaseEstimator]
@@ -59,9 +53,9 @@ class Fit:
     split_seed: int
     keep_history: bool
 
-    def run(self, rows: Rows) -> Outcome:
+    def run(self, rows: DatasetRows) -> Outcome:
         """Fit on the training rows alone, then score both parts."""
-        train, test = split(rows, self.n_folds, self.split_seed)[self.fold]
+        train, test = rows.folds(self.n_folds, self.split_seed)[self.fold]
         estimator = self.estimator(**self.params)
         estimator.set_params(**dict.fromkeys(_unset_seeds(estimator), self.seed))
         ours = isinstance(estimator, TableEstimator)
@@ -113,7 +107,7 @@ class DiscreteRuns:
         return Outcome(table=compare_optimisers(**asdict(self)).to_dict("list"))
 
 
-def perform(work: Fit | DiscreteRuns, rows: Any) -> Outcome:
+def perform(work: FoldFit | DiscreteRuns, rows: Any) -> Outcome:
     """Do `work` on one thread, and turn any failure into an outcome that says why."""
     # Sums depend on the number of threads. The limit is never lifted, since a worker's other
     # threads may be in the middle of a fit.

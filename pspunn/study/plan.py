@@ -14,7 +14,7 @@ from pspunn.errors import InputError, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
 from pspunn.study.datasets import Dataset, data_file, dataset_name, load_dataset
 from pspunn.study.entrants import Entrant, count_points, entry_name, resolve_entry
-from pspunn.study.fitting import DiscreteRuns, Fit
+from pspunn.study.fitting import DiscreteRuns, FoldFit
 from pspunn.study.spec import MethodEntry, Spec, SpecError, in_spec_terms, noting, read_spec
 from pspunn.study.tasks import Task
 
@@ -152,7 +152,7 @@ def split_seed(study: Study, dataset: Dataset, repeat: int) -> int:
 def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> Task:
     """Return the task that does `run`."""
     entrant, dataset = run.entrant, run.dataset
-    fit = Fit(
+    fit = FoldFit(
         estimator=entrant.estimators[dataset.summary.task],
         params={**_params_for(dataset, entrant), **from_pspunn},
         seed=run_seed(study, run),

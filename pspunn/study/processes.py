@@ -17,7 +17,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from pspunn.errors import InputError
 from pspunn.study.fingerprints import check_fingerprint, own_fingerprint
-from pspunn.study.fitting import DiscreteRuns, Fit, Rows, failure, perform
+from pspunn.study.fitting import DatasetRows, DiscreteRuns, FoldFit, failure, perform
 from pspunn.study.store import Outcome
 from pspunn.study.tasks import Task
 
@@ -139,7 +139,10 @@ def _prepare_worker(lifeline: Connection) -> None:
 
 
 def _work(
-    work: Fit | DiscreteRuns, rows: Rows | None, own: Mapping[str, str], modules: Mapping[str, str]
+    work: FoldFit | DiscreteRuns,
+    rows: DatasetRows | None,
+    own: Mapping[str, str],
+    modules: Mapping[str, str],
 ) -> Outcome:
     check_fingerprint(own, modules)
     return perform(work, rows)

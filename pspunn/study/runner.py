@@ -12,9 +12,8 @@ import pandas as pd
 from pspunn.errors import InputError
 from pspunn.files import write_text
 from pspunn.study.environment import describe_environment
-from pspunn.study.fitting import split
 from pspunn.study.plan import Run, Study, planned_runs, run_seed, split_seed
-from pspunn.study.report import Table, write_report
+from pspunn.study.report import ReportTable, write_report
 from pspunn.study.results import RUN_COLUMNS, StudyResults
 from pspunn.study.schedule import Finished, Schedule
 from pspunn.study.store import STORE_FOLDER, locked_store
@@ -30,7 +29,7 @@ ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]
 class Completed:
     """A study that has been run: the tables worth printing, and a line for each kind of failure."""
 
-    tables: list[Table]
+    tables: list[ReportTable]
     failures: list[str]
 
 
@@ -84,7 +83,7 @@ def _gather(
     sizes = {
         dataset: [
             {"n_train": len(train), "n_test": len(test)}
-            for train, test in split(dataset.rows, spec.folds, split_seed(study, dataset, 0))
+            for train, test in dataset.rows.folds(spec.folds, split_seed(study, dataset, 0))
         ]
         for dataset in study.datasets
     }

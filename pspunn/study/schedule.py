@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from pspunn.study.fitting import Fit
+from pspunn.study.fitting import FoldFit
 from pspunn.study.plan import Run, Study, discrete_task, fit_task, planned_runs
 from pspunn.study.store import Outcome, RunStore
 from pspunn.study.tasks import Task, Workers
@@ -80,7 +80,7 @@ class Schedule:
 
     def _stored(self, task: Task) -> Outcome | None:
         stored = self._store.load(task.key)
-        if stored is None and isinstance(task.work, Fit) and not task.work.keep_history:
+        if stored is None and isinstance(task.work, FoldFit) and not task.work.keep_history:
             # The fit may date from when its grid was small enough to keep histories.
             earlier = self._store.load(
                 replace(task, work=replace(task.work, keep_history=True)).key

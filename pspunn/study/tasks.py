@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from pspunn.study.fingerprints import own_fingerprint
-from pspunn.study.fitting import DiscreteRuns, Fit
+from pspunn.study.fitting import DiscreteRuns, FoldFit
 from pspunn.study.store import Outcome
 
 if TYPE_CHECKING:  # a worker imports this module, and needs neither the spec nor the readers
@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # a worker imports this module, and needs neither the spec no
 class Task:
     """A piece of work, its data, and the fingerprint of any outside modules that it runs."""
 
-    work: Fit | DiscreteRuns
+    work: FoldFit | DiscreteRuns
     dataset: "Dataset | None" = None
     modules: Mapping[str, str] = field(default_factory=dict)
 

@@ -8,10 +8,10 @@ from statistics import fmean
 
 import pandas as pd
 
+from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import curves, wording
-from pspunn.study.report.cells import Study
 from pspunn.study.report.discrete import optimisers
-from pspunn.study.report.document import Heading, Part, Table
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.report.statistics import ALPHA, Estimate, estimate
 
 HOLDS, FAILS, OPEN = "holds", "does not hold", "cannot tell"
@@ -43,12 +43,12 @@ class _Claim:
 
     statement: str
     measure: str
-    cases: Callable[[Study], list[_Case]]
+    cases: Callable[[StudyRuns], list[_Case]]
     decimals: int = 1
     margin: float | None = None
 
 
-def _discrete_cases(study: Study) -> list[_Case]:
+def _discrete_cases(study: StudyRuns) -> list[_Case]:
     found = optimisers(study.results.discrete)
     cases = []
     for binary in [each for each in found if each.kind == "binary"][:1]:
@@ -60,7 +60,7 @@ def _discrete_cases(study: Study) -> list[_Case]:
     return cases
 
 
-def _method_cases(higher: str, lower: str, column: str, study: Study) -> list[_Case]:
+def _method_cases(higher: str, lower: str, column: str, study: StudyRuns) -> list[_Case]:
     first, second = study.method_of_kind(higher), study.method_of_kind(lower)
     if first is None or second is None:
         return []
@@ -75,7 +75,7 @@ def _method_cases(higher: str, lower: str, column: str, study: Study) -> list[_C
     return cases
 
 
-def _settling_cases(study: Study) -> list[_Case]:
+def _settling_cases(study: StudyRuns) -> list[_Case]:
     pspunn = study.method_of_kind("pspunn")
     cases = []
     for cell in study.cells(study.datasets_of("classification"), [pspunn] if pspunn else []):
@@ -139,7 +139,7 @@ def _in_every_case(verdicts: Sequence[str]) -> str:
     return FAILS if FAILS in verdicts else OPEN if OPEN in verdicts else HOLDS
 
 
-def claims_section(study: Study) -> list[Part]:
+def claims_section(study: StudyRuns) -> list[Part]:
     """Return the verdicts in brief, the rule, and the evidence."""
     labels = [dataset.label for dataset in study.datasets_of("classification")]
     brief, rows, numbers = [], [], []
@@ -174,7 +174,7 @@ def claims_section(study: Study) -> list[Part]:
         entries = entries or [wording.BLANK] * len(labels)
         brief.append([f"({number}) {claim.statement}", *entries, overall])
 
-    verdict_table = Table(
+    verdict_table = ReportTable(
         "verdicts",
         "Verdicts on the paper's claims",
         pd.DataFrame(brief, columns=["Claim", *labels, "In every case"]),
@@ -184,7 +184,7 @@ def claims_section(study: Study) -> list[Part]:
     )
     shown = ["Claim", "Case", "Pairs", "First", "Second", "Difference", "Verdict"]
     plain = ["claim", "case", "pairs", "planned_pairs", "first", "second", "difference"]
-    evidence = Table(
+    evidence = ReportTable(
         "claims",
         "The evidence for each verdict",
         pd.DataFrame(rows, columns=shown),

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pspunn.plots.style import new_figure
-from pspunn.study.report import drawing, wording
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Heading, Part
+from pspunn.report import drawing
+from pspunn.report.document import Heading, Part
+from pspunn.report.style import new_figure
+from pspunn.study.report import looks, wording
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.results import DatasetSummary
 
 AXIS_LABELS = {"best_fitness": "Best fitness", "mean_n_hidden": "Hidden units, swarm mean"}
@@ -20,7 +21,7 @@ BAND_OPACITY = 0.18
 _MOST_POINTS = 400  # of a curve, which keeps a PDF small
 
 
-def curves_section(study: Study) -> list[Part]:
+def curves_section(study: StudyRuns) -> list[Part]:
     """Return the curves of every data set that has histories."""
     datasets = [each for each in study.datasets if _recorded(study, [each], "best_fitness")]
     if not datasets:
@@ -29,7 +30,7 @@ def curves_section(study: Study) -> list[Part]:
         "The course of each search. Lines are means over runs, and bands their range. Each method "
         "minimises its own fitness, so compare the curves' shapes and not their heights."
     )
-    pages = (partial(_draw_page, study, page) for page in drawing.dataset_pages(datasets))
+    pages = (partial(_draw_page, study, page) for page in looks.dataset_pages(datasets))
     return [Heading("Search curves"), *drawing.continued("curves", caption, pages)]
 
 
@@ -39,7 +40,7 @@ def records(cell: Cell, column: str) -> bool:
     return bool(cell.histories) and all(needed <= set(each.columns) for each in cell.histories)
 
 
-def _recorded(study: Study, datasets: Sequence[DatasetSummary], column: str) -> list[Cell]:
+def _recorded(study: StudyRuns, datasets: Sequence[DatasetSummary], column: str) -> list[Cell]:
     cells = [cell for cell in study.cells(datasets, study.methods) if records(cell, column)]
     if column == "mean_n_hidden":
         # A network of fixed size would only add a flat line.
@@ -47,7 +48,7 @@ def _recorded(study: Study, datasets: Sequence[DatasetSummary], column: str) -> 
     return cells
 
 
-def _draw_page(study: Study, datasets: Sequence[DatasetSummary]) -> Figure:
+def _draw_page(study: StudyRuns, datasets: Sequence[DatasetSummary]) -> Figure:
     columns = [column for column in AXIS_LABELS if _recorded(study, datasets, column)]
     size = (drawing.panel_width(len(datasets)), 0.6 + 2.4 * len(columns))
     figure, grid = new_figure(len(columns), len(datasets), size, sharex="col")
@@ -61,14 +62,14 @@ def _draw_page(study: Study, datasets: Sequence[DatasetSummary]) -> Figure:
         axes.set_ylabel(AXIS_LABELS[column])
     drawn = {cell.method.name: cell.method for cell in _recorded(study, datasets, "best_fitness")}
     methods = list(drawn.values())
-    drawing.add_legend(figure, [(m.label, drawing.look_of(study, m).style()) for m in methods])
+    drawing.add_legend(figure, [(m.label, looks.look_of(study, m).style()) for m in methods])
     drawing.add_footnote(
         figure, wording.shortfall(study.cells(datasets, methods), of_histories=True)
     )
     return figure
 
 
-def draw_curves(study: Study, axes: Axes, cells: Sequence[Cell], column: str) -> None:
+def draw_curves(study: StudyRuns, axes: Axes, cells: Sequence[Cell], column: str) -> None:
     """Draw each cell's mean of a history's `column`, in a band from the lowest run to the top."""
     if not cells:
         drawing.say_empty(axes, "Not recorded")
@@ -81,7 +82,7 @@ def draw_curves(study: Study, axes: Axes, cells: Sequence[Cell], column: str) ->
         kept = np.unique(np.round(np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(runs) - 1)))
         runs = runs.iloc[kept.astype(int)].replace([np.inf, -np.inf], np.nan)
         low, high = runs.min(axis=1), runs.max(axis=1)
-        look = drawing.look_of(study, cell.method)
+        look = looks.look_of(study, cell.method)
         axes.fill_between(runs.index, low, high, color=look.colour, alpha=BAND_OPACITY, linewidth=0)
         marked = runs.index[-1] * (np.arange(3) + (place + 0.5) / len(cells)) / 3
         markers = runs.index.searchsorted(marked).tolist()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pspunn.plots.style import new_figure
-from pspunn.study.report import drawing
+from pspunn.report import drawing
+from pspunn.report.style import new_figure
 
 _SMALLEST_STEP = 1e-4  # of De Jong's function when it is coded in hundredths
 

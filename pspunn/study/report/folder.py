@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pspunn.files import replacing, write_text
-from pspunn.plots.style import save_figure
-from pspunn.study.report import document
+from pspunn.report import document
+from pspunn.report.style import save_figure
 
 # A file is ours if this lists its checksum and name, in the format of sha256sum.
 _MANIFEST = ".report.sha256"
@@ -23,7 +23,7 @@ def save_report(parts: Sequence[document.Part], folder: Path) -> None:
 def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
     files = {}
     for part in parts:
-        if isinstance(part, document.Table):
+        if isinstance(part, document.ReportTable):
             files[f"tables/{part.name}.md"] = document.table_markdown(part).encode()
             files[f"tables/{part.name}.csv"] = document.table_csv(part).encode()
             files[f"tables/{part.name}.tex"] = document.table_latex(part).encode()

@@ -5,16 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
-from pspunn.study.report.cells import Study
-from pspunn.study.report.document import Heading, Part, Table
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import DatasetSummary, MethodSummary
 
 _MOST_PROBLEMS_SHOWN = 20
 _LONGEST_REASON = 300
 
 
-def opening(study: Study) -> list[Part]:
+def opening(study: StudyRuns) -> list[Part]:
     """Return the title, the study in a sentence, and every fit that is absent."""
     results = study.results
     cells = study.cells(study.datasets, results.methods)
@@ -46,16 +46,16 @@ def opening(study: Study) -> list[Part]:
         f"Of {wording.count(planned, 'run')}, {absent:,} failed or did not take place. Each table "
         "and figure says where it rests on fewer runs than planned. Such a mean may be biased, "
         "since a method can fail on just the folds that it finds hard.",
-        Table("failures", "Absent runs", frame, inline=len(rows) <= _MOST_PROBLEMS_SHOWN),
+        ReportTable("failures", "Absent runs", frame, inline=len(rows) <= _MOST_PROBLEMS_SHOWN),
         wording.shortfall(cells) if len(rows) > _MOST_PROBLEMS_SHOWN else "",
     ]
 
 
-def _plain_methods(study: Study) -> list[MethodSummary]:
+def _plain_methods(study: StudyRuns) -> list[MethodSummary]:
     return [method for method in study.methods if method.grid_name is None]
 
 
-def datasets_frame(study: Study) -> pd.DataFrame:
+def datasets_frame(study: StudyRuns) -> pd.DataFrame:
     """Return the size of each data set and of its folds."""
     rows = [
         [
@@ -72,7 +72,7 @@ def datasets_frame(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _fold_sizes(study: Study, dataset: DatasetSummary, column: str) -> str:
+def _fold_sizes(study: StudyRuns, dataset: DatasetSummary, column: str) -> str:
     runs = study.results.runs
     sizes = runs.loc[runs["dataset"] == dataset.name, column].dropna().astype(int)
     if sizes.empty:
@@ -80,10 +80,10 @@ def _fold_sizes(study: Study, dataset: DatasetSummary, column: str) -> str:
     return " to ".join(map(str, sorted({sizes.min(), sizes.max()})))
 
 
-def setup_section(study: Study) -> list[Part]:
+def setup_section(study: StudyRuns) -> list[Part]:
     """Return the data sets, the methods' settings, the versions and the machine."""
     results = study.results
-    sizes = Table("datasets", "Data sets", datasets_frame(study))
+    sizes = ReportTable("datasets", "Data sets", datasets_frame(study))
     sources = pd.DataFrame(
         [
             [each.label, " ".join([f"{each.source.rstrip('.')}.", *each.notes])]
@@ -100,14 +100,14 @@ def setup_section(study: Study) -> list[Part]:
     return [
         Heading("Set-up"),
         "" if "paper" in results.sections else sizes,  # there, it is Table 1
-        Table("sources", "Sources of the data", sources),
-        Table(
+        ReportTable("sources", "Sources of the data", sources),
+        ReportTable(
             "methods",
             "Methods and their settings",
             pd.DataFrame(settings, columns=["Method", "Kind", "Repeats", "Settings"]),
             _what_follows_pspunn(results.methods),
         ),
-        Table(
+        ReportTable(
             "environment",
             "Protocol, versions and machine",
             pd.DataFrame(facts, columns=["Item", "Value"]),

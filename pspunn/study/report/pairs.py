@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Heading, Part, Table
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.statistics import ALPHA, Estimate, holm
 
 # With fewer paired runs, a test that finds nothing says more about the study than the methods.
@@ -75,7 +75,7 @@ def compare(pairs: Sequence[tuple[Cell, Cell]]) -> list[Comparison]:
     ]
 
 
-def against_reference(study: Study, cells: Sequence[Cell]) -> list[Comparison]:
+def against_reference(study: StudyRuns, cells: Sequence[Cell]) -> list[Comparison]:
     """Compare cells of one data set with its reference method."""
     reference = study.reference(cells[0].dataset) if cells else None
     if reference is None:
@@ -83,7 +83,7 @@ def against_reference(study: Study, cells: Sequence[Cell]) -> list[Comparison]:
     return compare([(cell, reference) for cell in cells if cell is not reference])
 
 
-def pairs_section(study: Study) -> list[Part]:
+def pairs_section(study: StudyRuns) -> list[Part]:
     """Return each method against the first, and a link to all the pairs."""
     by_dataset = [study.cells([dataset], study.methods) for dataset in study.datasets]
     main = [each for cells in by_dataset for each in against_reference(study, cells)]
@@ -111,7 +111,9 @@ def pairs_section(study: Study) -> list[Part]:
     return parts
 
 
-def _table(name: str, title: str, comparisons: Sequence[Comparison], *, inline: bool) -> Table:
+def _table(
+    name: str, title: str, comparisons: Sequence[Comparison], *, inline: bool
+) -> ReportTable:
     rows = [
         {"Data set": each.cell.dataset.label, "Method": each.cell.method.label, **each.shown()}
         for each in comparisons
@@ -126,4 +128,4 @@ def _table(name: str, title: str, comparisons: Sequence[Comparison], *, inline: 
         "Its 95% interval and p are for one pair alone; Holm's p allows for all of this table's "
         "pairs on the same data set."
     )
-    return Table(name, title, pd.DataFrame(rows), note, pd.DataFrame(numbers), inline=inline)
+    return ReportTable(name, title, pd.DataFrame(rows), note, pd.DataFrame(numbers), inline=inline)

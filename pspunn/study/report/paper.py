@@ -8,12 +8,13 @@ from statistics import stdev
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pspunn.plots.style import new_figure
-from pspunn.study.report import curves, drawing, wording
-from pspunn.study.report.cells import Cell, Study
+from pspunn.report import drawing
+from pspunn.report.document import Heading, Part, Picture, ReportTable
+from pspunn.report.style import new_figure
+from pspunn.study.report import curves, looks, wording
 from pspunn.study.report.discrete import draw_discrete, optimisers
-from pspunn.study.report.document import Heading, Part, Picture, Table
 from pspunn.study.report.overview import datasets_frame
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.spread import spread_pictures
 from pspunn.study.results import MethodSummary
 
@@ -30,14 +31,14 @@ _NOTE = (
 )
 
 
-def paper_section(study: Study) -> list[Part]:
+def paper_section(study: StudyRuns) -> list[Part]:
     """Return those of the paper's tables and figures for which the study has runs."""
     pspunn, largest, smallest, cascade = map(study.method_of_kind, PAPER_KINDS)
     fixed = [method for method in (largest, smallest) if method]
     return [
         Heading("The paper's tables and figures"),
         _INTRODUCTION,
-        Table("table1", "Table 1. The data sets", datasets_frame(study), printed=True),
+        ReportTable("table1", "Table 1. The data sets", datasets_frame(study), printed=True),
         _table(study, 2, "PSPUNN", [pspunn] if pspunn else []),
         _table(study, 3, "Networks of fixed size", fixed),
         _table(study, 4, "Cascade-Correlation", [cascade] if cascade else []),
@@ -48,7 +49,7 @@ def paper_section(study: Study) -> list[Part]:
     ]
 
 
-def _table(study: Study, number: int, title: str, methods: Sequence[MethodSummary]) -> Part:
+def _table(study: StudyRuns, number: int, title: str, methods: Sequence[MethodSummary]) -> Part:
     cells = study.cells(study.datasets, methods)
     if not cells:
         return f"Table {number} ({title}) is left out: the study has no such runs."
@@ -70,7 +71,7 @@ def _table(study: Study, number: int, title: str, methods: Sequence[MethodSummar
             shown[f"{name} accuracy (%)"] = wording.number(mean, 1) + spread
         rows.append(shown | {"Runs": wording.out_of(len(cell.fits), cell.planned)})
         numbers.append(plain | {"Runs": len(cell.fits), "Planned runs": cell.planned})
-    return Table(
+    return ReportTable(
         f"table{number}",
         f"Table {number}. {title}",
         pd.DataFrame(rows),
@@ -80,7 +81,7 @@ def _table(study: Study, number: int, title: str, methods: Sequence[MethodSummar
     )
 
 
-def _figure3(study: Study) -> list[Part]:
+def _figure3(study: StudyRuns) -> list[Part]:
     found = optimisers(study.results.discrete)
     if not found:
         return ["Figure 3 is left out: the study has no runs of the discrete problem."]
@@ -94,7 +95,7 @@ def _figure3(study: Study) -> list[Part]:
 
 
 def _against(
-    study: Study,
+    study: StudyRuns,
     number: int,
     subject: str,
     pspunn: MethodSummary | None,
@@ -107,7 +108,7 @@ def _against(
     return pictures or [f"Figure {number} is left out: the study has no such runs."]
 
 
-def _figures_6_and_7(study: Study, pspunn: MethodSummary | None) -> list[Part]:
+def _figures_6_and_7(study: StudyRuns, pspunn: MethodSummary | None) -> list[Part]:
     cells = study.cells(study.datasets, [pspunn] if pspunn else [])
     cell = min(cells, key=lambda each: each.dataset.name != "wine", default=None)
     subjects = {
@@ -126,12 +127,12 @@ def _figures_6_and_7(study: Study, pspunn: MethodSummary | None) -> list[Part]:
     ]
 
 
-def _draw_course(study: Study, cell: Cell, column: str) -> Figure:
+def _draw_course(study: StudyRuns, cell: Cell, column: str) -> Figure:
     figure, grid = new_figure(size=(6.4, 3.2))
     axes = grid[0, 0]
     curves.draw_curves(study, axes, [cell], column)
     axes.set(xlabel="Iteration", ylabel=curves.AXIS_LABELS[column])
-    look = drawing.look_of(study, cell.method)
+    look = looks.look_of(study, cell.method)
     mean = f"Mean of {wording.count(len(cell.histories), 'run')} on {cell.dataset.label}"
     band = {"color": look.colour, "alpha": curves.BAND_OPACITY, "linewidth": 8}
     drawing.add_legend(figure, [(mean, look.style()), ("Range of the runs", band)])

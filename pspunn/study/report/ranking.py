@@ -9,23 +9,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from pspunn.plots.style import new_figure
-from pspunn.study.report import drawing, statistics, wording
-from pspunn.study.report.cells import Study
-from pspunn.study.report.document import Heading, Part, Picture, Table
+from pspunn.report import drawing
+from pspunn.report.document import Heading, Part, Picture, ReportTable
+from pspunn.report.style import new_figure
+from pspunn.study.report import looks, statistics, wording
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import MethodSummary
 
 _FEWEST_DATASETS = 5
 _FEWEST_WINS_THAT_TELL = 6  # a clean sweep of five has p = 0.0625
 
 
-def ranking_section(study: Study) -> list[Part]:
+def ranking_section(study: StudyRuns) -> list[Part]:
     """Return the ranking for each task that has several methods and data sets."""
     parts = [part for task in wording.SCORES for part in _rank_task(study, task)]
     return [Heading("Across data sets"), *parts] if parts else []
 
 
-def _rank_task(study: Study, task: str) -> list[Part]:
+def _rank_task(study: StudyRuns, task: str) -> list[Part]:
     planned = study.datasets_of(task)
     able = [method for method in study.methods if study.cells(planned, [method])]
     if len(planned) < 2 or len(able) < 2:
@@ -86,7 +87,7 @@ def _rank_task(study: Study, task: str) -> list[Part]:
         }
     )
     title = f"Mean rank by test score on {len(datasets)} {task} sets (1 is best)"
-    return [finding, Table(f"ranks-{task}", title, frame, note, printed=True), *pictures]
+    return [finding, ReportTable(f"ranks-{task}", title, frame, note, printed=True), *pictures]
 
 
 def _sign_test(methods: Sequence[MethodSummary], ranked: NDArray[np.float64]) -> tuple[str, bool]:
@@ -103,7 +104,7 @@ def _sign_test(methods: Sequence[MethodSummary], ranked: NDArray[np.float64]) ->
 
 
 def _draw_diagram(
-    study: Study,
+    study: StudyRuns,
     methods: Sequence[MethodSummary],
     mean_ranks: NDArray[np.float64],
     gap: float,
@@ -127,7 +128,7 @@ def _draw_diagram(
         on_left = place < (n + 1) // 2
         depth = first_label + pitch * (place if on_left else n - 1 - place)
         edge = 1 - margin if on_left else right + margin
-        style = drawing.look_of(study, method).style(markevery=[2], clip_on=False)
+        style = looks.look_of(study, method).style(markevery=[2], clip_on=False)
         axes.plot([rank, rank, edge], [0, depth, depth], **style)
         axes.annotate(
             labels[place],

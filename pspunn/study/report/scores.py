@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Heading, Part, Table
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.spread import spread_pictures
 from pspunn.study.report.statistics import ranks
 
@@ -25,7 +25,7 @@ def numbers_of(cell: Cell) -> dict[str, Any]:
     return row | {column: cell.mean(column) for column in _MEANS}
 
 
-def headline(study: Study) -> list[Part]:
+def headline(study: StudyRuns) -> list[Part]:
     """Return the study in one table, whose longer side runs down the page."""
     cells = study.cells(study.datasets, study.methods)
     if not cells:
@@ -47,10 +47,13 @@ def headline(study: Study) -> list[Part]:
         title += " / mean hidden units"
     numbers = pd.DataFrame(map(numbers_of, cells))
     numbers = numbers[["dataset", "method", "runs", "planned_runs", "test_score", "n_hidden"]]
-    return [Heading("Summary"), Table("headline", title, frame, numbers=numbers, printed=True)]
+    return [
+        Heading("Summary"),
+        ReportTable("headline", title, frame, numbers=numbers, printed=True),
+    ]
 
 
-def scores_section(study: Study, *, with_figure: bool) -> list[Part]:
+def scores_section(study: StudyRuns, *, with_figure: bool) -> list[Part]:
     """Return a table of means for each task, and a figure of the single runs."""
     tables = [
         _scores_table(study, task)
@@ -65,7 +68,7 @@ def scores_section(study: Study, *, with_figure: bool) -> list[Part]:
     return [Heading("Scores"), *tables, *(pictures if with_figure else [])]
 
 
-def _scores_table(study: Study, task: str) -> Table:
+def _scores_table(study: StudyRuns, task: str) -> ReportTable:
     datasets = study.datasets_of(task)
     rows, numbers = [], []
     for dataset in datasets:
@@ -75,7 +78,7 @@ def _scores_table(study: Study, task: str) -> Table:
             rows.append(_scores_row(cell, place))
             numbers.append(numbers_of(cell) | {"rank": place})
     frame = pd.DataFrame(rows)
-    return Table(
+    return ReportTable(
         f"scores-{task}",
         f"Mean results on {datasets[0].label if len(datasets) == 1 else f'the {task} sets'}",
         _without_blank_columns(frame, ["Data set"] if len(datasets) == 1 else []),

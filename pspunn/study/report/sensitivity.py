@@ -12,12 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pspunn import text
-from pspunn.plots.style import new_figure
-from pspunn.study.report import drawing, wording
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Heading, Part, Picture, Table
+from pspunn.report import drawing
+from pspunn.report.document import Heading, Part, Picture, ReportTable
+from pspunn.report.style import new_figure
+from pspunn.study.report import looks, wording
 from pspunn.study.report.overview import grid_values
 from pspunn.study.report.pairs import against_reference
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.scores import numbers_of
 from pspunn.study.results import DatasetSummary, MethodSummary
 
@@ -64,7 +65,7 @@ def _lay_out(points: Sequence[MethodSummary]) -> _Layout:
     return _Layout(points, along, values[along], settings(others[:1]), settings(others[1:]))
 
 
-def sensitivity_section(study: Study) -> list[Part]:
+def sensitivity_section(study: StudyRuns) -> list[Part]:
     """Return the figures and tables of each grid."""
     parts: list[Part] = []
     for name, points in study.grids.items():
@@ -85,11 +86,11 @@ def sensitivity_section(study: Study) -> list[Part]:
 
 
 def _summary(
-    study: Study,
+    study: StudyRuns,
     name: str,
     datasets: Sequence[DatasetSummary],
     points: Sequence[MethodSummary],
-) -> Table:
+) -> ReportTable:
     rows = [
         [
             *map(str, point.grid_point.values()),
@@ -106,11 +107,11 @@ def _summary(
         for cell in cells
     ]
     printed = points[0] not in study.methods
-    return Table(name, title, frame, numbers=pd.DataFrame(numbers), printed=printed)
+    return ReportTable(name, title, frame, numbers=pd.DataFrame(numbers), printed=printed)
 
 
 def _details(
-    study: Study, name: str, datasets: Sequence[DatasetSummary], points: Sequence[MethodSummary]
+    study: StudyRuns, name: str, datasets: Sequence[DatasetSummary], points: Sequence[MethodSummary]
 ) -> Part:
     rows, numbers = [], []
     for dataset in datasets:
@@ -124,7 +125,7 @@ def _details(
             numbers.append(numbers_of(cell) | comparison.numbers())
     if not rows:
         return ""
-    return Table(
+    return ReportTable(
         name,
         "Each setting with its interval, against the study's first method",
         pd.DataFrame(rows),
@@ -137,24 +138,27 @@ def _details(
 
 
 def _pictures(
-    study: Study, name: str, datasets: Sequence[DatasetSummary], layout: _Layout
+    study: StudyRuns, name: str, datasets: Sequence[DatasetSummary], layout: _Layout
 ) -> list[Picture]:
     cells = study.cells(datasets, layout.points)
     if not any(cell.fits for cell in cells):
         return []
     caption = (
         f"Results against {layout.title(layout.along)}, whose values are spaced evenly. Markers "
-        f"are means over runs, and vertical lines their range.{drawing.scale_remark(cells)}"
+        f"are means over runs, and vertical lines their range.{looks.scale_remark(cells)}"
     )
     pages = itertools.product(
-        drawing.dataset_pages(datasets),
+        looks.dataset_pages(datasets),
         drawing.batches(layout.facets, _FACETS_IN_A_FIGURE),
     )
     return drawing.continued(name, caption, (partial(_draw, study, layout, *p) for p in pages))
 
 
 def _draw(
-    study: Study, layout: _Layout, datasets: Sequence[DatasetSummary], facets: Sequence[_Setting]
+    study: StudyRuns,
+    layout: _Layout,
+    datasets: Sequence[DatasetSummary],
+    facets: Sequence[_Setting],
 ) -> Figure:
     cells = study.cells(datasets, layout.points)
     sizes = [size for cell in cells for size in cell.values("n_hidden")]
@@ -185,13 +189,13 @@ def _draw(
     return figure
 
 
-def _outside_reference(study: Study, layout: _Layout, dataset: DatasetSummary) -> Cell | None:
+def _outside_reference(study: StudyRuns, layout: _Layout, dataset: DatasetSummary) -> Cell | None:
     reference = study.reference(dataset)
     return reference if reference and reference.method not in layout.points else None
 
 
 def _draw_panel(
-    study: Study,
+    study: StudyRuns,
     axes: Axes,
     layout: _Layout,
     dataset: DatasetSummary,
@@ -200,17 +204,17 @@ def _draw_panel(
 ) -> dict[str, dict[str, Any]]:
     """Draw the grid's lines, and a level for the study's first method. Return their legend."""
     scale = wording.SCORES[dataset.task].scale if column == "test_score" else 1
-    looks = drawing.ordered_looks(len(layout.lines))
+    shades = drawing.ordered_looks(len(layout.lines))
     legend = {}
-    for place, (line, look) in enumerate(zip(layout.lines, looks, strict=True)):
+    for place, (line, look) in enumerate(zip(layout.lines, shades, strict=True)):
         points = [layout.point({layout.along: tick, **line, **facet}) for tick in layout.ticks]
-        shift = 0.5 * ((place + 0.5) / len(looks) - 0.5)
+        shift = 0.5 * ((place + 0.5) / len(shades) - 0.5)
         _draw_line(axes, [study.cell(dataset, p) for p in points], column, scale, shift, look)
         if line:
             legend[layout.describe(line)] = look.style()
     reference = _outside_reference(study, layout, dataset)
     if reference and reference.values(column):
-        colour = drawing.look_of(study, reference.method).colour
+        colour = looks.look_of(study, reference.method).colour
         style = {"color": colour, "linestyle": "--", "linewidth": 1, "zorder": 1}
         axes.axhline(scale * reference.mean(column), **style)
         legend[reference.method.label] = style

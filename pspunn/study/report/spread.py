@@ -7,15 +7,16 @@ from string import ascii_lowercase
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pspunn.plots.style import new_figure
-from pspunn.study.report import drawing, wording
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Picture
+from pspunn.report import drawing
+from pspunn.report.document import Picture
+from pspunn.report.style import new_figure
+from pspunn.study.report import looks, wording
+from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.results import DatasetSummary, MethodSummary
 
 
 def spread_pictures(
-    study: Study,
+    study: StudyRuns,
     name: str,
     title: str,
     datasets: Sequence[DatasetSummary],
@@ -30,14 +31,14 @@ def spread_pictures(
         return []
     pages = (
         partial(_draw, study, page, able, training)
-        for page in drawing.dataset_pages(datasets)
+        for page in looks.dataset_pages(datasets)
         if (able := [method for method in methods if study.cells(page, [method])])
     )
-    return drawing.continued(name, caption + drawing.scale_remark(cells), pages)
+    return drawing.continued(name, caption + looks.scale_remark(cells), pages)
 
 
 def _draw(
-    study: Study,
+    study: StudyRuns,
     datasets: Sequence[DatasetSummary],
     methods: Sequence[MethodSummary],
     training: bool,
@@ -74,11 +75,11 @@ def _draw(
     return figure
 
 
-def _draw_scores(study: Study, axes: Axes, cells: Sequence[Cell], training: bool) -> None:
+def _draw_scores(study: StudyRuns, axes: Axes, cells: Sequence[Cell], training: bool) -> None:
     score = wording.SCORES[cells[0].dataset.task]
     shifts = {"train_score": -0.2, "test_score": 0.2} if training else {"test_score": 0.0}
     for row, cell in enumerate(cells):
-        look = drawing.look_of(study, cell.method)
+        look = looks.look_of(study, cell.method)
         for column, shift in shifts.items():
             values = [score.scale * value for value in cell.values(column)]
             drawing.draw_runs(axes, row + shift, values, look, hollow=column == "train_score")
@@ -94,9 +95,9 @@ def _draw_scores(study: Study, axes: Axes, cells: Sequence[Cell], training: bool
     axes.set_xlabel(score.name.capitalize() if training else f"Test {score.name}")
 
 
-def _draw_sizes(study: Study, axes: Axes, cells: Sequence[Cell]) -> None:
+def _draw_sizes(study: StudyRuns, axes: Axes, cells: Sequence[Cell]) -> None:
     for row, cell in enumerate(cells):
-        drawing.draw_runs(axes, row, cell.values("n_hidden"), drawing.look_of(study, cell.method))
+        drawing.draw_runs(axes, row, cell.values("n_hidden"), looks.look_of(study, cell.method))
     sizes = [size for cell in cells for size in cell.values("n_hidden")]
     drawing.count_scale(axes, "x", max(sizes, default=1))
     axes.set_xlabel("Hidden units")

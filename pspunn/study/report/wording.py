@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pspunn.study.report.cells import Cell
+from pspunn.study.report.runs import Cell
 from pspunn.study.report.statistics import Estimate
 from pspunn.study.results import DatasetSummary
 

@@ -89,7 +89,7 @@ def make_parts():
     def make(*args, **kwargs):
         parts = compose(made_up_results(*args, **kwargs))
         named = {(type(p).__name__, p.name): p for p in parts if hasattr(p, "name")}
-        tables = {name: part for (kind, name), part in named.items() if kind == "Table"}
+        tables = {name: part for (kind, name), part in named.items() if kind == "ReportTable"}
         pictures = {f"{name}.png": p for (kind, name), p in named.items() if kind == "Picture"}
         return tables | pictures | {"text": " ".join(p for p in parts if isinstance(p, str))}
 

@@ -5,17 +5,17 @@ import subprocess
 import pandas as pd
 import pytest
 
-from pspunn.plots.style import new_figure
+from pspunn.report.document import Picture, ReportTable, table_latex
+from pspunn.report.drawing import add_legend
+from pspunn.report.style import new_figure
 from pspunn.study.report import write_report
-from pspunn.study.report.document import Picture, Table, table_latex
-from pspunn.study.report.drawing import add_legend
 from pspunn.study.report.folder import save_report
 
 ODD_NAMES = ["_hidden", "$x^$", "=1+1", "a|b <i>", r"[1] \bad{ % & # ~", "../up"]
 
 
 def table(name, cell="1"):
-    return Table(name, "Title", pd.DataFrame({"Column": [cell]}))
+    return ReportTable(name, "Title", pd.DataFrame({"Column": [cell]}))
 
 
 def contents(folder):
@@ -90,7 +90,7 @@ def test_a_legend_keeps_every_name():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_tables_compile(make_parts, tmp_path):
     parts = make_parts([*ODD_NAMES, "regression"], ["pspunn", *ODD_NAMES], sections=["paper"])
-    tables = [table_latex(part) for part in parts.values() if isinstance(part, Table)]
+    tables = [table_latex(part) for part in parts.values() if isinstance(part, ReportTable)]
     assert any("longtable" in each for each in tables)
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
     source = "\n".join([preamble, *tables, r"\end{document}"])

@@ -4,8 +4,8 @@ import itertools
 import pytest
 
 from pspunn.study.report import compose
-from pspunn.study.report.cells import Study
-from pspunn.study.report.drawing import look_of
+from pspunn.study.report.looks import look_of
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import MethodSummary
 
 PAPER = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
@@ -191,7 +191,7 @@ def test_the_sensitivity_figures_show_every_point_once(make_parts, values, n_fig
 
 
 def test_thirty_methods_differ_in_look_and_ours_keep_theirs(make_results):
-    many = Study(make_results(methods=[*map(str, range(29)), "cascade"]))
-    few = Study(make_results(methods=PAPER))
+    many = StudyRuns(make_results(methods=[*map(str, range(29)), "cascade"]))
+    few = StudyRuns(make_results(methods=PAPER))
     assert len({look_of(many, method) for method in many.methods}) == 30
     assert look_of(many, many.methods[-1]) == look_of(few, few.methods[-1])

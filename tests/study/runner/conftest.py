@@ -6,7 +6,7 @@ import pytest
 
 from pspunn.cli.app import run_command
 from pspunn.study.fitting import perform
-from pspunn.study.report import Table
+from pspunn.study.report import ReportTable
 
 
 class InlineWorkers:
@@ -76,7 +76,7 @@ class Lab:
 
     def _keep_results(self, results, folder):
         self.results = results
-        return [Table(name="runs", title="Runs", frame=results.runs[["method"]])]
+        return [ReportTable(name="runs", title="Runs", frame=results.runs[["method"]])]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from pspunn import PSPUNNClassifier
 from pspunn.data.embedded import load_embedded
 from pspunn.study import fitting
-from pspunn.study.fitting import Fit, Rows, split
+from pspunn.study.fitting import DatasetRows, FoldFit
 from pspunn.study.results import RUN_COLUMNS
 
 QUICK = 'max_iter = 3, backend = "numpy"'
@@ -33,7 +33,7 @@ def test_scores_are_those_of_a_plain_scikit_learn_loop(lab):
     assert lab.run(spec(LOGISTIC, datasets='"new-thyroid"')) == 0
     X, y = load_embedded("new-thyroid")
     task = lab.tasks[0]
-    folds = split(task.dataset.rows, 3, task.work.split_seed)
+    folds = task.dataset.rows.folds(3, task.work.split_seed)
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(215))
     for (train, test), run in zip(folds, lab.numbers().itertuples(), strict=True):
         assert sorted(y[test].value_counts())[::2] == [10, 50]  # a third of 30 and of 150
@@ -141,7 +141,7 @@ def test_no_test_row_influences_scaling_or_size(lab):
     X.assign(y=y).to_csv("d.csv", index=False)
     lab.run(text)
     before = lab.numbers().query("fold == 0")
-    _, test = split(lab.tasks[0].dataset.rows, 3, lab.tasks[0].work.split_seed)[0]
+    _, test = lab.tasks[0].dataset.rows.folds(3, lab.tasks[0].work.split_seed)[0]
     X.iloc[test] = 1000 - X.iloc[test] * 77
     X.iloc[test[0], 0] = np.nan
     X.assign(y=y).to_csv("d.csv", index=False)
@@ -236,9 +236,9 @@ def test_compiling_is_left_out_of_fit_seconds(monkeypatch):
     # With a clock that stands still, all that is left is the time taken off.
     monkeypatch.setattr(fitting, "time", type(time)("time"))
     fitting.time.perf_counter = lambda: 0.0
-    rows = Rows(pd.DataFrame({"x": np.arange(6.0)}), np.arange(6) % 2, classify=True)
+    rows = DatasetRows(pd.DataFrame({"x": np.arange(6.0)}), np.arange(6) % 2, classify=True)
     plain, compiling = (
-        Fit(estimator, {}, 0, 2, 0, 0, False).run(rows).measurements["fit_seconds"]
+        FoldFit(estimator, {}, 0, 2, 0, 0, False).run(rows).measurements["fit_seconds"]
         for estimator in (DummyClassifier, Compiling)
     )
     assert compiling < plain == 0

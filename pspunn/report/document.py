@@ -26,7 +26,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """A table, saved under tables/ as `name`.
 
     Attributes
@@ -59,7 +59,7 @@ class Picture:
     draw: Callable[[], Figure]
 
 
-Part = Heading | Table | Picture | str
+Part = Heading | ReportTable | Picture | str
 
 
 def report_markdown(parts: Sequence[Part]) -> str:
@@ -73,7 +73,7 @@ def _part_markdown(part: Part) -> str:
     if isinstance(part, Picture):
         path = f"figures/{part.name}"
         return f"![{part.name}]({path}.png)\n\n{text.markdown(part.caption)} ([PDF]({path}.pdf))"
-    if isinstance(part, Table):
+    if isinstance(part, ReportTable):
         path = f"tables/{part.name}"
         links = f"[CSV]({path}.csv), [LaTeX]({path}.tex)"
         if part.inline and len(part.frame) <= _MOST_ROWS_IN_THE_REPORT:
@@ -82,7 +82,7 @@ def _part_markdown(part: Part) -> str:
     return text.markdown(part)
 
 
-def _columns(table: Table) -> list[list[str]]:
+def _columns(table: ReportTable) -> list[list[str]]:
     return table.frame.to_numpy().T.tolist()
 
 
@@ -90,12 +90,12 @@ def _holds_numbers(column: Sequence[str]) -> bool:
     return all(map(_NUMBER_OR_GAP.match, column))
 
 
-def _lines(table: Table, escape: Callable[[str], str], separator: str) -> list[str]:
+def _lines(table: ReportTable, escape: Callable[[str], str], separator: str) -> list[str]:
     rows = [table.frame.columns, *table.frame.to_numpy()]
     return [separator.join(escape(cell) for cell in row) for row in rows]
 
 
-def table_markdown(table: Table, links: str = "") -> str:
+def table_markdown(table: ReportTable, links: str = "") -> str:
     """Return a table with its title and note."""
     header, *rows = _lines(table, text.markdown, " | ")
     rule = " | ".join("--:" if _holds_numbers(column) else ":--" for column in _columns(table))
@@ -104,7 +104,7 @@ def table_markdown(table: Table, links: str = "") -> str:
     return f"{title}\n\n{body}\n\n{text.markdown(table.note)}".rstrip() + "\n"
 
 
-def table_csv(table: Table) -> str:
+def table_csv(table: ReportTable) -> str:
     """Return a table for a spreadsheet or a program."""
     frame = table.frame if table.numbers is None else table.numbers
     safe = frame.map(lambda cell: text.spreadsheet_cell(cell) if isinstance(cell, str) else cell)
@@ -124,7 +124,7 @@ def _latex_alignment(column: Sequence[str], long_table: bool) -> str:
     return "r" if _holds_numbers(column) else "l"
 
 
-def table_latex(table: Table) -> str:
+def table_latex(table: ReportTable) -> str:
     """Return a table to input into a paper: a float that fits the line, or a long table."""
     header, *rows = (rf"{line} \\" for line in _lines(table, _latex_cell, " & "))
     long_table = len(rows) > _MOST_ROWS_ON_A_PAGE

@@ -83,7 +83,7 @@ class Cell:
         return self.estimate(column, [ours - theirs for ours, theirs in pairs])
 
 
-class Study:
+class StudyRuns:
     """`StudyResults`, indexed for the report.
 
     Attributes

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
 
 from pspunn.model.arrays import Floats
-from pspunn.plots.style import PALETTE, new_figure
+from pspunn.report.style import PALETTE, new_figure
 from pspunn.text import plot_label
 
 _LONGEST_LABEL = 32

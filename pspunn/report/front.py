@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pspunn.plots.style import PALETTE, new_figure
+from pspunn.report.style import PALETTE, new_figure
 
 
 def draw_front(front: pd.DataFrame, error_name: str, axes: Axes | None = None) -> Axes:

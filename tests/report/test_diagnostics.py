@@ -1,6 +1,6 @@
 import numpy as np
 
-from pspunn.plots.diagnostics import confusion_figure, exponents_figure, residuals_figure
+from pspunn.report.diagnostics import confusion_figure, exponents_figure, residuals_figure
 
 
 def written(axes):

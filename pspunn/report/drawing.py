@@ -1,6 +1,5 @@
-"""What the report's figures share: each method's look, labels, legends and marks."""
+"""What a report's figures share: looks, labels, legends and marks."""
 
-import itertools
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,15 +13,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pspunn import text
-from pspunn.methods import METHODS
-from pspunn.plots.style import PALETTE
-from pspunn.study.report.cells import Cell, Study
-from pspunn.study.report.document import Picture
-from pspunn.study.results import DatasetSummary, MethodSummary
+from pspunn.report.document import Picture
+from pspunn.report.style import PALETTE
 
 GRID_COLOUR = "0.9"
-_DATASETS_IN_A_FIGURE = 4
-_MOST_ON_AN_EVEN_SCALE = 15
+MOST_ON_AN_EVEN_SCALE = 15
 # Eleven markers and eight colours repeat together only after 88 methods.
 _MARKERS = "os^DvPX<>ph"
 _CHARACTERS_PER_INCH = 12
@@ -43,13 +38,8 @@ class Look:
         return {"color": self.colour, "marker": self.marker, **edge, **changes}
 
 
-def look_of(study: Study, method: MethodSummary) -> Look:
-    """Return a method's look. One that pspunn knows by name looks the same in every study."""
-    names = [each.name for each in (*study.methods, *study.results.methods)]
-    places = {name: place for place, name in enumerate(METHODS) if name in names}
-    free = (place for place in itertools.count() if place not in places.values())
-    others = dict.fromkeys(name for name in names if name not in places)
-    place = (places | dict(zip(others, free, strict=False)))[method.name]
+def numbered_look(place: int) -> Look:
+    """Return the look of the series at `place`, counted from 0."""
     return Look(PALETTE[place % len(PALETTE)], _MARKERS[place % len(_MARKERS)])
 
 
@@ -70,15 +60,6 @@ def batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def dataset_pages(datasets: Sequence[DatasetSummary]) -> list[Sequence[DatasetSummary]]:
-    """Share data sets out among figures. One figure has one task, and so one kind of score."""
-    return [
-        page
-        for task in dict.fromkeys(dataset.task for dataset in datasets)
-        for page in batches([d for d in datasets if d.task == task], _DATASETS_IN_A_FIGURE)
-    ]
-
-
 def continued(name: str, caption: str, pages: Iterable[Callable[[], Figure]]) -> list[Picture]:
     """Return a figure and its continuations, given a function that draws each."""
     return [
@@ -87,13 +68,6 @@ def continued(name: str, caption: str, pages: Iterable[Callable[[], Figure]]) ->
         else Picture(f"{name}.{number}", f"{caption} (Continued.)", draw)
         for number, draw in enumerate(pages, start=1)
     ]
-
-
-def scale_remark(cells: Iterable[Cell]) -> str:
-    """Return what a caption must add if `count_scale` compresses these cells' hidden units."""
-    if any(size > _MOST_ON_AN_EVEN_SCALE for cell in cells for size in cell.values("n_hidden")):
-        return f" An axis that passes {_MOST_ON_AN_EVEN_SCALE} hidden units has an arcsinh scale."
-    return ""
 
 
 def panel_width(n_panels: int) -> float:
@@ -148,7 +122,7 @@ def draw_runs(
 def count_scale(axes: Axes, direction: str, largest: float) -> None:
     """Make the "x" or "y" axis show counts from 0, compressed if they reach far."""
     axis = getattr(axes, f"{direction}axis")
-    if largest > _MOST_ON_AN_EVEN_SCALE:
+    if largest > MOST_ON_AN_EVEN_SCALE:
         getattr(axes, f"set_{direction}scale")("function", functions=(np.arcsinh, np.sinh))
         steps = (1, 2, 5) if largest <= 100 else (1,)
         ticks = [step * 10**power for power in range(7) for step in steps]

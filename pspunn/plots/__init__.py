@@ -1,1 +1,0 @@
-"""Plots of one fitted model, and the style of every figure."""
