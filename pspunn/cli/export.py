@@ -24,20 +24,19 @@ def export(
 ) -> None:
     """Write a saved model as a formula, or as source code that needs no library."""
     format = format or FORMAT_OF_SUFFIX.get(out.suffix.lower() if out else "", "text")
-    exporter(format)  # refuses a misspelt format before the slow imports
+    write = exporter(format)
     if out is not None:
         check_output(out, model)
 
-    from pspunn.estimators.formula import FormulaMixin
-    from pspunn.modelfile import load_model
+    from pspunn.modelfile import read_model
 
-    estimator = load_model(model)
-    if not isinstance(estimator, FormulaMixin):
+    saved = read_model(model)
+    if not saved.model.has_formula:
         raise InputError(
-            f"{model} holds a {type(estimator).__name__}, which has no product units and so no "
+            f"{model} holds a {saved.estimator}, which has no product units and so no "
             "formula. Use it with pspunn predict, or fit again without --method."
         )
-    text = estimator.formula(format) + "\n"
+    text = write(saved.model) + "\n"
     if out is None:
         # Compilers expect UTF-8, whatever the terminal's encoding.
         sys.stdout.buffer.write(text.encode())

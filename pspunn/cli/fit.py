@@ -75,6 +75,7 @@ def fit(
     from pspunn.cli.fit_results import print_results, write_plots
     from pspunn.data.reading import ReadOptions
     from pspunn.data.training import load_training_table
+    from pspunn.estimators.base import keep_model, model_of
     from pspunn.modelfile import save_model
 
     out = out or _default_out()
@@ -102,7 +103,7 @@ def fit(
             raise InputError(f"--point {point}: the points run from 0 to {len(model.front_) - 1}.")
         model.select(point)
         recipe = replace(recipe, size=int(model.front_["n_exponents"][point]))
-    model._encoding = model._encoding.with_units(table.units)
+    keep_model(model, model_of(model).with_units(table.units))
     save_model(model, out)
     say(f"Saved the model as {out}.")
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.messages import print_table, say
 from pspunn.data.cells import counted
+from pspunn.estimators.base import model_of
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.study.assessment import Assessment
 
@@ -48,7 +49,7 @@ def _front_table(model: Any) -> pd.DataFrame:
             "point": front.index,
             "units": front["n_hidden"],
             "exponents": front["n_exponents"],
-            f"estimated {model._error_name}": front["error"].map("{:.4g}".format),
+            f"estimated {model_of(model).error_name}": front["error"].map("{:.4g}".format),
             "": front["selected"].map({True: "saved", False: ""}),
         }
     )

@@ -12,6 +12,8 @@ from pspunn.text import spreadsheet_cell
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pspunn.model.fitted import Model
+
 _CELLS_PER_WRITE = 100_000
 
 
@@ -31,16 +33,14 @@ def predict(
 
     from pspunn.data.matching import load_prediction_table
     from pspunn.data.reading import ReadOptions
-    from pspunn.modelfile import load_model
+    from pspunn.modelfile import read_model
 
-    estimator: Any = load_model(model)
-    named = hasattr(estimator, "feature_names_in_")
+    fitted = read_model(model).model
     options = ReadOptions(encoding, separator, decimal, header, sheet)
-    table = load_prediction_table(data, estimator._encoding, named, options)
+    table = load_prediction_table(data, fitted.encoding, fitted.named_columns, options)
     for note in table.notes:
         say(note)
-    X = table.X if named else table.X.set_axis(range(table.X.shape[1]), axis="columns")
-    predictions = _predictions(estimator, X)
+    predictions = _predictions(fitted, table.X)
     if out is None:
         _write_csv(predictions, sys.stdout.buffer)
     else:
@@ -48,13 +48,13 @@ def predict(
             _write_csv(predictions, stream)
 
 
-def _predictions(estimator: Any, X: "pd.DataFrame") -> "pd.DataFrame":
+def _predictions(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
 
-    if not hasattr(estimator, "classes_"):
-        return pd.DataFrame({"prediction": estimator.predict(X)})
-    probabilities = estimator.predict_proba(X)
-    labels = [str(label) for label in pd.Series(estimator.classes_)]
+    if model.classes is None:
+        return pd.DataFrame({"prediction": model.predict(X)})
+    probabilities = model.predict_proba(X)
+    labels = [str(label) for label in pd.Series(model.classes)]
     frame = pd.DataFrame(probabilities, columns=labels, copy=False).add_prefix("probability_")
     cells = pd.Index(map(spreadsheet_cell, labels), dtype=object)
     frame.insert(0, "prediction", cells[probabilities.argmax(axis=1)])

@@ -1,16 +1,19 @@
-"""What all estimators share: checking their input, and predicting with a fitted network."""
+"""What all estimators share: checking their input, and keeping the fitted model.
 
-import warnings
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+The functions here are how the rest of the package reaches into an estimator. They are not public.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d, gen_batches
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
@@ -18,11 +21,14 @@ from threadpoolctl import ThreadpoolController
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import Rule
-from pspunn.model.arrays import Booleans, Floats, Integers
-from pspunn.model.encoding import Encoding, NumberColumn
+from pspunn.model.arrays import Floats, Integers
+from pspunn.model.encoding import Encoding
+from pspunn.model.fitted import Model, Network
 from pspunn.model.links import Link, probabilities
 
-_VALUES_PER_BATCH = 500_000
+Progress: TypeAlias = Callable[[int, int], None]  # told the steps done, and their total
+
+_progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 # Finding the BLAS libraries takes milliseconds, which is much of a small fit.
 _thread_pools = cache(ThreadpoolController)
@@ -33,112 +39,140 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-class Network(Protocol):
-    """A fitted network of any kind."""
+def model_of(estimator: Any) -> Model[Any]:
+    """Return the model of a fitted estimator."""
+    check_is_fitted(estimator)
+    return estimator._model
 
-    @property
-    def n_hidden(self) -> int:
-        """The number of hidden units."""
 
-    @property
-    def used_inputs(self) -> Booleans:
-        """Which inputs the outputs depend on."""
+def keep_model(estimator: Any, model: Model[Any]) -> Any:
+    """Make `estimator` a fitted one that predicts with `model`, and return it."""
+    estimator._model = model
+    estimator.n_features_in_ = len(model.encoding.columns)
+    if model.named_columns:
+        names = [column.name for column in model.encoding.columns]
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    if model.classes is not None:
+        estimator.classes_ = model.classes
+    return estimator
 
-    def outputs(self, inputs: Floats) -> Floats:
-        """Map (n_rows, n_inputs) to (n_rows, n_outputs)."""
+
+def check_parameters(estimator: "TableEstimator") -> None:
+    """Refuse a parameter that breaks its rule."""
+    for name, value in estimator.get_params(deep=False).items():
+        rule = estimator._rules[name]
+        if not rule.accepts(value):
+            raise InputError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wanted}. "
+                f"Got {value!r} instead."
+            )
+
+
+@contextmanager
+def reporting_progress(listener: Progress | None) -> Iterator[None]:
+    """Let the fits inside the block report to `listener`, if their method has steps to count."""
+    token = _progress.set(listener)
+    try:
+        yield
+    finally:
+        _progress.reset(token)
+
+
+def report_progress(done: int, total: int) -> None:
+    """Tell whoever listens how far a fit has come."""
+    if listener := _progress.get():
+        listener(done, total)
 
 
 class TableEstimator(BaseEstimator):
-    """An estimator that takes numbers, text and gaps. A fit sets `_encoding` and `_network`."""
+    """An estimator that takes numbers, text and gaps.
+
+    A fit calls `_start_fit` and `_encode`, searches for a network, and ends with `_finish_fit`.
+    """
 
     _rules: ClassVar[Mapping[str, Rule]]
-    _encoding: Encoding
-    _network: Network
-    _target_name = "y"
+    _model: Model[Any]
 
     @property
     def n_hidden_(self) -> int:
         """The number of hidden units."""
-        check_is_fitted(self)
-        return self._network.n_hidden
+        return model_of(self).network.n_hidden
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_network" in vars(self)
+        return "_model" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _check_parameters(self) -> None:
-        for name, value in self.get_params(deep=False).items():
-            rule = self._rules[name]
-            if not rule.accepts(value):
-                raise InputError(
-                    f"The {name!r} parameter of {type(self).__name__} must be {rule.wanted}. "
-                    f"Got {value!r} instead."
-                )
-
     def _start_fit(self, X: ArrayLike, y: ArrayLike) -> tuple[pd.DataFrame, NDArray[Any]]:
         """Check the parameters and the shapes, and return the table and a 1-D target."""
-        self._check_parameters()
-        self.__dict__.pop("_network", None)  # a failed refit must not leave half of the old model
+        check_parameters(self)
+        self.__dict__.pop("_model", None)  # a failed refit must not leave half of the old model
         frame = _as_frame(X, self)
         validate_data(self, X, y, skip_check_array=True)
         limits.check_limit(len(frame), limits.MAX_ROWS, "rows")
         limits.check_limit(frame.shape[1], limits.MAX_COLUMNS, "columns")
         limits.check_limit(frame.size, limits.MAX_CELLS, "values (rows x columns)")
-        name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-        self._target_name = "y" if name is None else str(name)
         target = _as_target(y)
         check_consistent_length(frame, target)
         return frame, target
 
-    def _fit_encoding(self, frame: pd.DataFrame) -> Floats:
-        """Learn the encoding, and return the training inputs: (n_rows, n_inputs)."""
+    def _encode(self, frame: pd.DataFrame) -> tuple[Encoding, Floats]:
+        """Learn the encoding, and return it with the training inputs: (n_rows, n_inputs)."""
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(frame.shape[1])])
-        self._encoding = Encoding.fit(frame, [str(name) for name in names])
-        return self._encoding.expand(self._encoding.read(frame))
+        encoding = Encoding.fit(frame, [str(name) for name in names])
+        return encoding, encoding.expand(encoding.read(frame))
 
-    def _outputs(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
+    def _finish_fit(self, y: ArrayLike, encoding: Encoding, network: Network, **more: Any) -> Self:
+        """Keep the model. `y` is as the user passed it, and `more` are other fields of `Model`."""
+        is_classifier = isinstance(self, TableClassifier)
+        kind = (
+            {"classes": self.classes_, "link": self._link} if is_classifier else {"loss": "squared"}
+        )
+        named = hasattr(self, "feature_names_in_")
+        self._model = Model(encoding, network, target_name(y), named, **{**kind, **more})
+        return self
+
+    def _checked(self, X: ArrayLike) -> pd.DataFrame:
+        """Return `X` as a table, which must have the columns given to `fit`."""
         frame = _as_frame(X, self)
         validate_data(self, X, reset=False, skip_check_array=True)
-        values = self._encoding.read(frame)
-        self._warn_of_far_values(values)
-        width = len(self._encoding.inputs) + self._network.n_hidden
-        return np.concatenate(
-            [
-                self._network.outputs(self._encoding.expand(values, rows))
-                for rows in gen_batches(len(frame), max(1024, _VALUES_PER_BATCH // width))
-            ]
-        )
+        return frame
 
-    def _expected_range(self, index: int, column: NumberColumn) -> tuple[float, float]:
-        """Return the values of the input at `index` that pass without a warning."""
-        margin = (column.high - column.low) / 2
-        lowest = column.low - margin
-        return max(lowest, column.low / 10) if column.low > 0 else lowest, column.high + margin
 
-    def _warn_of_far_values(self, values: list[Floats]) -> None:
-        findings = []
-        for index in np.flatnonzero(self._network.used_inputs).tolist():
-            source = self._encoding.inputs[index]
-            column, numbers = self._encoding.columns[source.column], values[source.column]
-            if source.kind == "number" and isinstance(column, NumberColumn):
-                lowest, highest = self._expected_range(index, column)
-                if (far := numbers[(numbers < lowest) | (numbers > highest)]).size:
-                    findings.append(
-                        f"{column.name!r} in {far.size} row(s), such as {far[0]:g} "
-                        f"(trained on {column.low:g} to {column.high:g})"
-                    )
-        if findings:
-            more = f"; and {len(findings) - 3} more columns" if len(findings) > 3 else ""
-            warnings.warn(
-                "Values far outside the training range make predictions unreliable: "
-                f"{'; '.join(findings[:3])}{more}.",
-                stacklevel=4,
-            )
+class TableRegressor(RegressorMixin, TableEstimator):
+    """A regressor with one output. Its fit passes the target's `spread` to `_finish_fit`."""
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict a number for each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The columns given to `fit`, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Always finite.
+        """
+        return model_of(self).outputs(self._checked(X))[:, 0]
+
+    def _fit_numbers(
+        self, y: NDArray[Any], weights: Floats | None = None
+    ) -> tuple[Floats, float, float]:
+        """Return the target as numbers, its spread, and a positive scale to divide it by."""
+        target = as_floats(y, "The target of a regression")
+        target = check_array(target, ensure_2d=False, input_name="y")  # text can spell "inf"
+        weights = np.ones(len(target)) if weights is None else weights
+        target = np.where(weights > 0, target, target[weights.argmax()])
+        largest = float(np.abs(target).max()) or 1.0
+        if largest > limits.MAX_MAGNITUDE:
+            raise InputError(f"The target has values beyond {limits.MAX_MAGNITUDE:g}. Rescale it.")
+        spread = float(np.std(target[weights > 0] / largest)) if weights.any() else 0.0
+        return target, largest * spread, largest * (spread if spread > 1e-14 else 1.0)
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
@@ -159,7 +193,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        winners = self._outputs(X).argmax(axis=1)
+        winners = model_of(self).outputs(self._checked(X)).argmax(axis=1)
         return self.classes_[winners]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -175,7 +209,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return probabilities(self._outputs(X), self._link)
+        return probabilities(model_of(self).outputs(self._checked(X)), self._link)
 
     def _fit_classes(self, y: NDArray[Any]) -> Integers:
         """Set `classes_`, and return each row's index in it."""
@@ -193,6 +227,22 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         limits.check_limit(len(y) * len(classes), limits.MAX_CELLS, "values (rows x classes)")
         self.classes_ = classes
         return labels
+
+
+def target_name(y: ArrayLike) -> str:
+    """Return the name of a Series or of a one-column table, or else ``y``."""
+    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+    return "y" if name is None else str(name)
+
+
+def as_floats(values: ArrayLike, what: str) -> Floats:
+    """Return `values` as numbers, or refuse them as `what`."""
+    if np.asarray(values).dtype.kind in "mM":
+        raise InputError(f"{what} must be numbers, not dates or times.")
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}.") from error
 
 
 def _as_frame(X: ArrayLike, estimator: BaseEstimator) -> pd.DataFrame:

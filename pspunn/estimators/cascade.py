@@ -9,7 +9,6 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
-from pspunn.paper.cascade import CascadeNetwork
 from pspunn.paper.cascade_growth import CascadeSettings, grow_cascade
 from pspunn.paper.quickprop import Phase
 
@@ -64,7 +63,6 @@ class CascadeCorrelationClassifier(TableClassifier):
     """
 
     _link = "clip"
-    _network: CascadeNetwork
     _rules: ClassVar = {
         "max_hidden": parameters.integer(0, limits.MAX_HIDDEN),
         "target_accuracy": parameters.number(0, 1),
@@ -121,7 +119,7 @@ class CascadeCorrelationClassifier(TableClassifier):
         labels = self._fit_classes(target)
         n_values = len(frame) * (self.max_hidden + self.n_candidates)
         limits.check_limit(n_values, limits.MAX_CELLS, "values (rows x units and candidates)")
-        inputs = self._fit_encoding(frame)
+        encoding, inputs = self._encode(frame)
         settings = CascadeSettings(
             self.max_hidden,
             self.target_accuracy,
@@ -133,9 +131,9 @@ class CascadeCorrelationClassifier(TableClassifier):
         rng = parameters.generator(self.random_state)
         try:
             with one_blas_thread(), np.errstate(over="raise", invalid="raise"):
-                self._network = grow_cascade(inputs, labels, settings, rng)
+                network = grow_cascade(inputs, labels, settings, rng)
         except FloatingPointError as error:
             raise InputError(
                 "Quickprop diverged. Lower output_epsilon or candidate_epsilon."
             ) from error
-        return self
+        return self._finish_fit(y, encoding, network)

@@ -4,39 +4,32 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
+from pspunn.estimators.base import model_of
 from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
-from pspunn.export.model import ProductModel
 from pspunn.export.symbolic import to_sympy
 from pspunn.model.arrays import Floats
 
 
 class FormulaMixin:
-    """For a `TableEstimator` whose `_network` is a `ProductNetwork`.
-
-    A regressor's fit sets `_target_spread`, the standard deviation of y, which decides how many
-    digits the formula keeps.
-    """
-
-    _target_spread = 1.0
+    """For a `TableEstimator` whose network is a `ProductNetwork`."""
 
     @property
     def input_names_(self) -> NDArray[np.object_]:
         """The name of each input, such as ``mass``, ``colour = red`` or ``mass is missing``."""
-        encoding = self._product_model().encoding
+        encoding = model_of(self).encoding
         return np.array([encoding.input_name(source) for source in encoding.inputs], dtype=object)
 
     @property
     def exponents_(self) -> Floats:
         """The exponent of each input in each unit, of shape (n_hidden, n_inputs)."""
-        return self._product_model().network.exponents.copy()
+        return model_of(self).network.exponents.copy()
 
     @property
     def output_weights_(self) -> Floats:
         """The coefficients in `formula`, of shape (n_hidden, n_classes) or (n_hidden,)."""
-        model = self._product_model()
+        model = model_of(self)
         coefficients = [product.coefficients for product in fold(model).products]
         weights = np.reshape(coefficients, model.network.weights.shape)
         return weights if model.labels else weights[:, 0]
@@ -44,7 +37,7 @@ class FormulaMixin:
     @property
     def intercept_(self) -> Floats | float:
         """The constants in `formula`, of shape (n_classes,), or a regressor's one constant."""
-        model = self._product_model()
+        model = model_of(self)
         constants = fold(model).constants
         return np.array(constants) if model.labels else constants[0]
 
@@ -62,7 +55,7 @@ class FormulaMixin:
         str
             Such as ``period = 6.283 * a^(3/2) / b^(1/2)``.
         """
-        return exporter(format)(self._product_model())
+        return exporter(format)(model_of(self))
 
     def to_sympy(self) -> Any:
         """Return the formula in SymPy, with all its digits and without clipping or caps.
@@ -75,18 +68,6 @@ class FormulaMixin:
         sympy.Expr or dict
             A regressor's prediction, or a classifier's score for each label.
         """
-        model = self._product_model()
+        model = model_of(self)
         expressions = to_sympy(model)
         return dict(zip(model.labels, expressions, strict=True)) if model.labels else expressions[0]
-
-    def _product_model(self: Any) -> ProductModel:
-        check_is_fitted(self)
-        labels = getattr(self, "classes_", np.empty(0))
-        return ProductModel(
-            self._encoding,
-            self._network,
-            self._target_name,
-            tuple((labels.astype(str) if labels.dtype.kind in "mMS" else labels).tolist()),
-            getattr(self, "_link", None),
-            self._target_spread,
-        )

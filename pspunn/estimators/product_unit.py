@@ -3,20 +3,25 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
-from pspunn.estimators.base import TableClassifier, TableEstimator, one_blas_thread
+from pspunn.estimators.base import (
+    TableClassifier,
+    TableEstimator,
+    TableRegressor,
+    as_floats,
+    model_of,
+    one_blas_thread,
+    report_progress,
+)
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import (
     POSITIVE,
@@ -29,14 +34,11 @@ from pspunn.estimators.parameters import (
 )
 from pspunn.jit import announcing_compilation
 from pspunn.learner.budget import DEFAULT_MAX_EXPONENTS, Budget
-from pspunn.learner.front import FrontPoint
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
 from pspunn.learner.refitting import effective
 from pspunn.learner.search import search
 from pspunn.model.arrays import Floats, Integers
-from pspunn.model.encoding import NumberColumn
 from pspunn.model.links import Link
-from pspunn.model.product import ProductNetwork
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,13 +54,6 @@ _SHARED_RULES = {
 
 class _ProductUnitLearner(FormulaMixin, TableEstimator):
     """What the classifier and the regressor share: the search, and the front that it leaves."""
-
-    _error_name: ClassVar[str]
-    _network: ProductNetwork
-    _front: tuple[FrontPoint, ...]
-    _selected: int
-    # Told the steps done and their total during the next fit, which then forgets it.
-    _on_progress: Callable[[int, int], None] | None = None
 
     def __init__(
         self,
@@ -78,16 +73,16 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
     @property
     def front_(self) -> pd.DataFrame:
         """The models to choose from, a row each, from the smallest to the largest."""
-        check_is_fitted(self)
+        model = model_of(self)
         rows = [
             {
                 "n_hidden": point.network.n_hidden,
                 "n_exponents": np.count_nonzero(point.network.exponents),
                 "error": point.error,
                 "extrapolates": point.extrapolates,
-                "selected": index == self._selected,
+                "selected": index == model.selected,
             }
-            for index, point in enumerate(self._front)
+            for index, point in enumerate(model.front)
         ]
         return pd.DataFrame(rows).rename_axis("point")
 
@@ -104,12 +99,11 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         self
             Its predictions, formula and exports are now those of `point`.
         """
-        check_is_fitted(self)
-        rule = integer(0, len(self._front) - 1)
+        model = model_of(self)
+        rule = integer(0, len(model.front) - 1)
         if not rule.accepts(point):
             raise InputError(f"The point must be {rule.wanted}, a row of front_. Got {point!r}.")
-        self._selected = int(point)
-        self._network = self._front[point].network
+        self._model = model.select(int(point))
         return self
 
     def plot_front(self, ax: "Axes | None" = None) -> "Axes":
@@ -127,13 +121,13 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         """
         from pspunn.report.front import draw_front  # matplotlib is slow to import
 
-        return draw_front(self.front_, self._error_name, ax)
+        return draw_front(self.front_, self._model.error_name, ax)
 
     def _start_weighted_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[pd.DataFrame, NDArray[Any], Floats]:
         frame, target = self._start_fit(X, y)
-        weights = _as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
+        weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
         if weights.ndim and weights.shape != target.shape:
             raise InputError(f"sample_weight must have shape {target.shape}, not {weights.shape}.")
         if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -141,42 +135,36 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         # Only ratios matter, and on this scale no sum or product of weights overflows.
         return frame, target, np.broadcast_to(weights / (weights.max() or 1), target.shape)
 
-    def _search(self, frame: pd.DataFrame, loss: Loss, target_scale: float = 1.0) -> Self:
+    def _search(
+        self, frame: pd.DataFrame, y: ArrayLike, loss: Loss, target_scale: float = 1.0, **more: Any
+    ) -> Self:
         deadline = time.monotonic() + (self.time_limit or np.inf)
-        on_progress = self.__dict__.pop("_on_progress", None)
         rows = np.flatnonzero(loss.row_weights)
         if not len(rows):
             raise InputError("Every row has a weight of zero. At least one must be positive.")
         loss = loss.subset(rows, effective(loss.row_weights[rows]))
-        inputs = self._fit_encoding(frame if len(rows) == len(frame) else frame.iloc[rows])
+        encoding, inputs = self._encode(frame if len(rows) == len(frame) else frame.iloc[rows])
         max_exponents = self.max_exponents or DEFAULT_MAX_EXPONENTS
         budget = Budget(self.max_hidden, max_exponents, generator(self.random_state), deadline)
         self.n_iter_ = 0
 
         def report(done: int, total: int, news: str) -> None:
             self.n_iter_ += 1
-            if on_progress:
-                on_progress(done, total)
+            report_progress(done, total)
             if self.verbose:
                 print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
 
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            self._front, selected = search(inputs, loss, target_scale, budget, report)
-        self._network = self._front[selected].network
-        self._selected = selected
-        if budget.expired and not self._network.n_hidden:
+            front, selected = search(inputs, loss, target_scale, budget, report)
+        network = front[selected].network
+        if budget.expired and not network.n_hidden:
             warnings.warn(
                 f"The time limit of {self.time_limit:g} s ended the search before any formula beat "
                 "a constant, so the model ignores its inputs. Allow more time.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        return self
-
-    def _expected_range(self, index: int, column: NumberColumn) -> tuple[float, float]:
-        lowest, highest = super()._expected_range(index, column)
-        scaling = self._network.scaling
-        return max(lowest, scaling.low[index]), min(highest, scaling.high[index])
+        return self._finish_fit(y, encoding, network, front=front, selected=selected, **more)
 
 
 class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
@@ -231,7 +219,6 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
     """
 
     _link: ClassVar[Link] = "softmax"
-    _error_name = "Brier score"
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_SHARED_RULES,
         "class_weight": Rule(
@@ -282,7 +269,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
         labels = self._fit_classes(target)
         weights = self._with_class_weights(weights, labels)
-        return self._search(frame, CrossEntropy(labels, len(self.classes_), weights))
+        return self._search(frame, y, CrossEntropy(labels, len(self.classes_), weights))
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -300,7 +287,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         return weights * np.array([given.get(label, 1.0) for label in classes], float)[labels]
 
 
-class ProductUnitRegressor(RegressorMixin, _ProductUnitLearner):
+class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
     """A regressor that is a short sum of products of powers.
 
     It chooses the number of product units, and the inputs of each, from the training rows. A true
@@ -349,7 +336,6 @@ class ProductUnitRegressor(RegressorMixin, _ProductUnitLearner):
     [[1.5, -0.5, 0.0]]
     """
 
-    _error_name = "root mean squared error"
     _rules: ClassVar[Mapping[str, Rule]] = _SHARED_RULES
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -369,37 +355,5 @@ class ProductUnitRegressor(RegressorMixin, _ProductUnitLearner):
         self
         """
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
-        target = _as_floats(target, "The target of a regression")
-        target = check_array(target, ensure_2d=False, input_name="y")  # text can spell "inf"
-        target = np.where(weights > 0, target, target[weights.argmax()])
-        largest = float(np.abs(target).max()) or 1.0
-        if largest > limits.MAX_MAGNITUDE:
-            raise InputError(f"The target has values beyond {limits.MAX_MAGNITUDE:g}. Rescale it.")
-        spread = float(np.std(target[weights > 0] / largest)) if weights.any() else 0.0
-        scale = largest * (spread if spread > 1e-14 else 1.0)
-        self._target_spread = largest * spread
-        return self._search(frame, SquaredLoss(target / scale, weights), scale)
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predict a number for each row.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            The columns given to `fit`, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Always finite.
-        """
-        return self._outputs(X)[:, 0]
-
-
-def _as_floats(values: ArrayLike, what: str) -> Floats:
-    if np.asarray(values).dtype.kind in "mM":
-        raise InputError(f"{what} must be numbers, not dates or times.")
-    try:
-        return np.asarray(values, float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be numbers: {error}.") from error
+        target, spread, scale = self._fit_numbers(target, weights)
+        return self._search(frame, y, SquaredLoss(target / scale, weights), scale, spread=spread)

@@ -65,7 +65,6 @@ class PSOMLPClassifier(TableClassifier):
     """
 
     _link = "softmax"
-    _network: mlp.MLPNetwork
     _rules: ClassVar = {
         "n_hidden": parameters.integer(1, limits.MAX_HIDDEN),
         "n_particles": parameters.integer(1, limits.MAX_PARTICLES),
@@ -124,8 +123,8 @@ class PSOMLPClassifier(TableClassifier):
         frame, target = self._start_fit(X, y)
         labels = self._fit_classes(target)
         limits.check_limit(len(frame) * self.n_hidden, limits.MAX_CELLS, "values (rows x units)")
-        inputs = self._fit_encoding(frame)
-        standardisation, coding = mlp.effects_coding(self._encoding, inputs)
+        encoding, inputs = self._encode(frame)
+        standardisation, coding = mlp.effects_coding(encoding, inputs)
         n_features = coding.shape[1]
         n_weights = mlp.count_weights(n_features, self.n_hidden, len(self.classes_))
         limits.check_limit(
@@ -157,5 +156,5 @@ class PSOMLPClassifier(TableClassifier):
         self.history_ = pd.DataFrame(
             {"iteration": np.arange(1, self.n_iter_ + 1), "best_fitness": history}
         )
-        self._network = mlp.MLPNetwork(standardisation, coding @ feature_weights, *other_layers)
-        return self
+        network = mlp.MLPNetwork(standardisation, coding @ feature_weights, *other_layers)
+        return self._finish_fit(y, encoding, network)

@@ -173,7 +173,7 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         """
         frame, target = self._start_fit(X, y)
         labels = self._fit_classes(target)
-        inputs = self._fit_encoding(frame)
+        encoding, inputs = self._encode(frame)
         scaling = Scaling.to_paper_range(inputs)
         problem = Problem(
             scaling.log_bases(inputs),
@@ -198,7 +198,7 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         exponents[:, scaling.low == scaling.high] = 0  # a constant column's base is always 1
         self.history_ = _history_frame(history)
         self.n_iter_ = len(history)
-        self._network = ProductNetwork(
+        network = ProductNetwork(
             scaling,
             exponents,
             solution.log_shifts,
@@ -206,7 +206,7 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
             solution.weights,
             solution.bias,
         )
-        return self
+        return self._finish_fit(y, encoding, network)
 
     def _search(self, problem: Problem) -> tuple[Floats, Floats]:
         """Return the best position, and a row of `HISTORY_COLUMNS` for each iteration."""

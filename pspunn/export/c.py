@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from pspunn.export.model import ProductModel
+from pspunn.export.model import scaling_of, used_columns, used_inputs, used_units
 from pspunn.export.notation import quoted
 from pspunn.export.plain import to_text
 from pspunn.model.encoding import Column, NumberColumn, TextColumn
+from pspunn.model.fitted import ProductModel
 
 _LONGEST_FIELD = 50  # C99 tells names apart by their first 63 characters
 _LONGEST_LITERAL = 4095
@@ -136,7 +137,7 @@ def to_c(model: ProductModel) -> str:
         functions = _CLASSIFIER.format(labels=labels, shares=_SHARES[model.link])
     else:
         interface, functions = _REGRESSOR_INTERFACE, _REGRESSOR
-    kinds = {model.encoding.inputs[i].kind for i in model.used_inputs}
+    kinds = {model.encoding.inputs[i].kind for i in used_inputs(model)}
     # Compilers warn of a function that is never called.
     helpers = [_LOG_BASE] * bool(kinds) + [_LEVEL] * ("level" in kinds)
     return "\n".join(
@@ -157,7 +158,7 @@ def to_c(model: ProductModel) -> str:
 
 def _manual(model: ProductModel, fields: list[str]) -> str:
     values = []
-    for c in model.used_columns or [0]:
+    for c in used_columns(model) or [0]:
         fill = model.encoding.columns[c].fill
         values.append(f".{fields[c]} = {_string(fill) if isinstance(fill, str) else f'{fill:g}'}")
     example = ", ".join(values)
@@ -175,7 +176,7 @@ def _manual(model: ProductModel, fields: list[str]) -> str:
 
 
 def _row_type(model: ProductModel, fields: list[str]) -> str:
-    used = set(model.used_columns)
+    used = set(used_columns(model))
     lines = []
     for c, (column, field) in enumerate(zip(model.encoding.columns, fields, strict=True)):
         if c not in used:
@@ -191,7 +192,7 @@ def _row_type(model: ProductModel, fields: list[str]) -> str:
 
 def _outputs(model: ProductModel, fields: list[str]) -> str:
     network, encoding = model.network, model.encoding
-    sources = {i: encoding.inputs[i] for i in model.used_inputs}
+    sources = {i: encoding.inputs[i] for i in used_inputs(model)}
     lines = [] if sources else ["(void)row;"]
     for c in sorted({source.column for source in sources.values() if source.kind != "gap"}):
         lines += _read_column(encoding.columns[c], c, f"row->{fields[c]}")
@@ -203,14 +204,14 @@ def _outputs(model: ProductModel, fields: list[str]) -> str:
             "level": f"x{source.column} == {source.level}",
             "gap": f"{field} == NULL" if is_text else f"isnan({field}) != 0",
         }[source.kind]
-        scaling = ", ".join(map(repr, model.scaling_of(i)))
+        scaling = ", ".join(map(repr, scaling_of(model, i)))
         lines.append(f"const double ln{i} = pspunn_log_base({x}, {scaling});")
-    for j in model.used_units:
+    for j in used_units(model):
         log = _sum((network.exponents[j, i], f"ln{i}") for i in sources)
         shift, cap = float(network.log_shifts[j]), float(network.log_caps[j])
         lines.append(f"const double unit{j} = exp(fmin({log}{_signed(-shift)}, {cap!r}));")
     for k, bias in enumerate(network.bias):
-        total = _sum((network.weights[j, k], f"unit{j}") for j in model.used_units)
+        total = _sum((network.weights[j, k], f"unit{j}") for j in used_units(model))
         lines.append(f"outputs[{k}] = {total}{_signed(bias)};")
     body = "".join(f"    {line}\n" for line in lines)
     return f"static void pspunn_outputs(const pspunn_row *row, double *outputs)\n{{\n{body}}}\n"

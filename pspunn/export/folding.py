@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from pspunn.errors import InputError
-from pspunn.export.model import ProductModel
 from pspunn.model.arrays import Floats
 from pspunn.model.encoding import NumberColumn
+from pspunn.model.fitted import ProductModel
 
 ALL_DIGITS = 17
 LARGEST_FOLDED_LOG = math.log(1e100)

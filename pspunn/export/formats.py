@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pspunn.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from pspunn.export.model import ProductModel
+    from pspunn.model.fitted import ProductModel
 
 # Import paths, so that the command line can list the formats without loading NumPy.
 FORMATS = {

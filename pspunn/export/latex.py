@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from pspunn import text
 from pspunn.export.folding import Factor
-from pspunn.export.model import ProductModel
 from pspunn.export.notation import Notation, break_lines, decimal, split_by_sign, visible
+from pspunn.model.fitted import ProductModel
 
 _WIDTH = 58
 _GREEK_LETTER = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")

@@ -1,58 +1,27 @@
-"""What every export starts from."""
-
-from dataclasses import dataclass
+"""The parts of a model that reach its outputs."""
 
 import numpy as np
 
-from pspunn.model.encoding import Encoding
-from pspunn.model.links import Link
-from pspunn.model.product import ProductNetwork
-
-Label = str | bool | int | float
+from pspunn.model.fitted import ProductModel
 
 
-@dataclass(frozen=True)
-class ProductModel:
-    """A fitted product-unit model, without its estimator.
+def used_units(model: ProductModel) -> list[int]:
+    """Return the units that reach an output."""
+    return np.flatnonzero(model.network.weights.any(axis=1)).tolist()
 
-    Attributes
-    ----------
-    encoding : Encoding
-    network : ProductNetwork
-    target : str
-        The name of what is predicted.
-    labels : tuple
-        A classifier's label for each output. Empty for a regressor.
-    link : {"softmax", "clip"} or None
-        How a classifier's outputs become probabilities.
-    spread : float
-        The standard deviation of a regressor's target. Rounding errs by a small share of it.
-    """
 
-    encoding: Encoding
-    network: ProductNetwork
-    target: str
-    labels: tuple[Label, ...] = ()
-    link: Link | None = None
-    spread: float = 1.0
+def used_inputs(model: ProductModel) -> list[int]:
+    """Return the inputs that reach an output."""
+    return np.flatnonzero(model.network.exponents[used_units(model)].any(axis=0)).tolist()
 
-    @property
-    def used_units(self) -> list[int]:
-        """The units that reach an output."""
-        return np.flatnonzero(self.network.weights.any(axis=1)).tolist()
 
-    @property
-    def used_inputs(self) -> list[int]:
-        """The inputs that reach an output."""
-        return np.flatnonzero(self.network.exponents[self.used_units].any(axis=0)).tolist()
+def used_columns(model: ProductModel) -> list[int]:
+    """Return the columns that reach an output."""
+    return sorted({model.encoding.inputs[i].column for i in used_inputs(model)})
 
-    @property
-    def used_columns(self) -> list[int]:
-        """The columns that reach an output."""
-        return sorted({self.encoding.inputs[i].column for i in self.used_inputs})
 
-    def scaling_of(self, index: int) -> tuple[float, ...]:
-        """Return one input's low, high, origin, scale and offset."""
-        scaling = self.network.scaling
-        fields = (scaling.low, scaling.high, scaling.origin, scaling.scale, scaling.offset)
-        return tuple(float(field[index]) for field in fields)
+def scaling_of(model: ProductModel, index: int) -> tuple[float, ...]:
+    """Return one input's low, high, origin, scale and offset."""
+    scaling = model.network.scaling
+    fields = (scaling.low, scaling.high, scaling.origin, scaling.scale, scaling.offset)
+    return tuple(float(field[index]) for field in fields)

@@ -10,9 +10,9 @@ from fractions import Fraction
 import numpy as np
 
 from pspunn.export.folding import Factor, Power, Switch, landmarks, rounded
-from pspunn.export.model import Label, ProductModel
 from pspunn.export.rounding import shortest_formula
 from pspunn.model.encoding import NumberColumn, TextColumn
+from pspunn.model.fitted import Label, ProductModel
 
 _MOST_LISTED = 8
 _CLIPPING_MATTERS_WITHIN = 10  # training spans of the training range

@@ -5,8 +5,8 @@ import textwrap
 from fractions import Fraction
 
 from pspunn.export.folding import Factor
-from pspunn.export.model import ProductModel
 from pspunn.export.notation import Notation, Term, break_lines, decimal, quoted, split_by_sign
+from pspunn.model.fitted import ProductModel
 
 _WIDTH = 92
 _WIDEST_MARGIN = 24

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from pspunn.export.model import ProductModel
+from pspunn.export.model import scaling_of, used_columns, used_inputs, used_units
 from pspunn.export.plain import to_text
 from pspunn.model.encoding import TextColumn
+from pspunn.model.fitted import ProductModel
 
 _HEADER = '''\
 """A product-unit model, exported by pspunn. It needs only the standard library.
@@ -94,9 +95,9 @@ def to_python(model: ProductModel) -> str:
 
 
 def _tables(model: ProductModel) -> list[str]:
-    network, encoding, used = model.network, model.encoding, model.used_inputs
+    network, encoding, used = model.network, model.encoding, used_inputs(model)
     columns = []
-    for column in (encoding.columns[c] for c in model.used_columns):
+    for column in (encoding.columns[c] for c in used_columns(model)):
         categories = column.levels if isinstance(column, TextColumn) else None
         columns.append(f"{column.name!r}: {(column.fill, categories)!r}")
     inputs = []
@@ -105,7 +106,7 @@ def _tables(model: ProductModel) -> list[str]:
         column = encoding.columns[source.column]
         is_level = source.kind == "level"
         level = column.levels[source.level] if is_level and isinstance(column, TextColumn) else None
-        inputs.append((column.name, source.kind, level, *model.scaling_of(i)))
+        inputs.append((column.name, source.kind, level, *scaling_of(model, i)))
     units = [
         (
             {i: power for i, power in enumerate(network.exponents[j, used].tolist()) if power},
@@ -113,7 +114,7 @@ def _tables(model: ProductModel) -> list[str]:
             float(network.log_caps[j]),
             network.weights[j].tolist(),
         )
-        for j in model.used_units
+        for j in used_units(model)
     ]
     return [
         "# The columns that the model uses: what a gap counts as, and any categories.\n"

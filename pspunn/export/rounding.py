@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.export.folding import ALL_DIGITS, Formula, fold, landmarks
-from pspunn.export.model import ProductModel
 from pspunn.model.arrays import Floats
 from pspunn.model.encoding import TextColumn
+from pspunn.model.fitted import ProductModel
 
 _FEWEST_DIGITS = 4
 _TOLERANCE = 2.5e-3

@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from pspunn.export.folding import LARGEST_FOLDED_LOG, Factor, Power, Product, Switch, fold
-from pspunn.export.model import ProductModel
 from pspunn.extras import import_extra
+from pspunn.model.fitted import ProductModel
 
 
 def to_sympy(model: ProductModel) -> list[Any]:

@@ -1,14 +1,12 @@
 """The size-against-error front, in the user's units."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pspunn.learner.assessment import Candidate
 from pspunn.learner.bases import Bases
 from pspunn.learner.losses import CrossEntropy
 from pspunn.learner.snapping import is_polynomial, users_exponents
-from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork
+from pspunn.model.product import MAX_LOG_VALUE, FrontPoint, ProductNetwork
 
 # A law follows a base until it is this many times below or above its training range.
 _LAW_REACH = 1e6
@@ -16,24 +14,6 @@ _LAW_REACH = 1e6
 # this multiple of its largest training value.
 _INPUT_MARGIN = 0.25
 _UNIT_HEADROOM = 1.5
-
-
-@dataclass(frozen=True, eq=False)
-class FrontPoint:
-    """One model on the front.
-
-    Attributes
-    ----------
-    network : ProductNetwork
-    error : float
-        Estimated on left-out rows: the Brier score, or the root mean squared error.
-    extrapolates : bool
-        Whether it follows its formula outside the training range.
-    """
-
-    network: ProductNetwork
-    error: float
-    extrapolates: bool
 
 
 def front_point(candidate: Candidate, bases: Bases, target_scale: float) -> FrontPoint:

@@ -3,11 +3,16 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from pspunn.model.arrays import Floats
 
 Link = Literal["softmax", "clip"]
+
+
+def softmax(scores: Floats, axis: int) -> Floats:
+    """Return shares in proportion to ``exp(scores)``. SciPy's would slow every command's start."""
+    shares = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    return shares / shares.sum(axis=axis, keepdims=True)
 
 
 def probabilities(outputs: Floats, link: Link) -> Floats:

@@ -1,5 +1,6 @@
 """The product-unit network: what every product-unit model predicts with, prints and stores."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,3 +78,28 @@ class ProductNetwork(COrdered):
         """Return ``bias + sum_j w_j prod_i base_i ** u_ji``, the paper's equation 1 (and 4)."""
         logs = self.scaling.log_bases(inputs) @ self.exponents.T - self.log_shifts
         return self.bias + np.exp(np.minimum(logs, self.log_caps)) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class FrontPoint:
+    """One model on the size-against-error front.
+
+    Attributes
+    ----------
+    network : ProductNetwork
+    error : float
+        Estimated on left-out rows: the Brier score, or the root mean squared error.
+    extrapolates : bool
+        Whether it follows its formula outside the training range.
+    loss : float
+        The value of the loss that the search used. By default it is `error`.
+    """
+
+    network: ProductNetwork
+    error: float
+    extrapolates: bool
+    loss: float = math.nan
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.loss):
+            object.__setattr__(self, "loss", self.error)

@@ -1,5 +1,5 @@
 """Fitted estimators as versioned JSON. docs/model-files.md describes the format."""
 
-from pspunn.modelfile.storage import load_model, save_model
+from pspunn.modelfile.storage import load_model, read_model, save_model
 
-__all__ = ["load_model", "save_model"]
+__all__ = ["load_model", "read_model", "save_model"]

@@ -1,8 +1,9 @@
-"""Version 1 of the model file, and how it maps to and from a fitted estimator.
+"""The model file, and how it maps to and from a fitted model.
 
-The field names here are the format. They stay as they are when an estimator's attributes change.
+The field names here are the format. They stay as they are when the model's attributes change.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal
@@ -10,13 +11,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from sklearn.base import is_classifier
 
 import pspunn
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
-from pspunn.learner.front import FrontPoint
 from pspunn.model.encoding import Encoding, TextColumn
+from pspunn.model.fitted import Model
+from pspunn.model.links import Link
+from pspunn.model.product import FrontPoint
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
 from pspunn.modelfile.networks import CascadeRecord, MLPRecord, NetworkRecord, ProductRecord
 from pspunn.modelfile.records import Count, Items, Record, require
@@ -28,18 +30,31 @@ VERSION = 1
 @dataclass(frozen=True)
 class _Contents:
     network: Any
+    link: Link | None  # None for a regressor
     has_front: bool = False
     has_history: bool = False
 
 
 # The only classes that a file can name.
 ESTIMATORS = {
-    "ProductUnitClassifier": _Contents(ProductRecord, has_front=True),
-    "ProductUnitRegressor": _Contents(ProductRecord, has_front=True),
-    "PSPUNNClassifier": _Contents(ProductRecord, has_history=True),
-    "CascadeCorrelationClassifier": _Contents(CascadeRecord),
-    "PSOMLPClassifier": _Contents(MLPRecord, has_history=True),
+    "ProductUnitClassifier": _Contents(ProductRecord, "softmax", has_front=True),
+    "ProductUnitRegressor": _Contents(ProductRecord, None, has_front=True),
+    "PSPUNNClassifier": _Contents(ProductRecord, "clip", has_history=True),
+    "CascadeCorrelationClassifier": _Contents(CascadeRecord, "clip"),
+    "PSOMLPClassifier": _Contents(MLPRecord, "softmax", has_history=True),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """What a file holds: a model, and what it takes to make its estimator again."""
+
+    model: Model[Any]
+    estimator: str
+    parameters: Mapping[str, Any]
+    n_iter: int | None = None
+    history: pd.DataFrame | None = None
+
 
 _Scalar = str | bool | int | float | None
 _Pair = Annotated[list[_Scalar], Field(min_length=2, max_length=2)]
@@ -80,92 +95,85 @@ class ModelRecord(Record):
     history: dict[str, Items[_Int64] | Items[float | None]] | None = None
 
     @staticmethod
-    def describe(model: Any) -> dict[str, Any]:
-        """Return the fields for a fitted estimator, as plain JSON values."""
-        contents = ESTIMATORS[type(model).__name__]
+    def describe(saved: SavedModel) -> dict[str, Any]:
+        """Return the fields, as plain JSON values."""
+        model, contents = saved.model, ESTIMATORS[saved.estimator]
         fields: dict[str, Any] = {
             "format": FORMAT,
             "version": VERSION,
             "written_by": f"pspunn {pspunn.__version__}",
-            "estimator": type(model).__name__,
-            "parameters": {name: _plain(value) for name, value in model.get_params().items()},
-            "named_columns": hasattr(model, "feature_names_in_"),
-            "columns": [describe_column(column) for column in model._encoding.columns],
-            "target": {"name": model._target_name},
+            "estimator": saved.estimator,
+            "parameters": {name: _plain(value) for name, value in saved.parameters.items()},
+            "named_columns": model.named_columns,
+            "columns": [describe_column(column) for column in model.encoding.columns],
+            "target": {"name": model.target},
         }
-        if is_classifier(model):
-            fields["classes"] = ClassesRecord.describe(model.classes_)
+        if model.classes is not None:
+            fields["classes"] = ClassesRecord.describe(model.classes)
         else:
-            fields["target"]["spread"] = float(model._target_spread)
+            fields["target"]["spread"] = float(model.spread)
         if contents.has_front:
-            fields["selected"] = int(model._selected)
+            fields["selected"] = int(model.selected)
             fields["front"] = [
                 {
                     "error": float(point.error),
                     "extrapolates": bool(point.extrapolates),
                     "network": ProductRecord.describe(point.network),
                 }
-                for point in model._front
+                for point in model.front
             ]
         else:
-            fields["network"] = contents.network.describe(model._network)
-        if hasattr(model, "n_iter_"):
-            fields["n_iter"] = int(model.n_iter_)
-        if contents.has_history:
+            fields["network"] = contents.network.describe(model.network)
+        if saved.n_iter is not None:
+            fields["n_iter"] = int(saved.n_iter)
+        if saved.history is not None:
             fields["history"] = {
                 name: values.astype(object).where(np.isfinite(values), None).tolist()
-                for name, values in model.history_.items()
+                for name, values in saved.history.items()
             }
         return fields
 
-    def build(self) -> Any:
-        """Return the fitted estimator. Fields that do not fit together raise ValueError."""
+    def build(self) -> SavedModel:
+        """Return the contents. Fields that do not fit together raise ValueError."""
         require(
             self.estimator in ESTIMATORS,
             f"there is no estimator {self.estimator!r}. {suggestion(self.estimator, ESTIMATORS)}",
         )
         contents = ESTIMATORS[self.estimator]
-        model = self._unfitted()
-        model._encoding = self._encoding()
-        model.n_features_in_ = len(self.columns)
-        if self.named_columns:
-            model.feature_names_in_ = np.array([c.name for c in self.columns], dtype=object)
-        model._target_name = self.target.name
-        if is_classifier(model):
-            model.classes_ = self._needed("classes").build()
+        parameters = {
+            name: {pair[0]: pair[1] for pair in value} if isinstance(value, list) else value
+            for name, value in self.parameters.items()
+        }
+        history = _history(self._needed("history")) if contents.has_history else None
+        return SavedModel(self._model(contents), self.estimator, parameters, self.n_iter, history)
+
+    def _model(self, contents: _Contents) -> Model[Any]:
+        encoding = self._encoding()
+        more: dict[str, Any]
+        if contents.link:
+            more = {"classes": self._needed("classes").build(), "link": contents.link}
         else:
             require(self.target.spread is not None, "target.spread is missing")
-            model._target_spread = self.target.spread
-        sizes = len(model._encoding.inputs), len(model.classes_) if is_classifier(model) else 1
+            more = {"spread": self.target.spread, "loss": "squared"}
+        sizes = len(encoding.inputs), len(more["classes"]) if contents.link else 1
         if contents.has_front:
-            model._front = tuple(
+            front = tuple(
                 FrontPoint(point.network.build(*sizes), point.error, point.extrapolates)
                 for point in self._needed("front")
             )
-            require(self._needed("selected") < len(model._front), "selected is not on the front")
-            model._selected, model._network = self.selected, model._front[self.selected].network
+            selected = self._needed("selected")
+            require(selected < len(front), "selected is not on the front")
+            network = front[selected].network
+            more |= {"front": front, "selected": selected}
         else:
-            network = self._needed("network")
-            require(isinstance(network, contents.network), "network is of the wrong kind")
-            model._network = network.build(*sizes)
-        if self.n_iter is not None:
-            model.n_iter_ = self.n_iter
-        if contents.has_history:
-            model.history_ = _history(self._needed("history"))
-        return model
+            record = self._needed("network")
+            require(isinstance(record, contents.network), "network is of the wrong kind")
+            network = record.build(*sizes)
+        return Model(encoding, network, self.target.name, self.named_columns, **more)
 
     def _needed(self, field: str) -> Any:
         require(getattr(self, field) is not None, f"{field} is missing")
         return getattr(self, field)
-
-    def _unfitted(self) -> Any:
-        model = getattr(pspunn, self.estimator)()
-        known = model.get_params()
-        for name, value in self.parameters.items():
-            require(name in known, f"{self.estimator} has no parameter {name!r}")
-            setattr(model, name, {p[0]: p[1] for p in value} if isinstance(value, list) else value)
-        model._check_parameters()
-        return model
 
     def _encoding(self) -> Encoding:
         limits.check_limit(len(self.columns), limits.MAX_COLUMNS, "columns")
@@ -177,10 +185,12 @@ class ModelRecord(Record):
 
 
 def _plain(parameter: Any) -> Any:
-    if isinstance(parameter, dict):  # JSON's keys are text, and a label need not be
+    if isinstance(parameter, Mapping):  # JSON's keys are text, and a label need not be
         return [[_plain(key), _plain(value)] for key, value in parameter.items()]
     if isinstance(parameter, np.random.RandomState | np.random.Generator):
         return None  # the fit has moved it on, so its state could not repeat the fit
+    if callable(parameter):
+        return None  # a file holds no code
     if isinstance(parameter, bool | np.bool_):
         return bool(parameter)
     if isinstance(parameter, Real):

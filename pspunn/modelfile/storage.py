@@ -2,20 +2,24 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
-from sklearn.utils.validation import check_is_fitted
 
 import pspunn
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.files import replacing
-from pspunn.modelfile.schema import ESTIMATORS, FORMAT, VERSION, ModelRecord
+from pspunn.modelfile.records import require
+from pspunn.modelfile.schema import ESTIMATORS, FORMAT, VERSION, ModelRecord, SavedModel
 from pspunn.text import one_line
 
 _LONGEST_REASON = 300
 _BYTES_IN_THE_HEAD = 400
+# A file that lacks one of these parameters is from before it existed, when the fit was like this.
+_EARLIER_BEHAVIOUR = {"loss": "squared", "factors": "powers"}
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -24,7 +28,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted instance of one of pspunn's five estimators.
+        A fitted instance of one of pspunn's estimators.
     path : str or path-like
         A file that exists there is replaced.
 
@@ -43,12 +47,16 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     ...     os.listdir(folder)
     ['square.json']
     """
+    from pspunn.estimators.base import model_of  # scikit-learn is slow to import
+
     name = type(model).__name__
     if name not in ESTIMATORS or type(model) is not getattr(pspunn, name):
         raise InputError(f"A model file holds one of {', '.join(ESTIMATORS)}, not a {name}.")
-    check_is_fitted(model)
-    fields = ModelRecord.describe(model)
-    _build(fields, "The model cannot be saved")
+    n_iter, history = getattr(model, "n_iter_", None), getattr(model, "history_", None)
+    saved = SavedModel(model_of(model), name, model.get_params(deep=False), n_iter, history)
+    fields = ModelRecord.describe(saved)
+    with _refusing("The model cannot be saved"):
+        _estimator(ModelRecord.model_validate(fields).build())
     lines = (f"  {_json(key)}: {_json(value)}" for key, value in fields.items())
     # The only text that UTF-8 cannot hold, a lone surrogate, becomes its JSON escape.
     data = ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace")
@@ -87,6 +95,13 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     >>> model.formula()
     'y = 3 * x0^2'
     """
+    saved = read_model(path)
+    with _refusing(f"{one_line(os.fspath(path))} is damaged"):
+        return _estimator(saved)
+
+
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    """Read a model file as `load_model` does, but make no estimator and so import none."""
     name = one_line(os.fspath(path))
     with open(path, "rb") as stream:
         data = stream.read(limits.MAX_MODEL_BYTES + 1)
@@ -107,16 +122,35 @@ def load_model(path: str | os.PathLike[str]) -> Any:
             f"{name} is a model file of version {version}, and pspunn {pspunn.__version__} reads "
             f"up to version {VERSION}. Upgrade pspunn."
         )
-    return _build(fields, f"{name} is damaged")
+    with _refusing(f"{name} is damaged"):
+        return ModelRecord.model_validate(fields).build()
+
+
+def _estimator(saved: SavedModel) -> Any:
+    from pspunn.estimators.base import check_parameters, keep_model
+
+    estimator = getattr(pspunn, saved.estimator)()
+    known = estimator.get_params(deep=False)
+    earlier = {name: value for name, value in _EARLIER_BEHAVIOUR.items() if name in known}
+    for name, value in {**earlier, **saved.parameters}.items():
+        require(name in known, f"{saved.estimator} has no parameter {name!r}")
+        setattr(estimator, name, value)
+    check_parameters(estimator)
+    if saved.n_iter is not None:
+        estimator.n_iter_ = saved.n_iter
+    if saved.history is not None:
+        estimator.history_ = saved.history
+    return keep_model(estimator, saved.model)
 
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _build(fields: dict[str, Any], failure: str) -> Any:
+@contextmanager
+def _refusing(failure: str) -> Iterator[None]:
     try:
-        return ModelRecord.model_validate(fields).build()
+        yield
     except ValueError as error:
         reason = str(error)
         if isinstance(error, ValidationError):

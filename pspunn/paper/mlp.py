@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from pspunn.model.arrays import Booleans, COrdered, Floats
 from pspunn.model.encoding import Encoding, TextColumn
+from pspunn.model.links import softmax
 from pspunn.paper.standardisation import Standardisation
 
 # Input weights, hidden biases, output weights and output biases, in a particle's order.
@@ -75,7 +75,9 @@ def squared_error(outputs: Floats, one_hot: Floats) -> float:
 
 def cross_entropy(outputs: Floats, one_hot: Floats) -> float:
     """Return the mean of minus the logarithm of the true class's probability."""
-    return float(-(log_softmax(outputs, axis=0) * one_hot).sum() / outputs.shape[1])
+    gaps = outputs - outputs.max(axis=0)
+    log_shares = gaps - np.log(np.exp(gaps).sum(axis=0))
+    return float(-(log_shares * one_hot).sum() / outputs.shape[1])
 
 
 ERRORS = {"mse": squared_error, "cross_entropy": cross_entropy}

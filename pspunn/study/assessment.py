@@ -16,6 +16,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from pspunn.data.cells import listed
 from pspunn.data.training import TrainingTable
+from pspunn.estimators.base import reporting_progress
 from pspunn.methods import METHODS
 from pspunn.study.folds import split
 from pspunn.study.processes import LocalWorkers
@@ -61,9 +62,8 @@ class Recipe:
         if from_pspunn and model.get_params().get("learn_structure") is False:
             first = replace(self, method="pspunn").fit(X, y)
             model.set_params(**from_pspunn(first.n_hidden_, first.score(X, y)))
-        if progress and hasattr(model, "_on_progress"):
-            model._on_progress = progress
-        model.fit(X, y)
+        with reporting_progress(progress):
+            model.fit(X, y)
         if self.size is not None:
             model.select(max(int((model.front_["n_exponents"] <= self.size).sum()) - 1, 0))
         return model

@@ -15,7 +15,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from pspunn.errors import InputError, suggestion
-from pspunn.estimators.base import TableEstimator
+from pspunn.estimators.base import TableEstimator, check_parameters
 from pspunn.methods import METHODS, Method
 from pspunn.study.fingerprints import estimator_fingerprint
 from pspunn.study.results import LARGEST_SMALL_GRID, MethodSummary
@@ -184,7 +184,7 @@ def _build(estimator: type, params: Mapping[str, Any]) -> BaseEstimator:
         if not hasattr(estimator, needed):
             raise InputError(f"{name} has no method {needed!r}.")
     if isinstance(built, TableEstimator):
-        built._check_parameters()
+        check_parameters(built)
     else:
         _check_sklearn_parameters(built)
     return built

@@ -1,8 +1,11 @@
 import io
+import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from pspunn import load_model
@@ -63,3 +66,20 @@ def test_the_model_file_is_never_overwritten(tmp_path):
     path = shutil.copy(MODEL, tmp_path)
     assert run_command(["export", path, "--out", path]) == 1
     assert Path(path).read_bytes() == MODEL.read_bytes()
+
+
+def test_predict_and_export_import_no_slow_library(tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures" / "version-1"
+    rows = json.loads((fixtures / "expected.json").read_text(encoding="utf-8"))["rows"]
+    pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)
+    commands = [
+        ["predict", str(path), str(tmp_path / "rows.csv")]
+        for path in fixtures.glob("*Classifier.json")
+    ] + [["export", str(fixtures / "ProductUnitRegressor.json"), "--format", f] for f in FORMATS]
+    script = (
+        "import sys; from pspunn.cli.app import run_command\n"
+        f"assert not any(map(run_command, {commands!r}))\n"
+        "sys.exit(' '.join({'sklearn', 'scipy', 'numba', 'matplotlib'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -5,6 +5,7 @@ from scipy.special import expit
 from sklearn.datasets import load_iris, load_wine
 
 from pspunn import CascadeCorrelationClassifier, InputError
+from pspunn.estimators.base import model_of
 from pspunn.paper.cascade_growth import candidate_scores
 from pspunn.paper.quickprop import Phase, descend, quickprop_step
 
@@ -71,7 +72,9 @@ def test_the_candidates_slope_matches_finite_differences_of_the_published_score(
 def test_earlier_units_are_frozen_and_feed_later_ones():
     X, y = two_spirals()
     two, three = (
-        CascadeCorrelationClassifier(size, random_state=0).fit(X, y)._network.hidden_weights
+        model_of(
+            CascadeCorrelationClassifier(size, random_state=0).fit(X, y)
+        ).network.hidden_weights
         for size in (2, 3)
     )
     assert (three[:2, :5] == two).all()

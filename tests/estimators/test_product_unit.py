@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from pspunn import InputError, ProductUnitClassifier, ProductUnitRegressor
+from pspunn.estimators.base import model_of, reporting_progress
 
 BOTH = pytest.mark.parametrize("Learner", [ProductUnitClassifier, ProductUnitRegressor])
 
@@ -188,7 +189,7 @@ def test_a_clipped_value_always_brings_a_warning(diabetes):
     X, _, model = diabetes
     column = np.abs(model.exponents_).sum(axis=0).argmax()
     row = X[:1].copy()
-    row[0, column] = model._network.scaling.low[column] - 1e-9
+    row[0, column] = model_of(model).network.scaling.low[column] - 1e-9
     with pytest.warns(UserWarning, match="far outside"):
         model.predict(row)
 
@@ -256,8 +257,8 @@ def test_a_time_limit_that_leaves_only_a_constant_brings_a_warning(Learner):
 def test_progress_goes_to_stderr_and_to_a_hook_that_is_not_kept(wine, capsys):
     calls = []
     model = ProductUnitClassifier(max_hidden=1, verbose=True, random_state=0)
-    model._on_progress = lambda done, total: calls.append(done / total)
-    pickle.dumps(model.fit(*wine[:2]))
+    with reporting_progress(lambda done, total: calls.append(done / total)):
+        pickle.dumps(model.fit(*wine[:2]))
     assert calls == sorted(calls)
     assert calls[0] < calls[-1] == 1
     printed = capsys.readouterr()

@@ -6,6 +6,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from pspunn import PSOMLPClassifier
+from pspunn.estimators.base import model_of
 from pspunn.model.encoding import Encoding
 from pspunn.paper import mlp
 
@@ -49,5 +50,5 @@ def test_it_learns_iris_and_exits_below_the_error():
 
 def test_weights_stay_within_their_limit():
     model = PSOMLPClassifier(max_iter=30, max_weight=0.5, random_state=0)
-    network = model.fit(*load_iris(return_X_y=True))._network
+    network = model_of(model.fit(*load_iris(return_X_y=True))).network
     assert np.abs(network.output_weights).max() == 0.5

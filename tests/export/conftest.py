@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn.estimators.base import TableClassifier, TableEstimator
-from pspunn.estimators.formula import FormulaMixin
+from pspunn import ProductUnitClassifier, ProductUnitRegressor, PSPUNNClassifier
+from pspunn.estimators.base import keep_model
+from pspunn.model.encoding import Encoding
+from pspunn.model.fitted import Model
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 
 ODD_NAMES = [
@@ -29,28 +31,12 @@ ODD_NAMES = [
 ]
 
 
-class Given(FormulaMixin, TableEstimator):
-    def fit(self, X, y):
-        raise AssertionError("These models are given their network.")
-
-
-class Regressor(Given):
-    def predict(self, X):
-        return self._outputs(X)[:, 0]
-
-
-class Classifier(Given, TableClassifier):
-    pass
-
-
 def _model(
     frame, exponents, weights, bias, *, labels=None, link="softmax", raw=False, capped=False
 ):
     """With `raw`, the bases are the columns themselves. Otherwise they span [1, 3]."""
-    model = Regressor() if labels is None else Classifier()
-    model.feature_names_in_ = np.array(frame.columns, dtype=object)
-    model.n_features_in_ = frame.shape[1]
-    inputs = model._fit_encoding(frame)
+    encoding = Encoding.fit(frame, list(frame.columns))
+    inputs = encoding.expand(encoding.read(frame))
     scaling = Scaling.to_paper_range(inputs)
     if raw:
         zeros = np.zeros(inputs.shape[1])
@@ -61,12 +47,12 @@ def _model(
     shifts = np.zeros(len(exponents)) if raw else logs.max(axis=0)
     caps = np.full(len(exponents), 0.0 if capped else MAX_LOG_VALUE)
     weights = np.array(weights, float).reshape(len(exponents), len(bias))
-    model._network = ProductNetwork(scaling, exponents, shifts, caps, weights, bias)
+    network = ProductNetwork(scaling, exponents, shifts, caps, weights, bias)
     if labels is None:
-        model._target_spread = float(np.std(model.predict(frame)))
-    else:
-        model.classes_, model._link = np.array(labels), link
-    return model
+        spread = float(np.std(network.outputs(inputs)))
+        return keep_model(ProductUnitRegressor(), Model(encoding, network, spread=spread))
+    estimator = ProductUnitClassifier() if link == "softmax" else PSPUNNClassifier()
+    return keep_model(estimator, Model(encoding, network, classes=np.array(labels), link=link))
 
 
 def _random_model(seed, labels=None, link="softmax"):

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pspunn.estimators.base import model_of
 from pspunn.model.encoding import TextColumn, category_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
@@ -42,7 +43,7 @@ def run_c(model, frame, folder):
     command = [COMPILER, *STRICT, "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"]
     subprocess.run(command, cwd=folder, check=True)
     library = ctypes.CDLL(str(folder / "model.so"))
-    is_text = [isinstance(column, TextColumn) for column in model._encoding.columns]
+    is_text = [isinstance(column, TextColumn) for column in model_of(model).encoding.columns]
     fields = [(f"f{i}", ctypes.c_char_p if t else ctypes.c_double) for i, t in enumerate(is_text)]
     row_type = type("Row", (ctypes.Structure,), {"_fields_": fields})
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from pspunn import InputError, ProductUnitRegressor, PSPUNNClassifier
 from pspunn.data.embedded import load_embedded
+from pspunn.estimators.base import keep_model, model_of
 from pspunn.export.formats import FORMATS
 from pspunn.model.product import Scaling
 
@@ -70,7 +71,9 @@ def test_the_floor_of_a_shifted_column_is_stated_but_not_that_of_a_positive_one(
     model = make_model(pd.DataFrame({"x": [1.0, 2, 3]}), 1, 2, 0, raw=True)
     assert model.formula() == "y = 2 * x"
     shifted = Scaling(*np.array([[-3 + 1e-6], [3e6], [1.0], [4.0], [1.0]]))
-    model._network = replace(model._network, scaling=shifted)
+    keep_model(
+        model, replace(model_of(model), network=replace(model_of(model).network, scaling=shifted))
+    )
     assert (
         model.formula() == "y = 0.5 * (x + 3)\n\nInputs are clipped to keep x from -3 to 3000000."
     )
@@ -158,7 +161,7 @@ def test_the_printed_text_reproduces_a_swarm_trained_classifier():
     model = PSPUNNClassifier(max_iter=5, backend="numpy", random_state=0).fit(X, y)
     equations = evaluate(model.formula(), X)
     scores = np.column_stack([equations[f"score({label})"] for label in model.classes_])
-    assert scores == pytest.approx(model._outputs(X), abs=0.005)
+    assert scores == pytest.approx(model_of(model).outputs(X), abs=0.005)
 
 
 def test_odd_names_stay_distinct_and_on_one_line(odd_model, make_model):
@@ -179,7 +182,12 @@ def test_attributes_give_the_formula_in_the_users_units(make_model):
 @pytest.mark.parametrize("name", FORMATS)
 def test_numbers_beyond_any_fit_are_refused(make_model, name):
     model = make_model(AB, [1, 1], 1, 0)
-    model._network = replace(model._network, log_shifts=np.array([1e9]))
+    keep_model(
+        model,
+        replace(
+            model_of(model), network=replace(model_of(model).network, log_shifts=np.array([1e9]))
+        ),
+    )
     with pytest.raises(InputError, match="too large"):
         model.formula(name)
 

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pspunn.estimators.base import model_of
+
 sympy = pytest.importorskip("sympy")
 
 
@@ -18,8 +20,10 @@ def test_scores_equal_the_models(random_model, seed):
     scores = model.to_sympy()
     symbols = [sympy.Symbol(f"[{name}]" if " " in name else name) for name in model.input_names_]
     compute = sympy.lambdify(symbols, [scores["no"], scores["yes"]])
-    inputs = model._encoding.expand(model._encoding.read(frame))
-    np.testing.assert_allclose([compute(*row) for row in inputs], model._outputs(frame), 1e-9)
+    inputs = model_of(model).encoding.expand(model_of(model).encoding.read(frame))
+    np.testing.assert_allclose(
+        [compute(*row) for row in inputs], model_of(model).outputs(frame), 1e-9
+    )
 
 
 @pytest.mark.parametrize("exponent", [9, 80, -80.3])

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pspunn import InputError, limits, load_model
+from pspunn.estimators.base import model_of
 from pspunn.modelfile.schema import ESTIMATORS
 
 REMOVED = object()
@@ -57,7 +58,8 @@ def places(node, above=()):
         (["version"], 999, "version 999.*Upgrade pspunn"),
         (["version"], "1", "version"),
         (["estimator"], "save_model", "no estimator 'save_model'"),
-        (["estimator"], "PSOMLPClassifier", "no parameter"),
+        (["estimator"], "PSOMLPClassifier", "wrong kind"),
+        (["parameters", "surprise"], 1, "no parameter"),
         (["parameters", "max_hidden"], -1, "max_hidden"),
         (["columns", 0, "low"], 1e9, "low <= fill"),
         (["columns", 1, "name"], "mass", "one name"),
@@ -119,7 +121,7 @@ def test_any_change_is_refused_or_leaves_a_working_model(
     with suppress(InputError):
         model = load_model(path)
         rows = [[2.0, 0.5, "red"], [1.7e308, -1.7e308, None], [0, np.nan, "new"]]
-        names = pd.Index([column.name for column in model._encoding.columns], dtype=object)
+        names = pd.Index([column.name for column in model_of(model).encoding.columns], dtype=object)
         X = pd.DataFrame(rows, columns=names)
         assert np.isfinite(getattr(model, "predict_proba", model.predict)(X)).all()
         if hasattr(model, "formula"):

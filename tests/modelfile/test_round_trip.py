@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from pspunn import InputError, PSOMLPClassifier, PSPUNNClassifier, limits, load_model, save_model
+from pspunn.estimators.base import model_of
 from pspunn.modelfile.schema import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
@@ -49,7 +50,7 @@ def test_everything_fitted_comes_back(name, fitted, loaded, table):
     assert type(after) is type(before)
     assert after.get_params() == before.get_params()
     assert set(vars(before)) == set(vars(after))
-    assert after._target_name == "yield"
+    assert model_of(after).target == "yield"
     np.testing.assert_array_equal(answers(after, table[0]), answers(before, table[0]), strict=True)
     np.testing.assert_array_equal(after.predict(table[0]), before.predict(table[0]), strict=True)
     for attribute in ("history_", "front_"):

@@ -1,0 +1,169 @@
+"""The fitted model: all that predicting, printing and saving need, with no estimator."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pspunn.model.arrays import Booleans, Floats
+from pspunn.model.encoding import Encoding, NumberColumn
+from pspunn.model.links import Link, probabilities
+from pspunn.model.product import FrontPoint, ProductNetwork
+
+_VALUES_PER_BATCH = 500_000
+
+Label: TypeAlias = str | bool | int | float
+
+
+class Network(Protocol):
+    """A fitted network of any kind."""
+
+    @property
+    def n_hidden(self) -> int:
+        """The number of hidden units."""
+
+    @property
+    def used_inputs(self) -> Booleans:
+        """Which inputs the outputs depend on."""
+
+    def outputs(self, inputs: Floats) -> Floats:
+        """Map (n_rows, n_inputs) to (n_rows, n_outputs)."""
+
+
+_Network = TypeVar("_Network", bound=Network, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Generic[_Network]):
+    """A fitted classifier or regressor.
+
+    Attributes
+    ----------
+    encoding : Encoding
+        The columns, with their ranges and units.
+    network : Network
+    target : str
+        The name of what is predicted.
+    named_columns : bool
+        False if it was fitted on an array, whose columns had no names.
+    classes : ndarray or None
+        A classifier's label for each output.
+    link : {"softmax", "clip"} or None
+        How a classifier's outputs become probabilities.
+    spread : float
+        The standard deviation of a regressor's target. Rounding errs by a small share of it.
+    loss : {"squared", "relative", "poisson", ""}
+        What a regressor's fit minimised. Empty for a classifier.
+    front : tuple of FrontPoint
+        The networks to choose from, if the search left any.
+    selected : int
+        The point of `front` whose network is `network`.
+    gross_values : tuple of (row position, column name, value)
+        The training values that the fit set aside.
+    """
+
+    encoding: Encoding
+    network: _Network
+    target: str = "y"
+    named_columns: bool = True
+    classes: NDArray[Any] | None = None
+    link: Link | None = None
+    spread: float = 1.0
+    loss: str = ""
+    front: tuple[FrontPoint, ...] = ()
+    selected: int = 0
+    gross_values: tuple[tuple[int, str, float], ...] = ()
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes as plain values, with dates as text. Empty for a regressor."""
+        if self.classes is None:
+            return ()
+        is_plain = self.classes.dtype.kind not in "mMS"
+        return tuple((self.classes if is_plain else self.classes.astype(str)).tolist())
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether the network is one of product units, which the exports can write."""
+        return isinstance(self.network, ProductNetwork)
+
+    @property
+    def error_name(self) -> str:
+        """What the `error` of a point of the front measures."""
+        return "Brier score" if self.link else "root mean squared error"
+
+    def select(self, point: int) -> "ProductModel":
+        """Return the model at another point of the front."""
+        model: Any = self
+        return replace(model, network=self.front[point].network, selected=point)
+
+    def with_units(self, units: Mapping[str, str]) -> Self:
+        """Return a copy whose number columns have the units given for their names."""
+        return replace(self, encoding=self.encoding.with_units(units))
+
+    def outputs(self, frame: pd.DataFrame) -> Floats:
+        """Map the encoding's columns, in order, to (n_rows, n_outputs). Far values warn."""
+        values = self.encoding.read(frame)
+        self._warn_of_far_values(values)
+        width = len(self.encoding.inputs) + self.network.n_hidden
+        step = max(1024, _VALUES_PER_BATCH // width)
+        return np.concatenate(
+            [
+                self.network.outputs(self.encoding.expand(values, slice(start, start + step)))
+                for start in range(0, max(len(frame), 1), step)
+            ]
+        )
+
+    def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
+        """Return a number or a label for each row."""
+        outputs = self.outputs(frame)
+        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
+
+    def predict_proba(self, frame: pd.DataFrame) -> Floats:
+        """Return a classifier's probabilities, of shape (n_rows, n_classes)."""
+        assert self.link, "a regressor has no probabilities"
+        return probabilities(self.outputs(frame), self.link)
+
+    def expected_ranges(self) -> dict[int, tuple[float, float]]:
+        """Return, by its position, the values of each used number column that bring no warning."""
+        ranges = {}
+        for index in np.flatnonzero(self.network.used_inputs).tolist():
+            source = self.encoding.inputs[index]
+            column = self.encoding.columns[source.column]
+            if source.kind == "number" and isinstance(column, NumberColumn):
+                margin = (column.high - column.low) / 2
+                lowest, highest = column.low - margin, column.high + margin
+                if column.low > 0:
+                    lowest = max(lowest, column.low / 10)
+                # PSPUNN, which has no front, clips at the very edge of the training range.
+                if self.front:
+                    scaling = self.front[self.selected].network.scaling
+                    lowest = max(lowest, scaling.low[index])
+                    highest = min(highest, scaling.high[index])
+                ranges[source.column] = lowest, highest
+        return ranges
+
+    def _warn_of_far_values(self, values: list[Floats]) -> None:
+        findings = []
+        for position, (lowest, highest) in self.expected_ranges().items():
+            column: Any = self.encoding.columns[position]
+            numbers = values[position]
+            if (far := numbers[(numbers < lowest) | (numbers > highest)]).size:
+                findings.append(
+                    f"{column.name!r} in {far.size} row(s), such as {far[0]:g} "
+                    f"(trained on {column.low:g} to {column.high:g})"
+                )
+        if findings:
+            more = f"; and {len(findings) - 3} more columns" if len(findings) > 3 else ""
+            warnings.warn(
+                "Values far outside the training range make predictions unreliable: "
+                f"{'; '.join(findings[:3])}{more}.",
+                stacklevel=4,  # the caller of an estimator's predict
+            )
+
+
+ProductModel: TypeAlias = Model[ProductNetwork]
