@@ -19,7 +19,7 @@ from benchmarks.accuracy.runs import Row, encoded, score, warm_up
 from benchmarks.machine import describe_machine
 from pspunn.files import write_text
 from pspunn.learner.bases import Bases
-from pspunn.learner.budget import DEFAULT_MAX_EXPONENTS, Budget
+from pspunn.learner.budget import Budget
 from pspunn.learner.front import front_point
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
 from pspunn.learner.objective import Fit, Model, Objective
@@ -27,6 +27,7 @@ from pspunn.learner.path import Grower, follow_path, grow, improve
 from pspunn.learner.proposals import UnitScore, trimmed
 from pspunn.learner.selection import choose_front
 from pspunn.learner.solver import fit_weights
+from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats
 from pspunn.report.style import PALETTE, new_figure, save_figure
 from pspunn.swarm import inertia
@@ -118,9 +119,9 @@ def run(strategy: str, fold: Fold) -> Row:
     scale = y.std() if regression else 1.0
     classes, labels = np.unique(y, return_inverse=True)
     loss: Loss = (
-        SquaredLoss(y / scale, weights)
+        SquaredLoss(y / scale, weights, scale)
         if regression
-        else CrossEntropy(labels, len(classes), weights)
+        else CrossEntropy(labels, weights, n_classes=len(classes))
     )
     with threadpool_limits(1):
         start = time.process_time()
@@ -129,7 +130,7 @@ def run(strategy: str, fold: Fold) -> Row:
         path = list(follow_path(Objective(logs, loss), budget, STRATEGIES[strategy]))
         front, selected = choose_front(path, weights)
         seconds = time.process_time() - start
-    outputs = front_point(front[selected], bases, scale).network.outputs(test)
+    outputs = front_point(front[selected], bases).network.outputs(test)
     return {
         **fold.key,
         "task": fold.task,

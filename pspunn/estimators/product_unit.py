@@ -33,10 +33,11 @@ from pspunn.estimators.parameters import (
     number,
 )
 from pspunn.jit import announcing_compilation
-from pspunn.learner.budget import DEFAULT_MAX_EXPONENTS, Budget
+from pspunn.learner.budget import Budget
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
-from pspunn.learner.refitting import effective
+from pspunn.learner.sampling import effective
 from pspunn.learner.search import search
+from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.links import Link
 
@@ -135,9 +136,7 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         # Only ratios matter, and on this scale no sum or product of weights overflows.
         return frame, target, np.broadcast_to(weights / (weights.max() or 1), target.shape)
 
-    def _search(
-        self, frame: pd.DataFrame, y: ArrayLike, loss: Loss, target_scale: float = 1.0, **more: Any
-    ) -> Self:
+    def _search(self, frame: pd.DataFrame, y: ArrayLike, loss: Loss, **more: Any) -> Self:
         deadline = time.monotonic() + (self.time_limit or np.inf)
         rows = np.flatnonzero(loss.row_weights)
         if not len(rows):
@@ -155,7 +154,7 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
                 print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
 
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            front, selected = search(inputs, loss, target_scale, budget, report)
+            front, selected = search(inputs, loss, budget, report)
         network = front[selected].network
         if budget.expired and not network.n_hidden:
             warnings.warn(
@@ -269,7 +268,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
         labels = self._fit_classes(target)
         weights = self._with_class_weights(weights, labels)
-        return self._search(frame, y, CrossEntropy(labels, len(self.classes_), weights))
+        return self._search(frame, y, CrossEntropy(labels, weights, n_classes=len(self.classes_)))
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -356,4 +355,4 @@ class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
         """
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
         target, spread, scale = self._fit_numbers(target, weights)
-        return self._search(frame, y, SquaredLoss(target / scale, weights), scale, spread=spread)
+        return self._search(frame, y, SquaredLoss(target / scale, weights, scale), spread=spread)

@@ -3,14 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from pspunn.learner.losses import CrossEntropy
 from pspunn.learner.objective import Fit, Model, Objective, entries_of, inverse_root
 from pspunn.model.arrays import Booleans, Floats
-
-# How far calibration may scale a classifier's scores.
-_SHARPNESS_RANGE = (0.4, 1.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +32,12 @@ class Candidate:
     @property
     def is_law(self) -> bool:
         """Whether the model has units, and no penalty has shrunk them."""
-        return not self.objective.lasso and self.model.n_exponents > 0
+        return not self.objective.penalty.lasso and self.model.n_exponents > 0
 
-    def reported_error(self, target_scale: float) -> float:
-        """Return the Brier score, or the root mean squared error in the target's units."""
-        if isinstance(self.objective.loss, CrossEntropy):
-            return self.error
-        return self.error**0.5 * target_scale
+    @property
+    def reported_error(self) -> float:
+        """The Brier score, or the root mean squared error in the target's units."""
+        return self.objective.loss.reported(self.error)
 
 
 def contrast_variances(objective: Objective, fit: Fit, free: Booleans) -> Floats:
@@ -69,13 +63,7 @@ def assess(
     loss = objective.loss
     free = fit.model.exponents != 0 if free is None else free
     outputs = loss.left_out(fit.outputs, contrast_variances(objective, fit, free))
-    sharpness = 1.0
-    if isinstance(loss, CrossEntropy) and free.any():
-        sharpness = minimize_scalar(
-            lambda factor: loss.value(factor * outputs),
-            bounds=_SHARPNESS_RANGE,
-            options={"xatol": 0.05},
-        ).x
+    sharpness = loss.sharpness(outputs) if free.any() else 1.0
     errors = loss.row_errors(outputs)
     error = np.average(errors, weights=loss.row_weights if row_weights is None else row_weights)
     return Candidate(objective, fit.model, free, errors, float(error), float(sharpness))

@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-# Far more than anyone would read. A step takes time in proportion to its square.
-DEFAULT_MAX_EXPONENTS = 400
-
 
 @dataclass(frozen=True)
 class Budget:

@@ -2,37 +2,30 @@
 
 import numpy as np
 
+from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate
 from pspunn.learner.bases import Bases
-from pspunn.learner.losses import CrossEntropy
 from pspunn.learner.snapping import is_polynomial, users_exponents
 from pspunn.model.product import MAX_LOG_VALUE, FrontPoint, ProductNetwork
 
-# A law follows a base until it is this many times below or above its training range.
-_LAW_REACH = 1e6
-# Any other model follows it for this share of the range of its logarithm, and lets a unit reach
-# this multiple of its largest training value.
-_INPUT_MARGIN = 0.25
-_UNIT_HEADROOM = 1.5
 
-
-def front_point(candidate: Candidate, bases: Bases, target_scale: float) -> FrontPoint:
+def front_point(candidate: Candidate, bases: Bases) -> FrontPoint:
     """Undo the standardisation of `candidate`, and limit its inputs and units."""
     model, objective = candidate.model, candidate.objective
     order = np.argsort(-np.abs(model.weights[:, :-1]).sum(axis=0), kind="stable")
     exponents = np.zeros((len(order), len(bases.scaling.low)))
     exponents[:, bases.varying] = users_exponents(model.exponents[order], bases.spreads)
-    weights = model.weights.T[[*order, -1]] * target_scale * candidate.sharpness
-    if isinstance(objective.loss, CrossEntropy) and objective.loss.n_classes == 2:
-        weights = np.column_stack([np.zeros(len(weights)), weights])
+    weights = objective.loss.in_users_terms(model.weights.T[[*order, -1]]) * candidate.sharpness
     # A shift is arbitrary, so only a polynomial in a shifted input can hold beyond the data.
     powers = exponents[:, bases.varying[bases.shifted_numbers]]
     extrapolates = candidate.is_law and is_polynomial(powers)
     if extrapolates:
-        scaling, caps = bases.widened(0, _LAW_REACH), np.full(len(order), MAX_LOG_VALUE)
+        scaling, caps = bases.widened(0, tuning.LAW_REACH), np.full(len(order), MAX_LOG_VALUE)
     else:
-        scaling = bases.widened(_INPUT_MARGIN, 1)
-        caps = np.log(objective.units(model.exponents[order])[:-1].max(axis=1) * _UNIT_HEADROOM)
+        scaling = bases.widened(tuning.INPUT_MARGIN, 1)
+        caps = np.log(
+            objective.units(model.exponents[order])[:-1].max(axis=1) * tuning.UNIT_HEADROOM
+        )
     shifts = exponents[:, bases.varying] @ bases.centres
     network = ProductNetwork(scaling, exponents, shifts, caps, weights[:-1], weights[-1])
-    return FrontPoint(network, candidate.reported_error(target_scale), extrapolates)
+    return FrontPoint(network, candidate.reported_error, extrapolates)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pspunn.learner.budget import Budget
-from pspunn.learner.losses import SquaredLoss
+from pspunn.learner.losses import Loss
 from pspunn.learner.noise import fit_noise
-from pspunn.learner.objective import Fit, Model, Objective, entries_of
+from pspunn.learner.objective import Fit, Model, Objective, Penalty, entries_of
 from pspunn.learner.proposals import propose
 from pspunn.learner.snapping import covariance, is_polynomial, snap, users_exponents
 from pspunn.learner.solver import fit_weights, refine
@@ -40,7 +40,7 @@ class Law(NamedTuple):
 class LawSearch:
     """Adds a term at a time, from several starts, and prunes and snaps each result."""
 
-    def __init__(self, logs: Floats, loss: SquaredLoss, spreads: Floats, budget: Budget) -> None:
+    def __init__(self, logs: Floats, loss: Loss, spreads: Floats, budget: Budget) -> None:
         self.data, self.loss = Objective(logs, loss), loss
         self.spreads, self.budget = spreads, budget
         self.n_rows = float(loss.row_weights.sum())
@@ -149,7 +149,7 @@ class LawSearch:
         fit = fit_weights(objective, model)
         for _ in range(2):
             lasso = _ROUGH_LASSO * objective.loss.value(fit.outputs)
-            objective = replace(objective, lasso=lasso, ridge=lasso / 100)
+            objective = replace(objective, penalty=Penalty(lasso, lasso / 100))
             fit = fit_weights(objective, fit.model)
             fit = refine(objective, fit, _STEPS, max_exponents=self.max_exponents)
             law = self._judge(objective, fit, fit.model.exponents != 0)

@@ -1,10 +1,11 @@
 """Whether a target's noise is constant or grows with the target, judged by likelihood."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pspunn.learner.losses import SquaredLoss
+from pspunn.learner.losses import Loss
 from pspunn.model.arrays import Floats
 
 # A row's variance is in proportion to prediction ** 2 + floor * mean(prediction ** 2).
@@ -17,11 +18,11 @@ _PRECISION = 1e-9
 class Noise(NamedTuple):
     """A loss whose residuals have unit variance, and the deviance that they leave."""
 
-    loss: SquaredLoss
+    loss: Loss
     deviance: float
 
 
-def fit_noise(loss: SquaredLoss, predictions: Floats) -> Noise:
+def fit_noise(loss: Loss, predictions: Floats) -> Noise:
     """Return the likeliest noise for the residuals of `predictions`."""
     counts, total = loss.row_weights, loss.row_weights.sum()
     squares = predictions**2
@@ -37,4 +38,4 @@ def fit_noise(loss: SquaredLoss, predictions: Floats) -> Noise:
     deviances[1:] += np.log(total)  # the floor is one more parameter
     best = deviances.argmin()
     weights = counts / (shapes[best] * variances[best])
-    return Noise(SquaredLoss(loss.target, weights), float(deviances[best]))
+    return Noise(replace(loss, row_weights=weights), float(deviances[best]))

@@ -1,6 +1,6 @@
 """The penalised loss of a product-unit model, and its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,8 +75,39 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Penalty:
+    """``lasso * sum |a| + stiffness / 2 * sum a ** 2 + ridge / 2 * sum w ** 2``.
+
+    The exponents are `a`, and the units' weights `w`.
+    """
+
+    lasso: float = 0.0
+    ridge: float = 0.0
+    stiffness: float = 0.0
+
+    def of_units(self, exponents: Floats) -> Floats:
+        """Return what each unit's exponents cost."""
+        sizes = np.abs(exponents)
+        return (sizes * (self.lasso + self.stiffness / 2 * sizes)).sum(axis=1)
+
+    def value(self, model: Model) -> float:
+        """Return what `model` costs."""
+        return float(
+            self.lasso * np.abs(model.exponents).sum()
+            + self.stiffness / 2 * (model.exponents**2).sum()
+            + self.ridge / 2 * (model.weights[:, :-1] ** 2).sum()
+        )
+
+    def divided(self, by: float) -> "Penalty":
+        """Return a weaker penalty of the same mix."""
+        return replace(
+            self, lasso=self.lasso / by, ridge=self.ridge / by, stiffness=self.stiffness / by
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Objective:
-    """``loss + lasso * sum |exponents| + ridge / 2 * sum weights ** 2``.
+    """A loss plus a penalty.
 
     `logs` has shape (n_inputs, n_rows). Derivatives list the chosen exponents first, and then
     the weights, output by output.
@@ -84,9 +115,7 @@ class Objective:
 
     logs: Floats
     loss: Loss
-    lasso: float = 0.0
-    ridge: float = 0.0
-    stiffness: float = 0.0
+    penalty: Penalty = field(default_factory=Penalty)
     has_bias: bool = True
 
     def constant_fit(self) -> Fit:
@@ -109,23 +138,18 @@ class Objective:
         if units is None:
             units = self.units(model.exponents)
         outputs = model.weights @ units
-        penalty = (
-            self.lasso * np.abs(model.exponents).sum()
-            + self.stiffness / 2 * (model.exponents**2).sum()
-            + self.ridge / 2 * (model.weights[:, :-1] ** 2).sum()
-        )
-        return Fit(model, units, outputs, self.loss.value(outputs) + float(penalty))
+        return Fit(model, units, outputs, self.loss.value(outputs) + self.penalty.value(model))
 
     def ridges(self, model: Model) -> Floats:
         """Return the ridge on each unit's weights, and then on the bias."""
-        ridges = np.full(model.weights.shape[1], self.ridge)
+        ridges = np.full(model.weights.shape[1], self.penalty.ridge)
         ridges[-1] = 0.0 if self.has_bias else _PINNED
         return ridges
 
     def exponent_gradient(self, fit: Fit, slopes: Slopes) -> Floats:
         """Return the gradient by every exponent, without the lasso's: (n_units, n_inputs)."""
         by_log_unit = (fit.model.weights[:, :-1].T @ slopes.gradient) * fit.units[:-1]
-        return by_log_unit @ self.logs.T + self.stiffness * fit.model.exponents
+        return by_log_unit @ self.logs.T + self.penalty.stiffness * fit.model.exponents
 
     def weight_gradient(self, fit: Fit, slopes: Slopes) -> Floats:
         """Return the objective's gradient by the weights, flattened."""
@@ -161,7 +185,7 @@ class Objective:
                 )
                 hessian -= coupled @ coupled.T
         hessian.ravel()[:: size + 1] += np.concatenate(
-            [np.full(n_entries, self.stiffness), *[self.ridges(fit.model)] * len(weights)]
+            [np.full(n_entries, self.penalty.stiffness), *[self.ridges(fit.model)] * len(weights)]
         )
         return hessian
 

@@ -2,15 +2,9 @@
 
 import numpy as np
 
+from pspunn.learner import tuning
 from pspunn.learner.objective import Fit, Objective, inverse_root
 from pspunn.model.arrays import Floats, Integers
-
-_POOL = 64
-_PARENTS = 6
-_GENERATIONS = 2
-_MOST_OUTPUTS = 6
-# Refinement sheds much of a new unit's penalty, so its score bears only this share.
-_PENALTY_SHARE = 0.3
 
 
 class UnitScore:
@@ -22,7 +16,9 @@ class UnitScore:
         curvature = slopes.diagonal
         if slopes.coupling is not None:
             curvature = np.maximum(curvature - slopes.coupling**2, 0)
-        worst = np.argsort(-np.abs(slopes.gradient).sum(axis=1), kind="stable")[:_MOST_OUTPUTS]
+        worst = np.argsort(-np.abs(slopes.gradient).sum(axis=1), kind="stable")[
+            : tuning.MOST_OUTPUTS
+        ]
         self.gradient, self.curvature = slopes.gradient[worst], curvature[worst]
         ridges = np.diag(objective.ridges(fit.model))
         weighted = fit.units * self.curvature[:, None]
@@ -38,10 +34,8 @@ class UnitScore:
         known = (self.projector @ units.T).reshape(len(pulls), -1, len(units))
         total = self.curvature @ np.square(units, out=units).T
         novel = np.maximum(total - (known**2).sum(axis=1), 1e-9 * total + 1e-12)
-        gains = (pulls**2 / (novel + self.objective.ridge)).sum(axis=0) / 2
-        sizes = np.abs(candidates)
-        costs = sizes * (self.objective.lasso + self.objective.stiffness / 2 * sizes)
-        return gains - _PENALTY_SHARE * costs.sum(axis=1)
+        gains = (pulls**2 / (novel + self.objective.penalty.ridge)).sum(axis=0) / 2
+        return gains - tuning.PENALTY_SHARE * self.objective.penalty.of_units(candidates)
 
 
 def propose(objective: Objective, fit: Fit, room: int, rng: np.random.Generator) -> Floats:
@@ -52,9 +46,9 @@ def propose(objective: Objective, fit: Fit, room: int, rng: np.random.Generator)
     pool = np.vstack([_downhill(pulls, rng), _relatives(fit.model.exponents, odds, rng)])
     pool = trimmed(pool, room)
     scores = score(pool)
-    for _ in range(_GENERATIONS):
-        best = np.argsort(-scores, kind="stable")[:_PARENTS]
-        children = trimmed(_mutated(pool[rng.choice(best, _POOL // 2)], odds, rng), room)
+    for _ in range(tuning.GENERATIONS):
+        best = np.argsort(-scores, kind="stable")[: tuning.PARENTS]
+        children = trimmed(_mutated(pool[rng.choice(best, tuning.POOL // 2)], odds, rng), room)
         pool = np.vstack([pool[best], children])
         scores = np.concatenate([scores[best], score(children)])
     return pool[scores.argmax()]
@@ -62,13 +56,14 @@ def propose(objective: Objective, fit: Fit, room: int, rng: np.random.Generator)
 
 def _downhill(pulls: Floats, rng: np.random.Generator) -> Floats:
     """Return units along the few steepest inputs of one output, from almost linear to sharp."""
-    count = _POOL // 2
+    count = tuning.POOL // 2
     directions = pulls[rng.integers(len(pulls), size=count)]
-    directions = directions * rng.uniform(0.3, 1, directions.shape)
-    sizes = 2 ** rng.integers(4, size=(count, 1))
+    directions = directions * rng.uniform(tuning.DOWNHILL_JITTER, 1, directions.shape)
+    sizes = 2 ** rng.integers(tuning.DOWNHILL_SIZES, size=(count, 1))
     directions *= _ranks(directions) < sizes
     directions /= np.abs(directions).sum(axis=1, keepdims=True) + 1e-300
-    return directions * rng.choice([-1, 1], (count, 1)) * 0.15 * 20 ** rng.random((count, 1))
+    directions = directions * rng.choice([-1, 1], (count, 1)) * tuning.GENTLEST_UNIT
+    return directions * tuning.SHARPNESS_SPAN ** rng.random((count, 1))
 
 
 def _input_odds(exponents: Floats, pulls: Floats) -> Floats:
@@ -83,18 +78,18 @@ def _input_odds(exponents: Floats, pulls: Floats) -> Floats:
 def _relatives(exponents: Floats, odds: Floats, rng: np.random.Generator) -> Floats:
     """Return changed copies of the present units, and units of one or two inputs."""
     parents = np.vstack([exponents, np.zeros((len(exponents) + 1, exponents.shape[1]))])
-    chosen = parents[rng.integers(len(parents), size=_POOL)]
-    chosen *= rng.choice([-1, 0.5, 1, 2], (_POOL, 1))
+    chosen = parents[rng.integers(len(parents), size=tuning.POOL)]
+    chosen *= rng.choice(tuning.RELATIVES, (tuning.POOL, 1))
     return _mutated(_mutated(chosen, odds, rng), odds, rng)
 
 
 def _mutated(parents: Floats, odds: Floats, rng: np.random.Generator) -> Floats:
     """Rescale each parent, drop a few of its exponents, and move one."""
     count, n_inputs = parents.shape
-    children = parents * np.exp(rng.normal(0, 0.3, (count, 1)))
-    children *= rng.random(children.shape) > 0.1
+    children = parents * np.exp(rng.normal(0, tuning.RESCALING, (count, 1)))
+    children *= rng.random(children.shape) > tuning.DROP_CHANCE
     inputs = rng.choice(n_inputs, count, p=odds)
-    children[np.arange(count), inputs] += rng.normal(0, 0.6, count)
+    children[np.arange(count), inputs] += rng.normal(0, tuning.NUDGE, count)
     return children
 
 

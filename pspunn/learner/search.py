@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate, assess
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.front import FrontPoint, front_point
 from pspunn.learner.laws import MOST_TERMS, LawSearch
-from pspunn.learner.losses import Loss, SquaredLoss
+from pspunn.learner.losses import Loss
 from pspunn.learner.objective import Objective
-from pspunn.learner.path import MAX_STAGES, follow_path
-from pspunn.learner.refitting import abridged, refit, snapped, subsample
+from pspunn.learner.path import follow_path
+from pspunn.learner.sampling import refit, subsample
 from pspunn.learner.selection import choose_front
+from pspunn.learner.snapping import abridged, snapped
 from pspunn.model.arrays import Floats
 
-_SEARCH_STEPS = MAX_STAGES + MOST_TERMS
+_SEARCH_STEPS = tuning.STAGES + tuning.STAGES_BACK + MOST_TERMS
 _STEPS = _SEARCH_STEPS + 10
 
 
 def search(
-    inputs: Floats, loss: Loss, target_scale: float, budget: Budget, progress: Progress
+    inputs: Floats, loss: Loss, budget: Budget, progress: Progress
 ) -> tuple[tuple[FrontPoint, ...], int]:
     """Return the front, from small to large, and the index of the point to use."""
     bases, logs = Bases.fit(inputs)
@@ -31,7 +33,7 @@ def search(
         for candidate in chain(_laws(sample, bases, budget), follow_path(sample, budget)):
             found.append(candidate)
             step = min(len(found), _SEARCH_STEPS)
-            progress(step, _STEPS, f"found {_describe(candidate, target_scale)}")
+            progress(step, _STEPS, f"found {_describe(candidate)}")
 
     if found:
         found, _ = choose_front(found, sample.loss.row_weights)
@@ -43,23 +45,23 @@ def search(
             candidate = snapped(candidate, bases.spreads)
         finished.append(candidate)
         step = _SEARCH_STEPS + (_STEPS - _SEARCH_STEPS) * done // len(found)
-        progress(step, _STEPS, f"finished {_describe(candidate, target_scale)}")
+        progress(step, _STEPS, f"finished {_describe(candidate)}")
 
     offered = [] if budget.expired or not found else list(abridged(finished[1]))
     front, selected = choose_front(finished, loss.row_weights, offered)
-    progress(_STEPS, _STEPS, f"selected {_describe(front[selected], target_scale)}")
-    return tuple(front_point(candidate, bases, target_scale) for candidate in front), selected
+    progress(_STEPS, _STEPS, f"selected {_describe(front[selected])}")
+    return tuple(front_point(candidate, bases) for candidate in front), selected
 
 
 def _laws(data: Objective, bases: Bases, budget: Budget) -> Iterator[Candidate]:
-    if isinstance(data.loss, SquaredLoss):
+    if data.loss.is_quadratic:
         for law in LawSearch(data.logs, data.loss, bases.spreads, budget.halved()).laws():
             yield assess(law.objective, law.fit, law.free, data.loss.row_weights)
 
 
-def _describe(candidate: Candidate, target_scale: float) -> str:
+def _describe(candidate: Candidate) -> str:
     model = candidate.model
     return (
         f"units: {len(model.exponents)}, exponents: {model.n_exponents}, "
-        f"error: {candidate.reported_error(target_scale):.4g}"
+        f"error: {candidate.reported_error:.4g}"
     )

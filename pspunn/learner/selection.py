@@ -1,40 +1,12 @@
 """Which model to use, and which others make up the front."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate
-from pspunn.learner.losses import SquaredLoss
 from pspunn.model.arrays import Floats
-
-
-class _Prior(NamedTuple):
-    """Steadies the choice where rows are few. It fades beside the errors as rows are added.
-
-    Attributes
-    ----------
-    lasso, strength : float
-        A log-normal prior on the penalty, which for numbers is in units of the noise's variance.
-    per_exponent : float
-        Leave-one-out takes the choice of exponents as given, so it flatters large models.
-    """
-
-    lasso: float
-    strength: float
-    per_exponent: float
-
-
-_FOR_CLASSES = _Prior(lasso=6.0, strength=1.2, per_exponent=0.03)
-_FOR_NUMBERS = _Prior(lasso=20.0, strength=4.0, per_exponent=0.2)
-# However many rows there are, an exponent must lower the error by this share.
-_LEAST_GAIN = 5e-4
-# A law is preferred unless its error is larger by this share, by this share of the target's
-# variance, or by this many standard errors.
-_LAW_SHARE = 0.05
-_LAW_SHARE_OF_VARIANCE = 0.005
-_LAW_STANDARD_ERRORS = 3.0
 
 
 def choose_front(
@@ -68,17 +40,12 @@ def _choose(candidates: list[Candidate], row_weights: Floats) -> Candidate:
 
 def cost(candidate: Candidate) -> float:
     """Return what the choice among penalised models minimises, as a negative log-likelihood."""
-    n_rows = candidate.objective.loss.row_weights.sum()
-    lasso, error = candidate.objective.lasso, max(candidate.error, 1e-300)
-    if isinstance(candidate.objective.loss, SquaredLoss):
-        prior, total, lasso = _FOR_NUMBERS, n_rows / 2 * np.log(error), lasso / error
-        scale = n_rows / 2
-    else:
-        prior, total = _FOR_CLASSES, n_rows * error
-        scale = total
-    if lasso:
-        total += prior.strength * np.log(lasso / prior.lasso) ** 2
-    return float(total + max(prior.per_exponent, _LEAST_GAIN * scale) * candidate.model.n_exponents)
+    loss, error = candidate.objective.loss, max(candidate.error, 1e-300)
+    total, slope = loss.evidence(error)
+    if lasso := candidate.objective.penalty.lasso / loss.dispersion(error):
+        total += loss.prior.strength * np.log(lasso / loss.prior.lasso) ** 2
+    per_exponent = max(loss.prior.per_exponent, tuning.LEAST_GAIN * slope)
+    return float(total + per_exponent * candidate.model.n_exponents)
 
 
 def _is_as_good(law: Candidate, rival: Candidate, row_weights: Floats) -> bool:
@@ -86,8 +53,8 @@ def _is_as_good(law: Candidate, rival: Candidate, row_weights: Floats) -> bool:
     noise = law.objective.loss
     rival_error = noise.row_weights @ rival.row_errors
     variance = noise.row_weights @ noise.row_errors(law.objective.constant_fit().outputs)
-    allowance = min(_LAW_SHARE * rival_error, _LAW_SHARE_OF_VARIANCE * variance)
+    allowance = min(tuning.LAW_SHARE * rival_error, tuning.LAW_SHARE_OF_VARIANCE * variance)
     if noise.row_weights @ law.row_errors > rival_error + allowance:
         return False
     excess = row_weights * (law.row_errors - rival.row_errors)
-    return bool(excess.sum() <= _LAW_STANDARD_ERRORS * excess.std() * np.sqrt(len(excess)))
+    return bool(excess.sum() <= tuning.LAW_STANDARD_ERRORS * excess.std() * np.sqrt(len(excess)))

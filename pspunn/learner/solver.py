@@ -2,23 +2,20 @@
 
 import numpy as np
 
+from pspunn.learner import tuning
 from pspunn.learner.lasso import descend
-from pspunn.learner.losses import SquaredLoss
 from pspunn.learner.objective import Entries, Fit, Model, Objective, entries_of, inverse_root
 from pspunn.model.arrays import Booleans, Floats
 
-_MOST_RETRIES = 8
-_FEWEST_ENTERING = 8
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
 def fit_weights(objective: Objective, model: Model) -> Fit:
     """Refit the weights alone: exactly for squared error, by a few Newton steps otherwise."""
-    if isinstance(objective.loss, SquaredLoss):
-        return _project(objective, objective.loss, model)
-    return refine(
-        objective, objective.evaluate(model), 2, free=np.zeros_like(model.exponents, bool)
-    )
+    fit = _trial(objective, model)
+    if objective.loss.is_quadratic:
+        return fit
+    return refine(objective, fit, tuning.WEIGHT_STEPS, free=np.zeros_like(model.exponents, bool))
 
 
 def refine(
@@ -28,19 +25,21 @@ def refine(
     *,
     free: Booleans | None = None,
     max_exponents: int | None = None,
-    tolerance: float = 1e-3,
+    tolerance: float = tuning.TOLERANCE,
 ) -> Fit:
     """Lower the objective from `fit`, until a step gains less than the share `tolerance`.
 
     If `free` is given, only those exponents move. Otherwise zero exponents enter where their
     gradient outweighs the penalty, up to `max_exponents`, and units that lose all theirs go.
     """
-    damping = 1e-3
+    damping = tuning.FIRST_DAMPING
     for _ in range(max_steps):
         slopes = objective.loss.slopes(fit.outputs)
         if free is None or free.any():
             gradient = objective.exponent_gradient(fit, slopes)
-            entries = _working_set(fit.model, gradient, objective.lasso, free, max_exponents)
+            entries = _working_set(
+                fit.model, gradient, objective.penalty.lasso, free, max_exponents
+            )
             slope = gradient[entries]
         else:
             entries, slope = _NO_ENTRIES, np.zeros(0)
@@ -51,10 +50,10 @@ def refine(
         weight_slope = root @ objective.weight_gradient(fit, slopes)
         reduced = hessian[:n_entries, :n_entries] - cross.T @ cross
         scales = hessian.diagonal()[:n_entries]
-        scales = np.diag(scales + 0.01 * scales.sum() / max(n_entries, 1) + 1e-12)
+        scales = np.diag(scales + tuning.SHARED_DAMPING * scales.sum() / max(n_entries, 1) + 1e-12)
         start = fit.model.exponents[entries]
 
-        for retry in range(_MOST_RETRIES):
+        for retry in range(tuning.MOST_RETRIES):
             pull = weight_slope * 0.5 ** max(retry - 1 if n_entries else retry, 0)
             moved = _minimise(reduced + damping * scales, slope - pull @ cross, start, objective)
             exponents = fit.model.exponents.copy()
@@ -63,24 +62,24 @@ def refine(
             model = Model(exponents, fit.model.weights - change.reshape(fit.model.weights.shape))
             if free is None:
                 model = model.without_constant_units()
-            if isinstance(objective.loss, SquaredLoss):
-                trial = _project(objective, objective.loss, model)
-            else:
-                trial = objective.evaluate(model)
+            trial = _trial(objective, model)
             if trial.value < fit.value:
                 break
-            damping = max(damping * 8, 1e-5)
+            damping = max(damping * tuning.DAMPING_RISE, tuning.LEAST_DAMPING)
         else:
             break
-        damping /= 4
+        damping /= tuning.DAMPING_FALL
         gain, fit = fit.value - trial.value, trial
         if gain < tolerance * fit.value and not retry:
             break
     return fit
 
 
-def _project(objective: Objective, loss: SquaredLoss, model: Model) -> Fit:
-    """Variable projection: give the exponents of `model` their best weights."""
+def _trial(objective: Objective, model: Model) -> Fit:
+    """Evaluate `model`, with the best weights where one solve gives them (variable projection)."""
+    loss = objective.loss
+    if not loss.is_quadratic:
+        return objective.evaluate(model)
     units = objective.units(model.exponents)
     weighted = units * loss.row_weights
     ridges = objective.ridges(model)
@@ -97,7 +96,7 @@ def _working_set(
 ) -> Entries:
     if free is None:
         free = model.exponents != 0
-        room = max(_FEWEST_ENTERING, model.n_exponents // 4)
+        room = max(tuning.FEWEST_ENTERING, int(model.n_exponents * tuning.ENTERING_SHARE))
         if max_exponents is not None:
             room = min(room, max_exponents - model.n_exponents)
         excess = np.where(free, 0, np.abs(gradient) - lasso).ravel()
@@ -109,9 +108,9 @@ def _working_set(
 def _minimise(hessian: Floats, slope: Floats, start: Floats, objective: Objective) -> Floats:
     if not len(start):
         return start
-    if not objective.lasso:
+    if not objective.penalty.lasso:
         root = inverse_root(hessian)
         return start - (root @ slope) @ root
     point = start.copy()
-    descend(hessian, slope, point, objective.lasso)
+    descend(hessian, slope, point, objective.penalty.lasso)
     return point

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pspunn.learner.losses import SquaredLoss
+from pspunn.learner.losses import Loss, SquaredLoss
 from pspunn.learner.objective import Model, Objective
 from pspunn.model.arrays import Floats
 
@@ -15,7 +15,7 @@ _MOST_INPUTS_TO_PAIR = 40
 _LEAST_NOVELTY = 1e-12
 
 
-def power_law(logs: Floats, loss: SquaredLoss, price: float, most: int) -> Iterator[Model]:
+def power_law(logs: Floats, loss: Loss, price: float, most: int) -> Iterator[Model]:
     """Yield the one term that fits the target's logarithm, if the target keeps to one sign."""
     sign = np.sign(loss.target[0])
     if (sign * loss.target <= 0).any():
@@ -29,7 +29,7 @@ def power_law(logs: Floats, loss: SquaredLoss, price: float, most: int) -> Itera
 
 
 def polynomials(
-    logs: Floats, loss: SquaredLoss, spreads: Floats, price: float, most: int
+    logs: Floats, loss: Loss, spreads: Floats, price: float, most: int
 ) -> Iterator[Model]:
     """Yield a short sum of inputs, and then one that may hold their squares and products."""
     terms = np.diag(spreads)
@@ -46,7 +46,7 @@ def polynomials(
 
 
 def _stepwise(
-    columns: Floats, loss: SquaredLoss, price: float, most: int, n_given: int = 0
+    columns: Floats, loss: Loss, price: float, most: int, n_given: int = 0
 ) -> tuple[list[int], Floats]:
     """Return up to `most` columns that each save `price` in deviance, and their coefficients.
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pspunn.learner.losses import CrossEntropy, SquaredLoss
-from pspunn.learner.objective import Model, Objective
+from pspunn.learner.objective import Model, Objective, Penalty
 
 
 @pytest.fixture(params=["numbers", "two classes", "four classes"])
@@ -16,7 +16,9 @@ def problem(request):
     if request.param == "numbers":
         loss = SquaredLoss(outputs[0] + rng.normal(0, 0.2, 150), row_weights)
     elif request.param == "two classes":
-        loss = CrossEntropy((outputs[0] > rng.logistic(size=150)).astype(int), 2, row_weights)
+        loss = CrossEntropy((outputs[0] > rng.logistic(size=150)).astype(int), row_weights)
     else:
-        loss = CrossEntropy((outputs + rng.gumbel(size=(4, 150))).argmax(axis=0), 4, row_weights)
-    return Objective(logs, loss, lasso=0.2, ridge=0.05, stiffness=1.0), model
+        loss = CrossEntropy(
+            (outputs + rng.gumbel(size=(4, 150))).argmax(axis=0), row_weights, n_classes=4
+        )
+    return Objective(logs, loss, Penalty(0.2, 0.05, 1.0)), model

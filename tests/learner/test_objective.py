@@ -9,7 +9,7 @@ from pspunn.learner import objective as objective_module
 from pspunn.learner.assessment import contrast_variances
 from pspunn.learner.lasso import descend
 from pspunn.learner.losses import SquaredLoss
-from pspunn.learner.objective import Model, inverse_root
+from pspunn.learner.objective import Model, Penalty, inverse_root
 from pspunn.learner.solver import fit_weights, refine
 
 
@@ -24,7 +24,7 @@ def unflatten(values, like):
 
 def test_gradient_matches_finite_differences(problem):
     objective, model = problem
-    objective = replace(objective, lasso=0.0)
+    objective = replace(objective, penalty=replace(objective.penalty, lasso=0.0))
     fit = objective.evaluate(model)
     slopes = objective.loss.slopes(fit.outputs)
     gradient = np.append(
@@ -38,7 +38,7 @@ def test_gradient_matches_finite_differences(problem):
 
 def test_gauss_newton_matrix_matches_finite_differences(problem, monkeypatch):
     objective, model = problem
-    monkeypatch.setattr("pspunn.learner.losses._NEGLIGIBLE_PROBABILITY", 0)
+    monkeypatch.setattr("pspunn.learner.tuning.NEGLIGIBLE_PROBABILITY", 0)
     monkeypatch.setattr(
         objective_module.Objective, "batches", lambda *_: [slice(70), slice(70, None)]
     )
@@ -71,8 +71,13 @@ def test_solver_reaches_the_minimum_that_a_general_solver_finds(problem):
 
 def test_solver_keeps_to_its_cap_and_to_the_free_exponents(problem):
     objective, model = problem
-    start = fit_weights(replace(objective, lasso=1e-3), model)
-    assert refine(replace(objective, lasso=1e-3), start, 20, max_exponents=4).model.n_exponents <= 4
+    start = fit_weights(replace(objective, penalty=Penalty(1e-3, 0.05, 1.0)), model)
+    assert (
+        refine(
+            replace(objective, penalty=Penalty(1e-3, 0.05, 1.0)), start, 20, max_exponents=4
+        ).model.n_exponents
+        <= 4
+    )
     free = np.array([[True, False, False], [False, False, False]])
     moved = refine(objective, fit_weights(objective, model), 20, free=free).model.exponents
     assert np.array_equal(moved != model.exponents, free)
@@ -80,7 +85,7 @@ def test_solver_keeps_to_its_cap_and_to_the_free_exponents(problem):
 
 def test_leave_one_out_is_close_to_refitting_without_the_row(problem):
     objective, model = problem
-    objective = replace(objective, lasso=0.0, stiffness=20.0, ridge=1.0)
+    objective = replace(objective, penalty=Penalty(0.0, 1.0, 20.0))
     free, loss = model.exponents != 0, objective.loss
     fit = refine(objective, fit_weights(objective, model), 200, free=free, tolerance=1e-12)
     estimate = loss.left_out(fit.outputs, contrast_variances(objective, fit, free))
@@ -112,7 +117,7 @@ def test_lasso_step_matches_scikit_learn():
 def test_huge_exponents_on_many_columns_stay_finite():
     rng = np.random.default_rng(2)
     loss = SquaredLoss(rng.normal(size=50), np.ones(50))
-    objective = objective_module.Objective(rng.normal(size=(100, 50)), loss, 0.1, 0.01)
+    objective = objective_module.Objective(rng.normal(size=(100, 50)), loss, Penalty(0.1, 0.01))
     start = fit_weights(objective, Model(np.full((2, 100), 10.0), np.ones((1, 3))))
     assert np.isfinite(flatten(refine(objective, start, 5).model)).all()
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
-from pspunn.learner import refitting
+from pspunn.learner import sampling, tuning
 from pspunn.learner.losses import CrossEntropy, SquaredLoss
 from pspunn.learner.noise import fit_noise
 from pspunn.learner.objective import Objective
@@ -10,15 +10,15 @@ from pspunn.learner.objective import Objective
 
 def test_a_sample_keeps_a_rare_class_at_its_true_weight():
     labels = (np.arange(60_000) < 30).astype(int)
-    data = Objective(np.zeros((1, 60_000)), CrossEntropy(labels, 2, np.ones(60_000)))
-    loss = refitting.subsample(data, np.random.default_rng(0)).loss
-    assert len(loss.labels) == pytest.approx(refitting.SEARCH_ROWS, rel=0.05)
-    assert loss.labels.sum() == 30
-    assert np.average(loss.labels, weights=loss.row_weights) == pytest.approx(30 / 60_000, rel=0.05)
+    data = Objective(np.zeros((1, 60_000)), CrossEntropy(labels, np.ones(60_000)))
+    loss = sampling.subsample(data, np.random.default_rng(0)).loss
+    assert len(loss.target) == pytest.approx(tuning.SEARCH_ROWS, rel=0.05)
+    assert loss.target.sum() == 30
+    assert np.average(loss.target, weights=loss.row_weights) == pytest.approx(30 / 60_000, rel=0.05)
 
 
 def test_models_found_on_a_sample_are_refitted_on_all_rows(monkeypatch):
-    monkeypatch.setattr(refitting, "SEARCH_ROWS", 300)
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 300)
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 5, (8000, 3))
     y = X[:, 0] ** 1.41 / X[:, 1] * (1 + 0.05 * rng.normal(size=8000))
