@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pspunn.estimators.pso_mlp import PSOMLPClassifier
     from pspunn.estimators.pspunn import PSPUNNClassifier
     from pspunn.modelfile import load_model, save_model
+    from pspunn.study.runner import run_study
+    from pspunn.study.saved import load_results
 
 __version__ = "0.1.0"
 
@@ -24,6 +26,8 @@ __all__ = [
     "ProductUnitClassifier",
     "ProductUnitRegressor",
     "load_model",
+    "load_results",
+    "run_study",
     "save_model",
 ]
 
@@ -36,6 +40,8 @@ _MODULE_OF = {
     "ProductUnitClassifier": "estimators.product_unit",
     "ProductUnitRegressor": "estimators.product_unit",
     "load_model": "modelfile",
+    "load_results": "study.saved",
+    "run_study": "study.runner",
     "save_model": "modelfile",
 }
 

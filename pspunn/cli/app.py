@@ -12,7 +12,7 @@ from pspunn.cli.export import export
 from pspunn.cli.fit import fit
 from pspunn.cli.messages import say
 from pspunn.cli.predict import predict
-from pspunn.cli.study import compare, reproduce, run
+from pspunn.cli.study import compare, report, reproduce, run
 from pspunn.errors import InputError
 from pspunn.extras import MissingExtraError
 
@@ -25,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, export, compare, run, reproduce):
+for command in (fit, predict, export, compare, run, reproduce, report):
     app.command()(command)
 
 

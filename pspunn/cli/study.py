@@ -1,6 +1,5 @@
-"""The commands that compare methods: ``run``, ``reproduce`` and ``compare``."""
+"""The commands that compare methods: ``run``, ``reproduce``, ``compare`` and ``report``."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,6 @@ from pspunn.errors import InputError
 
 if TYPE_CHECKING:
     from pspunn.study.plan import Study
-    from pspunn.study.tasks import Workers
 
 _SchedulerOption = Annotated[
     str | None,
@@ -32,13 +30,17 @@ def run(
     check: Annotated[
         bool, typer.Option("--check", help="Check the file and list its fits, but run none.")
     ] = False,
+    uci_copies: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Read each UCI set from the file of its name in here."),
+    ] = None,
 ) -> None:
     """Run the experiment in a TOML file. The same command resumes it."""
     from pspunn.study.plan import load_study, outline
     from pspunn.study.spec import SpecError
 
     try:
-        study = load_study(spec)
+        study = load_study(spec, uci_copies)
     except SpecError as error:
         for mistake in error.mistakes:
             say(f"Error: {mistake}")
@@ -80,6 +82,10 @@ def compare(
     decimal: reading.DecimalOption = None,
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows with one value here stay in one fold."),
+    ] = None,
 ) -> None:
     """Compare the paper's methods, our learner and a linear model on your table."""
     from pspunn.study.presets import comparison_study
@@ -97,24 +103,41 @@ def compare(
         "decimal": decimal,
         "header": header,
         "sheet": sheet,
+        "group": group,
     }
     study = comparison_study(entry, folds=folds, repeats=repeats, seed=seed)
     _carry_out(study, out or Path("results", data.stem), jobs)
 
 
+def report(
+    results: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a study.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the report here instead.")
+    ] = None,
+) -> None:
+    """Draw a finished study's report again, without fitting."""
+    from pspunn.study.runner import redraw
+
+    tables = redraw(results, out or results)
+    say(f"Wrote {(out or results) / 'report.md'}, with tables/ and figures/ beside it.")
+    for table in tables:
+        print_table(table.frame, table.title)
+
+
 def _introduce(study: "Study") -> None:
-    for dataset in study.datasets:
-        for note in dataset.summary.notes:
-            say(f"{dataset.summary.name}: {note}")
+    from pspunn.study.runner import notes
+
+    for note in notes(study):
+        say(note)
 
 
 def _carry_out(study: "Study", out: Path, jobs: int | None, scheduler: str | None = None) -> None:
-    from pspunn.study.runner import run_study
+    from pspunn.study.runner import carry_out, choose_workers
 
     if jobs is not None and scheduler is not None:
         raise InputError("--jobs does not apply with --scheduler: the cluster's workers decide.")
     _introduce(study)
-    completed = run_study(study, out, partial(_workers, jobs, scheduler), say, progress_bar)
+    completed = carry_out(study, out, choose_workers(jobs, scheduler, say), say, progress_bar)
     for failure in completed.failures:
         say(failure)
     say(f"Wrote {out / 'report.md'}, with runs.csv, tables/ and figures/ beside it.")
@@ -122,14 +145,3 @@ def _carry_out(study: "Study", out: Path, jobs: int | None, scheduler: str | Non
         print_table(table.frame, table.title)
     if completed.failures:
         raise InputError("Some fits failed. The same command tries them again.")
-
-
-def _workers(jobs: int | None, scheduler: str | None) -> "Workers":
-    from joblib import cpu_count
-
-    from pspunn.study.cluster import ClusterWorkers
-    from pspunn.study.processes import LocalWorkers
-
-    if scheduler is not None:
-        return ClusterWorkers(scheduler, say)
-    return LocalWorkers(cpu_count() if jobs is None or jobs == -1 else jobs)

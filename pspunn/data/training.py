@@ -123,10 +123,11 @@ def training_table_from_frame(
     drop: Sequence[str] = (),
     text: Sequence[str] = (),
     number: Sequence[str] = (),
+    roles: Mapping[str, str | None] | None = None,
 ) -> TrainingTable:
     """Split a frame into features and a target, by the rules of `load_training_table`."""
     table = frame_table(frame, "the table")
-    return _split(table, str(target), task, {}, columns or (), drop, text, number)
+    return _split(table, str(target), task, roles or {}, columns or (), drop, text, number)
 
 
 def _split(

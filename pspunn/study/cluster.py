@@ -13,7 +13,7 @@ from pspunn.errors import InputError
 from pspunn.extras import import_extra
 from pspunn.study.datasets import Dataset
 from pspunn.study.fingerprints import own_fingerprint, own_modules
-from pspunn.study.fitting import FoldFit, failure
+from pspunn.study.fitting import failure
 from pspunn.study.store import Outcome
 from pspunn.study.tasks import Task
 from pspunn.text import one_line
@@ -44,7 +44,7 @@ class ClusterWorkers:
 
     def start(self, task: Task) -> None:
         """Hand `task` to the scheduler."""
-        shipped = own_modules(task.work.estimator) if isinstance(task.work, FoldFit) else set()
+        shipped = own_modules(task.modules)
         installed = {name: value for name, value in task.modules.items() if name not in shipped}
         # Left to itself, Dask queues a task where its data is, while other workers idle.
         busy = Counter(worker for _, worker in self._running.values())

@@ -6,10 +6,13 @@ import math
 import pkgutil
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -17,11 +20,12 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from pspunn.errors import InputError, suggestion
 from pspunn.estimators.base import TableEstimator, check_parameters
 from pspunn.methods import METHODS, Method
-from pspunn.study.fingerprints import estimator_fingerprint
+from pspunn.study.fingerprints import modules_fingerprint, own_modules
 from pspunn.study.results import LARGEST_SMALL_GRID, MethodSummary
 from pspunn.study.spec import MethodEntry, SpecError, noting
 
 _IMPORT_PATH = "the full import path of a class, such as 'sklearn.svm.SVC'"
+_FUNCTION_PARAMETERS = ("optimizer", "fitness")  # their value may be "module:function"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,7 @@ class Entrant:
     summary: MethodSummary
     estimators: Mapping[str, type[BaseEstimator]]
     params: Mapping[str, Any]
+    per_dataset: Mapping[str, Mapping[str, Any]]
     modules: Mapping[str, str]
     method: Method | None
     has_curves: bool
@@ -61,9 +66,11 @@ def resolve_entry(entry: MethodEntry, folder: Path, repeats: int) -> list[Entran
     method, estimators = _find_estimators(entry, folder)
     if name in METHODS and name != entry.method:
         raise InputError(f"The name {name!r} belongs to one of our methods. Choose another.")
-    modules = {} if method else estimator_fingerprint(estimators[0])
+    defining = [] if method else [base.__module__ for base in estimators[0].__mro__]
     label = method.label if method and name == entry.method else name
-    has_curves = count_points(entry) <= LARGEST_SMALL_GRID
+    small = count_points(entry) <= LARGEST_SMALL_GRID
+    has_curves = small if entry.history is None else entry.history
+    fingerprint = cache(modules_fingerprint)
 
     entrants: list[Entrant] = []
     mistakes: list[str] = []
@@ -71,20 +78,26 @@ def resolve_entry(entry: MethodEntry, folder: Path, repeats: int) -> list[Entran
         point = dict(zip(entry.grid, values, strict=True))
         params = {**(method.params if method else {}), **entry.params, **point}
         with noting(mistakes, ""):
-            built = _build_those_that_fit(estimators, params)
+            settings = [params, *({**params, **own} for own in entry.per_dataset.values())]
+            functions = [name for each in settings for name in _function_modules(each, folder)]
+            modules = fingerprint((*defining, *functions))
+            built, *_ = [_build_those_that_fit(estimators, each) for each in settings]
+            shown = _all_params(method, built[0], params) if method else params
             setting = ", ".join(f"{key}={value}" for key, value in point.items())
             suffix = f" ({setting})" if point else ""
             summary = MethodSummary(
                 name=name + suffix,
                 label=label + suffix,
                 kind=entry.method or str(entry.estimator),
-                params=_all_params(method, built[0], params) if method else params,
+                params={**shown, "per_dataset": entry.per_dataset} if entry.per_dataset else shown,
                 repeats=entry.repeats or repeats,
                 grid_name=name if point else None,
                 grid_point=point,
             )
             by_task = {_task_of(estimator): type(estimator) for estimator in built}
-            entrants.append(Entrant(summary, by_task, params, modules, method, has_curves))
+            entrants.append(
+                Entrant(summary, by_task, params, entry.per_dataset, modules, method, has_curves)
+            )
     if mistakes:
         raise SpecError(mistakes)
     return entrants
@@ -114,6 +127,21 @@ def _find_estimators(entry: MethodEntry, folder: Path) -> tuple[Method | None, l
     return method, [_import_estimator(path) for path in method.estimators.values()]
 
 
+@contextmanager
+def forgetting_user_modules() -> Iterator[None]:
+    """Undo the block's imports from an experiment's folder: the next may reuse their names."""
+    path, loaded = list(sys.path), set(sys.modules)
+    try:
+        yield
+    finally:
+        added = [Path(place) for place in sys.path if place not in path]
+        for name in own_modules(sys.modules.keys() - loaded):
+            top = name.partition(".")[0]
+            if any((place / top).exists() or (place / f"{top}.py").exists() for place in added):
+                sys.modules.pop(name, None)
+        sys.path[:] = path
+
+
 def _make_importable(folder: Path) -> None:
     # Workers inherit the path. The folder comes last, so that a user's random.py hides nothing.
     if (place := str(folder.resolve())) not in sys.path:
@@ -121,17 +149,43 @@ def _make_importable(folder: Path) -> None:
     invalidate_caches()
 
 
+def _function_modules(params: Mapping[str, Any], folder: Path) -> list[str]:
+    """Check each "module:function" among `params`, and return the modules behind them."""
+    modules = []
+    for path in (params.get(name) for name in _FUNCTION_PARAMETERS):
+        if isinstance(path, str) and ":" in path:
+            module_name, _, name = path.partition(":")
+            if not all(part.isidentifier() for part in (*module_name.split("."), name)):
+                raise InputError(f"{path!r} is not of the form 'module:function'.")
+            _make_importable(folder)
+            module = _import_module(module_name, path)
+            if not callable(function := getattr(module, name, None)):
+                known = [key for key, value in vars(module).items() if callable(value)]
+                hint = suggestion(name, [key for key in known if not key.startswith("_")])
+                raise InputError(f"{module_name} has no function {name!r}. {hint}")
+            modules += [module_name, getattr(function, "__module__", None) or module_name]
+    return modules
+
+
+def _import_module(name: str, path: str) -> ModuleType:
+    if name == "__main__":
+        raise InputError(
+            f"Workers cannot import {path!r}. Move it to a file beside the experiment."
+        )
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        hint = _nearest_module(error.name or name)
+        raise InputError(f"Cannot import {path!r}: {error}. {hint}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot import {path!r}: {type(error).__name__}: {error}") from error
+
+
 def _import_estimator(path: str) -> type:
     module_name, _, class_name = path.rpartition(".")
     if not module_name or not all(part.isidentifier() for part in path.split(".")):
         raise InputError(f"{path!r} is not {_IMPORT_PATH}.")
-    try:
-        module = import_module(module_name)
-    except ModuleNotFoundError as error:
-        hint = _nearest_module(error.name or module_name)
-        raise InputError(f"Cannot import {path!r}: {error}. {hint}") from error
-    except (Exception, SystemExit) as error:
-        raise InputError(f"Cannot import {path!r}: {type(error).__name__}: {error}") from error
+    module = _import_module(module_name, path)
     if class_name not in dir(module):
         known = [name for name in dir(module) if name[0].isupper()]
         hint = suggestion(class_name, known) if known else f"Give {_IMPORT_PATH}."
@@ -155,7 +209,7 @@ def _build_those_that_fit(estimators: list[type], params: Mapping[str, Any]) -> 
     built, errors = [], []
     for estimator in estimators:
         try:
-            built.append(_build(estimator, params))
+            built.append(build(estimator, params))
         except InputError as error:
             errors.append(error)
     if not built:
@@ -163,7 +217,8 @@ def _build_those_that_fit(estimators: list[type], params: Mapping[str, Any]) -> 
     return built
 
 
-def _build(estimator: type, params: Mapping[str, Any]) -> BaseEstimator:
+def build(estimator: type, params: Mapping[str, Any]) -> BaseEstimator:
+    """Return the estimator with `params`, once they have been checked."""
     name = estimator.__name__
     accepted = inspect.signature(estimator).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):

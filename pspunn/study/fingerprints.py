@@ -28,6 +28,7 @@ _NUMERICAL_CODE = (
     "estimators/**/*.py",
     "jit.py",
     "study/fitting.py",
+    "study/readings.py",
     "study/folds.py",
 )
 
@@ -43,17 +44,16 @@ def own_fingerprint() -> Mapping[str, str]:
     return {"pspunn": _checksum(sources), **versions}
 
 
-def estimator_fingerprint(estimator: type) -> dict[str, str]:
-    """Return the fingerprint of an outside estimator's modules, and of those of its bases."""
-    defining = {base.__module__ for base in estimator.__mro__}
-    names = defining.union(own_modules(estimator))
+def modules_fingerprint(modules: Iterable[str]) -> dict[str, str]:
+    """Return the fingerprint of outside `modules`, and of the user's files that they import."""
+    names = {*modules, *own_modules(modules)}
     return {name: _module_fingerprint(name) for name in sorted(names) if _is_outside(name)}
 
 
-def own_modules(estimator: type) -> set[str]:
-    """Return the modules of `estimator` that are the user's own files, and those they import."""
+def own_modules(modules: Iterable[str]) -> set[str]:
+    """Return those of `modules` that are the user's own files, and the ones that they import."""
     found: set[str] = set()
-    pending = [base.__module__ for base in estimator.__mro__]
+    pending = list(modules)
     while pending:
         name = pending.pop()
         if name not in found and (path := _uninstalled_source(name)):

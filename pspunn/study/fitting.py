@@ -13,13 +13,16 @@ from numba.core import event
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import accuracy_score, r2_score, recall_score
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from pspunn.estimators.base import TableEstimator
-from pspunn.model.arrays import Floats
+from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
+from pspunn.study import readings
 from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
 from pspunn.swarm.discrete import compare_optimisers
@@ -35,10 +38,11 @@ class DatasetRows:
     X: pd.DataFrame
     y: NDArray[Any]
     classify: bool
+    groups: Integers | None = None  # numbered too
 
     def folds(self, n_folds: int, seed: int) -> list[Fold]:
         """Return the training and test rows of each fold."""
-        return split(self.y, n_folds, seed, classify=self.classify)
+        return split(self.y, n_folds, seed, classify=self.classify, groups=self.groups)
 
 
 @dataclass(frozen=True)
@@ -59,22 +63,30 @@ class FoldFit:
         estimator = self.estimator(**self.params)
         estimator.set_params(**dict.fromkeys(_unset_seeds(estimator), self.seed))
         ours = isinstance(estimator, TableEstimator)
-        model = estimator if ours else make_pipeline(_Encoder(), StandardScaler(), estimator)
+        steps = [("encoder", _Encoder()), ("scaler", StandardScaler()), ("estimator", estimator)]
+        model = estimator if ours else Pipeline(steps)
 
         X_train, y_train = rows.X.iloc[train], rows.y[train]
+        extras = {}
+        if rows.groups is not None and _takes_groups(estimator):
+            extras["groups" if ours else "estimator__groups"] = rows.groups[train]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            seconds = _timed_fit(model, X_train, y_train)
+            seconds = _timed_fit(model, X_train, y_train, **extras)
+            history = readings.history(estimator)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # test rows outside the training range are expected
+            tuned = readings.tuned(estimator)
             fitted, predicted = model.predict(X_train), model.predict(rows.X.iloc[test])
 
         score = accuracy_score if rows.classify else r2_score
-        measurements = {
+        measurements: dict[str, Any] = {
             "train_score": float(score(y_train, fitted)),
             "test_score": float(score(rows.y[test], predicted)),
             "fit_seconds": seconds,
-            **_size(estimator),
+            **readings.size(estimator),
+            **readings.search_totals(history or {}),
+            **tuned,
         }
         if not np.isfinite(measurements["test_score"]):
             raise OverflowError("The predictions are too large to be scored.")
@@ -84,10 +96,9 @@ class FoldFit:
                     rows.y[test], predicted, labels=np.unique(rows.y[test]), average="macro"
                 )
             )
-        history = getattr(estimator, "history_", None) if ours and self.keep_history else None
         return Outcome(
             measurements,
-            None if history is None else history.to_dict("list"),
+            history if self.keep_history else None,
             list(dict.fromkeys(_brief(warning.message) for warning in caught)),
         )
 
@@ -146,12 +157,17 @@ class _CompileClock(event.TimingListener):
             super().notify(event)
 
 
-def _timed_fit(model: BaseEstimator, X: pd.DataFrame, y: NDArray[Any]) -> float:
+def _timed_fit(model: BaseEstimator, X: pd.DataFrame, y: NDArray[Any], **extras: Any) -> float:
     with event.install_listener("numba:compiler_lock", _CompileClock()) as compiling:
         start = time.perf_counter()
-        model.fit(X, y)
+        model.fit(X, y, **extras)
         elapsed = time.perf_counter() - start
     return elapsed - (compiling.duration if compiling.done else 0.0)
+
+
+def _takes_groups(estimator: BaseEstimator) -> bool:
+    searches = GridSearchCV | RandomizedSearchCV  # which take them among **params
+    return has_fit_parameter(estimator, "groups") or isinstance(estimator, searches)
 
 
 def _unset_seeds(estimator: BaseEstimator) -> list[str]:
@@ -160,15 +176,6 @@ def _unset_seeds(estimator: BaseEstimator) -> list[str]:
         for name, value in estimator.get_params().items()
         if name.rpartition("__")[2] == "random_state" and value is None
     ]
-
-
-def _size(estimator: BaseEstimator) -> dict[str, int]:
-    size = {}
-    if hasattr(estimator, "n_hidden_"):
-        size["n_hidden"] = int(estimator.n_hidden_)
-    if hasattr(estimator, "exponents_"):
-        size["n_exponents"] = int(np.count_nonzero(estimator.exponents_))
-    return size
 
 
 def _brief(message: object) -> str:

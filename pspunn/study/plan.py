@@ -12,13 +12,14 @@ import pandas as pd
 
 from pspunn.errors import InputError, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
-from pspunn.study.datasets import Dataset, data_file, dataset_name, load_dataset
-from pspunn.study.entrants import Entrant, count_points, entry_name, resolve_entry
+from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
+from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
 from pspunn.study.fitting import DiscreteRuns, FoldFit
 from pspunn.study.spec import MethodEntry, Spec, SpecError, in_spec_terms, noting, read_spec
 from pspunn.study.tasks import Task
 
 _LEADER = "pspunn"
+_BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
 
 _Entry = TypeVar("_Entry", Dataset, Entrant)
 
@@ -55,16 +56,16 @@ class Run:
         )
 
 
-def load_study(path: Path) -> Study:
+def load_study(path: Path, uci_copies: Path | None = None) -> Study:
     """Read the experiment file at `path`, and check all of it."""
     mistakes: list[str] = []
     with noting(mistakes, str(path)):
-        study = prepare_study(read_spec(path), path.parent, path.stem)
+        study = prepare_study(read_spec(path), path.parent, path.stem, uci_copies)
         return replace(study, inputs=(path, *study.inputs))
     raise SpecError(mistakes)
 
 
-def prepare_study(spec: Spec, folder: Path, title: str) -> Study:
+def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None = None) -> Study:
     """Check the methods and load the data of `spec`, whose paths start at `folder`."""
     check_size(spec)
     mistakes: list[str] = []
@@ -73,9 +74,12 @@ def prepare_study(spec: Spec, folder: Path, title: str) -> Study:
         with noting(mistakes, f"method {entry_name(method)!r}"):
             entrants.extend(resolve_entry(method, folder, spec.repeats))
     datasets = []
+    copies = find_copies(spec.datasets, uci_copies) if uci_copies else {}
     for entry in spec.datasets:
         with noting(mistakes, f"data set {dataset_name(entry)!r}"):
-            dataset = load_dataset(entry, folder, spec.folds)
+            dataset = load_dataset(entry, folder, spec.folds, copies.get(entry.uci))
+            if entry.shuffle_labels:
+                dataset = dataset.shuffled(_seed(spec.seed, "labels", dataset.summary.name))
             datasets.append(dataset.with_notes(map(in_spec_terms, dataset.summary.notes)))
     mistakes.extend(_repeated("data sets", map(dataset_name, spec.datasets)))
     mistakes.extend(
@@ -84,7 +88,8 @@ def prepare_study(spec: Spec, folder: Path, title: str) -> Study:
     )
     if mistakes:
         raise SpecError([in_spec_terms(mistake) for mistake in mistakes])
-    return assemble_study(spec, folder, title, datasets, entrants)
+    study = assemble_study(spec, folder, title, datasets, entrants)
+    return replace(study, inputs=(*study.inputs, *copies.values()))
 
 
 def check_size(spec: Spec) -> None:
@@ -138,7 +143,7 @@ def outline(study: Study) -> pd.DataFrame:
 
 def run_seed(study: Study, run: Run) -> int:
     """Return the seed of the run's estimator."""
-    if isinstance(fixed := run.entrant.params.get("random_state"), int):
+    if isinstance(fixed := _params_for(run.dataset, run.entrant).get("random_state"), int):
         return fixed
     names = run.dataset.summary.name, run.entrant.summary.name
     return _seed(study.spec.seed, "fit", *names, run.repeat, run.fold)
@@ -154,7 +159,7 @@ def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> Task:
     entrant, dataset = run.entrant, run.dataset
     fit = FoldFit(
         estimator=entrant.estimators[dataset.summary.task],
-        params={**_params_for(dataset, entrant), **from_pspunn},
+        params={**from_pspunn, **_params_for(dataset, entrant)},
         seed=run_seed(study, run),
         n_folds=study.spec.folds,
         fold=run.fold,
@@ -178,17 +183,33 @@ def _seed(*parts: str | int) -> int:
 
 
 def _params_for(dataset: Dataset, entrant: Entrant) -> Mapping[str, Any]:
-    """Return the parameters, with class weights by class number, as the fits see classes."""
-    weights = entrant.params.get("class_weight")
+    """Return the parameters on `dataset`, with class weights by number, as fits see classes."""
+    params = {**entrant.params, **entrant.per_dataset.get(dataset.summary.name, {})}
+    weights = params.get("class_weight")
     if not isinstance(weights, dict):
-        return entrant.params
+        return params
     for label in weights.keys() - dataset.classes:
         raise InputError(
             f"'class_weight' names {label!r}, which is not a class of {dataset.summary.name!r}. "
             + suggestion(label, dataset.classes)
         )
     by_number = {dataset.classes.index(label): weight for label, weight in weights.items()}
-    return {**entrant.params, "class_weight": by_number}
+    return {**params, "class_weight": by_number}
+
+
+def _check_params(dataset: Dataset, entrant: Entrant) -> None:
+    """Refuse parameters that name a class or a column which `dataset` lacks."""
+    params, name = _params_for(dataset, entrant), dataset.summary.name
+    estimator = entrant.estimators[dataset.summary.task]
+    if name in entrant.per_dataset:  # they may suit only the method's estimator for the other task
+        build(estimator, {**entrant.params, **entrant.per_dataset[name]})
+    columns = [str(column) for column in dataset.rows.X.columns]
+    for key in (key for key in _BY_COLUMN if entrant.method and isinstance(params.get(key), dict)):
+        for column in sorted(params[key].keys() - columns):
+            raise InputError(
+                f"{key!r} names {column!r}, which is not an input of {name!r}. "
+                f"{suggestion(column, columns)} What suits one data set goes in 'per_dataset'."
+            )
 
 
 def _repeated(what: str, names: Iterable[str]) -> list[str]:
@@ -221,8 +242,11 @@ def _mismatches(datasets: list[Dataset], entrants: list[Entrant]) -> Iterator[st
         mistakes: list[str] = []
         for dataset in suited:
             with noting(mistakes, place):
-                _params_for(dataset, entrant)
+                _check_params(dataset, entrant)
         yield from mistakes
+        names = [dataset.summary.name for dataset in datasets]
+        for name in sorted(entrant.per_dataset.keys() - names):
+            yield f"{place}: 'per_dataset' names no data set {name!r}. {suggestion(name, names)}"
     for summary in (dataset.summary for dataset in datasets):
         if not any(summary.task in entrant.estimators for entrant in entrants):
             yield (

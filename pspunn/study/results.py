@@ -1,7 +1,8 @@
-"""What the runner hands to the report."""
+"""A study's results in memory, from which its report is drawn."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import pandas as pd
@@ -27,7 +28,11 @@ RUN_COLUMNS = (
     "n_test",
     "seed",
     "error",  # empty, or why the fit failed, in which case its measurements are missing
+    "final_fitness",  # the last best_fitness of the fit's history
+    "evaluations",  # of the fitness, likewise
 )
+PLACE_COLUMNS = RUN_COLUMNS[:4]  # which fit a row belongs to
+TUNED_PREFIX = "tuned_"  # of a further column for each parameter that an estimator chose
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class MethodSummary:
         A key of `METHODS`, or the import path of an estimator.
     params : mapping
         For our own methods every parameter but the seed and those taken from PSPUNN; for other
-        estimators the ones that the spec gives.
+        estimators the ones that the spec gives. "per_dataset" holds those given by data set.
     repeats : int
     grid_name : str, optional
         The name of the entry whose grid this is a point of.
@@ -73,18 +78,17 @@ class MethodSummary:
     grid_point: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StudyResults:
-    """Everything that a report is drawn from.
+    """The results of a study. `runs` and `curves` are public.
 
     Attributes
     ----------
     runs : DataFrame
-        A row of `RUN_COLUMNS` for each planned fit, failed ones included. A method that cannot
-        do a data set's task has no rows for it.
+        As runs.csv: a row for each planned fit, failed ones included. A method that cannot do a
+        data set's task has no rows for it.
     histories : mapping
-        `history_` of each fit that has one, by (dataset, method, repeat, fold). The points of a
-        large grid keep none.
+        `history_` of each fit that has one, by (dataset, method, repeat, fold).
     discrete : DataFrame, optional
         The result of `pspunn.swarm.discrete.compare_optimisers`.
     sections : sequence of str
@@ -104,3 +108,16 @@ class StudyResults:
     discrete: pd.DataFrame | None
     sections: Sequence[Section]
     environment: Mapping[str, str]
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Every fit's `history_` in one table, after its dataset, method, repeat and fold."""
+        usual = [*PLACE_COLUMNS, "iteration", "evaluations", "best_fitness"]
+        if not self.histories:
+            return pd.DataFrame(columns=usual)
+        stacked = pd.concat(self.histories, names=[*PLACE_COLUMNS, None])
+        curves = stacked.reset_index(list(PLACE_COLUMNS)).reset_index(drop=True)
+        return curves.reindex(columns=list(dict.fromkeys([*usual, *curves.columns])))
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.title!r}: {len(self.runs)} runs, {len(self.histories)} curves>"

@@ -1,26 +1,44 @@
-"""Running a study into a folder: its fits, runs.csv and the report."""
+"""Running a study into a folder: its fits, their numbers and the report."""
 
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from joblib import cpu_count
 
 from pspunn.errors import InputError
-from pspunn.files import write_text
+from pspunn.estimators.parameters import integer
+from pspunn.study import saved
+from pspunn.study.cluster import ClusterWorkers
+from pspunn.study.datasets import Dataset
+from pspunn.study.entrants import count_points, entry_name, forgetting_user_modules
 from pspunn.study.environment import describe_environment
-from pspunn.study.plan import Run, Study, planned_runs, run_seed, split_seed
+from pspunn.study.plan import (
+    Run,
+    Study,
+    load_study,
+    planned_runs,
+    prepare_study,
+    run_seed,
+    split_seed,
+)
+from pspunn.study.processes import LocalWorkers
 from pspunn.study.report import ReportTable, write_report
-from pspunn.study.results import RUN_COLUMNS, StudyResults
+from pspunn.study.results import LARGEST_SMALL_GRID, RUN_COLUMNS, TUNED_PREFIX, StudyResults
 from pspunn.study.schedule import Finished, Schedule
+from pspunn.study.spec import parse_spec
 from pspunn.study.store import STORE_FOLDER, locked_store
 from pspunn.study.tasks import Workers
-from pspunn.text import spreadsheet_cell
 
-_OUTPUTS = ("runs.csv", "report.md", "tables", "figures", STORE_FOLDER)
+_NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE)
+_OUTPUTS = (*_NUMBERS, "report.md", "tables", "figures", STORE_FOLDER)
 
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 
@@ -34,13 +52,105 @@ class Completed:
 
 
 def run_study(
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    uci_copies: str | os.PathLike[str] | None = None,
+) -> StudyResults:
+    """Run an experiment as ``pspunn run`` does. The same call resumes it.
+
+    Parameters
+    ----------
+    spec : path or dict
+        The experiment file, or its content, whose paths then start at the working folder.
+    out : path, optional
+        The folder for the results. The default is results/NAME, after the file.
+    n_jobs : int, optional
+        How many fits run at once. None or -1 means every core. It never changes a score.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the fits.
+    uci_copies : path, optional
+        A folder of files to read in place of the UCI sets of the same names.
+
+    Returns
+    -------
+    results
+        As from `load_results`. A fit that failed gives a warning, and a row with its `error`.
+    """
+    copies = None if uci_copies is None else Path(uci_copies).expanduser()
+    workers = choose_workers(n_jobs, scheduler, _warn)
+    with forgetting_user_modules():
+        if isinstance(spec, Mapping):
+            name, study = "study", prepare_study(parse_spec(dict(spec)), Path(), "study", copies)
+        else:
+            name, study = Path(spec).stem, load_study(Path(spec).expanduser(), copies)
+        for note in notes(study):
+            _warn(note)
+        folder = Path("results", name) if out is None else Path(out).expanduser()
+        completed = carry_out(study, folder, workers, _ignore, lambda _: nullcontext(_ignore))
+    for failure in completed.failures:
+        _warn(failure)
+    return saved.load_results(folder)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+def choose_workers(
+    jobs: int | None, scheduler: str | None, notify: Callable[[str], None]
+) -> Callable[[], Workers]:
+    """Return what opens the workers: a cluster's, or so many on this machine."""
+    if jobs is not None and jobs != -1 and not integer(1, 2**16).accepts(jobs):
+        raise InputError(f"n_jobs must be a whole number from 1 up, or -1. Got {jobs!r}.")
+    if scheduler is None:
+        return partial(LocalWorkers, cpu_count() if jobs is None or jobs == -1 else jobs)
+    if jobs is not None:
+        raise InputError("n_jobs does not apply with a scheduler: the cluster's workers decide.")
+    return partial(ClusterWorkers, scheduler, notify)
+
+
+def notes(study: Study) -> list[str]:
+    """Return what the user should know before the first fit."""
+    summaries = [dataset.summary for dataset in study.datasets]
+    return [f"{summary.name}: {note}" for summary in summaries for note in summary.notes] + [
+        f"{entry_name(entry)}: A grid of over {LARGEST_SMALL_GRID} points keeps no history_ of its "
+        "fits, unless it has history = true."
+        for entry in study.spec.methods
+        if entry.history is None and count_points(entry) > LARGEST_SMALL_GRID
+    ]
+
+
+def redraw(folder: Path, out: Path) -> list[ReportTable]:
+    """Write into `out` the report of the results in `folder`, and return the tables to print."""
+    results = saved.load_results(folder)
+    if not (out.exists() and out.samefile(folder)):
+        return write_report(results, out)
+    if missing := saved.missing_files(folder):
+        raise InputError(
+            f"Without {missing[0]}, the new report would lose any curves that the old one has. "
+            "Choose another folder for it with --out."
+        )
+    with locked_store(out):
+        if not (folder / saved.DESCRIPTION).exists():
+            saved.save_all_but_runs(results, folder)  # the old report was its only description
+        return write_report(results, out)
+
+
+def carry_out(
     study: Study,
     out: Path,
     open_workers: Callable[[], Workers],
     notify: Callable[[str], None],
     progress_bar: ProgressBar,
 ) -> Completed:
-    """Compute what the store in `out` lacks, and write runs.csv and the report there."""
+    """Compute what the store in `out` lacks, and write the numbers and the report there."""
     _protect_inputs(study, out)
     with locked_store(out) as store:
         schedule = Schedule(study, store)
@@ -51,7 +161,7 @@ def run_study(
                 schedule.complete(workers, progress)
             environment = {**describe_environment(study), **workers.describe()}
             results = _gather(study, schedule.results, environment)
-            _write_runs(results.runs, out / "runs.csv")
+            saved.save_results(results, out)
             tables = write_report(results, out)
         except (KeyboardInterrupt, OSError, InputError):
             if kept := sum(not done.outcome.error for done in schedule.results.values()):
@@ -79,14 +189,12 @@ def _gather(
     study: Study, finished: Mapping[Run | None, Finished], environment: Mapping[str, str]
 ) -> StudyResults:
     spec, rows, histories = study.spec, [], {}
-    # The sizes of the folds are the same in every repeat.
-    sizes = {
-        dataset: [
-            {"n_train": len(train), "n_test": len(test)}
-            for train, test in dataset.rows.folds(spec.folds, split_seed(study, dataset, 0))
-        ]
-        for dataset in study.datasets
-    }
+
+    @cache
+    def sizes(dataset: Dataset, repeat: int) -> list[dict[str, int]]:
+        folds = dataset.rows.folds(spec.folds, split_seed(study, dataset, repeat))
+        return [{"n_train": len(train), "n_test": len(test)} for train, test in folds]
+
     for run in planned_runs(study):
         place = run.dataset.summary.name, run.entrant.summary.name, run.repeat, run.fold
         done = finished[run]
@@ -94,13 +202,14 @@ def _gather(
             {
                 **dict(zip(RUN_COLUMNS, place, strict=False)),
                 **done.outcome.measurements,
-                **sizes[run.dataset][run.fold],
+                **sizes(run.dataset, run.repeat)[run.fold],
                 "seed": run_seed(study, run),
                 "error": done.outcome.error,
             }
         )
-        if done.frame is not None:
+        if done.frame is not None and len(done.frame):
             histories[place] = done.frame
+    tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
     return StudyResults(
         title=study.title,
         folds=spec.folds,
@@ -108,18 +217,12 @@ def _gather(
         seed=spec.seed,
         datasets=[dataset.summary for dataset in study.datasets],
         methods=[entrant.summary for entrant in study.entrants],
-        runs=pd.DataFrame(rows, columns=list(RUN_COLUMNS)),
+        runs=pd.DataFrame(rows, columns=[*RUN_COLUMNS, *tuned]),
         histories=histories,
         discrete=finished[None].frame if None in finished else None,
         sections=list(dict.fromkeys(spec.report)),
         environment=environment,
     )
-
-
-def _write_runs(runs: pd.DataFrame, path: Path) -> None:
-    texts = {name: runs[name].map(spreadsheet_cell) for name in ("dataset", "method", "error")}
-    table = runs.assign(**texts).astype({"n_hidden": "Int64", "n_exponents": "Int64"})
-    write_text(path, table.round({"fit_seconds": 6}).to_csv(index=False, lineterminator="\n"))
 
 
 def _repeat_warnings(finished: Mapping[Run | None, Finished]) -> None:

@@ -75,6 +75,8 @@ class DatasetEntry(_Form):
     drop: _Columns = []
     text: _Columns = []
     number: _Columns = []
+    group: str | int | None = None
+    shuffle_labels: bool = False
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -99,13 +101,17 @@ class MethodEntry(_Form):
     name: _Name | None = None
     params: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    per_dataset: dict[str, dict[str, Any]] = {}
     repeats: _Count | None = None
+    history: bool | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         self._require_one_of("method", "estimator")
         if both := sorted(self.params.keys() & self.grid.keys()):
             raise ValueError(f"{both[0]!r} is in both 'params' and 'grid'")
+        if both := sorted(self.grid.keys() & set().union(*self.per_dataset.values())):
+            raise ValueError(f"{both[0]!r} is in both 'per_dataset' and 'grid'")
         return self
 
 
@@ -168,6 +174,7 @@ _WANTED = {
     "list_type": "should be a list, [...]",
     "string_type": "should be text in quotes",
     "string_pattern_mismatch": "should be the name of a file, with / between folders",
+    "bool_type": "should be true or false",
     "too_short": "should not be empty",
 }
 
@@ -243,6 +250,8 @@ def _explain(detail: Mapping[str, Any]) -> str:
         form = _FORMS[location[0]] if location else Spec
         if location and key in Spec.model_fields:
             hint = "It belongs at the top of the file, above any line in [brackets]."
+        elif not location and key in DatasetEntry.model_fields:
+            hint = f"It belongs to a data set: {{ path = ..., {key} = ... }}."
         else:
             hint = suggestion(key, form.model_fields)
         if form is MethodEntry and hint.startswith("Choose"):

@@ -23,7 +23,7 @@ _FORMAT = "pspunn-run 1"
 class Outcome:
     """What a task gave, as plain data: measurements and a table by column, or else an error."""
 
-    measurements: Mapping[str, float] = field(default_factory=dict)
+    measurements: Mapping[str, Any] = field(default_factory=dict)
     table: Mapping[str, Sequence[Any]] | None = None
     warnings: Sequence[str] = ()
     error: str = ""

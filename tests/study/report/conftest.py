@@ -44,7 +44,7 @@ def made_up_results(
                 score = rng.integers(42, 51) / 50
                 balanced = score - 0.05 if dataset.n_classes else None
                 values = (dataset.name, method.name, repeat, fold, rng.integers(1, 5), None, 0.98)
-                values += (score, balanced, 0.5, 100, 50, 7, "")
+                values += (score, balanced, 0.5, 100, 50, 7, "", None, None)
                 row = dict(zip(RUN_COLUMNS, values, strict=True))
                 row |= (change and change(row)) or {}
                 if row["error"]:

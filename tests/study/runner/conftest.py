@@ -36,6 +36,8 @@ class InlineWorkers:
 class Lab:
     """A folder of user's files, and the command line run in it."""
 
+    new_workers = InlineWorkers
+
     def __init__(self, folder, monkeypatch, capsys):
         self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
 
@@ -51,7 +53,7 @@ class Lab:
         self.forget_modules()
         with self._monkeypatch.context() as patch:
             if inline:
-                patch.setattr("pspunn.cli.study._workers", lambda *_: workers)
+                patch.setattr("pspunn.study.runner.LocalWorkers", lambda *_: workers)
             if not report:
                 patch.setattr("pspunn.study.runner.write_report", self._keep_results)
             status = run_command([str(argument) for argument in arguments])

@@ -1,0 +1,107 @@
+"""What a study records of a fitted estimator, besides its scores. All of it is plain data."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from pspunn.study.results import PLACE_COLUMNS, TUNED_PREFIX
+
+# Classes such as RidgeCV have no best_params_, and keep each choice as an attribute.
+_CHOSEN_BY_CV = ("alpha", "C", "l1_ratio", "n_nonzero_coefs")
+
+
+def size(estimator: BaseEstimator) -> dict[str, int]:
+    """Return the numbers of hidden units and of exponents, where the estimator has them."""
+    found = {}
+    if hasattr(estimator, "n_hidden_"):
+        found["n_hidden"] = int(estimator.n_hidden_)
+    if hasattr(estimator, "exponents_"):
+        found["n_exponents"] = int(np.count_nonzero(estimator.exponents_))
+    return found
+
+
+def tuned(estimator: BaseEstimator) -> dict[str, Any]:
+    """Return the parameters that the estimator, or a search that it wraps, chose for itself."""
+    chosen: dict[str, Any] = {}
+    for part in _with_its_parts(estimator):
+        found = dict(getattr(part, "best_params_", None) or {})
+        if type(part).__name__.endswith("CV"):
+            values = {name: getattr(part, f"{name}_", None) for name in _CHOSEN_BY_CV}
+            found |= {name: value for name, value in values.items() if _cell(value) != "None"}
+        chosen = found | chosen
+    return {f"{TUNED_PREFIX}{name}": _cell(value) for name, value in chosen.items()}
+
+
+def history(estimator: BaseEstimator) -> dict[str, list[Any]] | None:
+    """Return `history_` as lists by column, with an "iteration" column, or warn that we cannot."""
+    if (record := getattr(estimator, "history_", None)) is None:
+        return None
+    try:
+        frame = _as_frame(record)
+        if "iteration" not in frame:
+            frame.insert(0, "iteration", range(1, len(frame) + 1))
+        columns = {
+            f"history_{name}" if name in PLACE_COLUMNS else str(name): column.tolist()
+            for name, column in frame.items()
+        }
+        if len(columns) < frame.shape[1]:
+            raise ValueError("two columns share a name")
+    except (ValueError, TypeError) as error:
+        warnings.warn(
+            f"Its history_ was not kept ({error}). Make it a DataFrame, a dict of lists or a list.",
+            stacklevel=2,
+        )
+        return None
+    if all(dtype.kind in "biuf" and isinstance(dtype, np.dtype) for dtype in frame.dtypes):
+        return columns
+    return json.loads(json.dumps(columns, default=_plain, skipkeys=True))
+
+
+def search_totals(columns: Mapping[str, list[Any]]) -> dict[str, float]:
+    """Return where a history ends: its fitness, and the evaluations that it took."""
+    totals = {}
+    for name, column in (("final_fitness", "best_fitness"), ("evaluations", "evaluations")):
+        numbers = (v for v in reversed(columns.get(column, [])) if isinstance(v, Real) and v == v)
+        if (last := next(numbers, None)) is not None:
+            totals[name] = float(last)
+    return totals
+
+
+def _as_frame(record: Any) -> pd.DataFrame:
+    if isinstance(record, Mapping):  # its lists may differ in length
+        return pd.DataFrame({name: pd.Series(values) for name, values in record.items()})
+    frame = pd.DataFrame(record).copy()
+    if frame.columns.equals(pd.RangeIndex(frame.shape[1])):  # a list of numbers, or of tuples
+        frame.columns = ["value"] if frame.shape[1] == 1 else [f"value_{i}" for i in frame.columns]
+    return frame.reset_index(drop=frame.index.name in (None, *frame.columns))
+
+
+def _with_its_parts(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
+    seen, pending = set(), [estimator]
+    while pending:
+        part = pending.pop(0)
+        if isinstance(part, BaseEstimator) and id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            pending += part.named_steps.values() if isinstance(part, Pipeline) else []
+            pending += vars(part).values()
+
+
+def _cell(value: Any) -> float | str:
+    if isinstance(value, np.ndarray) and len(set(value.flat)) == 1:  # the same for every class
+        value = value.flat[0]
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return None if value is pd.NA or value is pd.NaT else str(value)
