@@ -56,7 +56,7 @@ def test_python_examples(page):
 
 
 @pytest.mark.usefixtures("beside_the_examples")
-@pytest.mark.parametrize("name", sorted(set(pspunn.__all__) - {"InputError"}))
+@pytest.mark.parametrize("name", sorted(set(pspunn.__all__) - {"InputError", "load_results"}))
 def test_docstring_examples(name):
     runner = doctest.DocTestRunner()
     for example in doctest.DocTestFinder().find(getattr(pspunn, name), name, globs={}):

@@ -78,6 +78,15 @@ def run_study(
     -------
     results
         As from `load_results`. A fit that failed gives a warning, and a row with its `error`.
+
+    Examples
+    --------
+    >>> from pspunn import load_results, run_study
+    >>> guess = {"estimator": "sklearn.dummy.DummyClassifier"}
+    >>> run_study({"datasets": ["iris"], "methods": [guess], "folds": 2}, "guess", n_jobs=1)
+    <Results of 'study': 2 runs, 0 curves>
+    >>> load_results("guess").runs["test_score"].round(2).tolist()
+    [0.33, 0.33]
     """
     copies = None if uci_copies is None else Path(uci_copies).expanduser()
     workers = choose_workers(n_jobs, scheduler, _warn)

@@ -70,6 +70,10 @@ def load_results(folder: str | os.PathLike[str]) -> StudyResults:
     results
         ``results.runs`` is a DataFrame with a row for each fit, as in runs.csv.
         ``results.curves`` has a row for each step of each fit's ``history_``.
+
+    See Also
+    --------
+    run_study : Has an example of both.
     """
     folder = Path(folder).expanduser()
     if not (folder / RUNS).is_file():
