@@ -8,10 +8,10 @@ import pandas as pd
 
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.messages import print_table, say
-from pspunn.data.cells import counted
 from pspunn.estimators.base import model_of
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.study.assessment import Assessment
+from pspunn.text import counted
 
 
 def print_results(model: Any, label: str, assessment: Assessment | None) -> None:

@@ -1,10 +1,11 @@
 """What the text of one cell can mean: a gap, a number, a date or a word."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from pspunn.text import TO_ASCII, clean, counted, listed, match_key, row_list, shown  # noqa: F401
 
 SPREADSHEET_ERRORS = frozenset(
     {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -23,11 +24,6 @@ _GAPS_AMONG_NUMBERS = _GAPS | {
     "\u2014",
 }
 
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
-# Full-width forms, and the minus signs and apostrophe of typeset text.
-_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "\u2212\u2013\u2019", "--'"
-)
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(
     rf"""(?P<sign>[+-]?)(?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-?))?
@@ -57,7 +53,6 @@ _DATE = re.compile(
     | {_MONTH}[ -](?:\d\d?,?\ )?\d{{2,4}})(?:,?[ t](?-x:{_TIME}))? | (?-x:{_TIME})""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LONGEST_SHOWN = 50
 
 
 class Number(NamedTuple):
@@ -95,21 +90,6 @@ class Decimal:
     semicolons: bool = False
 
 
-def clean(text: str) -> str:
-    """Drop spaces around `text`, and make those inside it, and its accents, uniform."""
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split())
-
-
-def match_key(text: str) -> str:
-    """Return what is left of a name or a label without its case, spaces and final full stop."""
-    key = clean(text).translate(_TO_ASCII).casefold()
-    if re.fullmatch(r"[+-]?\d+\.\d*", key):
-        return key.rstrip("0").removesuffix(".")
-    return key.replace(" ", "").removesuffix(".")
-
-
 def is_gap(text: str, *, among_numbers: bool) -> bool:
     """Tell whether a cleaned cell marks a missing value."""
     return text.casefold() in (_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
@@ -123,7 +103,7 @@ def is_date(text: str) -> bool:
 def parse_number(text: str) -> Number | None:
     """Read a cleaned cell as a number, with either decimal mark."""
     if not text.isascii():
-        text = text.translate(_TO_ASCII)
+        text = text.translate(TO_ASCII)
     bracketed = _BRACKETED.fullmatch(text)
     match = _NUMBER.fullmatch("".join(bracketed.groups("")) if bracketed else text)
     if match is None:
@@ -154,27 +134,3 @@ def proven_marks(numbers: Iterable[Number | None]) -> frozenset[str]:
         for number in numbers
         if number and None in number[:2]
     )
-
-
-def shown(text: str) -> str:
-    """Quote a user's text for a message."""
-    return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
-
-
-def listed(items: Iterable[object], most: int = 5) -> str:
-    """Join the first few `items` for a message, and count the rest."""
-    texts = [shown(item) if isinstance(item, str) else str(item) for item in items]
-    if len(texts) <= most + 1:
-        return ", ".join(texts)
-    return f"{', '.join(texts[:most])} and {len(texts) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    """Return, for example, ``1 row`` or ``1,200 rows``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def row_list(rows: Iterable[int]) -> str:
-    """Return, for example, ``row 3`` or ``rows 3, 8``."""
-    numbers = list(rows)
-    return f"row{'' if len(numbers) == 1 else 's'} {listed(numbers)}"

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from pspunn.data.cells import listed
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import reporting_progress
 from pspunn.methods import METHODS
 from pspunn.study.folds import split
 from pspunn.study.processes import LocalWorkers
+from pspunn.text import listed
 
 Progress = Callable[[int, int], None]
 
