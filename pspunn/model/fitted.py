@@ -139,12 +139,13 @@ class Model(Generic[_Network]):
                 lowest, highest = column.low - margin, column.high + margin
                 if column.low > 0:
                     lowest = max(lowest, column.low / 10)
-                # PSPUNN, which has no front, clips at the very edge of the training range.
-                if self.front:
-                    scaling = self.front[self.selected].network.scaling
-                    lowest = max(lowest, scaling.low[index])
-                    highest = min(highest, scaling.high[index])
                 ranges[source.column] = lowest, highest
+        # PSPUNN, which has no front, clips at the very edge of the training range.
+        for index, low, high in self.front[self.selected].network.limits() if self.front else ():
+            source = self.encoding.inputs[index]
+            if source.kind == "number":
+                lowest, highest = ranges[source.column]
+                ranges[source.column] = max(lowest, low), min(highest, high)
         return ranges
 
     def _warn_of_far_values(self, values: list[Floats]) -> None:

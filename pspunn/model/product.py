@@ -1,11 +1,26 @@
 """The product-unit network: what every product-unit model predicts with, prints and stores."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pspunn.model.arrays import Booleans, COrdered, Floats
+from pspunn.model.expression import (
+    Evaluator,
+    Expression,
+    Variable,
+    add,
+    apply,
+    bounds,
+    clip,
+    divide,
+    greatest,
+    least,
+    multiply,
+)
+from pspunn.model.factors import Factor, InputFactor
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
 MAX_LOG_VALUE = 200.0
@@ -39,6 +54,12 @@ class Scaling:
         bases += self.offset
         return np.log(bases, out=bases)
 
+    def base(self, index: int, x: Expression) -> Expression:
+        """Return the base of the input at `index`, whose value is `x`."""
+        fields = self.low, self.high, self.origin, self.scale, self.offset
+        low, high, origin, scale, offset = (float(field[index]) for field in fields)
+        return add(divide(add(clip(x, low, high), -origin), scale), offset)
+
 
 @dataclass(frozen=True, eq=False)
 class ProductNetwork(COrdered):
@@ -47,14 +68,18 @@ class ProductNetwork(COrdered):
     Attributes
     ----------
     scaling : Scaling
-        Gives the bases.
-    exponents : ndarray of shape (n_hidden, n_inputs)
+        Gives a base for each input.
+    exponents : ndarray of shape (n_hidden, n_inputs + n_factors)
     log_shifts : ndarray of shape (n_hidden,)
         Subtracted from each unit's logarithm, so that it cannot overflow on the training rows.
     log_caps : ndarray of shape (n_hidden,)
         The most that each shifted logarithm may be, at most `MAX_LOG_VALUE`.
     weights : ndarray of shape (n_hidden, n_outputs)
     bias : ndarray of shape (n_outputs,)
+    factors : tuple of Factor
+        Further bases, after the inputs'.
+    floor : float
+        The least that an output may be.
     """
 
     scaling: Scaling
@@ -63,6 +88,8 @@ class ProductNetwork(COrdered):
     log_caps: Floats
     weights: Floats
     bias: Floats
+    factors: tuple[Factor, ...] = ()
+    floor: float = -math.inf
 
     @property
     def n_hidden(self) -> int:
@@ -70,14 +97,77 @@ class ProductNetwork(COrdered):
         return len(self.exponents)
 
     @property
+    def n_inputs(self) -> int:
+        """The number of inputs, which is that of the columns of `exponents` before the factors'."""
+        return len(self.scaling.low)
+
+    @property
     def used_inputs(self) -> Booleans:
-        """Which inputs the outputs depend on."""
-        return (self.exponents != 0).any(axis=0)
+        """Which inputs the outputs depend on, directly or through a factor."""
+        used = np.count_nonzero(self.exponents[:, : self.n_inputs], axis=0) > 0
+        used[[f.input for f in self.used_factors() if isinstance(f, InputFactor)]] = True
+        return used
+
+    def used_factors(self) -> list[Factor]:
+        """Return the factors that have an exponent, and those inside them."""
+        powers = (power for unit in range(self.n_hidden) for power in self.powers(unit))
+        return list(dict.fromkeys(part for factor, _ in powers for part in factor.walk()))
+
+    def powers(self, unit: int) -> list[tuple[Factor, float]]:
+        """Return those of `factors` that a unit uses, with their exponents."""
+        exponents = self.exponents[unit, self.n_inputs :].tolist()
+        return [(factor, p) for factor, p in zip(self.factors, exponents, strict=True) if p]
+
+    def limits(self) -> list[tuple[int, float, float]]:
+        """Return an input and the two values that it is clipped to, for each base in use."""
+        low, high = self.scaling.low.tolist(), self.scaling.high.tolist()
+        own = np.flatnonzero(self.exponents[:, : self.n_inputs].any(axis=0)).tolist()
+        inside = [(f.input, *f.limits) for f in self.used_factors() if isinstance(f, InputFactor)]
+        return [(i, low[i], high[i]) for i in own] + inside
+
+    def units(self, inputs: Floats) -> Floats:
+        """Map (n_rows, n_inputs) to each unit's value before its weight: (n_rows, n_hidden)."""
+        exponents = np.ascontiguousarray(self.exponents[:, : self.n_inputs])
+        logs = self.scaling.log_bases(inputs) @ exponents.T - self.log_shifts
+        if not self.factors:
+            return np.exp(np.minimum(logs, self.log_caps))
+        signs, value = np.ones_like(logs), Evaluator(inputs)
+        for unit in range(self.n_hidden):
+            for factor, exponent in self.powers(unit):
+                logs[:, unit] += exponent * value(factor.log_under(exponent))
+                signs[:, unit] *= value(factor.sign_under(exponent))
+        return signs * np.exp(np.minimum(logs, self.log_caps))
 
     def outputs(self, inputs: Floats) -> Floats:
         """Return ``bias + sum_j w_j prod_i base_i ** u_ji``, the paper's equation 1 (and 4)."""
-        logs = self.scaling.log_bases(inputs) @ self.exponents.T - self.log_shifts
-        return self.bias + np.exp(np.minimum(logs, self.log_caps)) @ self.weights
+        return np.maximum(self.bias + self.units(inputs) @ self.weights, self.floor)
+
+    def expressions(self, is_test: Sequence[bool]) -> tuple[Expression, ...]:
+        """Return `outputs` as an expression each. `is_test` marks the inputs that are 0 or 1."""
+        own = self.exponents[:, : self.n_inputs]
+        # The logarithm of each base is a constant plus a multiple of an expression.
+        logs: dict[int, tuple[float, float, Expression]] = {}
+        for i in np.flatnonzero(own.any(axis=0)).tolist():
+            if is_test[i]:
+                off, on = (bounds(apply("log", self.scaling.base(i, x)))[0] for x in (0.0, 1.0))
+                logs[i] = off, on - off, Variable(i, (0.0, 1.0))
+            else:
+                logs[i] = 0.0, 1.0, apply("log", self.scaling.base(i, Variable(i)))
+        units = []
+        for unit, exponents in enumerate(own.tolist()):
+            powers = self.powers(unit)
+            log = add(
+                *(multiply(exponents[i] * slope, x) for i, (_, slope, x) in logs.items()),
+                sum(exponents[i] * off for i, (off, _, _) in logs.items())
+                - float(self.log_shifts[unit]),
+                *(multiply(p, factor.log_under(p)) for factor, p in powers),
+            )
+            size = apply("exp", least(log, float(self.log_caps[unit])))
+            units.append(multiply(*(factor.sign_under(p) for factor, p in powers), size))
+        return tuple(
+            greatest(add(*map(multiply, weights, units), bias), self.floor)
+            for weights, bias in zip(self.weights.T.tolist(), self.bias.tolist(), strict=True)
+        )
 
 
 @dataclass(frozen=True, eq=False)
