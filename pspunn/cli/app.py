@@ -6,12 +6,14 @@ import warnings
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from pspunn import __version__
 from pspunn.cli.export import export
 from pspunn.cli.fit import fit
 from pspunn.cli.messages import say
 from pspunn.cli.predict import predict
+from pspunn.cli.score import score
 from pspunn.cli.study import compare, report, reproduce, run
 from pspunn.errors import InputError
 from pspunn.extras import MissingExtraError
@@ -19,14 +21,31 @@ from pspunn.extras import MissingExtraError
 # typer exports this class only as the parent of BadParameter.
 _UsageError: Any = typer.BadParameter.__base__
 
+
+class _GroupedHelp(TyperCommand):
+    """Lists options under their headings, which typer does only in its boxed style."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        panels: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                panel = getattr(parameter, "rich_help_panel", None) or usual
+                panels.setdefault(panel, []).append(record)
+        for panel, records in panels.items():
+            if records:
+                with formatter.section(panel):
+                    formatter.write_dl(records)
+
+
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, export, compare, run, reproduce, report):
-    app.command()(command)
+for command in (fit, predict, score, export, compare, run, reproduce, report):
+    app.command(cls=_GroupedHelp)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,7 +70,11 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _dispatch(arguments: list[str]) -> int:
     try:
-        return int(app(arguments or ["--help"], prog_name="pspunn", standalone_mode=False) or 0)
+        # The context's object is the command as typed, which a report quotes.
+        status = app(
+            arguments or ["--help"], prog_name="pspunn", standalone_mode=False, obj=arguments
+        )
+        return int(status or 0)
     except SystemExit as stop:
         # typer turns a broken pipe into a silent exit.
         raise (stop.__context__ or stop) from None

@@ -1,7 +1,10 @@
 """``pspunn fit``."""
 
+import shlex
 import time
+import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,46 +18,94 @@ from pspunn.methods import METHODS
 
 if TYPE_CHECKING:
     from pspunn.data.training import TrainingTable
+    from pspunn.model.fitted import Model
     from pspunn.study.assessment import Assessment, Recipe
 
 _DEFAULT_OUT = Path("model.json")
 _MANY_ROWS = 10_000
 _SECONDS_TO_START_WORKERS = 4
+_CHOICES = {
+    "loss": ("auto", "squared", "relative", "poisson"),
+    "factors": ("auto", "powers"),
+    "gross_values": ("exclude", "keep"),
+}
 
-
-def _option(metavar: str, text: str, **bounds: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False, **bounds)
+_output = partial(reading.panel_option, "Output")
+_fitting = partial(reading.panel_option, "The fit")
+_size = partial(reading.panel_option, "The formula's size")
+_knowledge = partial(reading.panel_option, "What you know (repeat an option for each column)")
+_scores = partial(reading.panel_option, "Scores on unseen rows")
 
 
 def fit(
+    context: typer.Context,
     data: reading.DataArgument,
     target: reading.TargetOption,
-    out: Annotated[
-        Path | None, _option("FILE", f"Where to save the model. The default is {_DEFAULT_OUT}.")
-    ] = None,
     task: reading.TaskOption = None,
+    out: Annotated[
+        Path | None, _output("FILE", f"Where to save the model. The default is {_DEFAULT_OUT}.")
+    ] = None,
+    report: Annotated[
+        Path | None, _output("FILE", "Write a web page (.html) with the formula, scores and plots.")
+    ] = None,
+    plots: Annotated[Path | None, _output("DIR", "Write plots into this folder.")] = None,
+    loss: Annotated[
+        str | None,
+        _fitting(
+            "NAME",
+            "'squared' error, 'relative' error, or 'poisson' for counts. The default, 'auto', "
+            "chooses between the first two.",
+        ),
+    ] = None,
+    weight: Annotated[str | None, _fitting("COLUMN", "How much each row counts.")] = None,
+    class_weight: Annotated[
+        list[str] | None, _fitting("WEIGHTS", "'balanced', or LABEL=WEIGHT, such as yes=5.")
+    ] = None,
+    gross_values: Annotated[
+        str | None, _fitting("ACTION", "'keep' counts a value that looks like a slip.")
+    ] = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")
+        str, _fitting("NAME", f"One of {', '.join(METHODS)}. The last is the default.")
     ] = "product-unit",
     seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="One seed gives one result.")
+        int, _fitting("N", "One seed gives one result. The default is 0.", min=0, max=2**32 - 1)
     ] = 0,
-    max_hidden: Annotated[int | None, _option("N", "The most units in the model.", min=1)] = None,
+    time_limit: Annotated[
+        float | None, _fitting("SECONDS", "End each fit's search after so long.")
+    ] = None,
+    max_hidden: Annotated[int | None, _size("N", "The most units in the model.", min=1)] = None,
     max_exponents: Annotated[
-        int | None, _option("N", "The most exponents in the formula.", min=1)
+        int | None, _size("N", "The most exponents in the formula.", min=1)
     ] = None,
     point: Annotated[
-        int | None, _option("N", "Keep this row of the size-against-error table.", min=0)
+        int | None, _size("N", "Keep this point of the size-against-error table.", min=0)
     ] = None,
-    time_limit: Annotated[
-        float | None, _option("SECONDS", "End each fit's search after so long.")
+    factors: Annotated[
+        str | None, _size("KIND", "'powers' allows only plain powers of the columns.")
     ] = None,
+    fixed: Annotated[
+        list[str] | None,
+        _knowledge("COLUMN=POWER", "The prediction is proportional to this power of the column."),
+    ] = None,
+    monotonic: Annotated[
+        list[str] | None,
+        _knowledge("COLUMN=up|down", "The prediction never falls, or never rises, with it."),
+    ] = None,
+    units: Annotated[
+        list[str] | None, _knowledge("COLUMN=UNIT", "A column's unit, such as load=kN.")
+    ] = None,
+    target_unit: Annotated[str | None, _knowledge("UNIT", "The target's unit.")] = None,
     folds: Annotated[
         int | None,
-        _option("N", "Cross-validation folds: 5, or 3 for a large table. 0 skips it.", min=0),
+        _scores("N", "Cross-validation folds: 5, or 3 for a large table. 0 skips it.", min=0),
+    ] = None,
+    group: Annotated[
+        str | None, _scores("COLUMN", "Leave out together the rows of one subject, batch or site.")
+    ] = None,
+    time_column: Annotated[
+        str | None, _scores("COLUMN", "Test on later rows than those fitted.", "--time")
     ] = None,
     jobs: reading.JobsOption = None,
-    plots: Annotated[Path | None, _option("DIR", "Write plots into this folder.")] = None,
     columns: reading.ColumnsOption = None,
     drop: reading.DropOption = None,
     text: reading.TextOption = None,
@@ -68,52 +119,72 @@ def fit(
     """Find a formula that predicts one column of a table from the others."""
     method = method.strip().lower()
     _check_options(method, time_limit, folds)
-    check_output(out or _DEFAULT_OUT, data)
-    if plots is not None:
-        check_output_folder(plots)
+    options = {
+        "max_hidden": max_hidden,
+        "max_exponents": max_exponents,
+        "time_limit": time_limit,
+        "class_weight": class_weight,
+        "fixed": fixed,
+        "monotonic": monotonic,
+        "units": units,
+        "target_unit": target_unit,
+        **_chosen(loss=loss, factors=factors, gross_values=gross_values),
+    }
+    _check_outputs(data, out or _DEFAULT_OUT, report, plots)
 
-    from pspunn.cli.fit_results import print_results, write_plots
+    from pspunn.cli.fit_parameters import recipe_for
+    from pspunn.cli.fit_results import FitResult, print_results, reworded, with_note_on_repeats
     from pspunn.data.reading import ReadOptions
     from pspunn.data.training import load_training_table
     from pspunn.estimators.base import keep_model, model_of
     from pspunn.modelfile import save_model
 
     out = out or _default_out()
+    # Few distinct counts would otherwise be taken for classes.
+    implied = "regression" if loss or fixed or target_unit else None
     table = load_training_table(
         data,
         target,
-        task=task and task.strip().lower(),
+        task=task.strip().lower() if task else implied,
         columns=columns,
         drop=drop or (),
         text=text or (),
         number=number or (),
+        roles={"group": group, "time": time_column, "weight": weight},
         options=ReadOptions(encoding, separator, decimal, header, sheet),
     )
+    table = with_note_on_repeats(table)
     for note in table.notes:
         say(note)
-    caps = {"max_hidden": max_hidden, "max_exponents": max_exponents, "time_limit": time_limit}
-    recipe = _recipe(method, table.task, seed, caps, point)
+    recipe = recipe_for(table, method, seed, options, point)
 
     started = time.monotonic()
-    with progress_bar("Fitting") as progress:
-        model = recipe.fit(table.X, table.y, progress)
+    with progress_bar("Fitting") as progress, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        estimator = recipe.fit(table, progress)
     seconds = time.monotonic() - started
     if point is not None:
-        if point >= len(model.front_):
-            raise InputError(f"--point {point}: the points run from 0 to {len(model.front_) - 1}.")
-        model.select(point)
-        recipe = replace(recipe, size=int(model.front_["n_exponents"][point]))
-    keep_model(model, model_of(model).with_units(table.units))
-    save_model(model, out)
+        recipe = _at_point(recipe, estimator, point)
+    keep_model(estimator, model_of(estimator).with_units(table.units))
+    cautions = reworded(caught, table, estimator)
+    for caution in cautions:
+        say(f"Warning: {caution}")
+    save_model(estimator, out)
     say(f"Saved the model as {out}.")
 
-    assessment = _cross_validate(recipe, table, folds, jobs, seconds)
+    assessment = _cross_validate(recipe, table, model_of(estimator), folds, jobs, seconds)
+    result = FitResult(table, recipe, estimator, cautions, assessment)
     try:
         # Files come first: whoever reads stdout may close it early.
-        if plots is not None:
-            write_plots(model, assessment, str(table.y.name), plots, keep=(data, out))
+        if report or plots:
+            from pspunn.cli import fit_report  # matplotlib is slow to import
+
+            if report:
+                fit_report.write_page(result, shlex.join(["pspunn", *context.obj]), report)
+            if plots:
+                fit_report.write_plots(result, plots, keep=(data, out, report or out))
     finally:  # the scores are stored nowhere, so a full disk must not cost them
-        print_results(model, METHODS[method].label, assessment)
+        print_results(result)
 
 
 def _check_options(method: str, time_limit: float | None, folds: int | None) -> None:
@@ -125,13 +196,34 @@ def _check_options(method: str, time_limit: float | None, folds: int | None) -> 
         raise InputError("--folds must be at least 2, or 0 to skip cross-validation.")
 
 
+def _chosen(**words: str | None) -> dict[str, str]:
+    chosen = {name: word.strip().lower() for name, word in words.items() if word is not None}
+    for name, word in chosen.items():
+        if word not in _CHOICES[name]:
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} cannot be {word!r}. {suggestion(word, _CHOICES[name])}")
+    return chosen
+
+
+def _check_outputs(data: Path, out: Path, report: Path | None, plots: Path | None) -> None:
+    check_output(out, data)
+    if report is not None:
+        check_output(report, data)
+        if report.suffix.lower() not in (".html", ".htm", ""):
+            raise InputError(f"Cannot write {report}: a report is a web page. End it with .html.")
+        if report.resolve() == out.resolve():
+            raise InputError(f"The model and the report cannot both be {report}.")
+    if plots is not None:
+        check_output_folder(plots)
+
+
 def _default_out() -> Path:
     """Return the default model file, unless a file of another kind has that name."""
-    from pspunn.modelfile import load_model
+    from pspunn.modelfile import read_model
 
     if _DEFAULT_OUT.exists():
         try:
-            load_model(_DEFAULT_OUT)
+            read_model(_DEFAULT_OUT)
         except InputError as error:
             raise InputError(
                 f"{_DEFAULT_OUT} exists and is not a model that pspunn can open. "
@@ -140,30 +232,22 @@ def _default_out() -> Path:
     return _DEFAULT_OUT
 
 
-def _recipe(method: str, task: str, seed: int, caps: dict[str, Any], point: int | None) -> "Recipe":
-    """Turn the options into parameters, and refuse those that the method lacks."""
-    from pspunn.study.assessment import Recipe
-
-    if task not in METHODS[method].estimators:
-        raise InputError(
-            f"The method {method!r} cannot do {task}. Leave out --method, or pass another --task."
-        )
-    estimator = Recipe(method, task, seed).estimator()
-    known = estimator.get_params()
-    params = {name: value for name, value in caps.items() if value is not None}
-    if "max_hidden" in params and "n_hidden" in known:
-        params["n_hidden"] = params.pop("max_hidden")
-    lacking = [name for name in params if name not in known]
-    if point is not None and not hasattr(estimator, "select"):
-        lacking.append("point")
-    if lacking:
-        flag = "--" + lacking[0].replace("_", "-")
-        raise InputError(f"{flag} does not apply to the method {method!r}.")
-    return Recipe(method, task, seed, params)
+def _at_point(recipe: "Recipe", estimator: Any, point: int) -> "Recipe":
+    """Select `point`, and return the recipe that gives a fold a formula of that size."""
+    front = estimator.front_
+    if point >= len(front):
+        raise InputError(f"--point {point}: the points run from 0 to {len(front) - 1}.")
+    estimator.select(point)
+    return replace(recipe, size=int(front["n_exponents"][point]))
 
 
 def _cross_validate(
-    recipe: "Recipe", table: "TrainingTable", folds: int | None, jobs: int | None, seconds: float
+    recipe: "Recipe",
+    table: "TrainingTable",
+    saved: "Model[Any]",
+    folds: int | None,
+    jobs: int | None,
+    seconds: float,
 ) -> "Assessment | None":
     from joblib import cpu_count
 
@@ -174,7 +258,6 @@ def _cross_validate(
     folds = folds or (3 if len(table.y) > _MANY_ROWS else 5)
     if jobs is None and seconds * folds < _SECONDS_TO_START_WORKERS:
         jobs = 1
+    jobs = jobs if jobs and jobs > 0 else cpu_count()
     with progress_bar("Cross-validating") as progress:
-        return cross_validate(
-            recipe, table, folds, jobs if jobs and jobs > 0 else cpu_count(), progress
-        )
+        return cross_validate(recipe, table, saved, folds, jobs, progress)

@@ -14,12 +14,19 @@ def _check_jobs(jobs: int | None) -> int | None:
     return jobs
 
 
+def panel_option(panel: str, metavar: str, text: str, *flags: str, **more: Any) -> Any:
+    """Return an option that ``--help`` lists under the heading `panel`."""
+    return typer.Option(
+        *flags, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **more
+    )
+
+
 def _column_option(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="NAMES", help=text, rich_help_panel="Columns")
+    return panel_option("Columns", "NAMES", text, flag)
 
 
 def _file_option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the file")
+    return panel_option("Reading the file", metavar, text, flag)
 
 
 DataArgument = Annotated[

@@ -1,8 +1,9 @@
 """What the commands print: results on stdout, progress and messages on stderr."""
 
 import sys
+import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _WIDEST_TABLE = 10_000
+SCREEN_WIDTH = 100
 
 
 def say(text: str) -> None:
@@ -55,6 +57,13 @@ def _progress_lines(description: str) -> Callable[[int, int], None]:
             say(f"{description}: {done} of {total}")
 
     return update
+
+
+def print_sentences(paragraphs: Sequence[str]) -> None:
+    """Print short paragraphs on stdout, after an empty line."""
+    if paragraphs:
+        wrapper = textwrap.TextWrapper(SCREEN_WIDTH, break_long_words=False, break_on_hyphens=False)
+        print("", *(wrapper.fill(one_line(text)) for text in paragraphs), sep="\n")
 
 
 def print_table(frame: "pd.DataFrame", title: str) -> None:

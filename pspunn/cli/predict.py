@@ -1,51 +1,72 @@
 """``pspunn predict``."""
 
-import sys
-from typing import TYPE_CHECKING, Any, BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from pspunn.cli import fit_options as reading
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.messages import say
-from pspunn.files import replacing
-from pspunn.text import spreadsheet_cell
+from pspunn.cli.outputs import table_writer
+from pspunn.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pspunn.data.matching import PredictionTable
+    from pspunn.data.table import ReadOptions
     from pspunn.model.fitted import Model
-
-_CELLS_PER_WRITE = 100_000
 
 
 def predict(
     model: reading.ModelArgument,
     data: reading.DataArgument,
-    out: reading.OutFileOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write to this .csv, .tsv, .xlsx or .parquet file, not to stdout."
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Copy these columns, such as an ID, to the output."),
+    ] = None,
     encoding: reading.EncodingOption = None,
     separator: reading.SeparatorOption = None,
     decimal: reading.DecimalOption = None,
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
 ) -> None:
-    """Write a prediction for each row of a table, as CSV."""
+    """Write a prediction for each row of a table."""
     if out is not None:
         check_output(out, model, data)
+    write = table_writer(out)
 
-    from pspunn.data.matching import load_prediction_table
     from pspunn.data.reading import ReadOptions
     from pspunn.modelfile import read_model
 
     fitted = read_model(model).model
     options = ReadOptions(encoding, separator, decimal, header, sheet)
-    table = load_prediction_table(data, fitted.encoding, fitted.named_columns, options)
+    table = read_new_rows(fitted, data, options, keep=keep or ())
+    predictions = _predictions(fitted, table.X)
+    if taken := [name for name in table.kept if name in predictions]:
+        raise InputError(f"--keep {taken[0]}: the output has its own column of that name.")
+    write(table.kept.join(predictions))
+
+
+def read_new_rows(
+    model: "Model[Any]", data: Path, options: "ReadOptions", **more: Any
+) -> "PredictionTable":
+    """Read the columns that `model` uses, and say what was assumed."""
+    from pspunn.data.matching import load_prediction_table
+
+    table = load_prediction_table(
+        data, model.encoding, model.named_columns, options, needed=model.used_columns, **more
+    )
     for note in table.notes:
         say(note)
-    predictions = _predictions(fitted, table.X)
-    if out is None:
-        _write_csv(predictions, sys.stdout.buffer)
-    else:
-        with replacing(out) as stream:
-            _write_csv(predictions, stream)
+    return table
 
 
 def _predictions(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
@@ -54,16 +75,7 @@ def _predictions(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
     if model.classes is None:
         return pd.DataFrame({"prediction": model.predict(X)})
     probabilities = model.predict_proba(X)
-    labels = [str(label) for label in pd.Series(model.classes)]
+    labels = pd.Index([str(label) for label in pd.Series(model.classes)], dtype=object)
     frame = pd.DataFrame(probabilities, columns=labels, copy=False).add_prefix("probability_")
-    cells = pd.Index(map(spreadsheet_cell, labels), dtype=object)
-    frame.insert(0, "prediction", cells[probabilities.argmax(axis=1)])
+    frame.insert(0, "prediction", labels[probabilities.argmax(axis=1)])
     return frame
-
-
-def _write_csv(frame: "pd.DataFrame", stream: BinaryIO) -> None:
-    """Write UTF-8, whatever the terminal's encoding."""
-    step = _CELLS_PER_WRITE // frame.shape[1]
-    for start in range(0, len(frame), step):
-        part = frame.iloc[start : start + step]
-        stream.write(part.to_csv(index=False, header=not start, lineterminator="\n").encode())

@@ -119,7 +119,7 @@ def report(
     from pspunn.study.runner import redraw
 
     tables = redraw(results, out or results)
-    say(f"Wrote {(out or results) / 'report.md'}, with tables/ and figures/ beside it.")
+    say(f"Wrote {(out or results) / 'report.md'}, with report.html, tables/ and figures/ beside it.")
     for table in tables:
         print_table(table.frame, table.title)
 
@@ -140,7 +140,7 @@ def _carry_out(study: "Study", out: Path, jobs: int | None, scheduler: str | Non
     completed = carry_out(study, out, choose_workers(jobs, scheduler, say), say, progress_bar)
     for failure in completed.failures:
         say(failure)
-    say(f"Wrote {out / 'report.md'}, with runs.csv, tables/ and figures/ beside it.")
+    say(f"Wrote {out / 'report.md'}, with report.html, runs.csv, tables/ and figures/ beside it.")
     for table in completed.tables:
         print_table(table.frame, table.title)
     if completed.failures:

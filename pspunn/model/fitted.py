@@ -92,6 +92,12 @@ class Model(Generic[_Network]):
         return isinstance(self.network, ProductNetwork)
 
     @property
+    def used_columns(self) -> list[int]:
+        """The positions of the columns that the predictions depend on."""
+        used = np.flatnonzero(self.network.used_inputs)
+        return sorted({self.encoding.inputs[index].column for index in used})
+
+    @property
     def error_name(self) -> str:
         """What the `error` of a point of the front measures."""
         return "Brier score" if self.link else "root mean squared error"

@@ -23,9 +23,11 @@ _MOST_POINTS = 20_000
 def confusion_figure(actual: NDArray[Any], predicted: NDArray[Any]) -> Figure:
     """Draw how often each class was taken for each other, shaded by its share of the class."""
     # Padding the digits puts class 2 before class 10.
-    labels = sorted(set(actual), key=lambda label: re.sub(r"\d+", lambda n: n[0].zfill(20), label))
+    labels = sorted(
+        {*actual, *predicted}, key=lambda label: re.sub(r"\d+", lambda n: n[0].zfill(20), label)
+    )
     counts = confusion_matrix(actual, predicted, labels=labels)
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(2.8 + 0.45 * len(labels), 16)
     figure, ((axes,),) = new_figure(size=(side + 1.2, side))
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
@@ -40,6 +42,11 @@ def confusion_figure(actual: NDArray[Any], predicted: NDArray[Any]) -> Figure:
     return figure
 
 
+def spans_decades(values: Floats, ratio: float = 100) -> bool:
+    """Tell whether `values` are positive, and so far apart that they need a log axis."""
+    return bool(values.min() > 0 and values.max() >= ratio * values.min())
+
+
 def residuals_figure(actual: Floats, predicted: Floats, target: str) -> Figure:
     """Draw the actual values, and the residuals, against the predictions."""
     every = -(-len(actual) // _MOST_POINTS)
@@ -47,13 +54,23 @@ def residuals_figure(actual: Floats, predicted: Floats, target: str) -> Figure:
     figure, ((left, right),) = new_figure(1, 2, size=(9, 4))
     dots = {"s": 14, "alpha": 0.6 if len(actual) < 2000 else 0.15, "color": PALETTE[0], "lw": 0}
     (name,) = _labels([target])
+    title = "Cross-validated predictions" + (f" (1 row in {every})" if every > 1 else "")
+    if in_logs := spans_decades(actual) and (predicted > 0).any():
+        for axes in (left, right):
+            axes.set(xscale="log", yscale="log")
+        if n_hidden := (predicted <= 0).sum():
+            title += f"\nNot drawn: {n_hidden:,} of {len(actual):,} predictions are not positive"
+        actual, predicted = actual[predicted > 0], predicted[predicted > 0]
     left.scatter(predicted, actual, **dots)
-    left.axline((actual.mean(), actual.mean()), slope=1, color="0.3", lw=1)
+    ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
+    left.plot(ends, ends, color="0.3", lw=1)
     left.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}")
-    right.scatter(predicted, actual - predicted, **dots)
-    right.axhline(0, color="0.3", lw=1)
-    right.set(xlabel=f"Predicted {name}", ylabel="Actual minus predicted")
-    figure.suptitle("Cross-validated predictions" + (f" (1 row in {every})" if every > 1 else ""))
+    right.scatter(predicted, actual / predicted if in_logs else actual - predicted, **dots)
+    right.axhline(1 if in_logs else 0, color="0.3", lw=1)
+    if in_logs and not spans_decades(actual / predicted, 4):
+        right.set_yscale("linear")  # a log axis so short has no round ticks
+    right.set(xlabel=f"Predicted {name}", ylabel=f"Actual {'/' if in_logs else 'minus'} predicted")
+    figure.suptitle(title)
     return figure
 
 

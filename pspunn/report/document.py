@@ -14,7 +14,7 @@ from pspunn import text
 
 _MOST_ROWS_ON_A_PAGE = 42
 _MOST_ROWS_IN_THE_REPORT = 64
-_NUMBER_OR_GAP = re.compile(r"(< )?[+-]?\d|(n/a|failed)$")
+_NUMBER_OR_GAP = re.compile(r"(< )?[+-]?\d|(n/a|failed|-)$|\*\d")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class ReportTable:
     printed: bool = False
     inline: bool = True
 
+    @property
+    def is_shown(self) -> bool:
+        """Whether the report has it in full view."""
+        return self.inline and len(self.frame) <= _MOST_ROWS_IN_THE_REPORT
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -76,7 +81,7 @@ def _part_markdown(part: Part) -> str:
     if isinstance(part, ReportTable):
         path = f"tables/{part.name}"
         links = f"[CSV]({path}.csv), [LaTeX]({path}.tex)"
-        if part.inline and len(part.frame) <= _MOST_ROWS_IN_THE_REPORT:
+        if part.is_shown:
             return table_markdown(part, f" ({links})").rstrip()
         return f"{text.markdown(part.title)}: [Markdown]({path}.md), {links}."
     return text.markdown(part)
@@ -86,7 +91,8 @@ def _columns(table: ReportTable) -> list[list[str]]:
     return table.frame.to_numpy().T.tolist()
 
 
-def _holds_numbers(column: Sequence[str]) -> bool:
+def holds_numbers(column: Sequence[str]) -> bool:
+    """Tell whether a column's cells are numbers, which are set flush right."""
     return all(map(_NUMBER_OR_GAP.match, column))
 
 
@@ -98,7 +104,7 @@ def _lines(table: ReportTable, escape: Callable[[str], str], separator: str) -> 
 def table_markdown(table: ReportTable, links: str = "") -> str:
     """Return a table with its title and note."""
     header, *rows = _lines(table, text.markdown, " | ")
-    rule = " | ".join("--:" if _holds_numbers(column) else ":--" for column in _columns(table))
+    rule = " | ".join("--:" if holds_numbers(column) else ":--" for column in _columns(table))
     body = "\n".join(f"| {line} |" for line in (header, rule, *rows))
     title = f"**{text.markdown(table.title).strip()}**{links}"
     return f"{title}\n\n{body}\n\n{text.markdown(table.note)}".rstrip() + "\n"
@@ -121,7 +127,7 @@ def _latex_alignment(column: Sequence[str], long_table: bool) -> str:
     characters, share = (24, 0.16) if long_table else (70, 0.5)
     if max(map(len, column), default=0) > characters:
         return rf"p{{{share}\linewidth}}"
-    return "r" if _holds_numbers(column) else "l"
+    return "r" if holds_numbers(column) else "l"
 
 
 def table_latex(table: ReportTable) -> str:

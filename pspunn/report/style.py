@@ -1,5 +1,6 @@
 """The look of every figure, without touching matplotlib's global state."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from pspunn.files import replacing
 
+DOTS_PER_INCH = 200
 # Okabe and Ito's colour-blind-safe palette.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
 
@@ -24,10 +26,18 @@ def new_figure(
     return figure, grid
 
 
+def figure_bytes(figure: Figure, format: str) -> bytes:
+    """Return `figure` as the content of a file, such as a "png" or a "pdf"."""
+    content = BytesIO()
+    # Without a date, the same figure gives the same file.
+    metadata = {"CreationDate": None} if format == "pdf" else None
+    # TrueType, because some publishers refuse the default Type 3 fonts.
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content, format=format, dpi=DOTS_PER_INCH, metadata=metadata)
+    return content.getvalue()
+
+
 def save_figure(figure: Figure, path: Path) -> None:
     """Write `figure` atomically, in the format of the path's suffix."""
-    # Without a date, the same figure gives the same file.
-    metadata = {"CreationDate": None} if path.suffix == ".pdf" else None
-    # TrueType, because some publishers refuse the default Type 3 fonts.
-    with replacing(path) as stream, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(stream, format=path.suffix[1:], dpi=200, metadata=metadata)
+    with replacing(path) as stream:
+        stream.write(figure_bytes(figure, path.suffix[1:]))

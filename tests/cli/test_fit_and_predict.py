@@ -8,29 +8,12 @@ import pandas as pd
 import pytest
 
 from pspunn import ProductUnitRegressor, load_model, save_model
-from pspunn.cli.app import run_command
 from pspunn.methods import METHODS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LAW = "a,b,y\n" + "".join(
     f"{a},{b},{3 * a**2 / b}\n" for a in range(10, 21, 2) for b in (1, 2, 4, 5)
 )
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder, with `data` as t.csv, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, data=None, status=0):
-        if data is not None:
-            Path("t.csv").write_text(data, encoding="utf-8")
-        found = run_command(line.split())
-        printed = capsys.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return command
 
 
 def two_classes(first, second):

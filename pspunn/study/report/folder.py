@@ -4,11 +4,11 @@ import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pspunn.files import replacing, write_text
 from pspunn.report import document
-from pspunn.report.style import save_figure
+from pspunn.report.page import page_html
+from pspunn.report.style import figure_bytes
 
 # A file is ours if this lists its checksum and name, in the format of sha256sum.
 _MANIFEST = ".report.sha256"
@@ -16,7 +16,7 @@ _SUBFOLDERS = ("tables", "figures")
 
 
 def save_report(parts: Sequence[document.Part], folder: Path) -> None:
-    """Write report.md, tables/ and figures/. The folder is untouched until all is drawn."""
+    """Write report.md, report.html, tables/ and figures/, once all is drawn."""
     _replace_files(_render(parts), folder)
 
 
@@ -32,11 +32,11 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
             # Lay it out once, and not again for each format.
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
-            with TemporaryDirectory() as scratch:
-                for name in (f"{part.name}.png", f"{part.name}.pdf"):
-                    save_figure(figure, Path(scratch, name))
-                    files[f"figures/{name}"] = Path(scratch, name).read_bytes()
+            for ending in ("png", "pdf"):
+                files[f"figures/{part.name}.{ending}"] = figure_bytes(figure, ending)
     files["report.md"] = document.report_markdown(parts).encode()
+    page = page_html(parts, lambda picture: files[f"figures/{picture.name}.png"])
+    files["report.html"] = page.encode()
     return files
 
 

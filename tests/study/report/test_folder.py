@@ -28,7 +28,10 @@ def test_a_report_links_to_all_of_its_files_and_to_no_other(make_results, tmp_pa
     report = (tmp_path / "report.md").read_text("utf-8")
     linked = set(re.findall(r"\]\((\S+?)\)", report))
     linked |= {name.replace(".csv", ".md") for name in linked}
-    assert linked == contents(tmp_path).keys() - {"report.md", ".report.sha256"}
+    assert linked == contents(tmp_path).keys() - {"report.md", "report.html", ".report.sha256"}
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count("<table>") == len(list(tmp_path.glob("tables/*.md")))
+    assert page.count("<img") == len(list(tmp_path.glob("figures/*.png")))
     assert (tmp_path / "figures/scores.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "figures/curves.pdf").read_bytes().startswith(b"%PDF")
     assert "| Seed | 5 |" in report

@@ -1,0 +1,164 @@
+"""Scoring predictions beside those of baselines."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
+
+from pspunn.model.arrays import Booleans, Floats
+
+# A baseline wins if its error is smaller by this share, or its accuracy higher by this much.
+_CLEAR_SHARE = 0.05
+_CLEAR_ACCURACY = 0.02
+# Errors under these are rounding, and tell no two models apart.
+_NEGLIGIBLE = {"% error": 0.01, "log-loss": 0.01, "deviance": 1e-6}
+_NEGLIGIBLE_SHARE_OF_SPREAD = 1e-4
+_LEAST_PROBABILITY = 1e-15
+_FRACTIONS = ("R2", "accuracy", "balanced accuracy", "AUC")
+
+
+class Defeat(NamedTuple):
+    """A baseline's better score. It `is_sure` if it leads by two standard errors over the rows."""
+
+    measure: str
+    rival: str
+    ours: float
+    theirs: float
+    is_sure: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """What a model and its baselines predicted for the same rows.
+
+    Attributes
+    ----------
+    actual : ndarray of shape (n_rows,)
+        Numbers, or each row's index in `classes`.
+    predictions : mapping
+        By name, with the model's first: a number for each row, or its probability of each class.
+    weights : ndarray of shape (n_rows,)
+    classes : tuple of str
+        Empty for a regression.
+    counts : bool
+        Whether the target is a count, to be scored by the Poisson deviance too.
+    """
+
+    actual: NDArray[Any]
+    predictions: Mapping[str, Floats]
+    weights: Floats
+    classes: tuple[str, ...] = ()
+    counts: bool = False
+
+    @property
+    def own(self) -> Floats:
+        """The model's predictions."""
+        return next(iter(self.predictions.values()))
+
+    def of_rows(self, rows: Booleans) -> "Scorecard":
+        """Return the scorecard of some of the rows."""
+        predictions = {name: values[rows] for name, values in self.predictions.items()}
+        return replace(
+            self, actual=self.actual[rows], predictions=predictions, weights=self.weights[rows]
+        )
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row of scores for each name, over all rows together. NaN is undefined."""
+        score = self._class_scores if self.classes else self._number_scores
+        return pd.DataFrame({name: score(values) for name, values in self.predictions.items()}).T
+
+    def defeats(self, measures: Iterable[str]) -> Iterator[Defeat]:
+        """Yield the best baseline by each of `measures` on which the model visibly loses."""
+        for measure in (each for each in measures if each in self.scores):
+            ours, others = self.scores[measure].iloc[0], self.scores[measure].iloc[1:].dropna()
+            if others.empty:
+                continue
+            if measure in _FRACTIONS:
+                rival = others.idxmax()
+                loses = others[rival] > ours + _CLEAR_ACCURACY
+            else:
+                rival = others.idxmin()
+                loses = self.is_clearly_larger(measure, ours, others[rival])
+            if loses:
+                own, theirs = (self._by_row(each) for each in (self.own, self.predictions[rival]))
+                lead = own[measure] - theirs[measure]
+                with np.errstate(all="ignore"):
+                    shares = self.weights / self.weights.sum()
+                    error = np.linalg.norm(shares * (lead - shares @ lead))
+                    is_sure = not abs(shares @ lead) < 2 * error
+                yield Defeat(measure, rival, ours, others[rival], is_sure)
+
+    def is_clearly_larger(
+        self, measure: str, error: float, other: float, share: float = _CLEAR_SHARE
+    ) -> bool:
+        """Tell whether `other` is smaller than `error` by `share`, and by more than rounding."""
+        floor = _NEGLIGIBLE.get(measure) or _NEGLIGIBLE_SHARE_OF_SPREAD * self.actual.std()
+        return bool(other + floor < (1 - share) * error)
+
+    @np.errstate(all="ignore")
+    def _mean(self, values: NDArray[Any]) -> float:
+        return float(np.average(values, weights=self.weights / self.weights.max()))
+
+    @np.errstate(all="ignore")
+    def _by_row(self, predicted: Floats) -> dict[str, Floats]:
+        """Return, for each measure that is a mean over rows, what it averages."""
+        actual = self.actual
+        if self.classes:
+            is_right = 1.0 * (predicted.argmax(axis=1) == actual)
+            totals = np.bincount(actual, self.weights)
+            of_the_truth = predicted[np.arange(len(actual)), actual]
+            return {
+                "accuracy": is_right,
+                "balanced accuracy": is_right * totals.sum() / (totals[actual] * sum(totals > 0)),
+                "log-loss": -np.log(np.maximum(of_the_truth, _LEAST_PROBABILITY)),
+            }
+        errors = np.abs(actual - predicted)
+        found = {"RMSE": errors**2, "MAE": errors}
+        if (actual > 0).all():
+            found["% error"] = 100 * errors / actual
+        if self.counts:
+            logs = np.log(np.where(actual > 0, actual / predicted, 1))
+            is_defined = (predicted >= 0) & (actual >= 0)
+            found["deviance"] = np.where(is_defined, 2 * (actual * (logs - 1) + predicted), np.nan)
+        return found
+
+    def _number_scores(self, predicted: Floats) -> dict[str, float]:
+        means = {name: self._mean(values) for name, values in self._by_row(predicted).items()}
+        variance = self._mean((self.actual - self._mean(self.actual)) ** 2)
+        r2 = 1 - means["RMSE"] / variance if variance and np.ptp(self.actual) else math.nan
+        return {"R2": r2, **means, "RMSE": math.sqrt(means["RMSE"])}
+
+    def _class_scores(self, probabilities: Floats) -> dict[str, float]:
+        means = {name: self._mean(values) for name, values in self._by_row(probabilities).items()}
+        present = np.unique(self.actual)
+        areas = [
+            roc_auc_score(self.actual == k, probabilities[:, k], sample_weight=self.weights)
+            for k in (present if len(present) > 1 else [])
+        ]
+        log_loss = means.pop("log-loss")
+        return {**means, "AUC": float(np.mean(areas or math.nan)), "log-loss": log_loss}
+
+
+def shown_score(measure: str, value: float) -> str:
+    """Write a score for a table or a sentence."""
+    if math.isnan(value):
+        return "-"
+    return f"{value:.4f}" if measure in _FRACTIONS and value > -1000 else shown_number(value)
+
+
+def shown_number(value: float, digits: int = 4) -> str:
+    """Write a number to a few digits, with an exponent only if it is very large or small."""
+    return f"{value + 0.0:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
+
+
+def shown_scores(scores: pd.DataFrame, heading: str = "model") -> pd.DataFrame:
+    """Return the result of `Scorecard.scores` as display strings, with the names as a column."""
+    columns = {name: [shown_score(name, value) for value in scores[name]] for name in scores}
+    return pd.DataFrame({heading: scores.index, **columns})

@@ -1,0 +1,121 @@
+"""The textbook fits that ``pspunn fit`` scores beside a model, on the same folds.
+
+They get the model's inputs (gaps filled and marked, text as 0/1 columns) and its row weights, and
+choose their shrinkage from the training rows alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, RidgeCV
+from sklearn.preprocessing import StandardScaler
+
+from pspunn.model.arrays import Floats
+from pspunn.model.encoding import Encoding
+from pspunn.study.folds import split
+
+_RIDGE_PENALTIES = np.logspace(-8, 4, 25)
+_LOGISTIC_STRENGTHS = (1.0, 0.01, 0.1, 10.0, 1000.0)
+# With more rows than this, the shrinkage of a logistic model makes little difference.
+_MOST_ROWS_TO_TUNE = 5_000
+_LARGEST_LOG = 300.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A fold as the baselines see it. Classes are numbered from 0, and weights average 1."""
+
+    inputs: Floats
+    test_inputs: Floats
+    y: NDArray[Any]
+    weights: Floats
+    groups: NDArray[Any]
+    n_classes: int
+
+    @classmethod
+    def of(cls, X: pd.DataFrame, X_test: pd.DataFrame, *rest: Any) -> "Lesson":
+        """Encode both tables as the training rows decide."""
+        encoding = Encoding.fit(X, [str(name) for name in X.columns])
+        inputs, test_inputs = (encoding.expand(encoding.read(part)) for part in (X, X_test))
+        return cls(inputs, test_inputs, *rest)
+
+
+Baseline = Callable[[Lesson], Floats]
+
+
+def baselines_for(y: NDArray[Any], classify: bool, counts: bool) -> dict[str, Baseline]:
+    """Return by name the baselines that apply to a target. Each predicts a lesson's test rows."""
+    if classify:
+        return {"Logistic regression": _logistic}
+    found: dict[str, Baseline] = {"Linear model": _linear}
+    if (y > 0).all():
+        found["Log-log fit"] = _log_log
+    if counts:
+        found["Poisson regression"] = _poisson
+    return found
+
+
+def _standardised(lesson: Lesson, *, logarithms: bool = False) -> tuple[Floats, Floats]:
+    inputs = np.vstack([lesson.inputs, lesson.test_inputs])
+    if logarithms:
+        lowest = inputs.min(axis=0)
+        inputs[:, lowest > 0] = np.log(inputs[:, lowest > 0])
+        inputs[:, lowest == 0] = np.log1p(inputs[:, lowest == 0])
+    n_rows = len(lesson.y)
+    scaler = StandardScaler(copy=False).fit(inputs[:n_rows], sample_weight=lesson.weights)
+    inputs = scaler.transform(inputs)
+    return inputs[:n_rows], inputs[n_rows:]
+
+
+def _ridge(inputs: Floats, test_inputs: Floats, y: Floats, weights: Floats) -> Floats:
+    if len(y) < 2:
+        return np.full(len(test_inputs), y[0])
+    return RidgeCV(_RIDGE_PENALTIES).fit(inputs, y, weights).predict(test_inputs)
+
+
+def _linear(lesson: Lesson) -> Floats:
+    return _ridge(*_standardised(lesson), lesson.y, lesson.weights)
+
+
+def _log_log(lesson: Lesson) -> Floats:
+    logs = _ridge(*_standardised(lesson, logarithms=True), np.log(lesson.y), lesson.weights)
+    return np.exp(np.minimum(logs, _LARGEST_LOG))
+
+
+def _poisson(lesson: Lesson) -> Floats:
+    inputs, test_inputs = _standardised(lesson, logarithms=True)
+    if not (mean := lesson.y.mean()):
+        return np.zeros(len(test_inputs))
+    # The penalty is only enough to keep a category without counts finite.
+    model = PoissonRegressor(alpha=1e-6, solver="newton-cholesky")
+    return mean * model.fit(inputs, lesson.y / mean, lesson.weights).predict(test_inputs)
+
+
+def _logistic(lesson: Lesson) -> Floats:
+    inputs, test_inputs = _standardised(lesson)
+    y, weights = lesson.y, lesson.weights
+
+    def chances(strength: float, rows: Any, new_inputs: Floats) -> Floats:
+        found = np.zeros((len(new_inputs), lesson.n_classes))
+        if len(present := np.unique(y[rows])) == 1:
+            found[:, present] = 1
+        else:
+            model = LogisticRegression(C=strength, max_iter=500)
+            model.fit(inputs[rows], y[rows], weights[rows])
+            found[:, present] = model.predict_proba(new_inputs)
+        return found
+
+    def held_out_loss(strength: float) -> float:
+        loss = 0.0
+        for train, test in split(y, 3, 0, classify=True, groups=lesson.groups):
+            of_the_truth = chances(strength, train, inputs[test])[np.arange(len(test)), y[test]]
+            loss -= weights[test] @ np.log(np.maximum(of_the_truth, 1e-15))
+        return loss
+
+    can_tune = len(y) <= _MOST_ROWS_TO_TUNE and len(np.unique(lesson.groups)) >= 3
+    strength = min(_LOGISTIC_STRENGTHS, key=held_out_loss) if can_tune else 1.0
+    return chances(strength, slice(None), test_inputs)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from pspunn.report.scores import Scorecard
+from pspunn.report.two_classes import calibration_bins, thresholds_frame
+
+
+def test_scores_of_numbers_agree_with_scikit_learn():
+    actual, predicted, weights = np.random.default_rng(0).uniform(0.1, 9, (3, 30))
+    scores = Scorecard(actual, {"m": predicted}, weights, counts=True).scores.loc["m"]
+    given = {"y_true": actual, "y_pred": predicted, "sample_weight": weights}
+    assert scores.to_dict() == pytest.approx(
+        {
+            "R2": metrics.r2_score(**given),
+            "RMSE": metrics.root_mean_squared_error(**given),
+            "MAE": metrics.mean_absolute_error(**given),
+            "% error": 100 * metrics.mean_absolute_percentage_error(**given),
+            "deviance": metrics.mean_poisson_deviance(**given),
+        }
+    )
+
+
+def test_scores_of_classes_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    actual, chances, w = rng.integers(0, 3, 40), rng.dirichlet([1] * 3, 40), rng.uniform(size=40)
+    scores = Scorecard(actual, {"m": chances}, w, tuple("abc")).scores.loc["m"]
+    assert scores.tolist() == pytest.approx(
+        [
+            metrics.accuracy_score(actual, chances.argmax(1), sample_weight=w),
+            metrics.balanced_accuracy_score(actual, chances.argmax(1), sample_weight=w),
+            metrics.roc_auc_score(actual, chances, multi_class="ovr", sample_weight=w),
+            metrics.log_loss(actual, chances, sample_weight=w),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("errors", "theirs", "found"),
+    [
+        (np.full(20, 2.0), 1, [True]),
+        (np.r_[np.ones(19), 5], 1, [False]),
+        (np.full(20, 1.02), 1, []),
+        (np.full(20, 1e-9), 1e-12, []),
+    ],
+    ids=["every row", "one row", "hardly", "rounding"],
+)
+def test_a_defeat_is_told_from_chance_and_from_rounding(errors, theirs, found):
+    actual = np.arange(20.0)
+    card = Scorecard(actual, {"ours": actual + errors, "line": actual + theirs}, np.ones(20))
+    assert [defeat.is_sure for defeat in card.defeats(["RMSE", "% error"])] == found
+
+
+def two_classes(actual, chances):
+    chances = np.asarray(chances)
+    both = np.c_[chances, 1 - chances]
+    return Scorecard(np.asarray(actual), {"m": both}, np.ones(len(both)), ("ill", "well"))
+
+
+def test_a_threshold_catches_the_rarer_class():
+    card = two_classes([0, 0, 1, 1, 1, 1], [0.9, 0.25, 0.6, 0.25, 0.1, 0.1])
+    table = thresholds_frame(card).set_index("threshold")
+    assert table.loc["0.2"].tolist() == ["4", "100.0%", "50.0%", "50.0%"]
+    assert table.loc["0.7"].tolist() == ["1", "50.0%", "0.0%", "100.0%"]
+
+
+def test_calibration_compares_each_bin_with_what_came_true():
+    card = two_classes([0] * 2 + [1] * 18 + [0] * 10 + [1] * 10, [0.2] * 20 + [0.8] * 20)
+    bins = calibration_bins(card)
+    np.testing.assert_allclose(bins, [[0.2, 0.1, 0.4 / 20**0.5], [0.8, 0.5, 0.4 / 20**0.5]])
