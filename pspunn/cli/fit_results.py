@@ -62,6 +62,11 @@ class FitResult:
         units = counted(self.model.network.n_hidden, "hidden unit")
         return f"{METHODS[self.recipe.method].label} with {units}. It has no formula."
 
+    @property
+    def loss_name(self) -> str:
+        """What falls along the front."""
+        return _LOSSES[self.model.loss].on_the_front if self.model.loss else self.model.error_name
+
     def usage(self) -> list[str]:
         """Say what the formula gives, and where it may be used."""
         model, sentences = self.model, []
@@ -116,15 +121,12 @@ class FitResult:
     def front(self) -> pd.DataFrame:
         """Return the size and the estimated error of each point. A star marks the saved one."""
         model, front = self.model, self.estimator.front_
-        errors = {"Brier score" if model.link else "RMSE": front["error"]}
-        if words := _LOSSES.get(model.loss):
-            errors = {words.on_the_front: [point.loss for point in model.front]}
         return pd.DataFrame(
             {
                 "point": [f"{'*' * (i == model.selected)}{i}" for i in front.index],
                 "units": front["n_hidden"].astype(str),
                 "exponents": front["n_exponents"].astype(str),
-                **{f"estimated {name}": list(map(shown_number, v)) for name, v in errors.items()},
+                f"estimated {self.loss_name}": [shown_number(point.loss) for point in model.front],
             }
         )
 
@@ -202,8 +204,8 @@ def _impossible_values(card: Scorecard) -> Iterator[str]:
     if card.actual.min() >= 0 and (n_negative := (card.own < 0).sum()):
         advice = "relative" if card.actual.min() > 0 else "poisson"
         yield (
-            f"The target is never negative, but the prediction is for {n_negative:,} of the unseen "
-            f"rows. --loss {advice} rules that out."
+            f"The target is never negative, but {counted(n_negative, 'prediction')} of it "
+            f"{'is' if n_negative == 1 else 'are'}. --loss {advice} rules that out."
         )
 
 

@@ -119,7 +119,7 @@ def report(
     from pspunn.study.runner import redraw
 
     tables = redraw(results, out or results)
-    say(f"Wrote {(out or results) / 'report.md'}, with report.html, tables/ and figures/ beside it.")
+    say(f"Wrote {(out or results) / 'report.md'}, with report.html, tables/ and figures/.")
     for table in tables:
         print_table(table.frame, table.title)
 

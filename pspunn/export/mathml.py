@@ -9,7 +9,7 @@ from pspunn.export.notation import Notation, decimal, split_by_sign, visible
 from pspunn.model.fitted import ProductModel
 
 _WIDEST_FRACTION = 30  # characters; a fraction cannot break, and this much fits a telephone
-_MARKUP_OR_BARE_TEXT = re.compile(r"<(mi|mn|mtext)\b[^<]*</\1>|<[^>]*>|([a-z]+)|(\S)")
+_MARKUP_OR_BARE_TEXT = re.compile(r"<(mi|mn|mo|mtext)\b[^<]*</\1>|<[^>]*>|([a-z]+)|(\S)")
 _SIGNS = {"-": "\N{MINUS SIGN}", "*": "\N{DOT OPERATOR}"}
 
 
@@ -21,8 +21,9 @@ def to_html(model: ProductModel) -> str:
         # Browsers never break a line inside <math>, so each piece has its own.
         pieces = [left]
         for index, (sign, (first, *rest)) in enumerate(terms):
-            pieces += [f"{sign} {first}" if index else f"= {sign.strip('+')}{first}", *rest]
-        equation = " ".join(_math(piece, ' displaystyle="true"') for piece in pieces)
+            lead = f'<mo form="infix">{_SIGNS.get(sign, sign)}</mo>'
+            pieces += [lead + first if index else f"= {sign.strip('+')}{first}", *rest]
+        equation = "<wbr>".join(_math(piece, ' displaystyle="true"') for piece in pieces)
         paragraphs.append(f'<p class="equation">{equation}</p>')
     return "\n".join([*paragraphs, *(f"<p>{note}</p>" for note in notation.notes())])
 

@@ -36,6 +36,11 @@ math { font-family: math, serif; white-space: pre; text-indent: 0 }
 mfrac { padding-block: .15em }
 mfrac > * { padding-block: .12em }
 .name { font-style: italic }
+@media (max-width: 30rem) {
+  .equation { font-size: 1rem; padding-left: .8rem; text-indent: -.8rem }
+  table { font-size: .75rem }
+  th, td { padding: .2rem .25rem }
+}
 """
 
 

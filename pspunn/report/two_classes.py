@@ -81,7 +81,8 @@ def calibration_figure(card: Scorecard) -> Figure:
     """Draw how often the sought class came true, against its predicted probability."""
     bins = calibration_bins(card)
     figure, ((axes,),) = new_figure(size=(5.2, 4.4))
-    top = min(1.15 * max(bins["predicted"].max(), bins["observed"].max()), 1.02) or 1
+    highest = max(bins["predicted"].max(), (bins["observed"] + 2 * bins["error"]).max())
+    top = min(1.1 * highest, 1.02) or 1
     axes.plot([0, top], [0, top], color="0.6", lw=1, ls="--")
     axes.errorbar(
         bins["predicted"], bins["observed"], 2 * bins["error"], fmt="o-", color=PALETTE[0], ms=4
