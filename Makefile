@@ -1,14 +1,20 @@
-PYTHON ?= python3
 VENV ?= .venv
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := $(VENV)/Scripts
+else
+PYTHON ?= python3
 BIN := $(VENV)/bin
+endif
 
-.PHONY: reproduce replication test lint check-wheel bench bench-accuracy bench-load
+.PHONY: reproduce replication extended optimisers test lint check-wheel bench bench-accuracy bench-load
 
 reproduce: $(VENV)/.with-run
 	$(BIN)/pspunn reproduce --out results/paper
 
-replication: $(VENV)/.with-run
-	$(BIN)/pspunn run experiments/replication.toml --out results/replication
+# Without a network: make extended UCI_COPIES=FOLDER
+replication extended optimisers: $(VENV)/.with-run
+	$(BIN)/pspunn run experiments/$@.toml --out results/$@ $(if $(UCI_COPIES),--uci-copies "$(UCI_COPIES)")
 
 test: $(VENV)/.with-test
 	$(BIN)/pytest -q -n auto
@@ -19,7 +25,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check-wheel: $(BIN)/python
+check-wheel: $(VENV)/pyvenv.cfg
 	PYTHON=$(abspath $(BIN)/python) bash .ci/check-wheel
 
 bench: $(VENV)/.with-bench
@@ -31,13 +37,13 @@ bench-accuracy: $(VENV)/.with-bench
 bench-load: $(VENV)/.with-run
 	$(BIN)/python -m benchmarks.load
 
-$(BIN)/python:
+$(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.with-run: pyproject.toml | $(BIN)/python
+$(VENV)/.with-run: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
+	$(BIN)/python -c "import pathlib; pathlib.Path('$@').touch()"
 
-$(VENV)/.with-%: pyproject.toml | $(BIN)/python
+$(VENV)/.with-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	touch $@
+	$(BIN)/python -c "import pathlib; pathlib.Path('$@').touch()"

@@ -37,6 +37,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def probe_folder(folder: str | os.PathLike[str]) -> None:
+    """Raise OSError unless a file can be written in `folder`.
+
+    In a forbidden folder on Windows, `tempfile` would try 2**31 names (CPython issue 66305).
+    """
+    probe = Path(folder, f".{uuid.uuid4().hex}.part")
+    try:
+        with probe.open("xb") as stream:
+            stream.write(b"0")  # a full disk still has room for an empty file
+    finally:
+        with suppress(OSError):
+            probe.unlink()
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Write `text` to `path` as UTF-8, atomically."""
     with replacing(path) as stream:

@@ -1,5 +1,6 @@
 """How every kernel is compiled."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,20 +8,54 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+
+from pspunn.files import probe_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _QuickProbe:
+    """Mends numba's test of a cache folder, which on Windows hangs if the folder is forbidden."""
+
+    def ensure_cache_path(self: Any) -> None:
+        os.makedirs(self.get_cache_path(), exist_ok=True)
+        probe_folder(self.get_cache_path())
+
+
+def _with_quick_probe(locator: type) -> Any:
+    return type(locator.__name__, (_QuickProbe, locator), {})
+
+
+class _CacheFiles(CompileResultCacheImpl):
+    _locator_classes: Any = tuple(map(_with_quick_probe, CompileResultCacheImpl._locator_classes))
+
+
 class _OptionalCache(FunctionCache):
-    """numba's disk cache, except that a full disk does not fail the fit."""
+    """numba's disk cache, except that a damaged file or a full disk does not fail the fit."""
+
+    _impl_class = _CacheFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._forgetting_on_error():
+            return super().load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        try:
+        with self._forgetting_on_error():
             super().save_overload(sig, data)
-        except OSError:
+
+    @contextmanager
+    def _forgetting_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
-                self.flush()  # the index may now point at an older version's code
+                self.flush()  # the index is damaged, or points at a damaged or an older file
+
+
+def is_enabled() -> bool:
+    """Tell whether kernels are compiled. Under NUMBA_DISABLE_JIT=1 they stay Python functions."""
+    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def compiled(**options: Any) -> Callable[[Function], Function]:

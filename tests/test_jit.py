@@ -1,4 +1,8 @@
 import errno
+import os
+import subprocess
+import sys
+import tempfile
 
 import numba
 import pytest
@@ -38,3 +42,36 @@ def test_a_full_disk_under_the_cache_does_not_fail_the_call(monkeypatch, capsys)
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)
     assert announcement(double, capsys)
     assert not compiled()(double)._cache._cache_file._load_index()
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[::-1]])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, capsys, ending, damage):
+    announcement(double, capsys)
+    [path] = tmp_path.rglob(f"*.{ending}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert announcement(double, capsys)
+    assert not announcement(double, capsys)
+
+
+def test_no_folder_is_probed_with_tempfile_which_hangs_on_windows(monkeypatch, capsys):
+    monkeypatch.delattr(tempfile, "TemporaryFile")
+    assert "on first use only" in announcement(double, capsys)
+
+
+WITHOUT_THE_COMPILER = """
+import numpy as np, pspunn
+X = np.random.default_rng(0).uniform(1, 3, (40, 2))
+y = X[:, 0] ** 2 / X[:, 1]
+swarms = [
+    pspunn.PSPUNNClassifier(max_iter=3, max_hidden=4, backend=name, random_state=0).fit(X, y > 2)
+    for name in ("auto", "numba", "numpy")
+]
+assert all(swarm.history_.equals(swarms[2].history_) for swarm in swarms)
+assert np.allclose(pspunn.ProductUnitRegressor().fit(X, y).exponents_, [[2, -1]])
+"""
+
+
+def test_fits_work_with_numba_switched_off():
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", WITHOUT_THE_COMPILER], env=environment, check=True)

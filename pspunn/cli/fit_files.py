@@ -1,10 +1,10 @@
 """Checking, before any work is done, that a command's output can be written."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from pspunn.errors import InputError
+from pspunn.files import probe_folder
 
 
 def check_output(path: Path, *inputs: Path) -> None:
@@ -28,8 +28,7 @@ def check_output_folder(folder: Path) -> None:
 
 def _probe(folder: Path, wanted: Path) -> None:
     try:
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(b"0")  # a full disk still has room for an empty file
+        probe_folder(folder)
     except FileNotFoundError as error:
         raise InputError(f"Cannot write {wanted}: the folder {folder} does not exist.") from error
     except OSError as error:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import gen_batches
 
-from pspunn import limits
+from pspunn import jit, limits
 from pspunn.estimators.base import TableClassifier, one_blas_thread
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import (
@@ -213,7 +213,8 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         motion = Motion(
             **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
         )
-        backend = ReferenceSearch if self.backend == "numpy" else CompiledSearch
+        compiles = self.backend != "numpy" and jit.is_enabled()
+        backend = CompiledSearch if compiles else ReferenceSearch
         search = backend(problem, motion, int(self.n_particles), generator(self.random_state))
         inertias = motion.inertias(self.max_iter)
         slice_length = math.ceil(_WORK_PER_SLICE / (int(self.n_particles) * _work(problem)))

@@ -1,21 +1,23 @@
 """Workers of a Dask cluster. They need pspunn installed, and no disk in common with us."""
 
+import logging
 import pickle
 import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from pspunn.errors import InputError
 from pspunn.extras import import_extra
 from pspunn.study.datasets import Dataset
-from pspunn.study.fingerprints import own_fingerprint, own_modules
-from pspunn.study.fitting import failure
-from pspunn.study.store import Outcome
-from pspunn.study.tasks import Task
+from pspunn.study.fingerprints import own_fingerprint
+from pspunn.study.plan import Task
+from pspunn.study.shipping import pack_modules
 from pspunn.text import one_line
 
 _CONNECT_SECONDS = 10
@@ -27,10 +29,10 @@ class ClusterWorkers:
     def __init__(self, address: str, notify: Callable[[str], None]) -> None:
         self._dask = import_extra("distributed", "cluster", "Running on a cluster")
         self._address, self._notify = address, notify
-        self._running: dict[Any, tuple[Task, str]] = {}  # with the worker asked for
-        self._data: dict[Dataset, Any] = {}
+        self._asked: dict[Future[Any], str] = {}  # the worker that each task was meant for
         self._threads: Counter[str] | None = None  # by worker, once the scheduler has been asked
         self._most_threads = 0
+        self._sent, self._packed = cache(self._send), cache(pack_modules)
         try:
             self._client = self._dask.Client(address, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError, RuntimeError, TypeError) as error:
@@ -38,41 +40,38 @@ class ClusterWorkers:
                 f"Cannot reach a Dask scheduler at {address}: {one_line(str(error))}"
             ) from error
 
-    def has_room(self) -> bool:
-        """Tell whether a thread is free. Dask blames a death on every task queued at a worker."""
-        return len(self._running) < Counter(self._threads).total()
+    def capacity(self) -> int:
+        """Return how many tasks can run at once. If none can, wait a moment first."""
+        with self._connected():
+            threads = Counter(self._client.nthreads())
+            if threads.keys() - Counter(self._threads).keys():
+                self._check_pythons()
+        if not threads:
+            if self._threads != {}:
+                self._notify(f"The scheduler at {self._address} has no workers yet. Waiting.")
+            time.sleep(0.5)
+        self._threads, self._most_threads = threads, max(threads.total(), self._most_threads)
+        return threads.total()
 
-    def start(self, task: Task) -> None:
+    def start(self, task: Task) -> Future[Any]:
         """Hand `task` to the scheduler."""
-        shipped = own_modules(task.modules)
-        installed = {name: value for name, value in task.modules.items() if name not in shipped}
         # Left to itself, Dask queues a task where its data is, while other workers idle.
-        busy = Counter(worker for _, worker in self._running.values())
-        [(worker, _)] = (Counter(self._threads) - busy).most_common(1)
+        self._asked = {future: name for future, name in self._asked.items() if not future.done()}
+        [(worker, _)] = (Counter(self._threads) - Counter(self._asked.values())).most_common(1)
+        files = self._packed(tuple(task.modules.items()))
+        installed = {name: value for name, value in task.modules.items() if name not in files}
+        code = pickle.dumps((files, {**own_fingerprint(), **installed}))
         with self._connected():
-            future = self._client.submit(
-                _remote_function(),
-                _pickled(task.work, by_value=shipped),
-                self._sent(task.dataset) if task.dataset else pickle.dumps(None),
-                pickle.dumps((own_fingerprint(), installed)),
-                pure=False,
-                workers=[worker],
-                allow_other_workers=True,
-            )
-        self._running[future] = task, worker
+            dask = self._client.get_executor(pure=False, workers=[worker], allow_other_workers=True)
+            future = dask.submit(_remote(), code, pickle.dumps(task.work), self._sent(task.dataset))
+        self._asked[future] = worker
+        return future
 
-    def finished(self) -> list[tuple[Task, Outcome]]:
-        """Wait a moment at most, and return the tasks that have ended since the last call."""
-        with self._connected():
-            if self._running:
-                with suppress(TimeoutError):
-                    self._dask.wait(list(self._running), timeout=1, return_when="FIRST_COMPLETED")
-            elif self._threads == {}:
-                time.sleep(0.5)
-            self._count_threads()
-            done = [future for future in self._running if future.done()]
-            outcomes = {future: self._outcome(future) for future in done}
-        return [(self._running.pop(f)[0], outcome) for f, outcome in outcomes.items() if outcome]
+    def death(self, error: BaseException) -> str | None:
+        """Say that workers died, if that is what `error` reports."""
+        died = isinstance(error, self._dask.KilledWorker)
+        reason = "Every worker that tried this fit died: it crashed or ran out of memory."
+        return reason if died else None
 
     def describe(self) -> Mapping[str, str]:
         """Return what the report should say of these workers."""
@@ -80,36 +79,29 @@ class ClusterWorkers:
 
     def close(self) -> None:
         """Disconnect, which cancels our tasks. The cluster stays up."""
-        self._client.close()
-
-    def _sent(self, dataset: Dataset) -> Any:
-        # Scattered data is lost with its worker. The scheduler keeps a task's arguments.
-        if dataset not in self._data:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                data = pickle.dumps(dataset.rows)
-                self._data[dataset] = self._client.submit(bytes, data, pure=False)
-        return self._data[dataset]
-
-    def _count_threads(self) -> None:
-        threads = Counter(self._client.nthreads())
-        if not threads and self._threads != {}:
-            self._notify(f"The scheduler at {self._address} has no workers yet. Waiting for some.")
-        self._threads, self._most_threads = threads, max(threads.total(), self._most_threads)
-
-    def _outcome(self, future: Any) -> Outcome | None:
+        log = logging.getLogger("distributed.client")
+        log.disabled, was_disabled = True, log.disabled  # a traceback, if the scheduler is gone
         try:
-            if future.status == "error":
-                error = future.exception()
-                died = isinstance(error, self._dask.KilledWorker)
-                reason = "Every worker that tried this fit died: it crashed or ran out of memory."
-                return Outcome(error=reason) if died else failure(error)
-            reply = future.result(timeout=1)
-        except TimeoutError:  # its worker has just died, and Dask is computing it again
-            return None
-        if isinstance(reply, str):
-            raise InputError(reply)
-        return reply
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
+
+    def _send(self, dataset: Dataset | None) -> Any:
+        # Scattered data is lost with its worker. The scheduler keeps a task's arguments.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(bytes, pickle.dumps(dataset and dataset.rows), pure=False)
+
+    def _check_pythons(self) -> None:
+        """Refuse another Python before it gets our bytecode, on which it would crash."""
+        found, ours = self._client.get_versions(), [str(part) for part in sys.version_info[:2]]
+        workers = (("A worker", versions) for versions in found["workers"].values())
+        for who, versions in [("The scheduler", found["scheduler"]), *workers]:
+            if (theirs := versions["host"]["python"].split(".")[:2]) != ours:
+                raise InputError(
+                    f"{who} runs Python {'.'.join(theirs)}, and this command {'.'.join(ours)}. "
+                    "Use one version on every machine."
+                )
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -122,37 +114,24 @@ class ClusterWorkers:
             raise InputError(f"Lost the Dask scheduler at {self._address}.") from error
 
 
-def _pickled(work: object, by_value: set[str]) -> bytes:
-    """Pickle `work` with the code of the user's own modules, which the workers do not have."""
-    cloudpickle = import_extra("cloudpickle", "cluster", "Running on a cluster")
-    modules = [sys.modules[name] for name in by_value if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(work)
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(
-            f"Cannot send {', '.join(sorted(by_value))} to the cluster: {error}. "
-            "Install that code as a package, here and on the workers."
-        ) from error
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _remote_function() -> Callable[[bytes, bytes, bytes], Outcome | str]:
+def _remote() -> Callable[[bytes, bytes, bytes], Any]:
     # Nested, and naming nothing of ours, so that it travels by value: the scheduler needs no
-    # pspunn, and a worker without it can say so.
-    def pspunn_fit(work: bytes, rows: bytes, fingerprint: bytes) -> "Outcome | str":
+    # pspunn, and a worker without it can say so. For the same reason it raises only ImportError.
+    def pspunn_fit(code: bytes, work: bytes, rows: bytes) -> Any:
         try:
             from pspunn.study.fingerprints import check_fingerprint
             from pspunn.study.fitting import perform
+            from pspunn.study.shipping import unpack_modules
 
-            check_fingerprint(*pickle.loads(fingerprint))
-        except ImportError as error:
-            return f"A worker cannot import pspunn ({error}). Install this version on each worker."
-        except ValueError as error:
-            return str(error)
-        return perform(pickle.loads(work), pickle.loads(rows))
+            files, fingerprint = pickle.loads(code)
+            unpack_modules(files)
+            check_fingerprint(fingerprint)
+            fit = pickle.loads(work)
+        except Exception as error:
+            advice = "Install there what is missing, and this version of pspunn."
+            cause = f"A worker cannot load the study's code ({type(error).__name__}: {error})."
+            refusal = type(error).__name__ == "InputError"
+            raise ImportError(str(error) if refusal else f"{cause} {advice}") from None
+        return perform(fit, pickle.loads(rows), {})
 
     return pspunn_fit

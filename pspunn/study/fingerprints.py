@@ -15,6 +15,7 @@ from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
+from pspunn import jit
 from pspunn.errors import InputError
 
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
@@ -41,13 +42,16 @@ def own_fingerprint() -> Mapping[str, str]:
     """
     sources = (path for pattern in _NUMERICAL_CODE for path in sorted(_PACKAGE.glob(pattern)))
     versions = {name: importlib.metadata.version(name) for name in LIBRARIES}
-    return {"pspunn": _checksum(sources), **versions}
+    if not jit.is_enabled():  # the NumPy code rounds differently
+        versions["numba"] += ", switched off"
+    return {"pspunn": checksum(sources), **versions}
 
 
 def modules_fingerprint(modules: Iterable[str]) -> dict[str, str]:
     """Return the fingerprint of outside `modules`, and of the user's files that they import."""
     names = {*modules, *own_modules(modules)}
-    return {name: _module_fingerprint(name) for name in sorted(names) if _is_outside(name)}
+    outside = sorted(name for name in names if _is_outside(name) and name not in LIBRARIES)
+    return {name: _module_fingerprint(name) for name in outside}
 
 
 def own_modules(modules: Iterable[str]) -> set[str]:
@@ -56,27 +60,31 @@ def own_modules(modules: Iterable[str]) -> set[str]:
     pending = list(modules)
     while pending:
         name = pending.pop()
-        if name not in found and (path := _uninstalled_source(name)):
+        pending += name.rpartition(".")[:1] if "." in name else []  # its package runs first
+        if name not in found and (path := uninstalled_source(name)):
             found.add(name)
             pending.extend(_imported_names(path, name))
     return found
 
 
-def check_fingerprint(own: Mapping[str, str], modules: Mapping[str, str]) -> None:
-    """Refuse to work for a process whose `own` code or outside `modules` differ from ours."""
-    differing = [name for name, value in own.items() if own_fingerprint().get(name) != value]
-    differing += [name for name, value in modules.items() if _loaded_fingerprint(name) != value]
-    if differing:
-        raise InputError(
-            f"A worker's copy of {differing[0]} differs from the one that this run started with. "
-            "Give both the same version, restart any cluster workers, and run again."
-        )
+def check_fingerprint(fingerprint: Mapping[str, str]) -> None:
+    """Refuse to work for a process whose code, libraries or outside modules differ from ours."""
+    for name, value in fingerprint.items():
+        if (own_fingerprint().get(name) or _loaded_fingerprint(name)) != value:
+            raise InputError(
+                f"A worker's copy of {name} differs from the one that this run started with. "
+                "Give both the same version, restart any cluster workers, and run again."
+            )
 
 
 def package_version(package: str) -> str:
     """Return the version of a top-level package, or nothing if it has none."""
     if version := getattr(sys.modules.get(package), "__version__", None):
         return str(version)
+    return _installed_version(package)
+
+
+def _installed_version(package: str) -> str:
     distributions = _distributions().get(package, [])
     return ", ".join(sorted({importlib.metadata.version(name) for name in distributions}))
 
@@ -94,11 +102,14 @@ def _loaded_fingerprint(name: str) -> str | None:
 
 
 def _module_fingerprint(name: str) -> str:
-    path = _source(name)
-    return f"{package_version(name.partition('.')[0])} {_checksum([path] if path else [])}"
+    path = source_file(name)
+    # The __version__ of a user's file would count only once something had imported it.
+    version = _installed_version if uninstalled_source(name) else package_version
+    return f"{version(name.partition('.')[0])} {checksum([path] if path else [])}"
 
 
-def _checksum(paths: Iterable[Path]) -> str:
+def checksum(paths: Iterable[Path]) -> str:
+    """Return a digest of source files, whatever their line endings."""
     digest = hashlib.sha256()
     for path in paths:
         digest.update(path.read_bytes().replace(b"\r\n", b"\n") + b"\0")
@@ -110,7 +121,7 @@ def _is_outside(name: str) -> bool:
     return package != "pspunn" and package not in sys.stdlib_module_names
 
 
-def _source(name: str) -> Path | None:
+def source_file(name: str) -> Path | None:
     """Find a module's source without running it: it may be imported only inside `fit`."""
     if loaded := getattr(sys.modules.get(name), "__file__", None):
         candidates = [Path(loaded)]
@@ -120,8 +131,9 @@ def _source(name: str) -> Path | None:
     return next((path for path in candidates if path.suffix == ".py" and path.is_file()), None)
 
 
-def _uninstalled_source(name: str) -> Path | None:
-    path = _source(name) if _is_outside(name) else None
+def uninstalled_source(name: str) -> Path | None:
+    """Return a module's source if it is one of the user's own files."""
+    path = source_file(name) if _is_outside(name) else None
     return None if path is None or {"site-packages", "dist-packages"} & set(path.parts) else path
 
 

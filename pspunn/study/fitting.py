@@ -23,6 +23,7 @@ from pspunn.estimators.base import TableEstimator
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.study import readings
+from pspunn.study.fingerprints import check_fingerprint
 from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
 from pspunn.swarm.discrete import compare_optimisers
@@ -118,8 +119,12 @@ class DiscreteRuns:
         return Outcome(table=compare_optimisers(**asdict(self)).to_dict("list"))
 
 
-def perform(work: FoldFit | DiscreteRuns, rows: Any) -> Outcome:
-    """Do `work` on one thread, and turn any failure into an outcome that says why."""
+def perform(work: FoldFit | DiscreteRuns, rows: Any, fingerprint: Mapping[str, str]) -> Outcome:
+    """Do `work` on one thread, and turn any failure into an outcome that says why.
+
+    It raises only if this process's code does not have that `fingerprint`.
+    """
+    check_fingerprint(fingerprint)
     # Sums depend on the number of threads. The limit is never lifted, since a worker's other
     # threads may be in the middle of a fit.
     threadpool_limits(1)

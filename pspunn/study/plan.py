@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +15,9 @@ from pspunn.errors import InputError, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
 from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
 from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
+from pspunn.study.fingerprints import own_fingerprint
 from pspunn.study.fitting import DiscreteRuns, FoldFit
 from pspunn.study.spec import MethodEntry, Spec, SpecError, in_spec_terms, noting, read_spec
-from pspunn.study.tasks import Task
 
 _LEADER = "pspunn"
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
@@ -54,6 +55,22 @@ class Run:
             f"{self.entrant.summary.name} on {self.dataset.summary.name}, "
             f"repeat {self.repeat}, fold {self.fold}"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A piece of work, its data, and the fingerprint of any outside modules that it runs."""
+
+    work: FoldFit | DiscreteRuns
+    dataset: Dataset | None = None
+    modules: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """A name that changes with anything that could change the outcome."""
+        data = self.dataset.checksum if self.dataset else None
+        parts = [vars(self.work), data, own_fingerprint(), self.modules]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()
 
 
 def load_study(path: Path, uci_copies: Path | None = None) -> Study:

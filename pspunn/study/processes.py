@@ -11,15 +11,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from pspunn.errors import InputError
-from pspunn.study.fingerprints import check_fingerprint, own_fingerprint
-from pspunn.study.fitting import DatasetRows, DiscreteRuns, FoldFit, failure, perform
-from pspunn.study.store import Outcome
-from pspunn.study.tasks import Task
+from pspunn.study.fingerprints import own_fingerprint
+from pspunn.study.fitting import perform
+
+if TYPE_CHECKING:  # a worker imports this module, and needs neither the spec nor the readers
+    from pspunn.study.plan import Task
 
 _ENVIRONMENT = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")},
@@ -37,46 +37,41 @@ class LocalWorkers:
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._idle: list[ProcessPoolExecutor] = []
-        self._busy: dict[Future[Outcome], tuple[Task, ProcessPoolExecutor]] = {}
+        self._latest: dict[ProcessPoolExecutor, Future[Any]] = {}  # each one's last call
         # Nothing is ever sent: the workers see this pipe close when we end, even by kill -9.
         self._lifeline, self._held_end = Pipe(duplex=False)
 
-    def has_room(self) -> bool:
-        """Tell whether another task can start now."""
-        return len(self._busy) < self._jobs
+    def capacity(self) -> int:
+        """Return how many tasks can run at once."""
+        return self._jobs
 
-    def start(self, task: Task) -> None:
+    def start(self, task: "Task") -> Future[Any]:
         """Hand `task` to an idle process, or to a new one."""
-        executor = self._idle.pop() if self._idle else self._new_executor(1)
-        rows = task.dataset.rows if task.dataset else None
-        try:
-            with _ignoring_ctrl_c():
-                future = executor.submit(_work, task.work, rows, own_fingerprint(), task.modules)
-                self._busy[future] = task, executor
-        except BrokenProcessPool:  # it died while idle, which is no fault of this task
-            self.start(task)
-
-    def finished(self) -> list[tuple[Task, Outcome]]:
-        """Wait a moment at most, and return the tasks that have ended since the last call."""
-        done, _ = wait(self._busy, timeout=1, return_when=FIRST_COMPLETED)
-        return [self._collect(future) for future in done]
+        rows = task.dataset and task.dataset.rows
+        return self._submit(perform, task.work, rows, {**own_fingerprint(), **task.modules})
 
     def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         """Yield `function`'s result for each tuple of arguments. One death ends them all."""
-        executor = self._new_executor(self._jobs)
-        self._idle.append(executor)  # for `close`
         futures: deque[Future[Any]] = deque()
         try:
             for arguments in calls:
-                # loky prints a traceback if it is shut down with more than its queue holds.
-                if len(futures) == 2 * self._jobs:
+                if len(self._latest) == self._jobs:
+                    wait(self._latest.values(), return_when=FIRST_COMPLETED)
+                futures.append(self._submit(function, *arguments))
+                while futures and futures[0].done():
                     yield futures.popleft().result()
-                with _ignoring_ctrl_c():
-                    futures.append(executor.submit(function, *arguments))
             yield from (future.result() for future in futures)
         except BrokenProcessPool as error:
-            raise ChildProcessError(f"{_death(error)} Try fewer --jobs.") from error
+            raise ChildProcessError(f"{self.death(error)} Try fewer --jobs.") from error
+
+    def death(self, error: BaseException) -> str | None:
+        """Say how a worker died, if that is what `error` reports."""
+        if not isinstance(error, BrokenProcessPool):
+            return None
+        # loky gives the signal or the exit status only in its message.
+        found = re.search(r"exit codes of the workers are \{(.+)\}", str(error))
+        cause = f" with {found[1]}" if found else ""
+        return f"The worker died{cause}: it crashed or ran out of memory."
 
     def describe(self) -> Mapping[str, str]:
         """Return what the report should say of these workers."""
@@ -86,46 +81,37 @@ class LocalWorkers:
         """End every process."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # loky asks for psutil where there is no pgrep
-            for executor in [*self._idle, *(executor for _, executor in self._busy.values())]:
+            for executor in self._latest:
                 executor.shutdown(kill_workers=True)
         self._held_end.close()
         self._lifeline.close()
 
-    def _new_executor(self, size: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(
-            size, initializer=_prepare_worker, initargs=(self._lifeline,), env=_ENVIRONMENT
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        idle = (executor for executor, future in self._latest.items() if future.done())
+        executor = next(idle, None) or ProcessPoolExecutor(
+            1, initializer=_prepare_worker, initargs=(self._lifeline,), env=_ENVIRONMENT
         )
-
-    def _collect(self, future: Future[Outcome]) -> tuple[Task, Outcome]:
-        task, executor = self._busy.pop(future)
-        error = future.exception()
-        if isinstance(error, BrokenProcessPool):
-            executor.shutdown()
-            return task, Outcome(error=_death(error))
-        self._idle.append(executor)
-        if isinstance(error, InputError):
-            raise error
-        return task, failure(error) if error else future.result()
-
-
-def _death(error: BrokenProcessPool) -> str:
-    # loky gives the signal or the exit status only in its message.
-    found = re.search(r"exit codes of the workers are \{(.+)\}", str(error))
-    cause = f" with {found[1]}" if found else ""
-    return f"The worker died{cause}: it crashed or ran out of memory."
+        try:
+            # A process that starts here leaves Ctrl-C to us, even while it imports.
+            with handling(signal.SIGINT, signal.SIG_IGN):
+                self._latest[executor] = executor.submit(function, *arguments)
+        except BrokenProcessPool:  # it died earlier, which is no fault of this call
+            del self._latest[executor]
+            return self._submit(function, *arguments)
+        return self._latest[executor]
 
 
 @contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """Make a process that starts in this block leave Ctrl-C to us, even while it imports."""
+def handling(number: int, handler: Any) -> Iterator[None]:
+    """Give a signal another handler for the block. Python lets only the main thread do so."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(number, previous)
 
 
 def _prepare_worker(lifeline: Connection) -> None:
@@ -136,13 +122,3 @@ def _prepare_worker(lifeline: Connection) -> None:
 
     threading.Thread(target=end_with_the_runner, daemon=True).start()
     os.dup2(2, 1)  # what an estimator prints is a message, and stdout is for results
-
-
-def _work(
-    work: FoldFit | DiscreteRuns,
-    rows: DatasetRows | None,
-    own: Mapping[str, str],
-    modules: Mapping[str, str],
-) -> Outcome:
-    check_fingerprint(own, modules)
-    return perform(work, rows)

@@ -1,10 +1,12 @@
 """Running a study into a folder: its fits, their numbers and the report."""
 
 import os
+import signal
+import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -29,13 +31,12 @@ from pspunn.study.plan import (
     run_seed,
     split_seed,
 )
-from pspunn.study.processes import LocalWorkers
+from pspunn.study.processes import LocalWorkers, handling
 from pspunn.study.report import ReportTable, write_report
 from pspunn.study.results import LARGEST_SMALL_GRID, RUN_COLUMNS, TUNED_PREFIX, StudyResults
-from pspunn.study.schedule import Finished, Schedule
+from pspunn.study.schedule import Schedule, Workers
 from pspunn.study.spec import parse_spec
-from pspunn.study.store import STORE_FOLDER, locked_store
-from pspunn.study.tasks import Workers
+from pspunn.study.store import STORE_FOLDER, Outcome, locked_store
 
 _NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE)
 _OUTPUTS = (*_NUMBERS, "report.md", "tables", "figures", STORE_FOLDER)
@@ -146,7 +147,7 @@ def redraw(folder: Path, out: Path) -> list[ReportTable]:
             f"Without {missing[0]}, the new report would lose any curves that the old one has. "
             "Choose another folder for it with --out."
         )
-    with locked_store(out):
+    with _exiting_on_signals(), locked_store(out):
         if not (folder / saved.DESCRIPTION).exists():
             saved.save_all_but_runs(results, folder)  # the old report was its only description
         return write_report(results, out)
@@ -161,26 +162,38 @@ def carry_out(
 ) -> Completed:
     """Compute what the store in `out` lacks, and write the numbers and the report there."""
     _protect_inputs(study, out)
-    with locked_store(out) as store:
+    with _exiting_on_signals(), locked_store(out) as store:
         schedule = Schedule(study, store)
-        if schedule.results:
-            notify(f"{len(schedule.results)} of {schedule.total} runs are already stored in {out}.")
+        if schedule.outcomes:
+            notify(
+                f"{len(schedule.outcomes)} of {schedule.total} runs are already stored in {out}."
+            )
         try:
             with closing(open_workers()) as workers, progress_bar("Fitting") as progress:
                 schedule.complete(workers, progress)
             environment = {**describe_environment(study), **workers.describe()}
-            results = _gather(study, schedule.results, environment)
+            results = _gather(study, schedule, environment)
             saved.save_results(results, out)
             tables = write_report(results, out)
-        except (KeyboardInterrupt, OSError, InputError):
-            if kept := sum(not done.outcome.error for done in schedule.results.values()):
+        except (KeyboardInterrupt, SystemExit, OSError, InputError):
+            if kept := sum(not outcome.error for outcome in schedule.outcomes.values()):
                 notify(
                     f"Stopped. {kept} of {schedule.total} runs are stored in {out}, and the same "
                     "command goes on from there."
                 )
             raise
-    _repeat_warnings(schedule.results)
-    return Completed(tables, _failures(schedule.results))
+    _repeat_warnings(schedule.outcomes)
+    return Completed(tables, _failures(schedule.outcomes))
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind when a job's time is up or its terminal closes, so that the folder is unlocked."""
+    with ExitStack() as stack:
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) is signal.SIG_DFL:  # and not, say, ignored under nohup
+                stack.enter_context(handling(number, lambda got, _: sys.exit(128 + got)))
+        yield
 
 
 def _protect_inputs(study: Study, out: Path) -> None:
@@ -194,9 +207,7 @@ def _protect_inputs(study: Study, out: Path) -> None:
                 )
 
 
-def _gather(
-    study: Study, finished: Mapping[Run | None, Finished], environment: Mapping[str, str]
-) -> StudyResults:
+def _gather(study: Study, schedule: Schedule, environment: Mapping[str, str]) -> StudyResults:
     spec, rows, histories = study.spec, [], {}
 
     @cache
@@ -206,18 +217,18 @@ def _gather(
 
     for run in planned_runs(study):
         place = run.dataset.summary.name, run.entrant.summary.name, run.repeat, run.fold
-        done = finished[run]
+        outcome = schedule.outcomes[run]
         rows.append(
             {
                 **dict(zip(RUN_COLUMNS, place, strict=False)),
-                **done.outcome.measurements,
+                **outcome.measurements,
                 **sizes(run.dataset, run.repeat)[run.fold],
                 "seed": run_seed(study, run),
-                "error": done.outcome.error,
+                "error": outcome.error,
             }
         )
-        if done.frame is not None and len(done.frame):
-            histories[place] = done.frame
+        if run in schedule.tables:
+            histories[place] = schedule.tables[run]
     tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
     return StudyResults(
         title=study.title,
@@ -228,29 +239,29 @@ def _gather(
         methods=[entrant.summary for entrant in study.entrants],
         runs=pd.DataFrame(rows, columns=[*RUN_COLUMNS, *tuned]),
         histories=histories,
-        discrete=finished[None].frame if None in finished else None,
+        discrete=schedule.tables.get(None),
         sections=list(dict.fromkeys(spec.report)),
         environment=environment,
     )
 
 
-def _repeat_warnings(finished: Mapping[Run | None, Finished]) -> None:
+def _repeat_warnings(outcomes: Mapping[Run | None, Outcome]) -> None:
     """Give each method's first warning once, though a worker may have met it in every fit."""
     by_method = defaultdict(list)
-    for run, done in finished.items():
-        if run and done.outcome.warnings:
+    for run, outcome in outcomes.items():
+        if run and outcome.warnings:
             summary = run.entrant.summary
-            by_method[summary.grid_name or summary.name].append(done.outcome.warnings[0])
+            by_method[summary.grid_name or summary.name].append(outcome.warnings[0])
     for method, messages in sorted(by_method.items()):
         warnings.warn(f"{method} warned in {len(messages)} fit(s): {min(messages)}", stacklevel=3)
 
 
-def _failures(finished: Mapping[Run | None, Finished]) -> list[str]:
+def _failures(outcomes: Mapping[Run | None, Outcome]) -> list[str]:
     by_cause = defaultdict(list)
-    for run, done in finished.items():
-        if done.outcome.error:
+    for run, outcome in outcomes.items():
+        if outcome.error:
             method = run.entrant.summary.name if run else ""
-            by_cause[method, done.outcome.error].append(str(run or "the discrete problem"))
+            by_cause[method, outcome.error].append(str(run or "the discrete problem"))
     return [
         f"Failed: {min(runs)}{f' and {len(runs) - 1} more' if len(runs) > 1 else ''}: {error}"
         for (_, error), runs in sorted(by_cause.items())

@@ -5,31 +5,28 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 
 import pandas as pd
 
-from pspunn.study.fitting import FoldFit
-from pspunn.study.plan import Run, Study, discrete_task, fit_task, planned_runs
+from pspunn.errors import InputError
+from pspunn.study.cluster import ClusterWorkers
+from pspunn.study.fitting import FoldFit, failure
+from pspunn.study.plan import Run, Study, Task, discrete_task, fit_task, planned_runs
+from pspunn.study.processes import LocalWorkers
 from pspunn.study.store import Outcome, RunStore
-from pspunn.study.tasks import Task, Workers
+
+Workers = LocalWorkers | ClusterWorkers
 
 _UNKNOWN_PASSES = 100_000  # for a method without a swarm: as costly as a PSPUNN of 5 units
 _PRUNED_SHARE = 0.2  # of max_hidden that is active in a search for the structure
 
 
-@dataclass(frozen=True)
-class Finished:
-    """An outcome, with its table as a frame, which takes less memory than lists."""
-
-    outcome: Outcome
-    frame: pd.DataFrame | None
-
-
 class Schedule:
     """The runs of a study that are done, ready, or waiting for PSPUNN on their fold.
 
-    `results` is by run. The discrete problem stands under None.
+    `outcomes` and their `tables` are by run. The discrete problem stands under None.
     """
 
     def __init__(self, study: Study, store: RunStore) -> None:
@@ -37,7 +34,8 @@ class Schedule:
         self._followers: dict[Run | None, list[Run]] = defaultdict(list)
         self._ready: list[tuple[float, int, Run | None, Task]] = []
         self._arrival = itertools.count()
-        self.results: dict[Run | None, Finished] = {}
+        self.outcomes: dict[Run | None, Outcome] = {}
+        self.tables: dict[Run | None, pd.DataFrame] = {}  # which take less memory than lists
 
         free: dict[Run, None] = {}
         followers = 0
@@ -58,16 +56,17 @@ class Schedule:
 
     def complete(self, workers: Workers, progress: Callable[[int, int], None]) -> None:
         """Keep `workers` busy until every run has a result. Each is stored as it comes in."""
-        running: dict[Task, Run | None] = {}
+        running: dict[Future[Outcome], tuple[Run | None, Task]] = {}
         while self._ready or running:
-            progress(len(self.results), self.total)
-            while self._ready and workers.has_room():
-                *_, run, task = heapq.heappop(self._ready)
-                workers.start(task)
-                running[task] = run
-            for task, outcome in workers.finished():
+            progress(len(self.outcomes), self.total)
+            # Nothing is queued: a death would be blamed on what waits at that worker too.
+            for _ in range(min(len(self._ready), workers.capacity() - len(running))):
+                _, _, run, task = heapq.heappop(self._ready)
+                running[workers.start(task)] = run, task
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                (run, task), outcome = running.pop(future), _outcome(future, workers)
                 self._store.save(task.key, outcome)
-                self._record(running.pop(task), outcome)
+                self._record(run, outcome)
 
     def _offer(self, run: Run | None, task: Task) -> None:
         if stored := self._stored(task):
@@ -89,8 +88,9 @@ class Schedule:
         return stored
 
     def _record(self, run: Run | None, outcome: Outcome) -> None:
-        frame = None if outcome.table is None else pd.DataFrame(outcome.table)
-        self.results[run] = Finished(replace(outcome, table=None), frame)
+        self.outcomes[run] = replace(outcome, table=None)
+        if outcome.table and any(outcome.table.values()):
+            self.tables[run] = pd.DataFrame(outcome.table)
         for follower in self._followers.pop(run, []):
             if outcome.error:
                 reason = f"PSPUNN failed on this fold: {outcome.error}"
@@ -99,6 +99,17 @@ class Schedule:
             size, accuracy = (outcome.measurements[name] for name in ("n_hidden", "train_score"))
             derived = follower.entrant.from_pspunn(int(size), accuracy)
             self._offer(follower, fit_task(self._study, follower, derived))
+
+
+def _outcome(future: Future[Outcome], workers: Workers) -> Outcome:
+    """Return what a task gave. A worker that refuses the work stops the whole run."""
+    if future.cancelled():
+        raise InputError("Lost the Dask scheduler, or it cancelled a fit.")
+    if (error := future.exception()) is None:
+        return future.result()
+    if isinstance(error, InputError | ImportError):
+        raise InputError(str(error)) from error
+    return Outcome(error=reason) if (reason := workers.death(error)) else failure(error)
 
 
 def _cost(run: Run) -> float:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import Any
 import filelock
 
 from pspunn.errors import InputError
-from pspunn.files import write_text
+from pspunn.files import probe_folder, write_text
 
 STORE_FOLDER = ".runs"
 _FORMAT = "pspunn-run 1"
@@ -73,17 +72,17 @@ def locked_store(out: Path) -> Iterator[RunStore]:
     folder = out / STORE_FOLDER
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()  # find out now, not after the last fit
+        probe_folder(out)  # find out now, not after the last fit
     except OSError as error:
         raise InputError(
             f"Cannot write to the folder {out}: {error.strerror}. Choose another with --out."
         ) from error
-    lock = filelock.FileLock(folder / "lock", blocking=False)
     try:
-        lock.acquire()
+        lock = _acquire(folder / "lock")
     except filelock.Timeout as error:
         raise InputError(
-            f"Another run is writing to {out}. Wait for it, or choose another folder with --out."
+            f"Another run is writing to {out}. Wait for it, or choose another folder with --out. "
+            f"If that run was killed, delete {error.lock_file}."
         ) from error
     try:
         for draft in folder.glob(".*.part"):  # left by a run that was killed while writing
@@ -92,3 +91,16 @@ def locked_store(out: Path) -> Iterator[RunStore]:
         yield RunStore(folder)
     finally:
         lock.release()
+
+
+def _acquire(path: Path) -> filelock.BaseFileLock:
+    lock: filelock.BaseFileLock = filelock.FileLock(path, blocking=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise
+    except OSError:
+        # Some cluster disks refuse flock. filelock's own fallback covers only one kind of refusal.
+        lock = filelock.SoftFileLock(path.with_suffix(".held"), blocking=False)
+        lock.acquire()
+    return lock

@@ -161,7 +161,14 @@ def test_the_model_is_saved_before_anything_is_printed(run, monkeypatch):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_refused_before_the_fit(run, monkeypatch):
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda dir: Path("/dev/full").open("wb"))  # noqa: SIM115
+    real = Path.open
+    monkeypatch.setattr(
+        Path,
+        "open",
+        lambda path, mode="r", **how: (
+            real(Path("/dev/full"), "wb") if mode == "xb" else real(path, mode, **how)
+        ),
+    )
     printed = run("fit t.csv --target y", LAW, status=1)
     assert printed.err == "Error: Cannot write model.json: No space left on device.\n"
 

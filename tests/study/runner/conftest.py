@@ -1,5 +1,6 @@
 import sys
 import textwrap
+from concurrent.futures import Future
 
 import pandas as pd
 import pytest
@@ -13,18 +14,16 @@ class InlineWorkers:
     """One worker in the test's own process, which remembers its tasks."""
 
     def __init__(self):
-        self.tasks, self.ended = [], []
+        self.tasks = []
 
-    def has_room(self):
-        return not self.ended
+    def capacity(self):
+        return 1
 
     def start(self, task):
         self.tasks.append(task)
-        self.ended.append((task, perform(task.work, task.dataset and task.dataset.rows)))
-
-    def finished(self):
-        ended, self.ended = self.ended, []
-        return ended
+        future = Future()
+        future.set_result(perform(task.work, task.dataset and task.dataset.rows, {}))
+        return future
 
     def describe(self):
         return {}

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
@@ -32,12 +33,19 @@ methods = [
 """
 # The first fit to find the file "trap" notes its process, and then crashes or never ends.
 MINE = """
-import os, time
+import functools, os, time
+import helpers.util
 from sklearn.dummy import DummyClassifier
+
+@functools.cache
+def size():
+    from helpers import late
+    return helpers.util.SIZE + late.SIZE
 
 class Mine(DummyClassifier):
     def fit(self, X, y):
         print("fitting")
+        self.n_hidden_ = size()
         if os.path.exists({folder!r} + "/passed"):
             try:
                 os.rename({folder!r} + "/trap", {folder!r} + f"/trapped-{{os.getpid()}}")
@@ -48,11 +56,23 @@ class Mine(DummyClassifier):
         open({folder!r} + "/passed", "w").close()
         return super().fit(X, y)
 """
+NO_FLOCK = """
+import errno, fcntl
+from pspunn.cli.app import main
+
+def refuse(*_):
+    raise OSError(errno.ENOSYS, "Function not implemented")
+
+fcntl.flock = refuse
+main()
+"""
 
 
 def set_trap(lab, trap="time.sleep(600)"):
     """Return the numbers of an unbroken run. The next run meets the trap."""
     lab.write("mine.py", MINE.format(folder=str(lab.folder), trap=trap))
+    lab.write("helpers/util.py", "SIZE = 1")
+    lab.write("helpers/late.py", "SIZE = 2")
     assert lab.run(SPEC, out="unbroken") == 0
     lab.write("trap", "")
     return lab.numbers("unbroken")
@@ -103,19 +123,25 @@ def test_two_jobs_give_the_same_numbers_and_a_crash_costs_one_fit(lab):
     runs = lab.numbers()
     sound = runs.pop("error").isna()
     assert sound.sum() == 8
-    pd.testing.assert_frame_equal(runs[sound], unbroken[sound].drop(columns="error"))
+    expected = unbroken[sound].drop(columns="error")
+    pd.testing.assert_frame_equal(runs[sound], expected, check_dtype=False)
 
 
-@pytest.mark.parametrize("stop", ["Ctrl-C", "kill -9"])
+@pytest.mark.parametrize("stop", ["Ctrl-C", "kill", "kill -9"])
 def test_a_stopped_run_leaves_no_process_and_resumes(lab, launch, stop):
     unbroken = set_trap(lab)
     Path("passed").unlink()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    runner = launch("pspunn", "run", "spec.toml", "--out", "out", "--jobs", 1, **pipes)
+    lab.write("no_flock.py", NO_FLOCK)
+    program = "no_flock" if stop == "kill" else "pspunn"
+    runner = launch(program, "run", "spec.toml", "--out", "out", "--jobs", 1, **pipes)
     trapped_process(lab)
     children = psutil.Process(runner.pid).children(recursive=True)
     if stop == "Ctrl-C":
         os.killpg(runner.pid, signal.SIGINT)  # as a terminal sends it
+    elif stop == "kill":
+        assert Path("out/.runs/lock.held").exists()
+        runner.terminate()
     else:
         runner.kill()
     stdout, stderr = runner.communicate(timeout=240)
@@ -125,8 +151,10 @@ def test_a_stopped_run_leaves_no_process_and_resumes(lab, launch, stop):
     assert "Traceback" not in stderr
     stored = len(lab.stored())
     assert 0 < stored < 9
-    if stop == "Ctrl-C":
-        assert runner.returncode == 130
+    if stop == "kill":  # another host could not tell that the lock's owner has ended
+        assert not Path("out/.runs/lock.held").exists()
+    if stop != "kill -9":
+        assert runner.returncode == (143 if stop == "kill" else 130)
         assert f"{stored} of 9 runs are stored" in stderr
 
     assert lab.run(SPEC) == 0
@@ -171,6 +199,15 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(
     address = json.loads(contact.read_text())["address"]
 
     messages, workers = [], []
+    pack = cluster.pack_modules
+
+    def as_from_another_disk(modules):
+        return {
+            name: (f"{elsewhere}/absent{path}", source)
+            for name, (path, source) in pack(modules).items()
+        }
+
+    monkeypatch.setattr(cluster, "pack_modules", as_from_another_disk)
 
     def start_workers_when_asked(message):
         messages.append(message)
@@ -185,6 +222,16 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(
     assert lab.run(SPEC, "--scheduler", address, inline=False) == 0
     assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]
     pd.testing.assert_frame_equal(lab.numbers(), unbroken)
+
+    # The worker that is left has loaded the old file.
+    lab.write("helpers/late.py", "SIZE = 20")
+    assert lab.run(SPEC, "--scheduler", address, inline=False) == 0
+    assert list(lab.numbers()["n_hidden"][-3:]) == [21] * 3
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster, "sys", SimpleNamespace(version_info=(3, 99)))
+        assert lab.run(SPEC, "--scheduler", address, out="other", inline=False) == 1
+    assert f"runs Python 3.{sys.version_info.minor}, and this command 3.99." in lab.stderr
 
     monkeypatch.setattr(cluster, "own_fingerprint", lambda: {**own_fingerprint(), "numpy": "0.1"})
     assert lab.run(SPEC, "--scheduler", address, out="other", inline=False) == 1
@@ -206,4 +253,13 @@ def test_an_unreachable_scheduler_is_one_line(lab, monkeypatch):
 def test_a_worker_refuses_an_outside_module_that_differs_or_is_missing():
     for name in ("sklearn.dummy", "no_such_module"):
         with pytest.raises(InputError, match=f"copy of {name} differs"):
-            check_fingerprint(own_fingerprint(), {name: "1.0 abc"})
+            check_fingerprint({**own_fingerprint(), name: "1.0 abc"})
+
+
+def test_the_slurm_script_ends_if_the_scheduler_does_not_start(lab):
+    page = (Path(__file__).parents[3] / "docs/cluster.md").read_text("utf-8")
+    script = page[page.index("#!/bin/bash") :].partition("```")[0]
+    stand_ins = "".join(f"{name}() {{ return 1; }}\n" for name in ("dask", "srun", "python"))
+    lab.write(".venv/bin/activate", stand_ins)
+    ended = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (1, "The Dask scheduler did not start.\n")

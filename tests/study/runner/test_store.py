@@ -66,12 +66,21 @@ def test_a_result_is_reused_only_if_nothing_behind_it_changed(lab, name, text, r
     assert len(lab.tasks) == refits
 
 
+def test_an_edit_to_a_package_above_an_imported_module_is_noticed(lab):
+    lab.write("helper.py", "import kit.tool\nSCALE = 1")
+    lab.write("kit/tool.py", "")
+    for source in ("", "x = 1"):
+        lab.write("kit/__init__.py", source)
+        assert lab.run(SPEC) == 0
+        assert len(lab.tasks) == 3
+
+
 def test_an_edit_to_our_numerical_code_is_noticed(lab, monkeypatch):
     copy = lab.folder / "copy"
     shutil.copytree(fingerprints._PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(fingerprints, "_PACKAGE", copy)
     monkeypatch.setattr(
-        "pspunn.study.tasks.own_fingerprint", fingerprints.own_fingerprint.__wrapped__
+        "pspunn.study.plan.own_fingerprint", fingerprints.own_fingerprint.__wrapped__
     )
     lab.run(SPEC)
     for edited, refits in {
@@ -130,10 +139,17 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_fit(lab):
     assert not lab.tasks
 
 
-def test_a_second_run_into_one_folder_is_refused(lab):
+@pytest.mark.parametrize("fault", [None, "ENOSYS", "ENOLCK", "EOPNOTSUPP"])
+def test_a_second_run_into_one_folder_is_refused_even_without_flock(lab, monkeypatch, fault):
+    def refuse(*_):
+        raise OSError(getattr(errno, fault), fault)
+
+    if fault:
+        monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     with locked_store(Path("out")):
         assert lab.run(SPEC) == 1
-    assert "Another run is writing to out" in lab.stderr
+        assert "Another run is writing to out" in lab.stderr
+        assert Path(lab.stderr.rpartition("delete ")[2].removesuffix(".\n")).is_file()
     assert lab.run(SPEC) == 0
 
 
