@@ -18,7 +18,7 @@ from pspunn.files import write_text
 from pspunn.model.encoding import NumberColumn
 from pspunn.report import diagnostics, two_classes
 from pspunn.report.document import Heading, Picture, ReportTable
-from pspunn.report.front import draw_front
+from pspunn.report.front import front_figure
 from pspunn.report.page import Caution, Code, Markup, PagePart, page_html
 from pspunn.report.scores import Scorecard
 from pspunn.report.style import save_figure
@@ -97,7 +97,7 @@ def _sections(result: FitResult) -> Iterator[PagePart]:
         yield ReportTable("front", "The formulas that the search found", result.front(), note)
         caption = "The estimated error of each formula, against its size."
         front = estimator.front_.assign(error=[point.loss for point in model.front])
-        yield Picture("front", caption, lambda: draw_front(front, result.loss_name).figure)
+        yield Picture("front", caption, partial(front_figure, front, result.loss_name))
     if model.has_formula:
         yield Heading("The formula in detail")
         yield Code(estimator.formula())

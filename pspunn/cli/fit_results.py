@@ -204,7 +204,7 @@ def _impossible_values(card: Scorecard) -> Iterator[str]:
     if card.actual.min() >= 0 and (n_negative := (card.own < 0).sum()):
         advice = "relative" if card.actual.min() > 0 else "poisson"
         yield (
-            f"The target is never negative, but {counted(n_negative, 'prediction')} of it "
+            f"The target is never negative, but {counted(n_negative, 'prediction')} "
             f"{'is' if n_negative == 1 else 'are'}. --loss {advice} rules that out."
         )
 

@@ -18,14 +18,19 @@ def to_html(model: ProductModel) -> str:
     notation = _MathML(model)
     paragraphs = []
     for left, terms in notation.equations():
-        # Browsers never break a line inside <math>, so each piece has its own.
-        pieces = [left]
+        spans = [_span([left])]
         for index, (sign, (first, *rest)) in enumerate(terms):
             lead = f'<mo form="infix">{_SIGNS.get(sign, sign)}</mo>'
-            pieces += [lead + first if index else f"= {sign.strip('+')}{first}", *rest]
-        equation = "<wbr>".join(_math(piece, ' displaystyle="true"') for piece in pieces)
-        paragraphs.append(f'<p class="equation">{equation}</p>')
+            first = lead + first if index else f"= {sign.strip('+')}{first}"
+            spans.append(_span([first, *rest]))
+        paragraphs.append(f'<p class="equation">{"".join(spans)}</p>')
     return "\n".join([*paragraphs, *(f"<p>{note}</p>" for note in notation.notes())])
+
+
+def _span(pieces: list[str]) -> str:
+    """Return a term. Browsers never break a line inside <math>, so each piece has its own."""
+    typeset = (_math(piece, ' displaystyle="true"') for piece in pieces)
+    return f"<span>{'<wbr>'.join(typeset)}</span>"
 
 
 def _math(source: str, attributes: str = "") -> str:

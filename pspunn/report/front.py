@@ -2,9 +2,17 @@
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pspunn.report.style import PALETTE, new_figure
+
+
+def front_figure(front: pd.DataFrame, error_name: str) -> Figure:
+    """Return a figure of a model's `front_`."""
+    figure, ((axes,),) = new_figure()
+    draw_front(front, error_name, axes)
+    return figure
 
 
 def draw_front(front: pd.DataFrame, error_name: str, axes: Axes | None = None) -> Axes:

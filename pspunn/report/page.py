@@ -30,16 +30,16 @@ td.number { white-space: nowrap }
 summary { cursor: pointer; margin: .8rem 0 }
 pre { background: #f4f4f4; padding: .7rem; white-space: pre-wrap; font-size: .85rem }
 .caution { border-left: 4px solid #d55e00; background: #fdf3ec; padding: .5rem .8rem }
-.equation { font-size: 1.25rem; line-height: 2.2; padding: .4rem 0 .4rem 1.5rem;
-  text-indent: -1.5rem; margin: .3rem 0 }
-math { font-family: math, serif; white-space: pre; text-indent: 0 }
+.equation { font-size: 1.25rem; line-height: 2.2; padding: .4rem 0; margin: .3rem 0 }
+.equation span { display: inline-block }
+math { font-family: math, serif; white-space: pre }
 mfrac { padding-block: .15em }
 mfrac > * { padding-block: .12em }
 .name { font-style: italic }
 @media (max-width: 30rem) {
-  .equation { font-size: 1rem; padding-left: .8rem; text-indent: -.8rem }
+  .equation { font-size: 1rem }
   table { font-size: .75rem }
-  th, td { padding: .2rem .25rem }
+  th, td { padding: .2rem .3rem }
 }
 """
 

@@ -28,3 +28,13 @@ def test_only_used_inputs_are_drawn_and_their_names_stay_text():
 def test_one_steep_exponent_leaves_the_others_their_colour():
     figure = exponents_figure(np.array([[400, 1, -2, 0, 1]]), list("abcde"))
     assert figure.axes[0].images[0].get_clim() == (-6, 6)
+
+
+def test_residuals_of_a_target_that_spans_decades_have_log_axes_and_own_up_to_what_they_omit():
+    actual = np.geomspace(0.1, 1000, 9)
+    figure = residuals_figure(actual, np.r_[-1, actual[1:] / 2], "y")
+    left, right = figure.axes
+    assert (left.get_xscale(), left.get_yscale(), right.get_xscale()) == ("log",) * 3
+    np.testing.assert_allclose(right.collections[0].get_offsets()[:, 1], [2] * 8)
+    assert "1 of 9 predictions are not positive" in figure.get_suptitle()
+    assert residuals_figure(actual + 100, actual + 99, "y").axes[0].get_xscale() == "linear"

@@ -1,0 +1,85 @@
+"""The options that become an estimator's parameters, or a role of a column."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pspunn import InputError, load_model
+from pspunn.cli.fit_parameters import recipe_for
+from pspunn.data.training import TrainingTable
+from pspunn.study.assessment import Recipe
+
+TABLE = TrainingTable(
+    pd.DataFrame(columns=["Mass", "a=b", "dose, mg"]), pd.Series(["No", "yes"]), "regression", ()
+)
+
+
+@pytest.fixture
+def parameters(monkeypatch):
+    """Return the parameters that options give, to an estimator that takes them all."""
+
+    def of(**options):
+        taker = type("Taker", (), {"get_params": lambda _: options})
+        monkeypatch.setattr(Recipe, "estimator", lambda _: taker())
+        return recipe_for(TABLE, "product-unit", 0, options, None).params
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("name", "entries", "expected"),
+    [
+        ("fixed", ["mass=2/3", "a=b = -1,5"], {"Mass": 2 / 3, "a=b": -1.5}),
+        ("fixed", ["1=1,2=2"], {"Mass": 1, "a=b": 2}),
+        ("monotonic", ["dose, mg=+1", "MASS=Down"], {"dose, mg": 1, "Mass": -1}),
+        ("units", ["mass=kg m/s^2"], {"Mass": "kg m/s^2"}),
+        ("class_weight", ["no=1,YES=2.5"], {"No": 1, "yes": 2.5}),
+        ("class_weight", ["Balanced"], "balanced"),
+    ],
+)
+def test_pairs_are_read_as_people_type_them(parameters, name, entries, expected):
+    assert parameters(**{name: entries}) == {name: expected}
+
+
+@pytest.mark.parametrize(
+    ("name", "entries", "message"),
+    [
+        ("fixed", ["mass"], "--fixed takes COLUMN=POWER"),
+        ("fixed", ["mass=1/0"], "--fixed takes"),
+        ("fixed", ["mass=nan"], "--fixed takes"),
+        ("fixed", ["mass=1", "Mass=2"], "two different values"),
+        ("monotonic", ["mass=2"], "COLUMN=up or COLUMN=down"),
+        ("units", ["mas=kg"], "--units mas=kg: .* Did you mean 'Mass'"),
+        ("class_weight", ["yess=2"], "Did you mean 'yes'"),
+        ("class_weight", ["yes=-1"], "a positive weight"),
+    ],
+)
+def test_a_bad_pair_names_its_option(parameters, name, entries, message):
+    with pytest.raises(InputError, match=message):
+        parameters(**{name: entries})
+
+
+def test_weights_reach_the_fit_and_the_scores(run):
+    x = np.arange(1.0, 25)
+    data = pd.DataFrame({"x": x, "w": x % 2, "y": np.where(x % 2, 2.5 * x, 100 - x)})
+    printed = run("fit t.csv --target y --weight W --folds 2 --jobs 1", data)
+    assert printed.out.startswith("y = 2.5 * x\n")
+    assert "weighted by 'w'" in printed.out
+    assert "learner    1.0000" in printed.out
+
+
+def test_class_weights_reach_the_fit(run):
+    data = "x,y\n" + "".join(f"{x % 3}.5,{'rare' if x < 3 else 'usual'}\n" for x in range(30))
+    assert "under 20% of class 'rare'" in run("fit t.csv --target y --jobs 1 --folds 2", data).out
+    run("fit t.csv --target y --class-weight rare=50 --folds 0")
+    assert load_model("model.json").predict(pd.DataFrame({"x": [1.5]}))[0] == "rare"
+
+
+def test_help_groups_the_options(run):
+    sections = run("fit --help").out.split("\n\n")
+    (scores,) = (text for text in sections if text.startswith("Scores on unseen rows:"))
+    assert [line.split()[0] for line in scores.splitlines() if line.startswith("  --")] == [
+        "--folds",
+        "--group",
+        "--time",
+    ]
