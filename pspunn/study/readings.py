@@ -1,6 +1,7 @@
 """What a study records of a fitted estimator, besides its scores. All of it is plain data."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from numbers import Real
@@ -15,6 +16,7 @@ from pspunn.study.results import PLACE_COLUMNS, TUNED_PREFIX
 
 # Classes such as RidgeCV have no best_params_, and keep each choice as an attribute.
 _CHOSEN_BY_CV = ("alpha", "C", "l1_ratio", "n_nonzero_coefs")
+_DRAWN = ("iteration", "evaluations", "best_fitness", "mean_n_hidden")
 
 
 def size(estimator: BaseEstimator) -> dict[str, int]:
@@ -45,12 +47,10 @@ def history(estimator: BaseEstimator) -> dict[str, list[Any]] | None:
         return None
     try:
         frame = _as_frame(record)
+        frame.columns = [f"history_{n}" if _misleads(n, c) else str(n) for n, c in frame.items()]
         if "iteration" not in frame:
             frame.insert(0, "iteration", range(1, len(frame) + 1))
-        columns = {
-            f"history_{name}" if name in PLACE_COLUMNS else str(name): column.tolist()
-            for name, column in frame.items()
-        }
+        columns = {name: column.tolist() for name, column in frame.items()}
         if len(columns) < frame.shape[1]:
             raise ValueError("two columns share a name")
     except (ValueError, TypeError) as error:
@@ -68,10 +68,18 @@ def search_totals(columns: Mapping[str, list[Any]]) -> dict[str, float]:
     """Return where a history ends: its fitness, and the evaluations that it took."""
     totals = {}
     for name, column in (("final_fitness", "best_fitness"), ("evaluations", "evaluations")):
-        numbers = (v for v in reversed(columns.get(column, [])) if isinstance(v, Real) and v == v)
+        values = reversed(columns.get(column, []))
+        numbers = (value for value in values if isinstance(value, Real) and math.isfinite(value))
         if (last := next(numbers, None)) is not None:
             totals[name] = float(last)
     return totals
+
+
+def _misleads(name: object, column: pd.Series) -> bool:
+    """Tell whether a history's column has a name that means something else in the curves."""
+    if name == "iteration" and not (column.is_unique and column.notna().all()):
+        return True
+    return name in PLACE_COLUMNS or (name in _DRAWN and not pd.api.types.is_numeric_dtype(column))
 
 
 def _as_frame(record: Any) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -59,6 +59,7 @@ def run_study(
     n_jobs: int | None = None,
     scheduler: str | None = None,
     uci_copies: str | os.PathLike[str] | None = None,
+    verbose: bool = False,
 ) -> StudyResults:
     """Run an experiment as ``pspunn run`` does. The same call resumes it.
 
@@ -74,6 +75,8 @@ def run_study(
         The address of a Dask scheduler, whose workers then do the fits.
     uci_copies : path, optional
         A folder of files to read in place of the UCI sets of the same names.
+    verbose : bool, default=False
+        Say on stderr how each table was read, as the report does, and how far the fits are.
 
     Returns
     -------
@@ -96,21 +99,25 @@ def run_study(
             name, study = "study", prepare_study(parse_spec(dict(spec)), Path(), "study", copies)
         else:
             name, study = Path(spec).stem, load_study(Path(spec).expanduser(), copies)
+        say: Callable[[str], None] = partial(print, file=sys.stderr) if verbose else lambda _: None
         for note in notes(study):
-            _warn(note)
+            (_warn if ": Warning: " in note else say)(note)
         folder = Path("results", name) if out is None else Path(out).expanduser()
-        completed = carry_out(study, folder, workers, _ignore, lambda _: nullcontext(_ignore))
+        completed = carry_out(study, folder, workers, say, partial(_in_tenths, say))
     for failure in completed.failures:
         _warn(failure)
     return saved.load_results(folder)
 
 
+@contextmanager
+def _in_tenths(say: Callable[[str], None], title: str) -> Iterator[Callable[[int, int], None]]:
+    """Report progress in ten lines at most, which suits a notebook or a log."""
+    once = cache(say)
+    yield lambda done, total: once(f"{title}: {10 * done // total * 10}% of {total} runs")
+
+
 def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=3)
-
-
-def _ignore(*_: object) -> None:
-    pass
 
 
 def choose_workers(
@@ -130,8 +137,8 @@ def notes(study: Study) -> list[str]:
     """Return what the user should know before the first fit."""
     summaries = [dataset.summary for dataset in study.datasets]
     return [f"{summary.name}: {note}" for summary in summaries for note in summary.notes] + [
-        f"{entry_name(entry)}: A grid of over {LARGEST_SMALL_GRID} points keeps no history_ of its "
-        "fits, unless it has history = true."
+        f"{entry_name(entry)}: Warning: a grid of over {LARGEST_SMALL_GRID} points keeps no "
+        "history_ of its fits, unless it has history = true."
         for entry in study.spec.methods
         if entry.history is None and count_points(entry) > LARGEST_SMALL_GRID
     ]

@@ -79,7 +79,7 @@ def load_results(folder: str | os.PathLike[str]) -> StudyResults:
     if not (folder / RUNS).is_file():
         raise InputError(f"{folder} is not the folder of a finished study: it has no {RUNS}.")
     try:
-        runs = _read_table(folder / RUNS)
+        runs = _read_table(folder / RUNS, "error")
         runs = runs.reindex(columns=list(dict.fromkeys([*RUN_COLUMNS, *runs.columns])))
         runs["error"] = runs["error"].fillna("")
         for name in missing_files(folder):
@@ -144,10 +144,10 @@ def _write_table(table: pd.DataFrame, path: Path) -> None:
         )
 
 
-def _read_table(path: Path) -> pd.DataFrame:
+def _read_table(path: Path, *texts: str) -> pd.DataFrame:
     table = pd.read_csv(
         path,
-        dtype=dict.fromkeys(("dataset", "method", "error"), str),
+        dtype=dict.fromkeys(("dataset", "method", *texts), str),
         keep_default_na=False,  # a method may be named "None"
         na_values=[""],
         low_memory=False,

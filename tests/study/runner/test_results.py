@@ -50,6 +50,11 @@ def record(lab, history, entry=""):
         ("pd.DataFrame({'epoch': [5, 9], 'a': 1}).set_index('epoch')", {"epoch": [5, 9]}),
         ("{'loss': [np.float32(3.5), 2], 'seen': [7]}", {"loss": [3.5, 2]}),
         ("[{'loss': 3, 'step': '=a'}, {'loss': 2, 'step': 'NA'}]", {"step": ["=a", "NA"]}),
+        (
+            "{'error': [3.5, 2], 'iteration': [7, 7]}",
+            {"error": [3.5, 2], "history_iteration": [7, 7]},
+        ),
+        ("{'best_fitness': ['poor', 'fair']}", {"history_best_fitness": ["poor", "fair"]}),
         ("[3.5, 2]", {"value": [3.5, 2]}),
         ("[(1, 3.5), (2, 2)]", {"value_1": [3.5, 2]}),
         ("{'fold': [4, 5], 'at': [np.ones(2)] * 2}", {"history_fold": [4, 5], "fold": [2, 2]}),
@@ -154,14 +159,16 @@ def test_a_folder_that_cannot_be_opened_names_the_cause(lab):
         load_results("out")
 
 
-def test_run_study_tells_apart_two_experiments_with_a_module_of_one_name(lab, monkeypatch):
+def test_run_study_tells_apart_two_experiments_with_a_module_of_one_name(lab, monkeypatch, capsys):
     monkeypatch.setattr(runner, "LocalWorkers", lambda _: lab.new_workers())
     monkeypatch.setattr(runner, "write_report", lambda *_: [])
     for fitness in (1, 2):
         lab.write(f"{fitness}/mine.py", MINE.format(history={"best_fitness": [fitness]}))
         path = lab.write(f"{fitness}/s.toml", spec('{ estimator = "mine.Recording" }'))
         assert set(run_study(path, n_jobs=2).runs["final_fitness"]) == {fitness}
-    assert Path("results/s/runs.csv").exists()
+    assert not capsys.readouterr().err
+    run_study(path, verbose=True)
+    assert "3 of 3 runs are already stored in results" in capsys.readouterr().err
 
     broken = {"estimator": "sklearn.dummy.DummyClassifier", "params": {"strategy": "constant"}}
     with pytest.warns(UserWarning, match="Failed: DummyClassifier"):
