@@ -27,6 +27,7 @@ _NUMERICAL_CODE = (
     "paper/**/*.py",
     "learner/**/*.py",
     "estimators/**/*.py",
+    "grouping.py",
     "jit.py",
     "study/fitting.py",
     "study/readings.py",
