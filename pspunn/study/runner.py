@@ -39,7 +39,7 @@ from pspunn.study.spec import parse_spec
 from pspunn.study.store import STORE_FOLDER, Outcome, locked_store
 
 _NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE)
-_OUTPUTS = (*_NUMBERS, "report.md", "tables", "figures", STORE_FOLDER)
+_OUTPUTS = (*_NUMBERS, "report.md", "report.html", "tables", "figures", STORE_FOLDER)
 
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 
