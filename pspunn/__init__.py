@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pspunn.estimators.cascade import CascadeCorrelationClassifier
     from pspunn.estimators.product_unit import ProductUnitClassifier, ProductUnitRegressor
     from pspunn.estimators.pso_mlp import PSOMLPClassifier
-    from pspunn.estimators.pspunn import PSPUNNClassifier
+    from pspunn.estimators.pspunn import PSPUNNClassifier, PSPUNNRegressor
     from pspunn.modelfile import load_model, save_model
     from pspunn.study.runner import run_study
     from pspunn.study.saved import load_results
@@ -23,6 +23,7 @@ __all__ = [
     "InputError",
     "PSOMLPClassifier",
     "PSPUNNClassifier",
+    "PSPUNNRegressor",
     "ProductUnitClassifier",
     "ProductUnitRegressor",
     "load_model",
@@ -37,6 +38,7 @@ _MODULE_OF = {
     "InputError": "errors",
     "PSOMLPClassifier": "estimators.pso_mlp",
     "PSPUNNClassifier": "estimators.pspunn",
+    "PSPUNNRegressor": "estimators.pspunn",
     "ProductUnitClassifier": "estimators.product_unit",
     "ProductUnitRegressor": "estimators.product_unit",
     "load_model": "modelfile",

@@ -20,19 +20,27 @@ class Method:
     from_pspunn : callable, optional
         Takes PSPUNN's number of units and training accuracy on the same rows, and returns the
         parameters that the paper's protocol derives from them.
+    open_points : tuple of str
+        Its parameters that the paper leaves open, and that an experiment's readings vary.
     """
 
     label: str
     estimators: Mapping[str, str]
     params: Mapping[str, Any] = field(default_factory=dict)
     from_pspunn: Callable[[int, float], Mapping[str, Any]] | None = None
+    open_points: tuple[str, ...] = ()
 
 
-_PSPUNN = {"classification": "pspunn.PSPUNNClassifier"}
+LEADER = "pspunn"  # the method that the others follow
+
+_PSPUNN = {"classification": "pspunn.PSPUNNClassifier", "regression": "pspunn.PSPUNNRegressor"}
 
 METHODS = {
-    "pspunn": Method("PSPUNN", _PSPUNN),
-    "pso-fhmax": Method("PSO-FHmax", _PSPUNN, {"learn_structure": False}),
+    LEADER: Method("PSPUNN", _PSPUNN, open_points=("max_hidden", "error")),
+    # With no size to trade it against, every form of the error ranks particles alike.
+    "pso-fhmax": Method(
+        "PSO-FHmax", _PSPUNN, {"learn_structure": False}, open_points=("max_hidden",)
+    ),
     "pso-fhmin": Method(
         "PSO-FHmin",
         _PSPUNN,
@@ -43,6 +51,7 @@ METHODS = {
         "Cascade-Correlation",
         {"classification": "pspunn.CascadeCorrelationClassifier"},
         from_pspunn=lambda _, accuracy: {"target_accuracy": accuracy},
+        open_points=("scaling",),
     ),
     "pso-mlp": Method("PSO-MLP", {"classification": "pspunn.PSOMLPClassifier"}),
     "product-unit": Method(
@@ -53,3 +62,9 @@ METHODS = {
         },
     ),
 }
+
+
+def depends_on(name: str) -> tuple[str, ...]:
+    """Return the open points that change a method: its own, and PSPUNN's if it follows PSPUNN."""
+    method = METHODS[name]
+    return (*(METHODS[LEADER].open_points if method.from_pspunn else ()), *method.open_points)

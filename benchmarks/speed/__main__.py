@@ -15,6 +15,7 @@ _REPORT = Path(__file__).resolve().parents[2] / "results" / "benchmarks" / "spee
 _PARTS = {
     "pspunn": fits.pspunn,
     "fhmax": fits.fhmax,
+    "evaluate": fits.evaluate,
     "arithmetic": fits.arithmetic,
     "startup": processes.startup,
     "scaling": processes.scaling,

@@ -14,7 +14,7 @@ N_PARTICLES = 10
 MAX_HIDDEN = 40
 
 
-def _objective(X: Floats, y: Integers, flags: bool) -> tuple[Callable[[Floats], Floats], int]:
+def numpy_fitness(X: Floats, y: Integers, flags: bool) -> tuple[Callable[[Floats], Floats], int]:
     """Return the fitness of a swarm, with one `lstsq` a particle, and a particle's length."""
     log_bases = np.log(1 + 2 * (X - X.min(axis=0)) / np.ptp(X, axis=0)).T.copy()
     targets = np.asfortranarray(np.eye(y.max() + 1)[y])
@@ -40,7 +40,7 @@ def _objective(X: Floats, y: Integers, flags: bool) -> tuple[Callable[[Floats], 
 
 def fit_with_numpy(X: Floats, y: Integers, flags: bool, max_iter: int, seed: int) -> float:
     """Return the best fitness. The NumPy swarm step makes it visit the kernel's particles."""
-    objective, n_dimensions = _objective(X, y, flags)
+    objective, n_dimensions = numpy_fitness(X, y, flags)
     motion = Motion()
     swarm = Swarm.start(objective, N_PARTICLES, n_dimensions, motion, np.random.default_rng(seed))
     for inertia in motion.inertias(max_iter):
@@ -50,7 +50,7 @@ def fit_with_numpy(X: Floats, y: Integers, flags: bool, max_iter: int, seed: int
 
 def fit_with_pyswarms(X: Floats, y: Integers, flags: bool, max_iter: int, seed: int) -> float:
     """Return the best fitness that pyswarms finds with as many evaluations."""
-    objective, n_dimensions = _objective(X, y, flags)
+    objective, n_dimensions = numpy_fitness(X, y, flags)
     # pyswarms starts a log file in the working folder, on import and for each optimiser.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         from pyswarms.single import GlobalBestPSO

@@ -8,14 +8,15 @@ from importlib.metadata import version
 
 import numpy as np
 
-from benchmarks.speed.baselines import fit_with_numpy, fit_with_pyswarms
+from benchmarks.speed.baselines import fit_with_numpy, fit_with_pyswarms, numpy_fitness
 from benchmarks.speed.findings import Findings, Target
 from pspunn import PSPUNNClassifier
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import Scaling
-from pspunn.paper.fitness import Problem
+from pspunn.paper.fitness import Fitness
 from pspunn.paper.kernel_search import CompiledFitness
+from pspunn.swarm.problem import Problem
 
 _SEED = 0
 _EXP_FLOPS = 23  # ten multiply-adds, and three additions to split off the whole part
@@ -109,6 +110,47 @@ def fhmax(quick: bool) -> Findings:
     )
 
 
+def evaluate(quick: bool) -> Findings:
+    """Time `problem.evaluate` as an optimiser of the user's meets it."""
+    rows, targets = [], []
+    for name, dataset in EMBEDDED.items():
+        X, y = _training_rows(name)
+        kernel, plain = _seconds_per_batch(X, y, 2 if quick else 50)
+        rows.append(
+            {
+                "Data": f"{dataset.label}, {len(X):,} x {X.shape[1]}",
+                "problem.evaluate, ms": f"{1e3 * kernel:.3f}",
+                "NumPy, ms": f"{1e3 * plain:.3f}",
+                "NumPy / problem.evaluate": f"{plain / kernel:.1f}",
+            }
+        )
+        targets.append(_at_least(f"problem.evaluate on {dataset.label}", plain / kernel, 10))
+    return Findings(
+        "problem.evaluate against plain NumPy, batches of ten",
+        "Processor time for ten positions drawn from [-1, 1], which have about 20 units each: the "
+        "median of five passes over the same batches. It includes the problem's checks and "
+        "records. Every position is scored in full, with no `to_beat`.",
+        rows,
+        targets,
+    )
+
+
+def _seconds_per_batch(X: Floats, y: Integers, n_batches: int) -> list[float]:
+    """Return the time of `problem.evaluate`, and that of NumPy."""
+    plain, dimension = numpy_fitness(X, y, True)
+    batches = np.random.default_rng(_SEED).uniform(-1, 1, (n_batches, 10, dimension))
+    seconds = []
+
+    def race(problem: Problem, _: object) -> None:
+        np.testing.assert_allclose(problem.evaluate(batches[0]), plain(batches[0]), atol=1e-6)
+        for score in (problem.evaluate, plain):
+            passes = partial(lambda score: [score(batch) for batch in batches], score)
+            seconds.append(_median_seconds(passes, budget=5)[0] / n_batches)
+
+    PSPUNNClassifier(optimizer=race).fit(X, y)
+    return seconds
+
+
 def arithmetic(quick: bool) -> Findings:
     """Compare the kernel's rate of arithmetic with the best that this core reaches."""
     size = 300 if quick else 1500
@@ -123,10 +165,8 @@ def arithmetic(quick: bool) -> Findings:
             flops = n_units * len(X) * (2 * X.shape[1] + _EXP_FLOPS + 1 + n_units + 1)
             flops += (n_units + 1) ** 3 // 3 + 2 * (n_units + 1) ** 2 * (y.max() + 1)
             n_particles = 1 + (10**7 if quick else 10**9) // flops
-            problem = Problem(log_bases, y, n_units, learn_structure=False)
-            positions = np.random.default_rng(_SEED).normal(
-                size=(n_particles, problem.n_dimensions)
-            )
+            problem = Fitness(log_bases, y, n_units, learn_structure=False)
+            positions = np.random.default_rng(_SEED).normal(size=(n_particles, problem.dimension))
             seconds = _median_seconds(partial(CompiledFitness(problem), positions), budget=5)[0]
             rate = flops * n_particles / seconds
             rows.append(

@@ -1,15 +1,17 @@
 """Cascade-Correlation, the paper's baseline for learning a structure."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
-from pspunn.paper.cascade_growth import CascadeSettings, grow_cascade
+from pspunn.paper.cascade_growth import SCALINGS, CascadeSettings, grow_cascade
 from pspunn.paper.quickprop import Phase
 
 
@@ -17,7 +19,7 @@ class CascadeCorrelationClassifier(TableClassifier):
     """A network that adds one frozen sigmoid unit at a time (Fahlman and Lebiere, 1990).
 
     Each new unit is the best of a pool of candidates, trained by quickprop to covary with the
-    remaining error. It is fed by the inputs, which are standardised, and by all earlier units.
+    remaining error. It is fed by the scaled inputs and by all earlier units.
 
     Parameters
     ----------
@@ -25,6 +27,7 @@ class CascadeCorrelationClassifier(TableClassifier):
         The most hidden units.
     target_accuracy : float, default=1.0
         Growth stops once the training accuracy reaches this, which may be with no hidden unit.
+        If `max_hidden` units do not reach it, the fit gives a ConvergenceWarning.
     output_activation : {"linear", "sigmoid"}, default="linear"
     output_epsilon : float, default=0.35
         The outputs' step size, before division by the number of rows.
@@ -40,6 +43,9 @@ class CascadeCorrelationClassifier(TableClassifier):
         The size of the pool.
     max_epochs : int, default=100
         The most epochs in one phase of output or candidate training.
+    scaling : {"standard", "paper"}, default="standard"
+        Each input gets a mean of 0 and a variance of 1, or is mapped to [1, 3] like PSPUNN's in
+        Wang et al. (2008). Quickprop is slower on inputs that are not centred, and adds more units.
 
     Attributes
     ----------
@@ -73,6 +79,7 @@ class CascadeCorrelationClassifier(TableClassifier):
         "candidate_patience": parameters.integer(1, limits.MAX_ITERATIONS),
         "n_candidates": parameters.integer(1, limits.MAX_HIDDEN),
         "max_epochs": parameters.integer(1, limits.MAX_ITERATIONS),
+        "scaling": parameters.one_of(*SCALINGS),
         "random_state": parameters.RANDOM_STATE,
     }
 
@@ -89,6 +96,7 @@ class CascadeCorrelationClassifier(TableClassifier):
         candidate_patience: int = 8,
         n_candidates: int = 8,
         max_epochs: int = 100,
+        scaling: str = "standard",
     ) -> None:
         self.max_hidden = max_hidden
         self.target_accuracy = target_accuracy
@@ -99,6 +107,7 @@ class CascadeCorrelationClassifier(TableClassifier):
         self.candidate_patience = candidate_patience
         self.n_candidates = n_candidates
         self.max_epochs = max_epochs
+        self.scaling = scaling
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -127,13 +136,23 @@ class CascadeCorrelationClassifier(TableClassifier):
             self.n_candidates,
             Phase(self.output_epsilon, 0.0001, 0.01, self.output_patience, self.max_epochs),
             Phase(self.candidate_epsilon, 0.0, 0.03, self.candidate_patience, self.max_epochs),
+            self.scaling,
         )
         rng = parameters.generator(self.random_state)
         try:
             with one_blas_thread(), np.errstate(over="raise", invalid="raise"):
-                network = grow_cascade(inputs, labels, settings, rng)
+                network, accuracy = grow_cascade(inputs, labels, settings, rng)
         except FloatingPointError as error:
             raise InputError(
                 "Quickprop diverged. Lower output_epsilon or candidate_epsilon."
             ) from error
+        if accuracy < self.target_accuracy:
+            warnings.warn(
+                f"Cascade-Correlation stopped at max_hidden={self.max_hidden} units with a "
+                f"training accuracy of {accuracy:.6g}, short of target_accuracy="
+                f"{self.target_accuracy:.6g}. Lower the target, allow more units, or try "
+                "output_activation='sigmoid' and a larger candidate_epsilon.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self._finish_fit(y, encoding, network)

@@ -1,18 +1,26 @@
-"""The paper's method as a scikit-learn classifier."""
+"""The paper's method as a scikit-learn classifier and regressor."""
 
-import math
+import inspect
+import pkgutil
+import re
 import sys
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
 
-from pspunn import jit, limits
-from pspunn.estimators.base import TableClassifier, one_blas_thread
+from pspunn import limits
+from pspunn.errors import InputError
+from pspunn.estimators.base import (
+    TableClassifier,
+    TableEstimator,
+    TableRegressor,
+    one_blas_thread,
+    report_progress,
+)
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import (
     BOOLEAN,
@@ -25,89 +33,35 @@ from pspunn.estimators.parameters import (
     one_of,
 )
 from pspunn.jit import announcing_compilation
-from pspunn.model.arrays import Floats
+from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.paper.fitness import HISTORY_COLUMNS, Problem, ReferenceSearch
-from pspunn.paper.kernel_search import CompiledSearch
+from pspunn.paper.fitness import CRITERIA, ERRORS, Fitness
+from pspunn.paper.search import Search, TradeOff
 from pspunn.swarm.inertia import Motion
+from pspunn.swarm.optimizers import OPTIMIZERS
+from pspunn.swarm.problem import Optimizer
 
-_PROGRESS_LINES = 20
-# Compiled code does not see Ctrl-C, so it returns after this many multiply-adds: under a second.
-_WORK_PER_SLICE = 5e9
+_ARGUMENTS = {"optimizer": ("problem", "rng"), "fitness": ("mse", "n_hidden", "n_rows")}
 
 
-class PSPUNNClassifier(FormulaMixin, TableClassifier):
-    """A product-unit network whose exponents and size are found by a particle swarm.
+def _function_or(names: Collection[str]) -> Rule:
+    """Accept a function or its name. Opening a model file checks this, so it imports nothing."""
 
-    This is the method of Wang, Qin, Heng and Liu (2008), and the defaults are their settings.
-    Inputs are mapped to [1, 3]. A particle holds a flag and the exponents for each of
-    `max_hidden` units; its output weights come from least squares, and its fitness is
-    ``MSE + k * n_hidden / max_hidden``.
+    def accepts(value: object) -> bool:
+        if isinstance(value, str):
+            return value in names or bool(re.fullmatch(r"\w+(\.\w+)*:\w+", value))
+        return value is None or callable(value)
 
-    Parameters
-    ----------
-    max_hidden : int, default=40
-        The most product units that the network may have.
-    k : float, default=2.0
-        The weight of the size penalty.
-    error : {"mse", "log_mse"}, default="mse"
-        The error term of the fitness. The logarithm gives larger networks.
-    learn_structure : bool, default=True
-        If False, there are no flags and no penalty, and the network has `max_hidden` units.
-    n_particles : int, default=10
-        The size of the swarm.
-    max_iter : int, default=2000
-        The number of iterations. The search never stops early.
-    backend : {"auto", "numba", "numpy"}, default="auto"
-        ``"numba"``, which ``"auto"`` chooses, is the compiled kernel. ``"numpy"`` is the
-        reference, which runs the same search with one SVD for each particle.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the swarm.
-    c1, c2 : float, default=2.0
-        The pull towards a particle's own best position, and towards the swarm's.
-    inertia_start, inertia_end : float, default=0.9 and 0.4
-        The inertia of the first and the last iteration. It changes linearly in between.
-    velocity_limit : float, default=2.0
-        The largest size of any component of a velocity.
-    constriction : float, default=1.0
-        The share of its velocity by which a particle moves.
-    verbose : bool or int, default=False
-        Whether to report progress on stderr.
+    return Rule(f"None, a function, 'module:function' or {one_of(*names).wanted}", accepts)
 
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-    n_hidden_ : int
-        The number of product units. With none, the model predicts the largest class.
-    exponents_ : ndarray of shape (n_hidden_, n_inputs)
-        The exponents of the inputs, once mapped to [1, 3].
-    input_names_ : ndarray of shape (n_inputs,)
-        A number column is one input. Each category, and each column with gaps, adds one.
-    output_weights_, intercept_ : ndarray
-        The weights and constants of `formula`.
-    history_ : DataFrame
-        A row for each iteration: ``iteration`` (from 1), ``best_fitness`` and ``best_n_hidden``
-        of the global best, and ``mean_n_hidden`` and ``flag_flips`` over the whole swarm.
-    n_iter_ : int
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Only if the columns of X have names.
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from pspunn import PSPUNNClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = PSPUNNClassifier(random_state=0).fit(X, y)
-    >>> model.n_hidden_ < 10 and model.score(X, y) > 0.9
-    True
-    """
+class _PSPUNN(FormulaMixin, TableEstimator):
+    """The parameters and the search, which are the same for classes and for numbers."""
 
-    _link = "clip"
     _rules: ClassVar[Mapping[str, Rule]] = {
         "max_hidden": integer(1, limits.MAX_HIDDEN),
         "k": number(0, 1e6),
-        "error": one_of("mse", "log_mse"),
+        "error": one_of(*ERRORS),
         "learn_structure": BOOLEAN,
         "n_particles": integer(1, limits.MAX_PARTICLES),
         "max_iter": integer(1, limits.MAX_ITERATIONS),
@@ -120,6 +74,8 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         "velocity_limit": number(1e-6, 1000),
         "constriction": number(1e-6, 100),
         "verbose": VERBOSE,
+        "optimizer": _function_or(OPTIMIZERS),
+        "fitness": _function_or(CRITERIA),
     }
 
     def __init__(
@@ -140,6 +96,8 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         velocity_limit: float = Motion.velocity_limit,
         constriction: float = Motion.constriction,
         verbose: bool | int = False,
+        optimizer: Optimizer | str | None = None,
+        fitness: TradeOff | str | None = None,
     ) -> None:
         self.max_hidden = max_hidden
         self.k = k
@@ -156,6 +114,174 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         self.velocity_limit = velocity_limit
         self.constriction = constriction
         self.verbose = verbose
+        self.optimizer = optimizer
+        self.fitness = fitness
+
+    def _find_network(self, inputs: Floats, target: Integers | Floats) -> ProductNetwork:
+        """Search for the network, and set `history_` and `n_iter_`."""
+        scaling = Scaling.to_paper_range(inputs)
+        fitness = Fitness(
+            scaling.log_bases(inputs),
+            target,
+            int(self.max_hidden),
+            bool(self.learn_structure),
+            float(self.k),
+            self.error,
+        )
+        limits.check_limit(
+            len(target) * fitness.max_hidden, limits.MAX_CELLS, "values (rows x max_hidden)"
+        )
+        limits.check_limit(
+            int(self.n_particles) * fitness.dimension,
+            limits.MAX_SWARM_VALUES,
+            "values in the swarm (n_particles x max_hidden x inputs)",
+        )
+        with one_blas_thread(), announcing_compilation("the PSPUNN kernel"):
+            best, history = self._search(fitness)
+            solution = fitness.solve(best)
+        if history["best_fitness"].iloc[-1] == np.inf:
+            raise InputError("The fitness was infinite for every network that the search tried.")
+        self.history_, self.n_iter_ = history, len(history)
+        exponents = fitness.exponents(best)
+        exponents[:, scaling.low == scaling.high] = 0  # a constant column's base is always 1
+        return ProductNetwork(
+            scaling,
+            exponents,
+            solution.log_shifts,
+            np.full(len(exponents), MAX_LOG_VALUE),
+            solution.weights,
+            solution.bias,
+        )
+
+    def _search(self, fitness: Fitness) -> tuple[Floats, pd.DataFrame]:
+        trade_off: TradeOff | None = None
+        if isinstance(self.fitness, str) and self.fitness in CRITERIA:
+            trade_off = fitness.criterion(self.fitness)
+        elif self.fitness is not None:
+            trade_off = _users_function("fitness", self.fitness)
+        sizes = int(self.n_particles), int(self.max_iter)
+        search = Search(fitness, trade_off, *sizes, self.backend != "numpy", self._report)
+        motion = Motion(
+            **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
+        )
+        rng = generator(self.random_state)
+        if self.optimizer is None:
+            return search.by_swarm(motion, rng)
+        if isinstance(self.optimizer, str) and (built_in := OPTIMIZERS.get(self.optimizer)):
+            return search.by_optimizer(lambda problem, rng: built_in(problem, rng, motion), rng)
+        return search.by_optimizer(_users_function("optimizer", self.optimizer), rng)
+
+    def _report(self, iteration: int, fitness: float, n_hidden: int) -> None:
+        report_progress(iteration, self.max_iter)
+        if self.verbose:
+            print(
+                f"Iteration {iteration:,} of {self.max_iter:,}: fitness {fitness:.6g} "
+                f"with {n_hidden} units",
+                file=sys.stderr,
+            )
+
+
+def _users_function(parameter: str, value: Any) -> Callable[..., Any]:
+    """Return the function that `value` is or names, if it takes the parameter's arguments."""
+    function = value
+    if isinstance(value, str):
+        try:
+            function = pkgutil.resolve_name(value)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot find the {parameter} {value!r}: {error}.") from error
+    try:
+        inspect.signature(function).bind(*_ARGUMENTS[parameter])
+    except TypeError as error:
+        wanted = ", ".join(_ARGUMENTS[parameter])
+        raise InputError(f"The {parameter} must be a function of ({wanted}): {error}.") from error
+    except ValueError:  # compiled functions need not tell their arguments
+        pass
+    return function
+
+
+class PSPUNNClassifier(_PSPUNN, TableClassifier):
+    """A product-unit network whose exponents and size are found by a particle swarm.
+
+    This is the method of Wang, Qin, Heng and Liu (2008), and the defaults are their settings.
+    Inputs are mapped to [1, 3]. A particle holds a flag and the exponents for each of
+    `max_hidden` units; its output weights come from least squares, and its fitness is
+    ``MSE + k * n_hidden / max_hidden``.
+
+    Parameters
+    ----------
+    max_hidden : int, default=40
+        The most product units that the network may have.
+    k : float, default=2.0
+        The weight of the size penalty.
+    error : {"mse", "mse_per_output", "log_mse"}, default="mse"
+        The error term of the fitness: summed over the outputs, averaged over them, or its
+        logarithm. The average gives smaller networks, and the logarithm larger ones.
+    learn_structure : bool, default=True
+        If False, there are no flags and no penalty, and the network has `max_hidden` units.
+    n_particles : int, default=10
+        The size of the swarm.
+    max_iter : int, default=2000
+        The number of iterations. The search never stops early.
+    backend : {"auto", "numba", "numpy"}, default="auto"
+        ``"numba"``, which ``"auto"`` chooses, is the compiled kernel. ``"numpy"`` is the
+        reference, which runs the same search with one SVD for each particle.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the swarm.
+    c1, c2 : float, default=2.0
+        The pull towards a particle's own best position, and towards the swarm's.
+    inertia_start, inertia_end : float, default=0.9 and 0.4
+        The inertia of the first and the last iteration. It changes linearly in between.
+    velocity_limit : float, default=2.0
+        The largest size of any component of a velocity.
+    constriction : float, default=1.0
+        The share of its velocity by which a particle moves. This scales the position step alone,
+        and is not Clerc's constriction, for which use ``optimizer="clerc"``.
+    verbose : bool or int, default=False
+        Whether to report progress on stderr.
+    optimizer : callable, str or None, default=None
+        None is the paper's swarm, which makes ``n_particles * (max_iter + 1)`` evaluations. Any
+        other optimiser is held to ``n_particles * max_iter``: ``"pso"`` (the same swarm),
+        ``"ring"``, ``"clerc"``, ``"differential_evolution"``, ``"random_search"``, a function
+        ``optimizer(problem, rng)``, or ``"module:function"``. The function calls
+        ``problem.evaluate`` on arrays of shape ``(n, problem.dimension)`` while
+        ``problem.remaining`` allows; the problem keeps the best position.
+    fitness : callable, str or None, default=None
+        Replaces the paper's fitness, and with it `k` and `error`: ``"bic"``, ``"aic"``, a function
+        ``fitness(mse, n_hidden, n_rows)``, or ``"module:function"``. The function takes two arrays
+        and a number, and returns an array; lower is better. `mse` is summed over the outputs, and
+        is at least 1e-12.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_hidden_ : int
+        The number of product units. With none, the model predicts the largest class.
+    exponents_ : ndarray of shape (n_hidden_, n_inputs)
+        The exponents of the inputs, once mapped to [1, 3].
+    input_names_ : ndarray of shape (n_inputs,)
+        A number column is one input. Each category, and each column with gaps, adds one.
+    output_weights_, intercept_ : ndarray
+        The weights and constants of `formula`.
+    history_ : DataFrame
+        A row for each iteration: ``iteration`` (from 1), ``best_fitness`` and ``best_n_hidden``
+        of the global best, ``mean_n_hidden`` and ``flag_flips`` over the whole swarm, and the
+        ``evaluations`` so far. With an `optimizer`, an iteration is `n_particles` evaluations.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if the columns of X have names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pspunn import PSPUNNClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PSPUNNClassifier(random_state=0).fit(X, y)
+    >>> model.n_hidden_ < 10 and model.score(X, y) > 0.9
+    True
+    """
+
+    _link = "clip"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Search for the network.
@@ -174,75 +300,52 @@ class PSPUNNClassifier(FormulaMixin, TableClassifier):
         frame, target = self._start_fit(X, y)
         labels = self._fit_classes(target)
         encoding, inputs = self._encode(frame)
-        scaling = Scaling.to_paper_range(inputs)
-        problem = Problem(
-            scaling.log_bases(inputs),
-            labels,
-            int(self.max_hidden),
-            bool(self.learn_structure),
-            float(self.k),
-            log_error=self.error == "log_mse",
-        )
-        limits.check_limit(
-            len(labels) * problem.max_hidden, limits.MAX_CELLS, "values (rows x max_hidden)"
-        )
-        limits.check_limit(
-            int(self.n_particles) * problem.n_dimensions,
-            limits.MAX_SWARM_VALUES,
-            "values in the swarm (n_particles x max_hidden x inputs)",
-        )
-        with one_blas_thread(), announcing_compilation("the PSPUNN kernel"):
-            best, history = self._search(problem)
-            solution = problem.solve(best)
-        exponents = problem.exponents(best)
-        exponents[:, scaling.low == scaling.high] = 0  # a constant column's base is always 1
-        self.history_ = _history_frame(history)
-        self.n_iter_ = len(history)
-        network = ProductNetwork(
-            scaling,
-            exponents,
-            solution.log_shifts,
-            np.full(len(exponents), MAX_LOG_VALUE),
-            solution.weights,
-            solution.bias,
-        )
-        return self._finish_fit(y, encoding, network)
-
-    def _search(self, problem: Problem) -> tuple[Floats, Floats]:
-        """Return the best position, and a row of `HISTORY_COLUMNS` for each iteration."""
-        motion = Motion(
-            **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
-        )
-        compiles = self.backend != "numpy" and jit.is_enabled()
-        backend = CompiledSearch if compiles else ReferenceSearch
-        search = backend(problem, motion, int(self.n_particles), generator(self.random_state))
-        inertias = motion.inertias(self.max_iter)
-        slice_length = math.ceil(_WORK_PER_SLICE / (int(self.n_particles) * _work(problem)))
-        history = np.empty((len(inertias), len(HISTORY_COLUMNS)))
-        report_every = math.ceil(len(inertias) / _PROGRESS_LINES)
-        for period in gen_batches(len(inertias), report_every):
-            for start in range(period.start, period.stop, slice_length):
-                part = slice(start, min(start + slice_length, period.stop))
-                history[part] = search.advance(inertias[part])
-            if self.verbose:
-                fitness, n_hidden = history[period.stop - 1, :2]
-                print(
-                    f"Iteration {period.stop:,} of {len(inertias):,}: fitness {fitness:.6g} "
-                    f"with {n_hidden:.0f} units",
-                    file=sys.stderr,
-                )
-        return search.swarm.best_position[search.swarm.leader], history
+        return self._finish_fit(y, encoding, self._find_network(inputs, labels))
 
 
-def _work(problem: Problem) -> int:
-    """Estimate the multiply-adds for one particle, if all of its units are active."""
-    n_rows, n_inputs = problem.log_bases.shape
-    return problem.max_hidden * (n_rows + 30) * (n_inputs + problem.max_hidden + 20)
+class PSPUNNRegressor(_PSPUNN, TableRegressor):
+    """PSPUNN for a numeric target, which the paper does not try.
 
+    The parameters and attributes are those of `PSPUNNClassifier`, without `classes_`. The target
+    is standardised for the search, so the MSE in the fitness is ``1 - R2``, whatever the units.
+    A unit then has to explain ``k / max_hidden`` of the variance, 5% by default. For a closer
+    fit, lower `k`, or use ``error="log_mse"`` or ``fitness="bic"``.
 
-def _history_frame(history: Floats) -> pd.DataFrame:
-    columns: dict[str, Any] = {"iteration": np.arange(1, len(history) + 1)}
-    columns.update(zip(HISTORY_COLUMNS, history.T, strict=True))
-    for count in ("best_n_hidden", "flag_flips"):
-        columns[count] = columns[count].astype(np.int64)
-    return pd.DataFrame(columns)
+    See Also
+    --------
+    ProductUnitRegressor : Takes powers of the inputs as they are, and so can find a law.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pspunn import PSPUNNRegressor
+    >>> X = np.random.default_rng(0).uniform(1, 3, (100, 2))
+    >>> y = 5 * X[:, 0] ** 2 / X[:, 1]
+    >>> model = PSPUNNRegressor(random_state=0).fit(X, y)
+    >>> model.n_hidden_, model.score(X, y) > 0.99
+    (1, True)
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Search for the network.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Numbers or text, with NaN for a gap.
+        y : array-like of shape (n_samples,)
+            The number to predict for each row.
+
+        Returns
+        -------
+        self
+        """
+        frame, target = self._start_fit(X, y)
+        numbers, spread, scale = self._fit_numbers(target)
+        encoding, inputs = self._encode(frame)
+        mean = numbers.mean()
+        network = self._find_network(inputs, (numbers - mean) / scale)
+        network = replace(
+            network, weights=scale * network.weights, bias=mean + scale * network.bias
+        )
+        return self._finish_fit(y, encoding, network, spread=spread)

@@ -14,6 +14,8 @@ from pspunn.paper.standardisation import Standardisation
 
 _FLAT_SPOT_OFFSET = 0.1  # keeps a saturated sigmoid output learning
 
+SCALINGS = {"standard": Standardisation.fit, "paper": Standardisation.to_paper_range}
+
 
 @dataclass(frozen=True)
 class CascadeSettings:
@@ -25,13 +27,17 @@ class CascadeSettings:
     n_candidates: int
     output_phase: Phase
     candidate_phase: Phase
+    scaling: str
 
 
 def grow_cascade(
     inputs: Floats, labels: Integers, settings: CascadeSettings, rng: np.random.Generator
-) -> CascadeNetwork:
-    """Add frozen hidden units until the training accuracy or the size reaches its limit."""
-    standardisation = Standardisation.fit(inputs)
+) -> tuple[CascadeNetwork, float]:
+    """Add frozen hidden units until the training accuracy or the size reaches its limit.
+
+    Return the network and its training accuracy.
+    """
+    standardisation = SCALINGS[settings.scaling](inputs)
     sources = first_sources(standardisation.apply(inputs), settings.max_hidden)
     targets = (labels == np.arange(labels.max() + 1)[:, None]) - 0.5
     hidden_weights = np.zeros((settings.max_hidden, len(sources)))
@@ -41,12 +47,13 @@ def grow_cascade(
         feeding = sources[:n_sources]
         weights = _train_outputs(weights, feeding, targets, settings)
         outputs, errors = _output_errors(weights, feeding, targets, settings.sigmoid_outputs)
-        accurate = (outputs.argmax(axis=0) == labels).mean() >= settings.target_accuracy
-        if accurate or n_hidden == settings.max_hidden:
+        accuracy = float((outputs.argmax(axis=0) == labels).mean())
+        if accuracy >= settings.target_accuracy or n_hidden == settings.max_hidden:
             frozen = hidden_weights[:n_hidden, :n_sources].copy()
-            return CascadeNetwork(
+            network = CascadeNetwork(
                 standardisation, frozen, weights.T.copy(), settings.sigmoid_outputs
             )
+            return network, accuracy
         unit, covariances = _best_candidate(feeding, errors, settings, rng)
         hidden_weights[n_hidden, :n_sources] = unit
         sources[n_sources] = centred_logistic(unit @ feeding)

@@ -1,15 +1,24 @@
 """PSPUNN's fitness and search in plain NumPy: the reference for the compiled kernel."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pspunn.model.arrays import Booleans, Floats, Integers
-from pspunn.swarm.inertia import Motion, Swarm
+from pspunn.swarm.inertia import Motion, Objective, Swarm
 
 # Keeps the logarithm of a perfect fit finite, and rounding noise from ranking perfect fits.
 ERROR_FLOOR = 1e-12
+
+# How the paper's "mean square error" can be read: summed over the outputs, averaged over them,
+# or as a logarithm, under which those two give the same search.
+ERRORS = ("mse", "mse_per_output", "log_mse")
+
+# What a criterion of n ln(MSE) charges for each fitted number, given the number of rows.
+CRITERIA: Mapping[str, Callable[[int], float]] = {"aic": lambda _: 2.0, "bic": math.log}
 
 # What a search records after each iteration.
 HISTORY_COLUMNS = ("best_fitness", "best_n_hidden", "mean_n_hidden", "flag_flips")
@@ -50,7 +59,7 @@ def solve_outputs(log_bases: Floats, targets: Floats, exponents: Floats) -> Solu
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Fitness:
     """The training rows, and how a particle is read and scored on them.
 
     A particle holds `max_hidden` flags if the structure is learned, then each unit's exponents.
@@ -58,22 +67,22 @@ class Problem:
     Attributes
     ----------
     log_bases : ndarray of shape (n_rows, n_inputs)
-    labels : ndarray of shape (n_rows,)
-        Each row's class, counted from 0.
+    target : ndarray of shape (n_rows,)
+        Integers for each row's class, counted from 0, or floats for a standardised number.
     max_hidden : int
     learn_structure : bool
     k : float
         The weight of the size penalty. A fixed structure has no penalty.
-    log_error : bool
-        Whether the fitness takes the logarithm of the error.
+    error : str
+        One of `ERRORS`.
     """
 
     log_bases: Floats
-    labels: Integers
+    target: Integers | Floats
     max_hidden: int
     learn_structure: bool = True
     k: float = 2.0
-    log_error: bool = False
+    error: str = "mse"
 
     @property
     def n_flags(self) -> int:
@@ -81,7 +90,7 @@ class Problem:
         return self.max_hidden if self.learn_structure else 0
 
     @property
-    def n_dimensions(self) -> int:
+    def dimension(self) -> int:
         """The length of a particle."""
         return self.n_flags + self.max_hidden * self.log_bases.shape[1]
 
@@ -90,10 +99,22 @@ class Problem:
         """What each active unit adds to the fitness: ``k / Nmax``."""
         return self.k / self.max_hidden if self.learn_structure else 0.0
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the target is a number, and not a class."""
+        return self.target.dtype.kind == "f"
+
+    @property
+    def error_weight(self) -> float:
+        """What the error, summed over outputs, is multiplied by."""
+        return 1 / self.targets.shape[1] if self.error == "mse_per_output" else 1.0
+
     @cached_property
     def targets(self) -> Floats:
-        """The one-hot targets, of shape (n_rows, n_classes)."""
-        return np.eye(self.labels.max() + 1)[self.labels]
+        """The wanted outputs, of shape (n_rows, n_outputs). Classes are one-hot."""
+        if self.is_numeric:
+            return self.target.astype(np.float64)[:, None]
+        return np.eye(int(self.target.max()) + 1)[self.target.astype(np.intp)]
 
     def active(self, positions: Floats) -> Booleans:
         """Tell which units of one or many particles are in the network: hardlim of the flags."""
@@ -109,35 +130,48 @@ class Problem:
         """Return the output layer of a particle's network."""
         return solve_outputs(self.log_bases, self.targets, self.exponents(position))
 
-    def fitness(self, positions: Floats) -> Floats:
+    def __call__(self, positions: Floats, to_beat: object = None) -> Floats:
         """Return ``MSE + k Nhidden / Nmax`` for each particle: the paper's equation 9."""
         errors = np.array([self.solve(position).mse for position in positions])
-        if self.log_error:
+        if self.error == "log_mse":
             errors = np.log(np.maximum(errors, ERROR_FLOOR))
-        return errors + self.unit_cost * self.active(positions).sum(axis=1)
+        return self.error_weight * errors + self.unit_cost * self.active(positions).sum(axis=1)
+
+    def criterion(self, name: str) -> Callable[[Floats, np.ndarray, int], Floats]:
+        """Return one of `CRITERIA`. A unit's numbers are its exponents and its output weights."""
+        per_unit = self.log_bases.shape[1] + self.targets.shape[1]
+        return lambda mse, n_hidden, n_rows: (
+            n_rows * np.log(mse) + CRITERIA[name](n_rows) * per_unit * n_hidden
+        )
 
 
 class ReferenceSearch:
-    """Moves a swarm over a problem, with one SVD for every particle."""
+    """Moves a swarm in NumPy. Unless there is another `objective`, each particle takes an SVD."""
 
     def __init__(
-        self, problem: Problem, motion: Motion, n_particles: int, rng: np.random.Generator
+        self,
+        fitness: Fitness,
+        motion: Motion,
+        n_particles: int,
+        rng: np.random.Generator,
+        objective: Objective | None = None,
     ) -> None:
-        self._problem = problem
+        self._fitness = fitness
+        self._objective = objective or fitness
         self._motion = motion
-        self.swarm = Swarm.start(problem.fitness, n_particles, problem.n_dimensions, motion, rng)
+        self.swarm = Swarm.start(self._objective, n_particles, fitness.dimension, motion, rng)
 
     def advance(self, inertias: Floats) -> Floats:
         """Run an iteration for each inertia, and return a row of `HISTORY_COLUMNS` for each."""
-        problem, swarm = self._problem, self.swarm
+        fitness, swarm = self._fitness, self.swarm
         history = np.empty((len(inertias), len(HISTORY_COLUMNS)))
         for row, inertia in zip(history, inertias, strict=True):
-            before = problem.active(swarm.position)
-            swarm.step(problem.fitness, self._motion, inertia)
-            after = problem.active(swarm.position)
+            before = fitness.active(swarm.position)
+            swarm.step(self._objective, self._motion, inertia)
+            after = fitness.active(swarm.position)
             row[:] = (
                 swarm.best_value[swarm.leader],
-                problem.active(swarm.best_position[swarm.leader]).sum(),
+                fitness.active(swarm.best_position[swarm.leader]).sum(),
                 after.sum() / len(after),
                 (before != after).sum(),
             )

@@ -160,14 +160,20 @@ _entry = compiled(_nrt=False, no_cfunc_wrapper=True)
 _helper = compiled(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
-class Rows(NamedTuple):
-    """The training rows, in stages. Within a stage they are sorted by class."""
+class StagedRows(NamedTuple):
+    """The training rows, in stages. Within a stage they are sorted by class.
+
+    A number z stands as two targets, 1/2 + z / sqrt(2) and 1/2 - z / sqrt(2). Like one-hot
+    targets they add up to 1, and their squared errors add up to that of z.
+    """
 
     logs: Floats  # (n_inputs, rows padded to WIDE): log2 of the bases, less each input's mean
     ranges: Floats  # (n_inputs, 2): the least and the greatest of each input's logs
     labels: Integers  # (n_rows,)
     run_ends: Integers  # (n_rows,): the next row that has another label
     stage_ends: Integers  # (n_stages,): multiples of WIDE, but for the last, which is n_rows
+    squares: Floats  # (n_stages,): the sum of the squared targets up to each stage's end
+    numbers: Floats  # (1, rows padded to WIDE): z / sqrt(2); for classes, (0, 0)
 
 
 class Scratch(NamedTuple):
@@ -189,6 +195,7 @@ class Scoring(NamedTuple):
     n_flags: int
     unit_cost: float
     log_error: bool
+    error_weight: float
     error_floor: float
     bias_only_error: float
     largest_inverse: float  # of the normalised Gram matrix, beyond which SVD must decide
@@ -233,7 +240,7 @@ def _shift(logs: Floats, ranges: Floats, spare: Floats, position: Floats, first:
 
 @_helper
 def _fill_values(
-    rows: Rows, scratch: Scratch, position: Floats, n_units: int, start: int, stop: int
+    rows: StagedRows, scratch: Scratch, position: Floats, n_units: int, start: int, stop: int
 ) -> None:
     """Compute ``h_j = prod_i x_i ** u_ji`` on a block of rows."""
     logs, values = rows.logs, scratch.values
@@ -255,7 +262,9 @@ def _fill_values(
 
 
 @_helper
-def _add_class_sums(rows: Rows, scratch: Scratch, n_units: int, start: int, stop: int) -> None:
+def _add_class_sums(
+    rows: StagedRows, scratch: Scratch, n_units: int, start: int, stop: int
+) -> None:
     """Add a block's share of the products with the one-hot targets, which are sums by class."""
     values, sums = scratch.values, scratch.class_sums
     row = start
@@ -272,6 +281,24 @@ def _add_class_sums(rows: Rows, scratch: Scratch, n_units: int, start: int, stop
             sums[unit, label] += total
         sums[n_units, label] += end - row
         row = end
+
+
+@_helper
+def _add_number_sums(
+    rows: StagedRows, scratch: Scratch, n_units: int, start: int, stop: int
+) -> None:
+    """Add a block's share of the products with the two targets that stand for a number."""
+    for unit in range(n_units + 1):
+        plain = weighted = _full(NARROW, 0.0)
+        for row in range(0, stop - start, NARROW):
+            value = (
+                _load(scratch.values, unit, row, NARROW) if unit < n_units else _full(NARROW, 1.0)
+            )
+            plain = plain + value
+            weighted = weighted + value * _load(rows.numbers, 0, start + row, NARROW)
+        half = (_total(plain) if unit < n_units else stop - start) / 2
+        scratch.class_sums[unit, 0] += half + _total(weighted)
+        scratch.class_sums[unit, 1] += half - _total(weighted)
 
 
 @_helper
@@ -301,7 +328,7 @@ def _add_gram(values: Floats, gram: Floats, n_units: int, n_rows: int) -> None:
 
 @_helper
 def _solve(
-    scratch: Scratch, n_units: int, n_rows: int, largest_inverse: float
+    scratch: Scratch, n_units: int, squares: float, largest_inverse: float
 ) -> tuple[float, float]:
     """Return the least squared error on the rows so far, and how far rounding may have moved it.
 
@@ -322,7 +349,7 @@ def _solve(
         factor[i, n_units] = gram[i, n_units] = total
         factor[i, probe] = scratch.probe[i] * math.sqrt(gram[i, i])
 
-    error, inverse = float(n_rows), 0.0
+    error, inverse = squares, 0.0
     for i in range(size):
         scale = 0.0
         for column in range(i - i % WIDE, probe + 1, WIDE):
@@ -341,7 +368,7 @@ def _solve(
         return np.nan, np.nan
 
     # Rounding in G moves the error by epsilon times the squared terms, so find the weights.
-    terms = float(n_rows)
+    terms = squares
     for i in range(n_units, -1, -1):
         for column in range(targets, probe, NARROW):
             weights = _load(factor, i, column, NARROW)
@@ -355,7 +382,12 @@ def _solve(
 
 @compiled(inline="always")  # each level of calls compiles all below it again
 def _error(
-    rows: Rows, scratch: Scratch, scoring: Scoring, position: Floats, n_units: int, ceiling: float
+    rows: StagedRows,
+    scratch: Scratch,
+    scoring: Scoring,
+    position: Floats,
+    n_units: int,
+    ceiling: float,
 ) -> float:
     """Return the MSE; or infinity, once it must exceed `ceiling`; or NaN, if SVD must decide."""
     n_rows = len(rows.labels)
@@ -375,10 +407,15 @@ def _error(
         while start < end:
             stop = min(start + BLOCK, end)
             _fill_values(rows, scratch, position, n_units, start, stop)
-            _add_class_sums(rows, scratch, n_units, start, stop)
+            if len(rows.numbers):
+                _add_number_sums(rows, scratch, n_units, start, stop)
+            else:
+                _add_class_sums(rows, scratch, n_units, start, stop)
             _add_gram(scratch.values, scratch.gram, n_units, stop - start)
             start = stop
-        error, noise = _solve(scratch, n_units, end, scoring.largest_inverse)
+        if ceiling == np.inf and end < n_rows:  # nothing can be ruled out
+            continue
+        error, noise = _solve(scratch, n_units, rows.squares[stage], scoring.largest_inverse)
         if error - noise > ceiling * n_rows:  # more rows can only add to the least error
             return np.inf
     mse = error / n_rows
@@ -388,7 +425,12 @@ def _error(
 
 @_entry
 def score(
-    rows: Rows, scratch: Scratch, scoring: Scoring, positions: Floats, to_beat: Floats, out: Floats
+    rows: StagedRows,
+    scratch: Scratch,
+    scoring: Scoring,
+    positions: Floats,
+    to_beat: Floats,
+    out: Floats,
 ) -> bool:
     """Write each particle's fitness to `out`, and tell whether all of them are decided.
 
@@ -403,7 +445,7 @@ def score(
             scratch.units[n_units] = scoring.n_flags + unit * len(rows.logs)
             n_units += scoring.n_flags == 0 or position[unit] >= 0  # hardlim
         penalty = scoring.unit_cost * n_units
-        ceiling = to_beat[particle] - penalty
+        ceiling = (to_beat[particle] - penalty) / scoring.error_weight
         if scoring.log_error:
             ceiling = math.exp(ceiling)
 
@@ -417,7 +459,7 @@ def score(
             decided = False
         elif scoring.log_error:
             error = math.log(max(error, scoring.error_floor))
-        out[particle] = error + penalty
+        out[particle] = scoring.error_weight * error + penalty
     return decided
 
 
@@ -512,7 +554,7 @@ def _remember(flight: Flight, n_flags: int) -> tuple[float, int]:
 
 @_entry
 def iterate(
-    rows: Rows,
+    rows: StagedRows,
     scratch: Scratch,
     scoring: Scoring,
     flight: Flight,

@@ -6,7 +6,7 @@ import numpy as np
 
 from pspunn.model.arrays import Floats, Integers
 from pspunn.paper import kernel
-from pspunn.paper.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Problem
+from pspunn.paper.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness
 from pspunn.swarm.inertia import Motion, Swarm
 
 # The shares of the rows after which a particle may be ruled out, and the fewest rows between two
@@ -21,16 +21,16 @@ _CACHE_LINE = 64
 
 
 class CompiledFitness:
-    """`Problem.fitness`, computed by the kernel."""
+    """A `Fitness`, computed by the kernel."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        n_rows, n_inputs = problem.log_bases.shape
-        size = _padded(problem.max_hidden + 1, kernel.TILE)
-        n_classes = problem.targets.shape[1]
+    def __init__(self, fitness: Fitness) -> None:
+        self.reference = fitness
+        n_rows, n_inputs = fitness.log_bases.shape
+        size = _padded(fitness.max_hidden + 1, kernel.TILE)
+        n_classes = 2 if fitness.is_numeric else fitness.targets.shape[1]
         self.scratch = kernel.Scratch(
-            units=np.zeros(problem.max_hidden, dtype=np.intp),
-            shifts=np.zeros(problem.max_hidden),
+            units=np.zeros(fitness.max_hidden, dtype=np.intp),
+            shifts=np.zeros(fitness.max_hidden),
             values=_aligned(size, kernel.BLOCK + 8),
             gram=_aligned(size, _padded(size, kernel.WIDE) + kernel.WIDE),
             class_sums=np.zeros((size, n_classes)),
@@ -41,53 +41,63 @@ class CompiledFitness:
         # that peak at 1 is at most sqrt(n_rows * size). The kernel stays well clear of that.
         cut_off = np.finfo(float).eps * max(n_rows, size) * math.sqrt(n_rows * size)
         self.scoring = kernel.Scoring(
-            problem.max_hidden,
-            problem.n_flags,
-            problem.unit_cost,
-            problem.log_error,
+            fitness.max_hidden,
+            fitness.n_flags,
+            fitness.unit_cost,
+            fitness.error == "log_mse",
+            fitness.error_weight,
             ERROR_FLOOR,
-            bias_only_error=float(problem.targets.var(axis=0).sum()),
+            bias_only_error=float(fitness.targets.var(axis=0).sum()),
             largest_inverse=min(_LARGEST_INVERSE, float(0.01 / cut_off**2)),
         )
-        self._means = problem.log_bases.mean(axis=0)
-        extremes = np.array([problem.log_bases.min(axis=0), problem.log_bases.max(axis=0)])
-        self.rows = kernel.Rows(
+        self._means = fitness.log_bases.mean(axis=0)
+        extremes = np.array([fitness.log_bases.min(axis=0), fitness.log_bases.max(axis=0)])
+        self._labels = np.zeros(n_rows, np.intp) if fitness.is_numeric else fitness.target
+        stage_ends = _stage_ends(n_rows)
+        self.rows = kernel.StagedRows(
             logs=_aligned(n_inputs, _padded(n_rows, kernel.WIDE)),
             ranges=np.ascontiguousarray((extremes - self._means).T / math.log(2)),
             labels=np.zeros(n_rows, dtype=np.intp),
             run_ends=np.zeros(n_rows, dtype=np.intp),
-            stage_ends=_stage_ends(n_rows),
+            stage_ends=stage_ends,
+            squares=stage_ends.astype(np.float64),
+            numbers=np.zeros((1, _padded(n_rows, kernel.WIDE)) if fitness.is_numeric else (0, 0)),
         )
         self._arrange(np.arange(n_rows))
 
-    def __call__(self, positions: Floats) -> Floats:
-        """Return each particle's fitness."""
-        values, to_beat = np.empty(len(positions)), np.full(len(positions), np.inf)
-        kernel.score(self.rows, self.scratch, self.scoring, positions, to_beat, values)
-        self.decide(positions, values)
+    def __call__(self, positions: Floats, to_beat: Floats | None = None) -> Floats:
+        """Return each particle's fitness, or perhaps infinity if it cannot get below `to_beat`."""
+        values = np.empty(len(positions))
+        to_beat = np.full(len(positions), np.inf) if to_beat is None else to_beat
+        if not kernel.score(self.rows, self.scratch, self.scoring, positions, to_beat, values):
+            self.decide(positions, values)
         return values
 
     def decide(self, positions: Floats, values: Floats) -> None:
         """Replace each NaN in `values` by the reference's fitness."""
         undecided = np.isnan(values)
-        values[undecided] = self.problem.fitness(positions[undecided])
+        values[undecided] = self.reference(positions[undecided])
 
     def put_hard_rows_first(self, position: Floats) -> None:
         """Order the rows by their error under one particle, to rule out its like sooner."""
         if len(self.rows.stage_ends) > 1:
-            residuals = self.problem.solve(position).residuals
+            residuals = self.reference.solve(position).residuals
             self._arrange(np.argsort(-np.einsum("rc,rc->r", residuals, residuals)))
 
     def _arrange(self, order: Integers) -> None:
         """Deal the rows to the stages in `order`."""
-        rows, labels = self.rows, self.problem.labels
+        rows, labels = self.rows, self._labels
         for stage in np.split(order, rows.stage_ends[:-1]):
             stage[:] = stage[np.argsort(labels[stage].astype(np.uint16), kind="stable")]
         rows.labels[:] = labels[order]
+        if self.reference.is_numeric:
+            numbers = self.reference.target[order]
+            rows.numbers[0, : len(order)] = numbers / math.sqrt(2)
+            rows.squares[:] = np.cumsum(0.5 + numbers**2)[rows.stage_ends - 1]
         ends = np.flatnonzero(np.diff(rows.labels, append=-1)) + 1
         rows.run_ends[:] = np.repeat(ends, np.diff(ends, prepend=0))
         for logs, column, mean in zip(
-            rows.logs, self.problem.log_bases.T, self._means, strict=True
+            rows.logs, self.reference.log_bases.T, self._means, strict=True
         ):
             np.multiply(column.take(order) - mean, 1 / math.log(2), out=logs[: len(order)])
 
@@ -96,19 +106,19 @@ class CompiledSearch:
     """The same search as `ReferenceSearch`, run by the kernel."""
 
     def __init__(
-        self, problem: Problem, motion: Motion, n_particles: int, rng: np.random.Generator
+        self, fitness: Fitness, motion: Motion, n_particles: int, rng: np.random.Generator
     ) -> None:
-        self._fitness = CompiledFitness(problem)
-        self.swarm = Swarm.start(self._fitness, n_particles, problem.n_dimensions, motion, rng)
+        self._fitness = CompiledFitness(fitness)
+        self.swarm = Swarm.start(self._fitness, n_particles, fitness.dimension, motion, rng)
         self._flight = kernel.Flight(
             self.swarm.position,
             self.swarm.velocity,
             self.swarm.best_position,
             self.swarm.best_value,
             np.empty(n_particles),
-            problem.active(self.swarm.position),
+            fitness.active(self.swarm.position),
             self.swarm.bits.state["state"]["state"],
-            np.empty(problem.n_dimensions, dtype=np.uint64),
+            np.empty(fitness.dimension, dtype=np.uint64),
             motion.c1,
             motion.c2,
             motion.velocity_limit,

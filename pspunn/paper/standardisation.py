@@ -24,6 +24,14 @@ class Standardisation:
         gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
         return cls(inputs.mean(axis=0), gain)
 
+    @classmethod
+    def to_paper_range(cls, inputs: Floats) -> "Standardisation":
+        """Map each column's training range to [1, 3], as PSPUNN does."""
+        half_span = np.ptp(inputs, axis=0) / 2
+        varies = half_span > np.finfo(float).tiny
+        gain = np.divide(1, half_span, out=np.zeros_like(half_span), where=varies)
+        return cls(inputs.min(axis=0) - half_span, gain)
+
     def apply(self, inputs: Floats) -> Floats:
         """Standardise a matrix of shape (n_rows, n_inputs)."""
         with np.errstate(over="ignore"):

@@ -118,6 +118,8 @@ def load_dataset(
         n_classes=len(classes) or None,
         source=source,
         notes=notes,
+        shuffled=entry.shuffle_labels,
+        methods=entry.methods,
     )
     dataset = Dataset(
         summary, DatasetRows(table.X.reset_index(drop=True), y, classify, groups), classes
@@ -172,7 +174,7 @@ def _load_table(
     if name not in EMBEDDED and Path(name).suffix:
         raise InputError(f'Give a file as {{ path = "{name}", target = "COLUMN" }}.')
     X, y = load_embedded(name)
-    if entry.model_fields_set <= {"embedded", "name", "shuffle_labels"}:
+    if entry.model_fields_set <= {"embedded", "name", "shuffle_labels", "methods"}:
         table = TrainingTable(X, y, "classification", ())
     else:
         frame = pd.concat([X, y.astype("category")], axis=1)

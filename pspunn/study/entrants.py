@@ -39,6 +39,7 @@ class Entrant:
     modules: Mapping[str, str]
     method: Method | None
     has_curves: bool
+    leader: "Entrant | None" = None  # the PSPUNN that it follows, if not the study's
 
     def from_pspunn(self, n_hidden: int, train_accuracy: float) -> dict[str, Any]:
         """Return the parameters that follow from PSPUNN's fit, unless the spec sets them."""

@@ -22,11 +22,11 @@ from threadpoolctl import threadpool_limits
 from pspunn.estimators.base import TableEstimator
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
+from pspunn.paper.discrete import compare_optimisers
 from pspunn.study import readings
 from pspunn.study.fingerprints import check_fingerprint
 from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
-from pspunn.swarm.discrete import compare_optimisers
 from pspunn.text import one_line
 
 _LONGEST_MESSAGE = 400
@@ -113,6 +113,7 @@ class DiscreteRuns:
     max_iter: int
     velocity_limits: tuple[float, ...]
     seed: int
+    controls: bool
 
     def run(self, rows: None) -> Outcome:
         """Run both optimisers. They need no data."""

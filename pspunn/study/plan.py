@@ -13,13 +13,14 @@ import pandas as pd
 
 from pspunn.errors import InputError, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
+from pspunn.methods import LEADER
 from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
 from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
 from pspunn.study.fingerprints import own_fingerprint
 from pspunn.study.fitting import DiscreteRuns, FoldFit
 from pspunn.study.spec import MethodEntry, Spec, SpecError, in_spec_terms, noting, read_spec
+from pspunn.study.variants import reading_variants
 
-_LEADER = "pspunn"
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
 
 _Entry = TypeVar("_Entry", Dataset, Entrant)
@@ -90,6 +91,11 @@ def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None 
     for method in spec.methods:
         with noting(mistakes, f"method {entry_name(method)!r}"):
             entrants.extend(resolve_entry(method, folder, spec.repeats))
+    if not mistakes:
+        with noting(mistakes, "readings"):
+            entrants.extend(reading_variants(spec, entrants, folder))
+            passes = sum(entrant.summary.repeats for entrant in entrants)
+            check_limit(passes * spec.folds * len(spec.datasets), MAX_FITS, "fits")
     datasets = []
     copies = find_copies(spec.datasets, uci_copies) if uci_copies else {}
     for entry in spec.datasets:
@@ -124,13 +130,13 @@ def assemble_study(
         raise SpecError(mistakes)
     datasets = _labelled_apart([_with_notes(each, entrants, spec.folds) for each in datasets])
     entrants = _labelled_apart(entrants)
-    named = [entrant for entrant in entrants if entrant.summary.name == _LEADER]
+    named = [entrant for entrant in entrants if entrant.summary.name == LEADER]
     return Study(
         title=spec.title or title,
         spec=spec,
         datasets=tuple(datasets),
         entrants=tuple(entrants),
-        leader=(named or resolve_entry(MethodEntry(method=_LEADER), folder, spec.repeats))[0],
+        leader=(named or resolve_entry(MethodEntry(method=LEADER), folder, spec.repeats))[0],
         inputs=tuple(path for entry in spec.datasets if (path := data_file(entry, folder))),
     )
 
@@ -141,7 +147,7 @@ def planned_runs(study: Study) -> list[Run]:
         Run(dataset, entrant, repeat, fold)
         for dataset in study.datasets
         for entrant in study.entrants
-        if dataset.summary.task in entrant.estimators
+        if dataset.summary.task in entrant.estimators and dataset.summary.admits(entrant.summary)
         for repeat in range(entrant.summary.repeats)
         for fold in range(study.spec.folds)
     ]
@@ -191,7 +197,9 @@ def discrete_task(spec: Spec) -> Task | None:
     if (table := spec.discrete) is None:
         return None
     limits, seed = tuple(table.velocity_limits), _seed(spec.seed, "discrete")
-    return Task(DiscreteRuns(table.runs, table.particles, table.iterations, limits, seed))
+    return Task(
+        DiscreteRuns(table.runs, table.particles, table.iterations, limits, seed, table.controls)
+    )
 
 
 def _seed(*parts: str | int) -> int:
@@ -264,7 +272,11 @@ def _mismatches(datasets: list[Dataset], entrants: list[Entrant]) -> Iterator[st
         names = [dataset.summary.name for dataset in datasets]
         for name in sorted(entrant.per_dataset.keys() - names):
             yield f"{place}: 'per_dataset' names no data set {name!r}. {suggestion(name, names)}"
+    known = dict.fromkeys(e.summary.grid_name or e.summary.name for e in entrants)
     for summary in (dataset.summary for dataset in datasets):
+        for name in (name for name in summary.methods or () if name not in known):
+            hint = suggestion(name, known)
+            yield f"data set {summary.name!r}: There is no method {name!r}. {hint}"
         if not any(summary.task in entrant.estimators for entrant in entrants):
             yield (
                 f"data set {summary.name!r}: Its task is {summary.task}, which none of the methods "
@@ -274,7 +286,9 @@ def _mismatches(datasets: list[Dataset], entrants: list[Entrant]) -> Iterator[st
 
 def _with_notes(dataset: Dataset, entrants: list[Entrant], folds: int) -> Dataset:
     summary, notes = dataset.summary, []
-    idle = (entrant.summary for entrant in entrants if summary.task not in entrant.estimators)
+    idle = (
+        e.summary for e in entrants if summary.task not in e.estimators and not e.summary.reading
+    )
     if names := dict.fromkeys(method.grid_name or method.name for method in idle):
         notes.append(f"This is a {summary.task} task, so it is run without {', '.join(names)}.")
     if rare := dataset.rare_classes(folds):

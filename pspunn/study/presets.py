@@ -23,9 +23,9 @@ _COMPARED: Mapping[str, list[Any]] = {
             "params": {"max_iter": 1000},
         },
     ],
-    # The paper's methods only classify.
     "regression": [
         "product-unit",
+        "pspunn",
         {"name": "Linear regression", "estimator": "sklearn.linear_model.LinearRegression"},
         {"name": "Random forest", "estimator": "sklearn.ensemble.RandomForestRegressor"},
     ],

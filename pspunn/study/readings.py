@@ -65,13 +65,18 @@ def history(estimator: BaseEstimator) -> dict[str, list[Any]] | None:
 
 
 def search_totals(columns: Mapping[str, list[Any]]) -> dict[str, float]:
-    """Return where a history ends: its fitness, and the evaluations that it took."""
+    """Return where a history ends: its fitness, the evaluations, and how far it settled."""
     totals = {}
     for name, column in (("final_fitness", "best_fitness"), ("evaluations", "evaluations")):
         values = reversed(columns.get(column, []))
         numbers = (value for value in values if isinstance(value, Real) and math.isfinite(value))
         if (last := next(numbers, None)) is not None:
             totals[name] = float(last)
+    flips = columns.get("flag_flips", [])
+    if flips and all(isinstance(count, Real) for count in flips):
+        tenth = max(1, len(flips) // 10)
+        totals["early_flips"] = sum(flips[:tenth]) / tenth
+        totals["late_flips"] = sum(flips[-tenth:]) / tenth
     return totals
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 TaskName = Literal["classification", "regression"]
-Section = Literal["paper", "claims"]
+Section = Literal["paper", "claims", "fitness"]
 
 # A grid with more points than this is kept out of the main tables and the curves.
 LARGEST_SMALL_GRID = 6
@@ -30,6 +30,8 @@ RUN_COLUMNS = (
     "error",  # empty, or why the fit failed, in which case its measurements are missing
     "final_fitness",  # the last best_fitness of the fit's history
     "evaluations",  # of the fitness, likewise
+    "early_flips",  # flag flips per iteration in the first tenth of PSPUNN's search
+    "late_flips",  # and in the last
 )
 PLACE_COLUMNS = RUN_COLUMNS[:4]  # which fit a row belongs to
 TUNED_PREFIX = "tuned_"  # of a further column for each parameter that an estimator chose
@@ -47,6 +49,12 @@ class DatasetSummary:
     n_classes: int | None
     source: str
     notes: Sequence[str] = ()
+    shuffled: bool = False
+    methods: Sequence[str] | None = None  # the only ones that run on it
+
+    def admits(self, method: "MethodSummary") -> bool:
+        """Tell whether `method` is to run here, if it can do the task."""
+        return self.methods is None or (method.grid_name or method.name) in self.methods
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class MethodSummary:
         The name of the entry whose grid this is a point of.
     grid_point : mapping
         This point's values of the grid's parameters.
+    reading : mapping
+        For a variant of one of the paper's methods, the open points that it reads otherwise.
     """
 
     name: str
@@ -76,6 +86,7 @@ class MethodSummary:
     repeats: int
     grid_name: str | None = None
     grid_point: Mapping[str, Any] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,9 +101,10 @@ class StudyResults:
     histories : mapping
         `history_` of each fit that has one, by (dataset, method, repeat, fold).
     discrete : DataFrame, optional
-        The result of `pspunn.swarm.discrete.compare_optimisers`.
+        The result of `pspunn.paper.discrete.compare_optimisers`.
     sections : sequence of str
-        The optional parts of the report: the paper's tables and figures, and its claims.
+        The optional parts of the report: the paper's tables and figures, its claims, and a
+        comparison of final fitness.
     environment : mapping
         The versions and the machine, as text.
     """

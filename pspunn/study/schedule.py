@@ -41,7 +41,7 @@ class Schedule:
         followers = 0
         for run in planned_runs(study):
             if run.entrant.follows_pspunn:
-                leader = replace(run, entrant=study.leader)
+                leader = replace(run, entrant=run.entrant.leader or study.leader)
                 self._followers[leader].append(run)
                 free[leader] = None
                 followers += 1

@@ -77,6 +77,7 @@ class DatasetEntry(_Form):
     number: _Columns = []
     group: str | int | None = None
     shuffle_labels: bool = False
+    methods: Annotated[list[str], Field(min_length=1)] | None = None
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -124,17 +125,27 @@ class DiscreteEntry(_Form):
     velocity_limits: Annotated[
         list[Annotated[float, Field(gt=0, le=1e6)]], Field(min_length=1, max_length=20)
     ] = [1.0, 2.0, 6.0, 20.0]
+    controls: bool = False
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         if len(set(self.velocity_limits)) < len(self.velocity_limits):
             raise ValueError("'velocity_limits' lists a value twice")
-        iterations = self.runs * (len(self.velocity_limits) + 1) * self.iterations
+        contenders = (len(self.velocity_limits) + 1) * (1 + self.controls) + self.controls
+        iterations = self.runs * contenders * self.iterations
         limits.check_limit(iterations, limits.MAX_DISCRETE_ITERATIONS, "iterations over all runs")
         limits.check_limit(
             self.runs * self.particles, limits.MAX_DISCRETE_PARTICLES, "particles over all runs"
         )
         return self
+
+
+class ReadingsEntry(_Form):
+    """The ``[readings]`` table."""
+
+    max_hidden: Annotated[list[int], Field(min_length=1, max_length=10)] | None = None
+    error: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None
+    scaling: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -152,12 +163,14 @@ class Spec(_Form):
     methods: Annotated[list[Annotated[MethodEntry, _short_for("method")]], Field(min_length=1)]
     report: list[Section] = []
     discrete: DiscreteEntry | None = None
+    readings: ReadingsEntry | None = None
 
 
 _FORMS: Mapping[object, type[_Form]] = {
     "datasets": DatasetEntry,
     "methods": MethodEntry,
     "discrete": DiscreteEntry,
+    "readings": ReadingsEntry,
 }
 _CHOICES: Mapping[object, tuple[str, ...]] = {
     "task": get_args(TaskName),

@@ -1,1 +1,1 @@
-"""Particle swarm optimisers. They know nothing of networks."""
+"""Particle swarms and other optimisers. They know nothing of networks."""

@@ -93,13 +93,22 @@ class Swarm:
         high, low = (raw >> 32).astype(np.uint32), raw.astype(np.uint32)
         return high.astype(np.float64) * 2.0**-32, low.astype(np.float64) * 2.0**-32
 
-    def step(self, objective: Objective, motion: Motion, inertia: float) -> None:
-        """Move every particle, then score them all and update their best positions."""
+    def step(
+        self,
+        objective: Objective,
+        motion: Motion,
+        inertia: float,
+        leaders: np.ndarray | None = None,
+    ) -> None:
+        """Move every particle, then score them all and update their best positions.
+
+        Each follows the global best, unless `leaders` names another particle for it.
+        """
         velocity = next_velocity(
             self.velocity,
             self.position,
             self.best_position,
-            self.best_position[self.leader],
+            self.best_position[self.leader if leaders is None else leaders],
             inertia,
             motion.c1,
             motion.c2,

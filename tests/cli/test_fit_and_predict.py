@@ -119,7 +119,7 @@ def test_every_method_fits_and_predicts(run, method):
     ("options", "message"),
     [
         ("--method psunn", "Did you mean 'pspunn'"),
-        ("--method pspunn", "cannot do regression"),
+        ("--method cascade", "cannot do regression"),
         ("--method cascade --task classification --point 1", "--point does not apply"),
         ("--method pspunn --task classification --time-limit 1", "--time-limit does not apply"),
         ("--method pspunn --task classification --weight a", "--weight does not apply"),

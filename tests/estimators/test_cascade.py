@@ -1,13 +1,18 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.datasets import load_iris, load_wine
+from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import CascadeCorrelationClassifier, InputError
 from pspunn.estimators.base import model_of
 from pspunn.paper.cascade_growth import candidate_scores
 from pspunn.paper.quickprop import Phase, descend, quickprop_step
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 def two_spirals():
@@ -17,20 +22,32 @@ def two_spirals():
     return np.vstack([arm, -arm]), np.repeat([0, 1], 97)
 
 
-def test_it_solves_the_two_spirals_as_published():
-    X, y = two_spirals()
+def parity(n_bits):
+    X = np.array(list(itertools.product([-1, 1], repeat=n_bits)))
+    return X, X.prod(axis=1)
+
+
+def mean_size_when_solved(X, y, seeds):
+    settings = {"output_epsilon": 1.0, "output_patience": 12, "candidate_epsilon": 100}
     models = [
-        CascadeCorrelationClassifier(
-            output_activation="sigmoid",
-            output_epsilon=1.0,
-            output_patience=12,
-            candidate_epsilon=100,
-            random_state=seed,
-        ).fit(X, y)
-        for seed in range(10)
+        CascadeCorrelationClassifier(output_activation="sigmoid", random_state=seed, **settings)
+        for seed in range(seeds)
     ]
-    assert [model.score(X, y) for model in models] == [1] * 10
-    assert np.mean([model.n_hidden_ for model in models]) <= 19
+    assert [model.fit(X, y).score(X, y) for model in models] == [1] * seeds
+    return np.mean([model.n_hidden_ for model in models])
+
+
+def test_it_solves_the_two_spirals_as_published():
+    assert mean_size_when_solved(*two_spirals(), 10) <= 19
+
+
+# At 6 and 8 bits it needs more than Fahlman and Lebiere report, as docs/method.md says.
+@pytest.mark.parametrize(
+    ("n_bits", "published", "excess"),
+    [(2, 1, 0), (3, 1, 0), (4, 2, 0), (5, 3, 0), (6, 3, 2), (7, 5, 0), (8, 5, 3)],
+)
+def test_parity_against_the_published_sizes(n_bits, published, excess):
+    assert round(mean_size_when_solved(*parity(n_bits), 5)) <= published + excess
 
 
 @pytest.mark.parametrize(
@@ -98,3 +115,17 @@ def test_it_may_need_no_hidden_unit():
 def test_a_step_size_that_diverges_is_named():
     with pytest.raises(InputError, match="output_epsilon"):
         CascadeCorrelationClassifier(output_epsilon=1e200).fit(*load_iris(return_X_y=True))
+
+
+def test_the_papers_scaling_maps_the_training_range_to_1_and_3():
+    X = np.array([[-4.0, 7], [0, 7], [12, 7]])
+    model = CascadeCorrelationClassifier(target_accuracy=0, scaling="paper").fit(X, [0, 1, 1])
+    assert model_of(model).network.standardisation.apply(X).tolist() == [[1, 0], [1.5, 0], [3, 0]]
+
+
+def test_it_warns_if_and_only_if_the_target_is_not_reached(recwarn):
+    X, y = parity(2)
+    CascadeCorrelationClassifier(0, target_accuracy=0.25, random_state=0).fit(X, y)
+    assert not recwarn
+    with pytest.warns(ConvergenceWarning, match="max_hidden=0 units .* target_accuracy=1"):
+        CascadeCorrelationClassifier(0, random_state=0).fit(X, y)

@@ -46,7 +46,9 @@ def test_history_ends_at_the_fitted_network(backend):
         "best_n_hidden",
         "mean_n_hidden",
         "flag_flips",
+        "evaluations",
     ]
+    assert history.evaluations.tolist() == list(range(20, 611, 10))  # the start counts too
     assert history.iteration.tolist() == list(range(1, 61))
     assert history.best_fitness.is_monotonic_decreasing
     assert history.best_n_hidden.iloc[-1] == model.n_hidden_
@@ -78,6 +80,7 @@ def test_a_fixed_structure_keeps_every_unit():
         {"constriction": 0.5},
         {"n_particles": 4},
         {"error": "log_mse"},
+        {"error": "mse_per_output"},
         {"random_state": 1},
     ],
     ids=str,

@@ -11,6 +11,7 @@ QUICK = {
     "ProductUnitClassifier": {"max_hidden": 2},
     "ProductUnitRegressor": {"max_hidden": 2},
     "PSPUNNClassifier": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
+    "PSPUNNRegressor": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
     "CascadeCorrelationClassifier": {"max_hidden": 2, "max_epochs": 15},
     "PSOMLPClassifier": {"n_hidden": 3, "max_iter": 4},
 }

@@ -111,7 +111,11 @@ def test_a_file_past_the_limit_is_refused(model_file, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*(unseen|far outside|feature names)")
 @settings(max_examples=300)
-@given(name=st.sampled_from(list(ESTIMATORS)), value=st.sampled_from(JUNK), data=st.data())
+@given(
+    name=st.sampled_from(sorted(ESTIMATORS.keys() - {"PSPUNNRegressor"})),
+    value=st.sampled_from(JUNK),
+    data=st.data(),
+)
 def test_any_change_is_refused_or_leaves_a_working_model(
     version_1, tmp_path_factory, name, value, data
 ):

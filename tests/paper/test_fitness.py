@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pspunn.paper.fitness import ERROR_FLOOR, Problem, ReferenceSearch
+from pspunn.paper.fitness import ERROR_FLOOR, Fitness, ReferenceSearch
 from pspunn.swarm.inertia import Motion
 
 # One unit, h = a * b**2, which is 1, 2, 4 and 9 on these rows.
@@ -16,7 +16,7 @@ MSE = 2 * (1 - 5**2 / 38) / 4
 
 
 def problem(**settings):
-    return Problem(np.log(BASES), LABELS, **{"max_hidden": 2, **settings})
+    return Fitness(np.log(BASES), LABELS, **{"max_hidden": 2, **settings})
 
 
 def test_network_by_hand():
@@ -28,14 +28,15 @@ def test_network_by_hand():
 
 
 def test_fitness_by_hand():
-    assert_allclose(problem().fitness(PARTICLE[None]), MSE + 2 * 1 / 2)
-    assert_allclose(problem(k=3, log_error=True).fitness(PARTICLE[None]), math.log(MSE) + 3 / 2)
+    assert_allclose(problem()(PARTICLE[None]), MSE + 2 * 1 / 2)
+    assert_allclose(problem(k=3, error="log_mse")(PARTICLE[None]), math.log(MSE) + 3 / 2)
+    assert_allclose(problem(error="mse_per_output")(PARTICLE[None]), MSE / 2 + 2 * 1 / 2)
     fixed = problem(max_hidden=1, learn_structure=False)
-    assert_allclose(fixed.fitness(PARTICLE[None, -2:]), MSE)
+    assert_allclose(fixed(PARTICLE[None, -2:]), MSE)
 
 
 def test_no_active_unit_leaves_the_class_shares():
-    solution = Problem(np.log(BASES), np.array([0, 1, 1, 1]), 2).solve(-np.ones(6))
+    solution = Fitness(np.log(BASES), np.array([0, 1, 1, 1]), 2).solve(-np.ones(6))
     assert solution.weights.shape == (0, 2)
     assert_allclose(solution.bias, [0.25, 0.75])
     assert solution.mse == pytest.approx(2 * 0.25 * 0.75)
@@ -48,9 +49,9 @@ def test_duplicate_units_share_their_weight():
 
 
 def test_the_logarithm_of_a_perfect_fit_is_floored():
-    perfect = problem(max_hidden=6, learn_structure=False, log_error=True)
+    perfect = problem(max_hidden=6, learn_structure=False, error="log_mse")
     positions = np.random.default_rng(0).normal(size=(3, 12))
-    assert_allclose(perfect.fitness(positions), math.log(ERROR_FLOOR))
+    assert_allclose(perfect(positions), math.log(ERROR_FLOOR))
 
 
 def test_history_counts_units_and_flips():

@@ -7,22 +7,29 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.model.product import Scaling
 from pspunn.paper import kernel
-from pspunn.paper.fitness import Problem, ReferenceSearch
+from pspunn.paper.fitness import Fitness, ReferenceSearch
 from pspunn.paper.kernel_search import CompiledFitness, CompiledSearch
 from pspunn.swarm.inertia import Motion
 
-MODES = {"mse": {}, "log_mse": {"log_error": True}, "fixed": {"learn_structure": False}}
+MODES = {"mse": {}, "log_mse": {"error": "log_mse"}, "fixed": {"learn_structure": False}}
 
 
 def make_problem(inputs, y, max_hidden=40, **settings):
     labels = np.unique(y, return_inverse=True)[1]
-    return Problem(Scaling.to_paper_range(inputs).log_bases(inputs), labels, max_hidden, **settings)
+    return Fitness(Scaling.to_paper_range(inputs).log_bases(inputs), labels, max_hidden, **settings)
 
 
 def embedded(name, **settings):
     X, y = load_embedded(name)
     step = 5 if name == "page-blocks" else 1  # still enough rows for several stages
     return make_problem(X.to_numpy(float)[::step], y.to_numpy()[::step], **settings)
+
+
+def numeric(rng, n_rows, max_hidden, **settings):
+    inputs = rng.lognormal(size=(n_rows, 4))
+    y = inputs[:, 0] / inputs[:, 1] + rng.normal(size=n_rows)
+    log_bases = Scaling.to_paper_range(inputs).log_bases(inputs)
+    return Fitness(log_bases, (y - y.mean()) / y.std(), max_hidden, **settings)
 
 
 def kernel_alone(fitness, positions, to_beat=np.inf):
@@ -36,11 +43,11 @@ def kernel_alone(fitness, positions, to_beat=np.inf):
 def assert_agrees_with_svd(problem, positions):
     """Check every fitness, and return which ones the kernel decided alone."""
     fitness = CompiledFitness(problem)
-    bias_only = 1 - ((np.bincount(problem.labels) / len(problem.labels)) ** 2).sum()
+    bias_only = 1 - ((np.bincount(problem.target) / len(problem.target)) ** 2).sum()
     values = fitness(positions)
     assert np.isfinite(values).all()
-    tolerance = 1e-8 if problem.log_error else 1e-8 * bias_only
-    assert_allclose(values, problem.fitness(positions), rtol=0, atol=tolerance)
+    tolerance = 1e-8 if problem.error == "log_mse" else 1e-8 * bias_only
+    assert_allclose(values, problem(positions), rtol=0, atol=tolerance)
     return ~np.isnan(kernel_alone(fitness, positions))
 
 
@@ -61,7 +68,7 @@ def assert_same_search(problem, *settings):
 
 def test_unit_values_have_full_precision():
     powers = np.linspace(-330, 330, kernel.BLOCK - 1)
-    problem = Problem(powers[:, None] * np.log(2), np.arange(len(powers)) % 2, 1, False)
+    problem = Fitness(powers[:, None] * np.log(2), np.arange(len(powers)) % 2, 1, False)
     fitness = CompiledFitness(problem)
     fitness(np.ones((1, 1)))
     expected = np.exp2(fitness.rows.logs[0, : len(powers)] - fitness.scratch.shifts[0])
@@ -72,7 +79,7 @@ def test_unit_values_have_full_precision():
 @pytest.mark.parametrize("mode", MODES)
 def test_random_and_late_particles(name, mode):
     problem = embedded(name, **MODES[mode])
-    random = np.random.default_rng(0).normal(scale=3, size=(10, problem.n_dimensions))
+    random = np.random.default_rng(0).normal(scale=3, size=(10, problem.dimension))
     swarm, _ = run(CompiledSearch, problem, 300 if mode == "fixed" else 2000)
     decided = assert_agrees_with_svd(
         problem, np.vstack([random, swarm.position, swarm.best_position])
@@ -95,7 +102,7 @@ def test_any_shape_and_scale(n_rows, n_inputs, n_classes, max_hidden, scale, mod
     problem = make_problem(
         rng.lognormal(size=(n_rows, n_inputs)), labels, max_hidden, **MODES[mode]
     )
-    assert_agrees_with_svd(problem, rng.normal(scale=scale, size=(4, problem.n_dimensions)))
+    assert_agrees_with_svd(problem, rng.normal(scale=scale, size=(4, problem.dimension)))
 
 
 @pytest.mark.parametrize("n_alike", [2, 3, 6])
@@ -112,9 +119,35 @@ def test_units_that_merge_pass_through_the_rank_cut_off(n_alike):
     assert not decided[-60:].any()
 
 
+@given(
+    n_rows=st.integers(2, 900),
+    max_hidden=st.integers(1, 20),
+    scale=st.sampled_from([0.1, 1, 5, 80]),
+    mode=st.sampled_from(list(MODES)),
+    seed=st.integers(0, 1000),
+)
+def test_a_numeric_target_of_any_shape(n_rows, max_hidden, scale, mode, seed):
+    rng = np.random.default_rng(seed)
+    problem = numeric(rng, n_rows, max_hidden, **MODES[mode])
+    positions = rng.normal(scale=scale, size=(4, problem.dimension))
+    assert_allclose(CompiledFitness(problem)(positions), problem(positions), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["numeric", "mse_per_output"])
+def test_the_kernel_decides_and_rules_out_in_the_newer_modes(kind):
+    rng = np.random.default_rng(0)
+    problem = numeric(rng, 1003, 8) if kind == "numeric" else embedded("page-blocks", error=kind)
+    positions = rng.normal(size=(10, problem.dimension))
+    fitness, exact = CompiledFitness(problem), problem(positions)
+    fitness.put_hard_rows_first(positions[0])
+    assert_allclose(kernel_alone(fitness, positions, exact + 1e-10), exact, atol=1e-9)
+    assert np.isinf(kernel_alone(fitness, positions, exact - 1e-3)).all()
+    assert_same_search(problem, 20)
+
+
 def test_no_active_unit():
     problem = embedded("iris")
-    assert_allclose(CompiledFitness(problem)(-np.ones((1, problem.n_dimensions))), 2 / 3)
+    assert_allclose(CompiledFitness(problem)(-np.ones((1, problem.dimension))), 2 / 3)
 
 
 def test_a_constant_column_changes_nothing():
@@ -125,7 +158,7 @@ def test_a_constant_column_changes_nothing():
     without = make_problem(inputs[:, :2], labels, 4, learn_structure=False)
     assert_allclose(
         CompiledFitness(with_it)(exponents.reshape(1, -1)),
-        without.fitness(exponents[:, :2].reshape(1, -1)),
+        without(exponents[:, :2].reshape(1, -1)),
     )
 
 
@@ -150,19 +183,19 @@ def test_only_losers_are_ruled_out(mode):
     fitness = CompiledFitness(problem)
     fitness.put_hard_rows_first(swarm.best_position[swarm.leader])
     assert len(fitness.rows.stage_ends) > 2
-    exact = problem.fitness(swarm.position)
+    exact = problem(swarm.position)
     assert_allclose(kernel_alone(fitness, swarm.position, exact + 1e-10), exact, atol=1e-9)
     assert np.isinf(kernel_alone(fitness, swarm.position, exact - 1e-3)).all()
 
 
 def test_a_clear_loser_is_ruled_out_before_the_last_row():
     problem = embedded("page-blocks", max_hidden=3, learn_structure=False)
-    positions = np.random.default_rng(0).normal(size=(1, problem.n_dimensions))
+    positions = np.random.default_rng(0).normal(size=(1, problem.dimension))
     fitness = CompiledFitness(problem)
     fitness.put_hard_rows_first(positions[0])
-    assert np.isinf(kernel_alone(fitness, positions, problem.fitness(positions) / 2))
+    assert np.isinf(kernel_alone(fitness, positions, problem(positions) / 2))
     rows_seen = fitness.scratch.class_sums[3].sum()
-    assert 0 < rows_seen < len(problem.labels) / 2
+    assert 0 < rows_seen < len(problem.target) / 2
 
 
 @pytest.mark.parametrize("name", EMBEDDED)
@@ -186,7 +219,7 @@ def test_one_trajectory_when_svd_must_step_in(monkeypatch):
     assert_same_search(problem, 20)
 
     sent_to_svd = []
-    reference = Problem.fitness
-    monkeypatch.setattr(Problem, "fitness", lambda p, x: sent_to_svd.extend(x) or reference(p, x))
+    reference = Fitness.__call__
+    monkeypatch.setattr(Fitness, "__call__", lambda p, x: sent_to_svd.extend(x) or reference(p, x))
     run(CompiledSearch, problem, 20)
     assert 10 < len(sent_to_svd) < 200  # more than the start, and not all

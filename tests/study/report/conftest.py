@@ -45,7 +45,7 @@ def made_up_results(
                 balanced = score - 0.05 if dataset.n_classes else None
                 values = (dataset.name, method.name, repeat, fold, rng.integers(1, 5), None, 0.98)
                 values += (score, balanced, 0.5, 100, 50, 7, "", None, None)
-                row = dict(zip(RUN_COLUMNS, values, strict=True))
+                row = dict(zip(RUN_COLUMNS, values, strict=False))
                 row |= (change and change(row)) or {}
                 if row["error"]:
                     row |= dict.fromkeys(RUN_COLUMNS[4:10])

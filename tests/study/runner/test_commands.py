@@ -59,7 +59,7 @@ def test_reproduce_runs_the_papers_protocol(lab, brief_searches, monkeypatch):
         (["--target", "kind"], [*PAPER_METHODS, "product-unit", "Logistic regression"]),
         (
             ["--target", 1, "--task", "Regression"],
-            ["product-unit", "Linear regression", "Random forest"],
+            ["product-unit", "pspunn", "Linear regression", "Random forest"],
         ),
     ],
 )

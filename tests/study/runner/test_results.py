@@ -73,7 +73,7 @@ def test_a_history_that_is_no_table_gets_a_warning(lab):
 
 def test_the_runs_give_the_end_of_each_search(lab):
     results = record(lab, SEARCH)
-    assert Path("out/runs.csv").read_text().splitlines()[1].endswith(",0.25,20")
+    assert Path("out/runs.csv").read_text().splitlines()[1].endswith(",0.25,20,,")
     assert results.curves.iloc[0].to_dict() == {
         **{"dataset": "iris", "method": "Recording", "repeat": 0, "fold": 0},
         **{"iteration": 1, "evaluations": 10, "best_fitness": 0.5},

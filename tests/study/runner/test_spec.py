@@ -190,7 +190,8 @@ def test_the_replication_starts_with_the_fits_that_reproduce_runs():
     first, second = settings_by_run(paper), settings_by_run(replication)
     assert len(first) == 4 * 4 * 3
     assert first == {name: second[name] for name in first}
-    assert discrete_task(paper.spec).key == discrete_task(replication.spec).key
+    with_controls = vars(discrete_task(paper.spec).work) | {"controls": True}
+    assert with_controls == vars(discrete_task(replication.spec).work)
 
 
 SOUND = b"""

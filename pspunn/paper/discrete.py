@@ -1,6 +1,7 @@
 """The paper's discrete problem, solved by hardlim PSO and by binary PSO (its Figure 3)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from pspunn.swarm.inertia import Floats, Motion, next_velocity
 
 _N_VARIABLES = 3
 _PLACE_VALUES = 2.0 ** np.arange(9, -1, -1)
-_BINARY_MOTION = Motion(inertia_start=1.0, inertia_end=1.0, velocity_limit=6.0)
+_BINARY_LIMIT = 6.0
+_MOTIONS = {"falling": Motion(), "constant": Motion(inertia_start=1.0, inertia_end=1.0)}
 
 
 def decode(bits: Floats) -> Floats:
@@ -24,37 +26,40 @@ def de_jong(bits: Floats) -> Floats:
 
 
 def compare_optimisers(
-    runs: int, n_particles: int, max_iter: int, velocity_limits: Sequence[float], seed: int
+    runs: int,
+    n_particles: int,
+    max_iter: int,
+    velocity_limits: Sequence[float],
+    seed: int,
+    controls: bool = False,
 ) -> pd.DataFrame:
-    """Run binary PSO, and hardlim PSO at each velocity limit.
+    """Run binary PSO at an inertia of 1, and hardlim PSO at a falling one and each velocity limit.
+
+    With `controls`, each also runs at the other's inertia, and random guessing joins them.
 
     Returns
     -------
     DataFrame
-        Columns ``optimiser`` ("binary" or "hardlim"), ``velocity_limit``, ``run`` (from 0),
-        ``iteration`` (from 1) and ``best_value``. Runs with one number are paired: they start
-        from the same bits and draw the same r1 and r2.
+        Columns ``optimiser`` ("binary", "hardlim" or "random"), ``velocity_limit``, ``inertia``
+        ("falling", "constant" or "none"), ``run`` (from 0), ``iteration`` (from 1) and
+        ``best_value``. Runs with one number are paired: they start from the same bits and draw
+        the same r1 and r2.
     """
-    contenders = [("binary", _BINARY_MOTION)]
-    contenders += [("hardlim", Motion(velocity_limit=float(limit))) for limit in velocity_limits]
+    contenders = [("binary", _BINARY_LIMIT, "constant")]
+    contenders += [("hardlim", float(limit), "falling") for limit in velocity_limits]
+    if controls:
+        contenders += [("binary", _BINARY_LIMIT, "falling")]
+        contenders += [("hardlim", float(limit), "constant") for limit in velocity_limits]
+        contenders += [("random", 0.0, "none")]  # at a velocity of 0, each bit is a fair coin
     run, iteration = np.indices((runs, max_iter)).reshape(2, -1)
-    return pd.concat(
-        [
-            pd.DataFrame(
-                {
-                    "optimiser": name,
-                    "velocity_limit": motion.velocity_limit,
-                    "run": run,
-                    "iteration": iteration + 1,
-                    "best_value": _search(
-                        name == "binary", motion, runs, n_particles, max_iter, seed
-                    ).ravel(),
-                }
-            )
-            for name, motion in contenders
-        ],
-        ignore_index=True,
-    )
+    tables = []
+    for name, limit, inertia in contenders:
+        motion = replace(_MOTIONS.get(inertia, Motion()), velocity_limit=limit)
+        values = _search(name != "hardlim", motion, runs, n_particles, max_iter, seed)
+        setting = {"optimiser": name, "velocity_limit": limit, "inertia": inertia}
+        course = {"run": run, "iteration": iteration + 1, "best_value": values.ravel()}
+        tables.append(pd.DataFrame(setting | course))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _search(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from pspunn.swarm.discrete import compare_optimisers, de_jong, decode
+from pspunn.paper.discrete import compare_optimisers, de_jong, decode
 from pspunn.swarm.inertia import Motion, Swarm
 
 
@@ -48,6 +48,16 @@ def test_hardlim_pso_behaves_as_the_swarm_that_trains_pspunn(curves):
         expected.append(swarm.best_value.min())
     final = curves.query("optimiser == 'hardlim' and velocity_limit == 2 and iteration == 60")
     assert mannwhitneyu(final.best_value, expected).pvalue > 0.01
+
+
+def test_the_controls_add_runs_and_change_none(curves):
+    more = compare_optimisers(60, 10, 60, [2, 6], 0, controls=True)
+    assert more.iloc[: len(curves)].equals(curves)
+    final = more.query("iteration == 60").groupby(["optimiser", "velocity_limit", "inertia"])
+    assert final.best_value.mean().nunique() == 7
+    guesses = np.random.default_rng(0).integers(2, size=(60, 610, 30)).astype(float)
+    random = final.get_group(("random", 0, "none")).best_value
+    assert mannwhitneyu(random, de_jong(guesses).min(axis=1)).pvalue > 0.01
 
 
 def test_the_seed_decides_the_runs():

@@ -1,0 +1,59 @@
+"""The further fits that a ``[readings]`` table asks for: the paper's methods, read otherwise."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pspunn.errors import InputError
+from pspunn.methods import LEADER, METHODS, depends_on
+from pspunn.study.entrants import Entrant, entry_name, resolve_entry
+from pspunn.study.spec import Spec
+
+
+def reading_variants(spec: Spec, entrants: list[Entrant], folder: Path) -> list[Entrant]:
+    """Return a method for each reading that changes it. All others reuse the listed method's fits.
+
+    Only the paper's methods under their own names vary.
+    """
+    choices = spec.readings.model_dump(exclude_none=True) if spec.readings else {}
+    if not choices:
+        return []
+    listed = {e.summary.name: e for e in entrants if e.summary.name in METHODS}
+    if LEADER not in listed:
+        raise InputError(f"This needs the method {LEADER!r}, under that name and with no grid.")
+    usual = {
+        point: entrant.summary.params[point]
+        for name, entrant in listed.items()
+        for point in METHODS[name].open_points
+    }
+    for point in choices.keys() - usual.keys():
+        raise InputError(f"None of the methods has the parameter {point!r}.")
+    entries = {entry_name(entry): entry for entry in spec.methods}
+
+    found: dict[str, Entrant] = dict(listed)
+    for kind in sorted(listed, key=lambda name: name != LEADER):
+        points = [point for point in depends_on(kind) if point in choices]
+        for values in itertools.product(*(dict.fromkeys([usual[p], *choices[p]]) for p in points)):
+            reading = {p: v for p, v in zip(points, values, strict=True) if v != usual[p]}
+            if not reading:
+                continue
+            own = _only(reading, METHODS[kind].open_points)
+            entry = entries[kind]
+            changes = {"params": entry.params | own, "history": False}
+            [variant] = resolve_entry(entry.model_copy(update=changes), folder, spec.repeats)
+            name, label = _named(kind, reading), _named(variant.summary.label, reading)
+            summary = replace(variant.summary, name=name, label=label, reading=reading)
+            leader = found.get(_named(LEADER, _only(reading, depends_on(LEADER))))
+            found[name] = replace(variant, summary=summary, leader=leader)
+    return [entrant for name, entrant in found.items() if name not in listed]
+
+
+def _only(reading: Mapping[str, Any], points: tuple[str, ...]) -> dict[str, Any]:
+    return {point: value for point, value in reading.items() if point in points}
+
+
+def _named(name: str, reading: Mapping[str, Any]) -> str:
+    setting = ", ".join(f"{point}={value}" for point, value in reading.items())
+    return f"{name} [{setting}]" if reading else name

@@ -1,0 +1,88 @@
+"""The optimisers that have a name. Each spends a problem's whole budget."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from pspunn.swarm.inertia import Floats, Motion, Swarm
+from pspunn.swarm.problem import Problem
+
+# Clerc and Kennedy (2002): two pulls of phi / 2, and the whole new velocity times chi.
+_PHI = 4.1
+_CHI = 2 / (_PHI - 2 + (_PHI**2 - 4 * _PHI) ** 0.5)
+
+# Storn and Price's (1997) first choices. As few members as a swarm has would soon stagnate.
+_DIFFERENCE_WEIGHT = 0.5
+_CROSSOVER = 0.9
+_MEMBERS_PER_PARTICLE = 5
+
+
+def pso(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
+    """Move the paper's swarm, in which every particle follows the best of all."""
+    _fly(problem, rng, motion, None)
+
+
+def ring(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
+    """Move a swarm in which a particle follows the best of itself and its two neighbours."""
+    _fly(problem, rng, motion, ring_leaders)
+
+
+def clerc(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
+    """Move a swarm with Clerc's constriction. Of `motion`, only the velocity limit stays."""
+    pull = _CHI * _PHI / 2
+    constants = {"c1": pull, "c2": pull, "inertia_start": _CHI, "inertia_end": _CHI}
+    _fly(problem, rng, replace(motion, constriction=1.0, **constants), None)
+
+
+def differential_evolution(problem: Problem, rng: np.random.Generator, _: Motion) -> None:
+    """Run DE/rand/1/bin, a generation at a time."""
+    size = _MEMBERS_PER_PARTICLE * problem.n_particles
+    members = rng.uniform(-1, 1, (size, problem.dimension))
+    values = problem.evaluate(members)
+    own = np.arange(size)
+    while problem.remaining:
+        # Three members for each, that differ from it and from one another.
+        a, b, c = (own + 1 + rng.random((size, size - 1)).argsort(axis=1)[:, :3].T) % size
+        crossed = rng.random(members.shape) < _CROSSOVER
+        crossed[own, rng.integers(problem.dimension, size=size)] = True
+        mutants = members[a] + _DIFFERENCE_WEIGHT * (members[b] - members[c])
+        trials = np.where(crossed, mutants, members)
+        scores = problem.evaluate(trials, to_beat=values)
+        kept = scores <= values
+        members[kept], values[kept] = trials[kept], scores[kept]
+
+
+def random_search(problem: Problem, rng: np.random.Generator, _: Motion) -> None:
+    """Draw every position afresh, from where the others start."""
+    while problem.remaining:
+        positions = rng.uniform(-1, 1, (problem.n_particles, problem.dimension))
+        problem.evaluate(positions, to_beat=problem.best_fitness)
+
+
+OPTIMIZERS: Mapping[str, Callable[[Problem, np.random.Generator, Motion], None]] = {
+    optimizer.__name__: optimizer
+    for optimizer in (pso, ring, clerc, differential_evolution, random_search)
+}
+
+
+def ring_leaders(best_value: Floats) -> np.ndarray:
+    """Return for each particle the best of itself and its neighbours in a ring."""
+    own = np.arange(len(best_value))
+    neighbours = (own + np.array([[0], [-1], [1]])) % len(own)
+    return neighbours[best_value[neighbours].argmin(axis=0), own]
+
+
+def _fly(
+    problem: Problem,
+    rng: np.random.Generator,
+    motion: Motion,
+    leaders: Callable[[Floats], np.ndarray] | None,
+) -> None:
+    swarm = Swarm.start(problem.evaluate, problem.n_particles, problem.dimension, motion, rng)
+
+    def objective(positions: Floats) -> Floats:
+        return problem.evaluate(positions, to_beat=swarm.best_value)
+
+    for inertia in motion.inertias(problem.remaining // problem.n_particles):
+        swarm.step(objective, motion, inertia, leaders(swarm.best_value) if leaders else None)
