@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
-from pspunn.model.arrays import Booleans, Floats
+from pspunn.model.arrays import Booleans, Floats, Integers
 
 # A baseline wins if its error is smaller by this share, or its accuracy higher by this much.
 _CLEAR_SHARE = 0.05
 _CLEAR_ACCURACY = 0.02
 # Errors under these are rounding, and tell no two models apart.
 _NEGLIGIBLE = {"% error": 0.01, "log-loss": 0.01, "deviance": 1e-6}
-_NEGLIGIBLE_SHARE_OF_SPREAD = 1e-4
+_NEGLIGIBLE_SHARE_OF_SPREAD = 1e-5
 _LEAST_PROBABILITY = 1e-15
 _FRACTIONS = ("R2", "accuracy", "balanced accuracy", "AUC")
 
@@ -48,6 +47,8 @@ class Scorecard:
         Empty for a regression.
     counts : bool
         Whether the target is a count, to be scored by the Poisson deviance too.
+    folds : ndarray of shape (n_rows,), optional
+        Which fit predicted each row.
     """
 
     actual: NDArray[Any]
@@ -55,6 +56,7 @@ class Scorecard:
     weights: Floats
     classes: tuple[str, ...] = ()
     counts: bool = False
+    folds: Integers | None = None
 
     @property
     def own(self) -> Floats:
@@ -64,8 +66,9 @@ class Scorecard:
     def of_rows(self, rows: Booleans) -> "Scorecard":
         """Return the scorecard of some of the rows."""
         predictions = {name: values[rows] for name, values in self.predictions.items()}
-        return replace(
-            self, actual=self.actual[rows], predictions=predictions, weights=self.weights[rows]
+        folds = None if self.folds is None else self.folds[rows]
+        return Scorecard(
+            self.actual[rows], predictions, self.weights[rows], self.classes, self.counts, folds
         )
 
     @cached_property
@@ -99,8 +102,13 @@ class Scorecard:
         self, measure: str, error: float, other: float, share: float = _CLEAR_SHARE
     ) -> bool:
         """Tell whether `other` is smaller than `error` by `share`, and by more than rounding."""
-        floor = _NEGLIGIBLE.get(measure) or _NEGLIGIBLE_SHARE_OF_SPREAD * self.actual.std()
+        floor = _NEGLIGIBLE.get(measure) or _NEGLIGIBLE_SHARE_OF_SPREAD * np.ptp(self.actual)
         return bool(other + floor < (1 - share) * error)
+
+    @cached_property
+    def _size(self) -> float:
+        """The unit in which errors are squared, so that they neither vanish nor overflow."""
+        return float(np.abs(self.actual).max()) or 1.0
 
     @np.errstate(all="ignore")
     def _mean(self, values: NDArray[Any]) -> float:
@@ -120,7 +128,7 @@ class Scorecard:
                 "log-loss": -np.log(np.maximum(of_the_truth, _LEAST_PROBABILITY)),
             }
         errors = np.abs(actual - predicted)
-        found = {"RMSE": errors**2, "MAE": errors}
+        found = {"RMSE": (errors / self._size) ** 2, "MAE": errors}
         if (actual > 0).all():
             found["% error"] = 100 * errors / actual
         if self.counts:
@@ -131,19 +139,35 @@ class Scorecard:
 
     def _number_scores(self, predicted: Floats) -> dict[str, float]:
         means = {name: self._mean(values) for name, values in self._by_row(predicted).items()}
-        variance = self._mean((self.actual - self._mean(self.actual)) ** 2)
+        variance = self._mean(((self.actual - self._mean(self.actual)) / self._size) ** 2)
         r2 = 1 - means["RMSE"] / variance if variance and np.ptp(self.actual) else math.nan
-        return {"R2": r2, **means, "RMSE": math.sqrt(means["RMSE"])}
+        return {"R2": r2, **means, "RMSE": self._size * math.sqrt(means["RMSE"])}
 
     def _class_scores(self, probabilities: Floats) -> dict[str, float]:
         means = {name: self._mean(values) for name, values in self._by_row(probabilities).items()}
         present = np.unique(self.actual)
-        areas = [
-            roc_auc_score(self.actual == k, probabilities[:, k], sample_weight=self.weights)
-            for k in (present if len(present) > 1 else [])
-        ]
+        areas = [self._area(probabilities[:, k], self.actual == k) for k in present]
         log_loss = means.pop("log-loss")
-        return {**means, "AUC": float(np.mean(areas or math.nan)), "log-loss": log_loss}
+        return {**means, "AUC": float(np.mean(areas)), "log-loss": log_loss}
+
+    def _area(self, chances: Floats, in_class: Booleans) -> float:
+        """Return the chance that a row of a class outranks one of another, with ties as half.
+
+        If it can, it compares only rows of one fold. Across folds, even a constant would seem
+        worse than guessing: the more of a class a fold tests, the less of it that fit has seen.
+        """
+        weights, together = self.weights / self.weights.max(), np.zeros(len(chances), int)
+        for folds in (together,) if self.folds is None else (self.folds, together):
+            wins = pairs = 0.0
+            for rows in (folds == fold for fold in np.unique(folds)):
+                ranks = np.unique(chances[rows], return_inverse=True)[1]
+                inside = np.bincount(ranks, (weights * in_class)[rows])
+                outside = np.bincount(ranks, (weights * ~in_class)[rows])
+                wins += inside @ (outside.cumsum() - outside / 2)
+                pairs += inside.sum() * outside.sum()
+            if pairs:
+                return wins / pairs
+        return math.nan
 
 
 def shown_score(measure: str, value: float) -> str:

@@ -49,10 +49,9 @@ def roc_figure(card: Scorecard) -> Figure:
     """Draw the share caught against the share of false alarms, for all but the trivial baseline."""
     k = sought_class(card)
     figure, ((axes,),) = new_figure(size=(5.2, 4.4))
-    areas = card.scores["AUC"]
     for colour, (name, chances) in zip(PALETTE, list(card.predictions.items())[:-1], strict=False):
         alarms, caught, _ = roc_curve(card.actual == k, chances[:, k], sample_weight=card.weights)
-        axes.plot(alarms, caught, color=colour, label=f"{name} (AUC {areas[name]:.3f})")
+        axes.plot(alarms, caught, color=colour, label=name)
     axes.plot([0, 1], [0, 1], color="0.6", lw=1, ls="--")
     sought, other = (label(card.classes[each], 30, 1) for each in (k, 1 - k))
     axes.set(xlabel=f"Share of '{other}' flagged", ylabel=f"Share of '{sought}' caught")

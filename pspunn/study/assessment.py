@@ -28,7 +28,7 @@ from pspunn.study.processes import LocalWorkers
 from pspunn.text import listed
 
 Progress = Callable[[int, int], None]
-Form = frozenset[frozenset[tuple[int | str, ...]]]  # the terms of a formula, and their factors
+Terms = frozenset[frozenset[tuple[int | str, ...]]]  # the terms of a formula, and their factors
 
 _FEWEST_ROWS = 4
 
@@ -101,7 +101,7 @@ class Assessment:
     tested: Scorecard
     rows: Integers
     counted: Booleans
-    forms: list[Form | None]
+    forms: list[Terms | None]
 
     @cached_property
     def card(self) -> Scorecard:
@@ -109,7 +109,7 @@ class Assessment:
         return self.tested.of_rows(self.counted)
 
 
-def form_of(model: Model[Any]) -> Form | None:
+def form_of(model: Model[Any]) -> Terms | None:
     """Return which columns, in which kinds of factor, meet in the terms of a model's formula."""
     if not model.has_formula:
         return None
@@ -164,7 +164,9 @@ def cross_validate(
         for name in outcomes[0][0]
     }
     rows = rows[order]
-    card = Scorecard(_coded(table.y, classes)[rows], predictions, weights[rows], classes, counts)
+    tested_by = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])[order]
+    actual = _coded(table.y, classes)[rows]
+    card = Scorecard(actual, predictions, weights[rows], classes, counts, tested_by)
     return Assessment(card, rows, is_sound[rows], [form for _, form in outcomes])
 
 
@@ -210,7 +212,7 @@ def _predict_fold(
     counts: bool,
     train: Integers,
     test: Integers,
-) -> tuple[dict[str, Floats], Form | None]:
+) -> tuple[dict[str, Floats], Terms | None]:
     known, X_test = _part(table, train), table.X.iloc[test]
     y = _coded(known.y, classes)
     weights = known.roles["weight"].to_numpy() if "weight" in known.roles else np.ones(len(y))

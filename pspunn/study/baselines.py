@@ -22,7 +22,7 @@ _RIDGE_PENALTIES = np.logspace(-8, 4, 25)
 _LOGISTIC_STRENGTHS = (1.0, 0.01, 0.1, 10.0, 1000.0)
 # With more rows than this, the shrinkage of a logistic model makes little difference.
 _MOST_ROWS_TO_TUNE = 5_000
-_LARGEST_LOG = 300.0
+_LARGEST_LOG = 700.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,8 @@ def _standardised(lesson: Lesson, *, logarithms: bool = False) -> tuple[Floats, 
         inputs[:, lowest > 0] = np.log(inputs[:, lowest > 0])
         inputs[:, lowest == 0] = np.log1p(inputs[:, lowest == 0])
     n_rows = len(lesson.y)
+    sizes = np.abs(inputs[:n_rows]).max(axis=0)
+    inputs /= np.where(sizes > 0, sizes, 1)  # or the squares of tiny values would vanish
     scaler = StandardScaler(copy=False).fit(inputs[:n_rows], sample_weight=lesson.weights)
     inputs = scaler.transform(inputs)
     return inputs[:n_rows], inputs[n_rows:]
@@ -74,7 +76,8 @@ def _standardised(lesson: Lesson, *, logarithms: bool = False) -> tuple[Floats, 
 def _ridge(inputs: Floats, test_inputs: Floats, y: Floats, weights: Floats) -> Floats:
     if len(y) < 2:
         return np.full(len(test_inputs), y[0])
-    return RidgeCV(_RIDGE_PENALTIES).fit(inputs, y, weights).predict(test_inputs)
+    size = np.abs(y).max() or 1
+    return size * RidgeCV(_RIDGE_PENALTIES).fit(inputs, y / size, weights).predict(test_inputs)
 
 
 def _linear(lesson: Lesson) -> Floats:

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pspunn import ProductUnitClassifier, ProductUnitRegressor, save_model
+from pspunn import ProductUnitClassifier, ProductUnitRegressor, load_model, save_model
 
 NEW = 'id,a,code,n\n=1+1,2,007,1\n<r>x</r>,3,1.10,\n"two\nlines, é",4,12345678901234567890,2.5\n'
 
@@ -38,6 +38,13 @@ def test_predict_needs_only_the_columns_of_the_formula(run):
     printed = run("predict m.json t.csv", "a\n2\n")
     assert (float(printed.out.split()[1]), printed.err) == (pytest.approx(12), "")
     assert "no column 'a'" in run("predict m.json t.csv", "idle\n2\n", status=1).err
+
+
+def test_a_constant_needs_no_column_at_all(run):
+    save_model(load_model("m.json").select(0), "m.json")
+    header, *rows = run("predict m.json t.csv --keep id", "id,y\np,1\nq,2\n").out.split()
+    assert (header, [line[0] for line in rows]) == ("id,prediction", ["p", "q"])
+    assert "No row lies outside" in run("score m.json t.csv").out
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -33,6 +35,20 @@ def test_scores_of_classes_agree_with_scikit_learn():
             metrics.log_loss(actual, chances, sample_weight=w),
         ]
     )
+
+
+def test_the_auc_compares_rows_of_one_fold_where_it_can():
+    actual, first = np.array([0, 0, 1, 0, 1, 1]), np.array([0.3, 0.3, 0.3, 0.7, 0.7, 0.7])
+    card = Scorecard(actual, {"m": np.c_[first, 1 - first]}, np.ones(6), ("a", "b"))
+    assert replace(card, folds=np.arange(6) // 3).scores["AUC"]["m"] == 0.5
+    assert replace(card, folds=np.arange(6)).scores["AUC"]["m"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e150])
+def test_scores_follow_the_targets_unit(size):
+    actual = size * np.array([1.0, 3.0])
+    scores = Scorecard(actual, {"m": actual + size / 2}, np.ones(2)).scores.loc["m"]
+    assert (scores["R2"], scores["RMSE"] / size) == pytest.approx((0.75, 0.5))
 
 
 @pytest.mark.parametrize(
