@@ -192,7 +192,7 @@ def _by_position(table: Table, known: encoding.Encoding, positions: list[int]) -
     return [table.columns[position] for position in best]
 
 
-def _misfit(table: Table, column: Column, model_column: encoding.Column) -> float:
+def _misfit(table: Table, column: Column, model_column: encoding.EncodedColumn) -> float:
     """Return the share of a column's values that are unlike those seen in training."""
     try:
         values = _read(table, column, model_column, [])
@@ -204,7 +204,7 @@ def _misfit(table: Table, column: Column, model_column: encoding.Column) -> floa
 
 
 def _read(
-    table: Table, column: Column, model_column: encoding.Column, notes: list[str]
+    table: Table, column: Column, model_column: encoding.EncodedColumn, notes: list[str]
 ) -> Floats | pd.Categorical:
     if isinstance(model_column, encoding.TextColumn):
         return _known_categories(Distinct.of(table.texts(column)), model_column, notes)

@@ -320,7 +320,7 @@ def _note_far_value(table: Table, column: Column, values: Floats, kept: Booleans
             rows = row_list(table.rows[kept][values == extreme])
             table.notes.append(
                 f"Column {shown(column.name)} has {extreme:g} in {rows}, far from its other values "
-                f"({low:g} to {high:g}). It is used; if it is a slip or marks a gap, delete it."
+                f"({low:g} to {high:g}). If it is a slip or marks a gap, delete it."
             )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pspunn.export.model import scaling_of, used_columns, used_inputs, used_units
 from pspunn.export.notation import quoted
 from pspunn.export.plain import to_text
-from pspunn.model.encoding import Column, NumberColumn, TextColumn
+from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
 
 _LONGEST_FIELD = 50  # C99 tells names apart by their first 63 characters
@@ -217,7 +217,7 @@ def _outputs(model: ProductModel, fields: list[str]) -> str:
     return f"static void pspunn_outputs(const pspunn_row *row, double *outputs)\n{{\n{body}}}\n"
 
 
-def _read_column(column: Column, c: int, field: str) -> list[str]:
+def _read_column(column: EncodedColumn, c: int, field: str) -> list[str]:
     if isinstance(column, NumberColumn):
         return [f"const double x{c} = isnan({field}) ? {column.fill!r} : {field};"]
     count, fill = len(column.levels), column.levels.index(column.fill)
@@ -236,7 +236,7 @@ def _signed(value: float) -> str:
     return f" {'-' if value < 0 else '+'} {abs(float(value))!r}" if value else ""
 
 
-def _field_names(columns: tuple[Column, ...]) -> list[str]:
+def _field_names(columns: tuple[EncodedColumn, ...]) -> list[str]:
     """Return a distinct name for each column. The prefix keeps clear of keywords and macros."""
     names = [column.name for column in columns]
     unaccented = [re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", n)) for n in names]

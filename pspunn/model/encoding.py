@@ -43,7 +43,7 @@ class TextColumn:
     has_gaps: bool
 
 
-Column = NumberColumn | TextColumn
+EncodedColumn = NumberColumn | TextColumn
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Input:
 class Encoding:
     """The columns that a model was trained on, and the inputs that they give."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[EncodedColumn, ...]
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, names: Sequence[str]) -> "Encoding":
@@ -159,7 +159,7 @@ def _holds_text(name: str, series: pd.Series) -> bool:
     return True
 
 
-def _describe(name: str, series: pd.Series) -> Column:
+def _describe(name: str, series: pd.Series) -> EncodedColumn:
     if _holds_text(name, series) and series.notna().any():
         counts = series.value_counts()
         counts = counts[counts > 0]
@@ -212,5 +212,5 @@ def _level_indices(column: TextColumn, series: pd.Series) -> Floats:
     return np.array([*(index_of.get(text, index_of[column.fill]) for text in texts), np.nan])[codes]
 
 
-def _fill_value(column: Column) -> float:
+def _fill_value(column: EncodedColumn) -> float:
     return column.fill if isinstance(column, NumberColumn) else column.levels.index(column.fill)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from pspunn import limits
-from pspunn.model.encoding import Column, NumberColumn, TextColumn
+from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
 from pspunn.modelfile.records import Items, Record, require
 
 
@@ -52,7 +52,7 @@ class TextRecord(Record):
 ColumnRecord = Annotated[NumberRecord | TextRecord, Field(discriminator="kind")]
 
 
-def describe_column(column: Column) -> dict[str, Any]:
+def describe_column(column: EncodedColumn) -> dict[str, Any]:
     """Return the fields of a `ColumnRecord`."""
     shared = {"name": column.name, "fill": column.fill, "has_gaps": bool(column.has_gaps)}
     if isinstance(column, TextColumn):
