@@ -42,6 +42,11 @@ def recipe_for(
         what = f"{table.task} (see --task)" if has_other_tasks else f"the method {method!r}"
         raise InputError(f"{flag_of(lacking[0])} does not apply to {what}.")
 
+    def number_column(reference: str) -> str:
+        if table.X[name := table.input_name(reference)].dtype == "category":
+            raise InputError(f"Column {name!r} holds categories, and not numbers.")
+        return name
+
     by_column: dict[str, tuple[Callable[[str], Any], str]] = {
         "fixed": (_power, "COLUMN=POWER, such as height=1 or mass=2/3"),
         "monotonic": (lambda text: _DIRECTIONS[text.lower()], "COLUMN=up or COLUMN=down"),
@@ -49,7 +54,9 @@ def recipe_for(
     }
     for name, (read, form) in by_column.items():
         if name in params:
-            params[name] = _pairs(name, params[name], table.input_name, read, form)
+            params[name] = _pairs(name, params[name], number_column, read, form)
+    if "units" in params and "target_unit" not in params:
+        raise InputError("--units needs --target-unit too. Give 1 for a target with no dimension.")
     if "class_weight" in params:
         params["class_weight"] = _class_weight(params["class_weight"], sorted(set(table.y)))
     return Recipe(method, table.task, seed, params)

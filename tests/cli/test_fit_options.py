@@ -10,7 +10,10 @@ from pspunn.data.training import TrainingTable
 from pspunn.study.assessment import Recipe
 
 TABLE = TrainingTable(
-    pd.DataFrame(columns=["Mass", "a=b", "dose, mg"]), pd.Series(["No", "yes"]), "regression", ()
+    pd.DataFrame(columns=["Mass", "a=b", "dose, mg", "kind"]).astype({"kind": "category"}),
+    pd.Series(["No", "yes"]),
+    "regression",
+    (),
 )
 
 
@@ -32,13 +35,16 @@ def parameters(monkeypatch):
         ("fixed", ["mass=2/3", "a=b = -1,5"], {"Mass": 2 / 3, "a=b": -1.5}),
         ("fixed", ["1=1,2=2"], {"Mass": 1, "a=b": 2}),
         ("monotonic", ["dose, mg=+1", "MASS=Down"], {"dose, mg": 1, "Mass": -1}),
-        ("units", ["mass=kg m/s^2"], {"Mass": "kg m/s^2"}),
         ("class_weight", ["no=1,YES=2.5"], {"No": 1, "yes": 2.5}),
         ("class_weight", ["Balanced"], "balanced"),
     ],
 )
 def test_pairs_are_read_as_people_type_them(parameters, name, entries, expected):
     assert parameters(**{name: entries}) == {name: expected}
+
+
+def test_a_unit_is_passed_on_as_written(parameters):
+    assert parameters(units=["mass=kg m/s^2"], target_unit="N")["units"] == {"Mass": "kg m/s^2"}
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,8 @@ def test_pairs_are_read_as_people_type_them(parameters, name, entries, expected)
         ("fixed", ["mass=1", "Mass=2"], "two different values"),
         ("monotonic", ["mass=2"], "COLUMN=up or COLUMN=down"),
         ("units", ["mas=kg"], "--units mas=kg: .* Did you mean 'Mass'"),
+        ("units", ["mass=kg"], "needs --target-unit"),
+        ("fixed", ["kind=1"], "--fixed kind=1: Column 'kind' holds categories"),
         ("class_weight", ["yess=2"], "Did you mean 'yes'"),
         ("class_weight", ["yes=-1"], "a positive weight"),
     ],
