@@ -71,7 +71,7 @@ class FitResult:
         """Say what the formula gives, and where it may be used."""
         model, sentences = self.model, []
         if words := _LOSSES.get(model.loss):
-            was_chosen = self.recipe.params.get("loss", "auto") == "auto"
+            was_chosen = self.estimator.get_params().get("loss") == "auto"
             sentences.append(
                 f"Fitted by {words.name}{' (chosen from the data; see --loss)' * was_chosen}, "
                 f"so it gives a {words.gives}."
@@ -132,8 +132,8 @@ class FitResult:
 
     @property
     def _measures(self) -> tuple[str, ...]:
-        if words := _LOSSES.get(self.model.loss):
-            return words.measures
+        if self.model.classes is None:
+            return _LOSSES[self.model.loss or "squared"].measures
         if "class_weight" in self.recipe.params:  # which shifts the probabilities on purpose
             return ("balanced accuracy",)
         return ("log-loss", "accuracy") if self.model.link == "softmax" else ("accuracy",)
@@ -153,14 +153,14 @@ class FitResult:
             X = self.table.X.iloc[assessment.rows[assessment.counted]]
             fitted = model.predict_proba(X) if card.classes else model.predict(X)
         both = replace(card, predictions={"seen": fitted, "unseen": card.own}).scores
-        measure = "log-loss" if card.classes else self._measures[0]
-        seen, unseen = both[measure]
-        if card.is_clearly_larger(measure, seen, unseen, _FLATTERING_SHARE):
-            return (
-                f"The folds chose better formulas than the saved one, whose {measure} is "
-                f"{shown_number(seen)} even on its own rows. Do not quote these "
-                "scores for it, and try a larger --point."
-            )
+        for measure in both.columns.intersection(["log-loss"] if card.classes else self._measures):
+            seen, unseen = both[measure]
+            if card.is_clearly_larger(measure, seen, unseen, _FLATTERING_SHARE):
+                return (
+                    f"The folds chose better formulas than the saved one, whose {measure} is "
+                    f"{shown_number(seen)} even on its own rows. Do not quote these scores for it, "
+                    "and see whether another --point does better."
+                )
         alike, n_folds = assessment.forms.count(form_of(model)), len(assessment.forms)
         if 2 * alike >= n_folds:
             return ""

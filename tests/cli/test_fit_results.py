@@ -81,6 +81,15 @@ def test_scores_that_flatter_the_saved_formula_are_disowned(run, after_each_fit)
     assert "The folds chose better formulas than the saved one" in prose(run(FIT, law()))
 
 
+def test_a_saved_formula_that_fails_only_on_small_values_is_disowned_too(run, after_each_fit):
+    def shifted(model, is_saved):
+        network = replace(model.network, bias=model.network.bias + 0.02 * is_saved)
+        return replace(model, network=network, loss="squared")
+
+    after_each_fit(shifted)
+    assert "saved one, whose % error is" in prose(run(FIT, law()))
+
+
 def test_folds_that_chose_other_terms_are_counted(run, after_each_fit):
     after_each_fit(lambda model, is_saved: model if is_saved else model.select(0))
     printed = prose(run(FIT, law()))
