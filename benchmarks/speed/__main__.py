@@ -18,6 +18,7 @@ _PARTS = {
     "evaluate": fits.evaluate,
     "arithmetic": fits.arithmetic,
     "startup": processes.startup,
+    "commands": processes.quick_commands,
     "scaling": processes.scaling,
     "reproduce": processes.reproduce,
 }

@@ -72,6 +72,30 @@ def startup(quick: bool) -> Findings:
     )
 
 
+def quick_commands(quick: bool) -> Findings:
+    """Time the commands that use a saved model, beside importing pandas."""
+    repeats, model = 1 if quick else 7, "tests/fixtures/version-1/ProductUnitRegressor.json"
+    rows = json.loads((_ROOT / model).with_name("expected.json").read_bytes())["rows"]
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(rows).head(3).to_csv(data := f"{folder}/rows.csv", index=False)
+        commands = {
+            "`import pandas`": ("timeit", "-n1", "-r1", "import pandas"),
+            "`pspunn predict` on three rows": ("pspunn", "predict", model, data),
+            "`pspunn export`": ("pspunn", "export", model),
+        }
+        turns = [[_run(*command)[0] for command in commands.values()] for _ in range(repeats)]
+    times = [statistics.median(column) for column in zip(*turns, strict=True)]
+    return Findings(
+        "Commands that use a saved model",
+        f"Wall time of the whole process, as the median of {repeats} runs taken in turn.",
+        [
+            {"Command": name, "Seconds": f"{seconds:.2f}", "Ratio": f"{seconds / times[0]:.2f}"}
+            for name, seconds in zip(commands, times, strict=True)
+        ],
+        [],
+    )
+
+
 def scaling(quick: bool) -> Findings:
     """Measure time and memory against the number of rows."""
     sizes = (500, 5_000, 50_000) if quick else (5_000, 50_000, 500_000)

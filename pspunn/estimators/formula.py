@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pspunn.estimators.base import model_of
 from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
+from pspunn.export.plain import exponent_table
 from pspunn.export.symbolic import to_sympy
 from pspunn.model.arrays import Floats
 
@@ -17,20 +18,19 @@ class FormulaMixin:
 
     @property
     def input_names_(self) -> NDArray[np.object_]:
-        """The name of each input, such as ``mass``, ``colour = red`` or ``mass is missing``."""
-        encoding = model_of(self).encoding
-        return np.array([encoding.input_name(source) for source in encoding.inputs], dtype=object)
+        """The name of each input, such as ``mass`` or ``colour = red``, and then of each factor."""
+        return np.array(exponent_table(model_of(self))[0], dtype=object)
 
     @property
     def exponents_(self) -> Floats:
-        """The exponent of each input in each unit, of shape (n_hidden, n_inputs)."""
-        return model_of(self).network.exponents.copy()
+        """The exponent of each of `input_names_` in each unit, with a row for each unit."""
+        return exponent_table(model_of(self))[1]
 
     @property
     def output_weights_(self) -> Floats:
         """The coefficients in `formula`, of shape (n_hidden, n_classes) or (n_hidden,)."""
         model = model_of(self)
-        coefficients = [product.coefficients for product in fold(model).products]
+        coefficients = [unit.coefficients for unit in fold(model).units]
         weights = np.reshape(coefficients, model.network.weights.shape)
         return weights if model.labels else weights[:, 0]
 

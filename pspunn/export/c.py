@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from pspunn.export.model import scaling_of, used_columns, used_inputs, used_units
+from pspunn.export.code import CodePrinter
 from pspunn.export.notation import quoted
 from pspunn.export.plain import to_text
-from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
+from pspunn.model.encoding import EncodedColumn, Encoding, NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
 
 _LONGEST_FIELD = 50  # C99 tells names apart by their first 63 characters
@@ -60,20 +61,15 @@ void pspunn_predict_proba(const pspunn_row *row, double probabilities[PSPUNN_N_C
 _CLASSIFIER = """\
 const char *const pspunn_classes[PSPUNN_N_CLASSES] = {{{labels}}};
 
-static int pspunn_highest(const double *scores)
-{{
-    int best = 0;
-    for (int k = 1; k < PSPUNN_N_CLASSES; k++)
-        if (scores[k] > scores[best])
-            best = k;
-    return best;
-}}
-
 int pspunn_predict_index(const pspunn_row *row)
 {{
-    double scores[PSPUNN_N_CLASSES];
-    pspunn_outputs(row, scores);
-    return pspunn_highest(scores);
+    double outputs[2 * PSPUNN_N_CLASSES];
+    int best = 0;
+    pspunn_outputs(row, outputs);
+    for (int k = 1; k < PSPUNN_N_CLASSES; k++)
+        if (outputs[k] > outputs[best])
+            best = k;
+    return best;
 }}
 
 const char *pspunn_predict(const pspunn_row *row)
@@ -83,82 +79,93 @@ const char *pspunn_predict(const pspunn_row *row)
 
 void pspunn_predict_proba(const pspunn_row *row, double probabilities[PSPUNN_N_CLASSES])
 {{
-    double scores[PSPUNN_N_CLASSES];
-    pspunn_outputs(row, scores);
-    const double highest = scores[pspunn_highest(scores)];
-{shares}
-    double total = 0.0;
+    double outputs[2 * PSPUNN_N_CLASSES];
+    pspunn_outputs(row, outputs);
     for (int k = 0; k < PSPUNN_N_CLASSES; k++)
-        total += probabilities[k];
-    for (int k = 0; k < PSPUNN_N_CLASSES; k++)
-        probabilities[k] /= total;
+        probabilities[k] = outputs[PSPUNN_N_CLASSES + k];
 }}
 """
 
-_SHARES = {
-    "softmax": """\
-    for (int k = 0; k < PSPUNN_N_CLASSES; k++)
-        probabilities[k] = exp(scores[k] - highest);""",
-    "clip": """\
-    double sum = 0.0;
-    for (int k = 0; k < PSPUNN_N_CLASSES; k++)
-        sum += scores[k] - highest;
-    for (int k = 0; k < PSPUNN_N_CLASSES; k++)
-        probabilities[k] =
-            fmax(scores[k] - highest - sum / PSPUNN_N_CLASSES + 1.0 / PSPUNN_N_CLASSES, 0.0);""",
-}
-
-_LOG_BASE = """\
-static double pspunn_log_base(
-    double x, double low, double high, double origin, double scale, double offset)
+_AMONG = """\
+/* 1 if the text is one of the levels, which end with NULL, and 0 otherwise or for a gap. */
+static double pspunn_among(const char *text, const char *const *levels)
 {
-    return log((fmin(fmax(x, low), high) - origin) / scale + offset);
-}
-"""
-
-_LEVEL = """\
-/* The position of a text among the levels, or fill for a gap or an unseen category. */
-static int pspunn_level(const char *text, const char *const *levels, int count, int fill)
-{
-    for (int i = 0; text != NULL && i < count; i++)
-        if (strcmp(text, levels[i]) == 0)
-            return i;
-    return fill;
+    for (; text != NULL && *levels != NULL; levels++)
+        if (strcmp(text, *levels) == 0)
+            return 1.0;
+    return 0.0;
 }
 """
 
 
 def to_c(model: ProductModel) -> str:
     """Return a file that defines ``pspunn_row``, ``pspunn_predict`` and their companions."""
-    fields = _field_names(model.encoding.columns)
     if model.link:
         interface = _CLASSIFIER_INTERFACE.format(n_classes=len(model.labels))
         labels = ", ".join(_string(str(label)) for label in model.labels)
-        functions = _CLASSIFIER.format(labels=labels, shares=_SHARES[model.link])
+        functions = _CLASSIFIER.format(labels=labels)
     else:
         interface, functions = _REGRESSOR_INTERFACE, _REGRESSOR
-    kinds = {model.encoding.inputs[i].kind for i in used_inputs(model)}
-    # Compilers warn of a function that is never called.
-    helpers = [_LOG_BASE] * bool(kinds) + [_LEVEL] * ("level" in kinds)
+    printer, results = _C(model.encoding), sum(model.expressions(), ())
+    fields, used = printer.fields, printer.columns(*results)
+    lines = [
+        "/* The prediction, or the scores and then the probabilities. */",
+        "static void pspunn_outputs(const pspunn_row *row, double *outputs)\n{\n    (void)row;",
+        *(f"    const double {name} = {code};" for name, code in printer.steps(results)),
+        *(f"    outputs[{k}] = {printer.write(result)};" for k, result in enumerate(results)),
+        "}\n",
+    ]
     return "\n".join(
         [
-            _manual(model, fields),
+            _manual(model, fields, used),
             "#ifndef PSPUNN_MODEL_H\n#define PSPUNN_MODEL_H\n",
             "#include <math.h>\n#include <string.h>\n",
-            _row_type(model, fields),
+            _row_type(model, fields, used),
             interface,
             "#ifndef PSPUNN_DECLARATIONS_ONLY\n",
-            *helpers,
-            _outputs(model, fields),
+            *[_AMONG] * printer.reads_levels,  # compilers warn of a function that is never called
+            *lines,
             functions,
             "#endif /* PSPUNN_DECLARATIONS_ONLY */\n#endif /* PSPUNN_MODEL_H */",
         ]
     )
 
 
-def _manual(model: ProductModel, fields: list[str]) -> str:
+class _C(CodePrinter):
+    line_break = "\n        "
+    functions: ClassVar[Mapping[str, str]] = {
+        **{name: f"{name}({{0}})" for name in ("exp", "log", "sin", "cos")},
+        "power": "pow({0}, {1})",
+        "abs": "fabs({0})",
+        "min": "fmin({0}, {1})",
+        "max": "fmax({0}, {1})",
+        "if_less": "({0} < {1} ? {2} : {3})",
+        "if_equal": "({0} == {1} ? {2} : {3})",
+    }
+
+    def __init__(self, encoding: Encoding) -> None:
+        super().__init__(encoding)
+        self.fields = _field_names(encoding.columns)
+        self.reads_levels = False
+
+    def value(self, position: int, column: NumberColumn) -> str:
+        field = f"row->{self.fields[position]}"
+        return f"(isnan({field}) ? {column.fill!r} : {field})"
+
+    def is_gap(self, position: int) -> str:
+        field = f"row->{self.fields[position]}"
+        is_text = isinstance(self.encoding.columns[position], TextColumn)
+        return f"({f'{field} == NULL' if is_text else f'isnan({field})'} ? 1.0 : 0.0)"
+
+    def is_among(self, position: int, levels: Sequence[str]) -> str:
+        self.reads_levels = True
+        texts = ", ".join([*map(_string, levels), "NULL"])
+        return f"pspunn_among(row->{self.fields[position]}, (const char *const[]){{{texts}}})"
+
+
+def _manual(model: ProductModel, fields: list[str], used: list[int]) -> str:
     values = []
-    for c in used_columns(model) or [0]:
+    for c in used or [0]:
         fill = model.encoding.columns[c].fill
         values.append(f".{fields[c]} = {_string(fill) if isinstance(fill, str) else f'{fill:g}'}")
     example = ", ".join(values)
@@ -175,8 +182,7 @@ def _manual(model: ProductModel, fields: list[str]) -> str:
     )
 
 
-def _row_type(model: ProductModel, fields: list[str]) -> str:
-    used = set(used_columns(model))
+def _row_type(model: ProductModel, fields: list[str], used: list[int]) -> str:
     lines = []
     for c, (column, field) in enumerate(zip(model.encoding.columns, fields, strict=True)):
         if c not in used:
@@ -188,52 +194,6 @@ def _row_type(model: ProductModel, fields: list[str]) -> str:
         kind = "const char *" if isinstance(column, TextColumn) else "double "
         lines.append(f"    {kind}{field}; /* {_comment(f'{quoted(column.name)}: {about}')} */\n")
     return f"typedef struct {{\n{''.join(lines)}}} pspunn_row;\n"
-
-
-def _outputs(model: ProductModel, fields: list[str]) -> str:
-    network, encoding = model.network, model.encoding
-    sources = {i: encoding.inputs[i] for i in used_inputs(model)}
-    lines = [] if sources else ["(void)row;"]
-    for c in sorted({source.column for source in sources.values() if source.kind != "gap"}):
-        lines += _read_column(encoding.columns[c], c, f"row->{fields[c]}")
-    for i, source in sources.items():
-        field = f"row->{fields[source.column]}"
-        is_text = isinstance(encoding.columns[source.column], TextColumn)
-        x = {
-            "number": f"x{source.column}",
-            "level": f"x{source.column} == {source.level}",
-            "gap": f"{field} == NULL" if is_text else f"isnan({field}) != 0",
-        }[source.kind]
-        scaling = ", ".join(map(repr, scaling_of(model, i)))
-        lines.append(f"const double ln{i} = pspunn_log_base({x}, {scaling});")
-    for j in used_units(model):
-        log = _sum((network.exponents[j, i], f"ln{i}") for i in sources)
-        shift, cap = float(network.log_shifts[j]), float(network.log_caps[j])
-        lines.append(f"const double unit{j} = exp(fmin({log}{_signed(-shift)}, {cap!r}));")
-    for k, bias in enumerate(network.bias):
-        total = _sum((network.weights[j, k], f"unit{j}") for j in used_units(model))
-        lines.append(f"outputs[{k}] = {total}{_signed(bias)};")
-    body = "".join(f"    {line}\n" for line in lines)
-    return f"static void pspunn_outputs(const pspunn_row *row, double *outputs)\n{{\n{body}}}\n"
-
-
-def _read_column(column: EncodedColumn, c: int, field: str) -> list[str]:
-    if isinstance(column, NumberColumn):
-        return [f"const double x{c} = isnan({field}) ? {column.fill!r} : {field};"]
-    count, fill = len(column.levels), column.levels.index(column.fill)
-    return [
-        f"const char *const levels{c}[] = {{{', '.join(map(_string, column.levels))}}};",
-        f"const int x{c} = pspunn_level({field}, levels{c}, {count}, {fill});",
-    ]
-
-
-def _sum(terms: Iterable[tuple[float, str]]) -> str:
-    written = [f"{_signed(weight)} * {name}" for weight, name in terms if weight]
-    return "\n       ".join(written).removeprefix(" +").lstrip() or "0.0"
-
-
-def _signed(value: float) -> str:
-    return f" {'-' if value < 0 else '+'} {abs(float(value))!r}" if value else ""
 
 
 def _field_names(columns: tuple[EncodedColumn, ...]) -> list[str]:

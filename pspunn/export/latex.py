@@ -5,8 +5,8 @@ import unicodedata
 from fractions import Fraction
 
 from pspunn import text
-from pspunn.export.folding import Factor
 from pspunn.export.notation import Notation, break_lines, decimal, split_by_sign, visible
+from pspunn.export.spelling import Powers
 from pspunn.model.fitted import ProductModel
 
 _WIDTH = 58
@@ -91,12 +91,19 @@ class _Latex(Notation):
         number = self.number(ratio)
         return f"({number})^{{{condition}}}" if "^" in number else f"{number}^{{{condition}}}"
 
-    def product(self, leading: list[str], factors: tuple[Factor, ...]) -> list[str]:
+    def call(self, function: str, arguments: list[str]) -> str:
+        command = "ln" if function == "log" else function
+        return f"\\{command}{self.brackets(', '.join(arguments)) if arguments else ''}"
+
+    def brackets(self, content: str) -> str:
+        return rf"\left({content}\right)" if r"\frac{" in content else f"({content})"
+
+    def product(self, leading: list[str], factors: Powers) -> list[str]:
         above, below = (r" \cdot ".join(map(self.factor, side)) for side in split_by_sign(factors))
         if below and max(map(_printed_length, (above, below))) < _WIDTH * 3 // 4:
             first, *rest = [*leading, rf"\frac{{{above or 1}}}{{{below}}}"]
         else:
-            first, *rest = [*leading, *map(self.factor, factors)]
+            first, *rest = [*leading, *map(self.factor, factors)] or ["1"]
         return [first, *(rf"\cdot {piece}" for piece in rest)]
 
     def inline(self, mathematics: str) -> str:

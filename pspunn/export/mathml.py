@@ -4,8 +4,8 @@ import re
 from fractions import Fraction
 from html import escape
 
-from pspunn.export.folding import Factor
 from pspunn.export.notation import Notation, decimal, split_by_sign, visible
+from pspunn.export.spelling import Powers
 from pspunn.model.fitted import ProductModel
 
 _WIDEST_FRACTION = 30  # characters; a fraction cannot break, and this much fits a telephone
@@ -85,7 +85,19 @@ class _MathML(Notation):
         base = f"({self.number(ratio)})" if "e" in decimal(ratio) else self.number(ratio)
         return f"<msup><mrow>{base}</mrow><mrow>{condition}</mrow></msup>"
 
-    def product(self, leading: list[str], factors: tuple[Factor, ...]) -> list[str]:
+    def call(self, function: str, arguments: list[str]) -> str:
+        if not arguments:
+            return "<mi>\N{GREEK SMALL LETTER PI}</mi>"
+        return f"{'ln' if function == 'log' else function}{self.brackets(', '.join(arguments))}"
+
+    def brackets(self, content: str) -> str:
+        return (
+            f"<mrow><mo>(</mo>{content}<mo>)</mo></mrow>"
+            if "<mfrac>" in content
+            else f"({content})"
+        )
+
+    def product(self, leading: list[str], factors: Powers) -> list[str]:
         above, below = ([*map(self.factor, side)] for side in split_by_sign(factors))
         if below and _printed_length(denominator := "*".join(below)) <= _WIDEST_FRACTION:
             before = [*leading]
@@ -95,7 +107,7 @@ class _MathML(Notation):
             fraction = f"<mfrac><mrow>{numerator}</mrow><mrow>{denominator}</mrow></mfrac>"
             first, *rest = [*before, fraction]
         else:
-            first, *rest = [*leading, *map(self.factor, factors)]
+            first, *rest = [*leading, *map(self.factor, factors)] or [self.number(1)]
         return [first, *(f"* {piece}" for piece in rest)]
 
     def inline(self, mathematics: str) -> str:

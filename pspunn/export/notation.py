@@ -4,15 +4,17 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from pspunn.export.folding import Factor, Power, Switch, landmarks, rounded
-from pspunn.export.rounding import shortest_formula
+from pspunn.export.folding import Folder, landmarks, log_of
+from pspunn.export.rounding import probe_rows, shortest_formula
+from pspunn.export.spelling import Powers, parts, power, rounded, spelled
 from pspunn.model.encoding import NumberColumn, TextColumn
-from pspunn.model.fitted import Label, ProductModel
+from pspunn.model.expression import Apply, Evaluator, Expression, Variable, bounds, inputs_of, nodes
+from pspunn.model.factors import MAX_INNER, InnerFactor
+from pspunn.model.fitted import LOSS_NOTES, Label, ProductModel
 
 _MOST_LISTED = 8
 _CLIPPING_MATTERS_WITHIN = 10  # training spans of the training range
@@ -29,8 +31,9 @@ class Notation(ABC):
         self.model = model
         self.formula = shortest_formula(model)
         self.marks = landmarks(model)
-        self.products = [product for product in self.formula.products if any(product.coefficients)]
-        self.inputs = sorted({f.input for product in self.products for f in product.factors})
+        self.products = [unit for unit in self.formula.units if any(unit.coefficients)]
+        self.powers = [part for product in self.products for part in product.powers]
+        self.inputs = inputs_of(*self.powers)
         self.outputs = [
             k
             for k, constant in enumerate(self.formula.constants)
@@ -75,24 +78,53 @@ class Notation(ABC):
         """Write a number to the power of a 0/1 test."""
 
     @abstractmethod
-    def product(self, leading: list[str], factors: tuple[Factor, ...]) -> list[str]:
+    def call(self, function: str, arguments: list[str]) -> str:
+        """Write a function of its arguments, or with none the constant pi."""
+
+    @abstractmethod
+    def brackets(self, content: str) -> str:
+        """Put round brackets around `content`."""
+
+    @abstractmethod
+    def product(self, leading: list[str], factors: Powers) -> list[str]:
         """Write what is `leading` times the factors, in pieces between which a line may break."""
 
     @abstractmethod
     def inline(self, mathematics: str) -> str:
         """Set mathematics inside a sentence."""
 
-    def factor(self, factor: Factor) -> str:
+    def write(self, node: Expression) -> str:
+        """Write a part of the formula."""
+        match node:
+            case Variable(index):
+                return self._variable(index)
+            case Apply("add", terms):
+                first, *rest = map(self.write, terms)
+                return " ".join([first, *(f"- {t[1:]}" if t[0] == "-" else f"+ {t}" for t in rest)])
+            case Apply("multiply", (float() | Fraction() as coefficient, *powers)):
+                leading = [power(abs(float(coefficient)))] * (abs(coefficient) != 1)
+                factors = (*leading, *(power(*parts(part)) for part in powers))
+                return "-" * (coefficient < 0) + " ".join(self.product([], factors))
+            case Apply("divide", (above, below)):
+                return f"{self._base(above)} / {self.write(below)}"
+            case Apply("if_equal", (x, value, *_)):
+                return f"[{self.write(x)} = {self.write(value)}]"
+            case Apply(function, arguments):
+                return self.call(function, [self.write(argument) for argument in arguments])
+            case number:
+                return "-" * (number < 0) + self.number(abs(float(number)))
+
+    def factor(self, factor: Apply) -> str:
         """Write one factor of a product."""
-        if isinstance(factor, Switch):
-            return self.switch(factor.ratio, self._variable(factor.input))
-        base = self._base(factor)
-        return base if factor.exponent == 1 else self.power(base, factor.exponent)
+        base, exponent = parts(factor)
+        if isinstance(exponent, Variable | Apply):
+            return self.switch(bounds(base)[0], self.write(exponent))
+        return self._base(base) if exponent == 1 else self.power(self._base(base), exponent)
 
     def equations(self) -> list[Equation]:
         """Return the products that several scores share, and then the target or the scores."""
         shared = [
-            (self._unit(j), [("+", self.product([], product.factors))])
+            (self._unit(j), [("+", self.product([], product.powers))])
             for j, product in enumerate(self.products)
             if self.names_units
         ]
@@ -100,7 +132,17 @@ class Notation(ABC):
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader needs to get the model's own predictions."""
-        notes = [*self._decision(), self._categories(), self._clipping(), self._caps()]
+        value = Evaluator(np.vstack([self.marks, probe_rows(self.model)]))
+        with np.errstate(all="ignore"):
+            notes = [
+                *self._decision(),
+                LOSS_NOTES.get(self.model.loss, ""),
+                self._categories(),
+                self._functions(value),
+                self._clipping(),
+                self._caps(value),
+                self._floor(),
+            ]
         return [note for note in notes if note]
 
     def _variable(self, index: int) -> str:
@@ -112,13 +154,9 @@ class Notation(ABC):
             return self.condition(column.name, column.levels[source.level])
         return self.name(column.name)
 
-    def _base(self, power: Power) -> str:
-        base = self._variable(power.input)
-        if power.sign < 0:
-            base = f"({self.number(power.shift)} - {base})" if power.shift else f"(-{base})"
-        elif power.shift:
-            base = f"({base} {'+' if power.shift > 0 else '-'} {self.number(abs(power.shift))})"
-        return base if power.divisor == 1 else f"({base} / {self.number(power.divisor)})"
+    def _base(self, base: Expression) -> str:
+        is_open = isinstance(base, Apply) and base.operation in ("add", "multiply", "divide")
+        return self.brackets(self.write(base)) if is_open else self.write(base)
 
     def _unit(self, j: int) -> str:
         letters = "h"
@@ -132,20 +170,20 @@ class Notation(ABC):
         return self.name(self.model.target)
 
     def _terms(self, k: int) -> list[Term]:
-        terms = []
-        for j, product in enumerate(self.products):
-            if coefficient := product.coefficients[k]:
-                leading = [] if abs(coefficient) == 1 else [self.number(abs(coefficient))]
-                pieces = (
-                    self.product([*leading, self._unit(j)], ())
-                    if self.names_units
-                    else self.product(leading, product.factors)
-                )
-                terms.append(("+" if coefficient > 0 else "-", pieces))
+        terms = [
+            self._term(product.coefficients[k], [self._unit(j)], ())
+            if self.names_units
+            else self._term(product.coefficients[k], [], product.powers)
+            for j, product in enumerate(self.products)
+            if product.coefficients[k]
+        ]
         constant = self.formula.constants[k]
-        if constant or not terms:
-            terms.append(("-" if constant < 0 else "+", [self.number(abs(constant))]))
-        return terms
+        return terms + [self._term(constant, [], ())] * bool(constant or not terms)
+
+    def _term(self, coefficient: float, names: list[str], powers: Powers) -> Term:
+        number, powers = spelled(coefficient, powers, self.model.writes_pi)
+        leading = [self.number(abs(float(number)))] * (abs(number) != 1)
+        return "-" if number < 0 else "+", self.product([*leading, *names], powers)
 
     def _label(self, label: Label) -> str:
         return self.inline(self.word(str(label)))
@@ -185,45 +223,78 @@ class Notation(ABC):
             ):
                 fills.append(f"{self._label(column.fill)} in {name}")
                 has_level = True
-        has_tests = any(encoding.inputs[i].kind != "number" for i in self.inputs)
+        has_tests = self._uses("if_equal") or any(
+            encoding.inputs[i].kind != "number" for i in self.inputs
+        )
         sentences = ["A test in brackets is 1 if true, else 0."] if has_tests else []
         if fills:
             what = "A gap or a new category" if has_level else "A gap"
             sentences.append(f"{what} counts as {_listed(fills)}.")
         return " ".join(sentences)
 
+    def _uses(self, operation: str) -> bool:
+        return any(isinstance(n, Apply) and n.operation == operation for n in nodes(*self.powers))
+
+    def _functions(self, value: Evaluator) -> str:
+        sentences = ["The logarithm is the natural one."] * self._uses("log")
+        if any(np.isnan(log_of(part, value)).any() for part in self.powers):
+            sentences.append("Under a root or a logarithm, a negative number counts as about 0.")
+        return " ".join(sentences)
+
     def _clipping(self) -> str:
-        scaling = self.model.network.scaling
-        limits = []
-        for i in self.inputs:
-            low, high, (lowest, _, highest) = scaling.low[i], scaling.high[i], self.marks[:, i]
+        network, limits = self.model.network, []
+        scaling = network.scaling
+        for i, low, high in sorted(set(network.limits())):
+            if i not in self.inputs or self.model.encoding.inputs[i].kind != "number":
+                continue
+            lowest, _, highest = self.marks[:, i]
             reach = _CLIPPING_MATTERS_WITHIN * (highest - lowest)
             # Any reader of a power expects x > 0, but not that 2 * (x + 3) is flat below -3.
-            floor, least = (
-                scaling.offset[i] + (x - scaling.origin[i]) / scaling.scale[i]
-                for x in (low, lowest)
-            )
-            floor_matters = floor > least / 100 or scaling.offset[i] != 0
-            is_near = high - highest <= reach or (lowest - low <= reach and floor_matters)
-            if is_near and self.model.encoding.inputs[i].kind == "number":
+            floor_matters = not 0 <= low <= lowest / 100
+            if network.exponents[:, i].any() and (low, high) == (scaling.low[i], scaling.high[i]):
+                floor, least = (bounds(scaling.base(i, float(x)))[0] for x in (low, lowest))
+                floor_matters = floor > least / 100 or scaling.offset[i] != 0
+            if high - highest <= reach or (lowest - low <= reach and floor_matters):
                 span = f"{self._value(i, low)} to {self._value(i, high)}"
                 limits.append(f"{self.inline(self._variable(i))} from {span}")
+        limits = list(dict.fromkeys(limits))
         return f"Inputs are clipped to keep {_listed(limits)}." if limits else ""
 
-    def _caps(self) -> str:
+    def _caps(self, value: Evaluator) -> str:
         caps = []
         for j, product in enumerate(self.products):
-            greatest = sum(f.log(self.marks[:, f.input]).max() for f in product.factors)
+            greatest = sum(np.fmax.reduce(log_of(part, value)) for part in product.powers)
             if greatest > product.log_cap + _CAP_MATTERS_FROM:
                 name, cap = self.inline(self._unit(j)), math.exp(product.log_cap)
                 if not self.names_units:
                     name, cap = f"term {j + 1}", cap * sum(product.coefficients)
+                caps.append(f"{name} at {self._rounded(cap)}")
+        folder = Folder(self.model, self.formula.digits)
+        factors = self.model.network.used_factors()
+        for inner in dict.fromkeys(f.inner for f in factors if isinstance(f, InnerFactor)):
+            written = folder.inner(inner)
+            if (
+                inner.cap < MAX_INNER
+                and (np.abs(value(written)) > inner.cap * (1 + _CAP_MATTERS_FROM)).any()
+            ):
                 caps.append(
-                    f"{name} at {self.inline(self.number(rounded(cap, self.formula.digits)))}"
+                    f"the size of {self.inline(self.write(written))} at {self._rounded(inner.cap)}"
                 )
         return (
             f"For unusual combinations of inputs, the model caps {_listed(caps)}." if caps else ""
         )
+
+    def _floor(self) -> str:
+        network = self.model.network
+        powers = (power for unit in range(network.n_hidden) for power in network.powers(unit))
+        is_signed = any(factor.sign_under(exponent) != 1 for factor, exponent in powers)
+        can_bind = is_signed or (network.weights < 0).any() or (network.bias < 0).any()
+        if network.floor == -math.inf or not can_bind:
+            return ""
+        return f"A result below {self._rounded(network.floor)} is raised to that."
+
+    def _rounded(self, number: float) -> str:
+        return self.inline(self.number(rounded(number, self.formula.digits)))
 
     def _value(self, index: int, value: float) -> str:
         """Write a value of an input, with more digits if its range is narrow for its size."""
@@ -248,15 +319,14 @@ def break_lines(terms: list[Term], width: int, measure: Callable[[str], int] = l
     return lines
 
 
-def split_by_sign(factors: tuple[Factor, ...]) -> tuple[list[Factor], list[Factor]]:
+def split_by_sign(factors: Powers) -> tuple[list[Apply], list[Apply]]:
     """Return the factors of a fraction's numerator, and those of its denominator."""
-    above: list[Factor] = []
-    below: list[Factor] = []
-    for factor in factors:
-        if isinstance(factor, Power) and factor.exponent < 0:
-            below.append(replace(factor, exponent=-factor.exponent))
+    above, below = [], []
+    for base, exponent in map(parts, factors):
+        if isinstance(exponent, float | Fraction) and exponent < 0:
+            below.append(power(base, -exponent))
         else:
-            above.append(factor)
+            above.append(power(base, exponent))
     return above, below
 
 

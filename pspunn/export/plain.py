@@ -1,11 +1,17 @@
 """The short form as plain text."""
 
+import math
 import re
 import textwrap
 from fractions import Fraction
 
-from pspunn.export.folding import Factor
+import numpy as np
+
+from pspunn.export.folding import fold
 from pspunn.export.notation import Notation, Term, break_lines, decimal, quoted, split_by_sign
+from pspunn.export.spelling import Powers, parts
+from pspunn.model.arrays import Floats
+from pspunn.model.expression import Apply, Variable, bounds
 from pspunn.model.fitted import ProductModel
 
 _WIDTH = 92
@@ -22,6 +28,42 @@ def to_text(model: ProductModel) -> str:
         for note in notation.notes()
     )
     return f"{equations}\n\n{notes}" if notes else equations
+
+
+def exponent_table(model: ProductModel) -> tuple[list[str], Floats]:
+    """Return a name for each input and each further factor in use, and their exponents by unit."""
+    network, encoding = model.network, model.encoding
+    names = [encoding.input_name(source) for source in encoding.inputs]
+    own = network.exponents[:, : network.n_inputs]
+    if not network.factors:
+        return names, own.copy()
+    notation, scaling = _Text(model), network.scaling
+    columns = dict(enumerate(own.T.copy()))
+    further: dict[str, Floats] = {}
+    is_shifted = own.any(axis=0) & (scaling.offset * scaling.scale != scaling.origin)
+    # The names have the formula's digits, and the exponents have all theirs.
+    for j, (short, full) in enumerate(zip(notation.formula.units, fold(model).units, strict=True)):
+        for named, part in zip(short.of_factors, full.of_factors, strict=True):
+            base, exponent = parts(part)
+            key: int | str = notation.write(parts(named)[0])
+            amount = bounds(exponent)[0]
+            match base, exponent:
+                case float(ratio), Variable(i):
+                    step = scaling.log_step(i) if own[:, i].any() else 0
+                    key, amount = i, math.log(ratio) / (step or math.log(2))
+                case float(ratio), Apply(_, (Variable(i), value, *_)):
+                    key, amount = f"{names[i]} = {notation.write(value)}", math.log2(ratio)
+                case (Variable(i) | Apply("divide", (Variable(i), _)), _) if (
+                    encoding.inputs[i].kind == "number"
+                ):
+                    key = f"{names[i]} (not shifted)" if is_shifted[i] else i
+            column = (
+                columns[key]
+                if isinstance(key, int)
+                else further.setdefault(key, np.zeros(len(own)))
+            )
+            column[j] += amount
+    return [*names, *further], np.column_stack([*columns.values(), *further.values()])
 
 
 def _equation(left: str, terms: list[Term]) -> str:
@@ -61,7 +103,13 @@ class _Text(Notation):
         number = decimal(ratio)
         return f"({number})^{condition}" if "e" in number else f"{number}^{condition}"
 
-    def product(self, leading: list[str], factors: tuple[Factor, ...]) -> list[str]:
+    def call(self, function: str, arguments: list[str]) -> str:
+        return f"{function}({', '.join(arguments)})" if arguments else function
+
+    def brackets(self, content: str) -> str:
+        return f"({content})"
+
+    def product(self, leading: list[str], factors: Powers) -> list[str]:
         above, below = split_by_sign(factors)
         first, *rest = [*leading, *map(self.factor, above)] or ["1"]
         pieces = [first, *(f"* {piece}" for piece in rest)]

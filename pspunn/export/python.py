@@ -1,10 +1,11 @@
 """A model as a Python module that needs only the standard library."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from pspunn.export.model import scaling_of, used_columns, used_inputs, used_units
+from pspunn.export.code import CodePrinter
 from pspunn.export.plain import to_text
-from pspunn.model.encoding import TextColumn
+from pspunn.model.encoding import NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
 
 _HEADER = '''\
@@ -19,7 +20,7 @@ import numbers
 import warnings
 '''
 
-_NETWORK = '''\
+_READ = '''\
 def _read(name, value):
     """Return a column's number or category, and whether it is a gap."""
     fill, categories = COLUMNS[name]
@@ -42,21 +43,6 @@ def _read(name, value):
         warnings.warn(f"Column {name!r} has the unseen category {text!r}. It counts as {fill!r}.")
         return fill, False
     return text, False
-
-
-def _outputs(row):
-    values = {name: _read(name, row[name]) for name in COLUMNS}
-    logs = []
-    for name, kind, category, low, high, origin, scale, offset in _INPUTS:
-        value, is_gap = values[name]
-        x = value if kind == "number" else float(is_gap if kind == "gap" else value == category)
-        logs.append(math.log((min(max(x, low), high) - origin) / scale + offset))
-    sums = [0.0] * len(_BIAS)
-    for exponents, log_shift, log_cap, weights in _UNITS:
-        log = sum(exponent * logs[i] for i, exponent in exponents.items()) - log_shift
-        product = math.exp(min(log, log_cap))
-        sums = [total + weight * product for total, weight in zip(sums, weights)]
-    return [bias + total for bias, total in zip(_BIAS, sums)]
 '''
 
 _REGRESSOR = '''\
@@ -67,21 +53,13 @@ def predict(row: dict) -> float:
 _CLASSIFIER = '''\
 def predict(row: dict):
     """Return the predicted label, one of CLASSES."""
-    scores = _outputs(row)
+    scores = _outputs(row)[: len(CLASSES)]
     return CLASSES[scores.index(max(scores))]
 
 
 def predict_proba(row: dict) -> dict:
     """Return the probability of each label."""
-    scores = _outputs(row)
-    gaps = [score - max(scores) for score in scores]
-    shares = {shares}
-    return {{label: share / sum(shares) for label, share in zip(CLASSES, shares)}}'''
-
-_SHARES = {
-    "softmax": "[math.exp(gap) for gap in gaps]",
-    "clip": "[max(gap - sum(gaps) / len(gaps) + 1 / len(gaps), 0.0) for gap in gaps]",
-}
+    return dict(zip(CLASSES, _outputs(row)[len(CLASSES) :]))'''
 
 
 def to_python(model: ProductModel) -> str:
@@ -90,42 +68,46 @@ def to_python(model: ProductModel) -> str:
     names = f"TARGET = {model.target!r}\n"
     if model.labels:
         names += f"CLASSES = {model.labels!r}\n"
-    interface = _CLASSIFIER.format(shares=_SHARES[model.link]) if model.link else _REGRESSOR
-    return "\n".join([_HEADER, formula, names, *_tables(model), "", _NETWORK, "", interface])
-
-
-def _tables(model: ProductModel) -> list[str]:
-    network, encoding, used = model.network, model.encoding, used_inputs(model)
-    columns = []
-    for column in (encoding.columns[c] for c in used_columns(model)):
-        categories = column.levels if isinstance(column, TextColumn) else None
-        columns.append(f"{column.name!r}: {(column.fill, categories)!r}")
-    inputs = []
-    for i in used:
-        source = encoding.inputs[i]
-        column = encoding.columns[source.column]
-        is_level = source.kind == "level"
-        level = column.levels[source.level] if is_level and isinstance(column, TextColumn) else None
-        inputs.append((column.name, source.kind, level, *scaling_of(model, i)))
-    units = [
-        (
-            {i: power for i, power in enumerate(network.exponents[j, used].tolist()) if power},
-            float(network.log_shifts[j]),
-            float(network.log_caps[j]),
-            network.weights[j].tolist(),
-        )
-        for j in used_units(model)
+    printer, results = _Python(model.encoding), sum(model.expressions(), ())
+    columns = [
+        "# The columns that the model uses: what a gap counts as, and any categories.",
+        "COLUMNS = {",
+        *(
+            f"    {c.name!r}: {(c.fill, c.levels if isinstance(c, TextColumn) else None)!r},"
+            for c in (model.encoding.columns[position] for position in printer.columns(*results))
+        ),
+        "}\n",
     ]
-    return [
-        "# The columns that the model uses: what a gap counts as, and any categories.\n"
-        f"COLUMNS = {{{_rows(columns)}}}\n",
-        "# Column, kind and category; limits; and origin, scale and offset of the base.\n"
-        f"_INPUTS = [{_rows(map(repr, inputs))}]\n",
-        "# Exponents by input; shift and cap of the product's logarithm; weight in each output.\n"
-        f"_UNITS = [{_rows(map(repr, units))}]\n",
-        f"_BIAS = {network.bias.tolist()!r}\n",
+    outputs = [
+        "def _outputs(row):",
+        '    """Return the prediction, or the scores and then the probabilities."""',
+        "    cells = {name: _read(name, row[name]) for name in COLUMNS}",
+        *(f"    {name} = {code}" for name, code in printer.steps(results)),
+        "    return [",
+        *(f"        {printer.write(result)}," for result in results),
+        "    ]\n",
     ]
+    interface = _CLASSIFIER if model.link else _REGRESSOR
+    return "\n".join([_HEADER, formula, names, *columns, "", _READ, "", *outputs, "", interface])
 
 
-def _rows(items: Iterable[str]) -> str:
-    return "\n" + "".join(f"    {item},\n" for item in items)
+class _Python(CodePrinter):
+    line_break = " \\\n            "
+    functions: ClassVar[Mapping[str, str]] = {
+        **{name: f"math.{name}({{0}})" for name in ("exp", "log", "sin", "cos")},
+        "power": "math.pow({0}, {1})",
+        "abs": "abs({0})",
+        "min": "min({0}, {1})",
+        "max": "max({0}, {1})",
+        "if_less": "({2} if {0} < {1} else {3})",
+        "if_equal": "({2} if {0} == {1} else {3})",
+    }
+
+    def value(self, position: int, column: NumberColumn) -> str:
+        return f"cells[{column.name!r}][0]"
+
+    def is_gap(self, position: int) -> str:
+        return f"float(cells[{self.encoding.columns[position].name!r}][1])"
+
+    def is_among(self, position: int, levels: Sequence[str]) -> str:
+        return f"float(cells[{self.encoding.columns[position].name!r}][0] in {tuple(levels)!r})"

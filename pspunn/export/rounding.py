@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.export.folding import ALL_DIGITS, Formula, fold, landmarks
-from pspunn.model.arrays import Floats
+from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.encoding import TextColumn
-from pspunn.model.fitted import ProductModel
+from pspunn.model.expression import Evaluator
+from pspunn.model.factors import Equals
+from pspunn.model.fitted import LOSS_NOTES, ProductModel
 
 _FEWEST_DIGITS = 4
 _TOLERANCE = 2.5e-3
@@ -21,34 +23,48 @@ def shortest_formula(model: ProductModel) -> Formula:
 
     Terms can cancel heavily, so no fixed number of digits is enough for every model.
     """
-    probes = _probes(model)
-    exact = model.network.outputs(probes)
-    spread = _SCORE_PER_PROBABILITY if model.link == "softmax" else model.spread
-    # Unlikely combinations of values give outputs far from the usual, where more error is harmless.
-    allowed = _TOLERANCE * np.maximum(spread, np.abs(exact - exact[0]))
+    network, probes, full = model.network, probe_rows(model), fold(model)
+    exact = network.outputs(probes)
+    if LOSS_NOTES.get(model.loss):
+        spread, allowed = np.abs(exact).min(), _TOLERANCE * np.abs(exact)
+    else:
+        spread = _SCORE_PER_PROBABILITY if model.link == "softmax" else model.spread
+        # Unlikely combinations of values give outputs far from the usual, where error is harmless.
+        allowed = _TOLERANCE * np.maximum(spread, np.abs(exact - exact[0]))
     allowed += _NOISE * np.abs(exact)
-    full = fold(model)
+
+    def agrees(formula: Formula) -> Booleans:
+        return np.abs(np.maximum(formula.outputs(probes), network.floor) - exact) <= allowed
+
+    def logs_below_caps(formula: Formula) -> Floats:
+        """Return logarithms that do not depend on the folding. A factor's can be infinite."""
+        value, units = Evaluator(probes), formula.units
+        return np.array([unit.log(value) - unit.log_cap for unit in units if not unit.of_factors])
+
+    # No digits help where a root's base is negative or an inner product is capped. Notes say so.
+    can_agree = agrees(full) | (not network.factors)
     for digits in range(_FEWEST_DIGITS, ALL_DIGITS):
         formula = fold(model, digits)
         # A steep product may matter on a few rows only, which the probes would miss.
-        drift = _logs_below_caps(formula, probes) - _logs_below_caps(full, probes)
-        errors = formula.outputs(probes) - exact
-        if (np.abs(drift) <= _TOLERANCE).all() and (np.abs(errors) <= allowed).all():
+        drift = logs_below_caps(formula) - logs_below_caps(full)
+        if (
+            (np.abs(drift) <= _TOLERANCE).all()
+            and can_agree.any()
+            and agrees(formula)[can_agree].all()
+        ):
             constants = (c if abs(c) > _NOISE * spread else 0.0 for c in formula.constants)
             return replace(formula, constants=tuple(constants))
     return full
 
 
-def _logs_below_caps(formula: Formula, inputs: Floats) -> Floats:
-    """Return the products' logarithms on a scale that does not depend on how they are folded."""
-    return np.array([product.log(inputs) - product.log_cap for product in formula.products])
-
-
-def _probes(model: ProductModel) -> Floats:
+def probe_rows(model: ProductModel) -> Floats:
     """Return inputs from all over the training range. The first row is the most typical."""
     generator = np.random.default_rng(0)
-    marks = landmarks(model)
+    marks, factors = landmarks(model), model.network.used_factors()
     reach = np.linspace(0, 1, _N_PROBES)
+    # A prediction that is judged by its own size is often smallest in a corner of the range.
+    corners = slice(-_N_PROBES // 10, None) if LOSS_NOTES.get(model.loss) else slice(0)
+    reach[corners] = 1
     common = generator.uniform(-1, 1, _N_PROBES)
     values = []
     for index, source in enumerate(model.encoding.inputs):
@@ -56,7 +72,10 @@ def _probes(model: ProductModel) -> Floats:
         if source.kind == "number":
             places = generator.uniform(-1, 1, _N_PROBES)
             places[::4] = common[::4]  # real columns often rise together
+            places[corners] = np.sign(places[corners])
             value = np.interp(places * reach, [-1, 0, 1], marks[:, index])
+            if tested := [f.value for f in factors if isinstance(f, Equals) and f.input == index]:
+                value[1::2] = generator.choice(tested, _N_PROBES // 2)
         elif source.kind == "level" and source.level == 0 and isinstance(column, TextColumn):
             value = generator.integers(len(column.levels), size=_N_PROBES).astype(float)
         else:

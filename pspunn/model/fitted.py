@@ -11,10 +11,19 @@ from numpy.typing import NDArray
 
 from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.encoding import Encoding, NumberColumn
-from pspunn.model.links import Link, probabilities
+from pspunn.model.expression import Expression
+from pspunn.model.links import Link, probabilities, probability_expressions
 from pspunn.model.product import FrontPoint, ProductNetwork
 
 _VALUES_PER_BATCH = 500_000
+
+# The regressors' losses, and what a formula says of each. Those with a note judge each prediction
+# by its own size.
+LOSS_NOTES = {
+    "squared": "",
+    "relative": "The formula was fitted by relative error, and gives the median.",
+    "poisson": "The formula was fitted by the Poisson loss, and gives the mean.",
+}
 
 Label: TypeAlias = str | bool | int | float
 
@@ -64,6 +73,8 @@ class Model(Generic[_Network]):
         The point of `front` whose network is `network`.
     gross_values : tuple of (row position, column name, value)
         The training values that the fit set aside.
+    exact_constants : bool
+        Whether its formula may write 6.283... as ``2 * pi``. A file of version 1 keeps its text.
     """
 
     encoding: Encoding
@@ -77,6 +88,7 @@ class Model(Generic[_Network]):
     front: tuple[FrontPoint, ...] = ()
     selected: int = 0
     gross_values: tuple[tuple[int, str, float], ...] = ()
+    exact_constants: bool = True
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -96,6 +108,11 @@ class Model(Generic[_Network]):
         """The positions of the columns that the predictions depend on."""
         used = np.flatnonzero(self.network.used_inputs)
         return sorted({self.encoding.inputs[index].column for index in used})
+
+    @property
+    def writes_pi(self) -> bool:
+        """Whether ``pi`` in the formula is free to mean the constant."""
+        return self.exact_constants and all(c.name != "pi" for c in self.encoding.columns)
 
     @property
     def error_name(self) -> str:
@@ -133,6 +150,11 @@ class Model(Generic[_Network]):
         """Return a classifier's probabilities, of shape (n_rows, n_classes)."""
         assert self.link, "a regressor has no probabilities"
         return probabilities(self.outputs(frame), self.link)
+
+    def expressions(self: "ProductModel") -> tuple[tuple[Expression, ...], tuple[Expression, ...]]:
+        """Return `outputs` and `predict_proba` as expressions. A regressor has one and none."""
+        outputs = self.network.expressions([i.kind != "number" for i in self.encoding.inputs])
+        return outputs, probability_expressions(outputs, self.link) if self.link else ()
 
     def expected_ranges(self) -> dict[int, tuple[float, float]]:
         """Return, by its position, the values of each used number column that bring no warning."""

@@ -1,12 +1,16 @@
 """From a classifier's outputs to class probabilities."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from pspunn.model.arrays import Floats
+from pspunn.model.expression import Expression, add, apply, divide, greatest, least, subtract
 
 Link = Literal["softmax", "clip"]
+
+_LARGEST_LOG_ODDS = 700.0  # its exponential is finite
 
 
 def softmax(scores: Floats, axis: int) -> Floats:
@@ -26,3 +30,24 @@ def probabilities(outputs: Floats, link: Link) -> Floats:
     gaps = outputs - outputs.max(axis=1, keepdims=True)  # keeps the largest share positive
     shares = np.maximum(gaps - gaps.mean(axis=1, keepdims=True) + 1 / outputs.shape[1], 0)
     return shares / shares.sum(axis=1, keepdims=True)
+
+
+def probability_expressions(outputs: Sequence[Expression], link: Link) -> tuple[Expression, ...]:
+    """Return `probabilities` as an expression for each class."""
+    if link == "softmax" and len(outputs) == 2:  # the logistic function needs each output once
+        log_odds = (least(subtract(b, a), _LARGEST_LOG_ODDS) for a, b in (outputs, outputs[::-1]))
+        return tuple(divide(1.0, add(1.0, apply("exp", against))) for against in log_odds)
+    highest = _highest(outputs)
+    gaps = [subtract(output, highest) for output in outputs]
+    if link == "softmax":
+        shares = [apply("exp", gap) for gap in gaps]
+    else:
+        lift = divide(subtract(1.0, add(*gaps)), float(len(gaps)))
+        shares = [greatest(add(gap, lift), 0.0) for gap in gaps]
+    total = add(*shares)
+    return tuple(divide(share, total) for share in shares)
+
+
+def _highest(outputs: Sequence[Expression]) -> Expression:
+    half = len(outputs) // 2  # halving keeps the brackets shallow
+    return greatest(_highest(outputs[:half]), _highest(outputs[half:])) if half else outputs[0]

@@ -54,6 +54,11 @@ class Scaling:
         bases += self.offset
         return np.log(bases, out=bases)
 
+    def log_step(self, index: int) -> float:
+        """Return how much the logarithm of an input's base rises from 0 to 1."""
+        off, on = self.log_bases(np.outer([0.0, 1.0], np.ones_like(self.low)))[:, index]
+        return float(on - off)
+
     def base(self, index: int, x: Expression) -> Expression:
         """Return the base of the input at `index`, whose value is `x`."""
         fields = self.low, self.high, self.origin, self.scale, self.offset
@@ -149,8 +154,8 @@ class ProductNetwork(COrdered):
         logs: dict[int, tuple[float, float, Expression]] = {}
         for i in np.flatnonzero(own.any(axis=0)).tolist():
             if is_test[i]:
-                off, on = (bounds(apply("log", self.scaling.base(i, x)))[0] for x in (0.0, 1.0))
-                logs[i] = off, on - off, Variable(i, (0.0, 1.0))
+                off = math.log(bounds(self.scaling.base(i, 0.0))[0])
+                logs[i] = off, self.scaling.log_step(i), Variable(i, (0.0, 1.0))
             else:
                 logs[i] = 0.0, 1.0, apply("log", self.scaling.base(i, Variable(i)))
         units = []

@@ -1,5 +1,6 @@
 """The three kinds of network in a model file, and the checks that keep their outputs finite."""
 
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,13 +9,11 @@ from pydantic import Field
 from pspunn import limits
 from pspunn.model.arrays import Floats
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.modelfile.records import Matrix, Record, Vector, array, require
+from pspunn.modelfile.factors import build_factor, describe_factor
+from pspunn.modelfile.records import LARGEST_WEIGHT, Items, Matrix, Record, Vector, array, require
 from pspunn.paper.cascade import CascadeNetwork
 from pspunn.paper.mlp import MLPNetwork
 from pspunn.paper.standardisation import Standardisation
-
-# Even times e**MAX_LOG_VALUE, and summed over the most units and classes, this is finite.
-_LARGEST_WEIGHT = 1e210
 
 
 class ProductRecord(Record):
@@ -31,12 +30,14 @@ class ProductRecord(Record):
     log_caps: Vector
     weights: Matrix
     bias: Vector
+    factors: Items[dict[str, Any]] | None = None
+    floor: float | None = None
 
     @staticmethod
     def describe(network: ProductNetwork) -> dict[str, Any]:
         """Return the fields for `network`."""
         scaling = network.scaling
-        return _fields(
+        fields = _fields(
             "product",
             low=scaling.low,
             high=scaling.high,
@@ -49,6 +50,11 @@ class ProductRecord(Record):
             weights=network.weights,
             bias=network.bias,
         )
+        if network.factors:
+            fields["factors"] = [describe_factor(factor) for factor in network.factors]
+        if network.floor != -math.inf:
+            fields["floor"] = float(network.floor)
+        return fields
 
     def build(self, n_inputs: int, n_outputs: int) -> ProductNetwork:
         """Return the network, which must have these sizes."""
@@ -67,13 +73,17 @@ class ProductRecord(Record):
         require(np.isfinite(logs).all(), "every base must be positive and finite")
         log_caps = array("log_caps", self.log_caps, n_hidden)
         require((log_caps <= MAX_LOG_VALUE).all(), f"log_caps must not exceed {MAX_LOG_VALUE:g}")
+        limits.check_limit(len(self.factors or ()), limits.MAX_INPUTS, "factors")
+        factors = tuple(build_factor(record, n_inputs) for record in self.factors or ())
         return ProductNetwork(
             scaling,
-            _weights("exponents", self.exponents, n_hidden, n_inputs),
+            _weights("exponents", self.exponents, n_hidden, n_inputs + len(factors)),
             _weights("log_shifts", self.log_shifts, n_hidden),
             log_caps,
             _weights("weights", self.weights, n_hidden, n_outputs),
             _weights("bias", self.bias, n_outputs),
+            factors,
+            -math.inf if self.floor is None else self.floor,
         )
 
 
@@ -167,5 +177,5 @@ def _count_units(per_unit: list[Any]) -> int:
 
 def _weights(name: str, values: list[Any], *shape: int) -> Floats:
     weights = array(name, values, *shape)
-    require((np.abs(weights) <= _LARGEST_WEIGHT).all(), f"{name} holds too large a number")
+    require((np.abs(weights) <= LARGEST_WEIGHT).all(), f"{name} holds too large a number")
     return weights

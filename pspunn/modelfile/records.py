@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pspunn.model.arrays import Floats
 
+# Even times e**MAX_LOG_VALUE, and summed over the most units and classes, this is finite.
+LARGEST_WEIGHT = 1e210
+
 _Item = TypeVar("_Item")
 
 # Without fail_fast, a million bad entries would make a million error records.

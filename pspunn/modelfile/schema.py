@@ -16,7 +16,7 @@ import pspunn
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
 from pspunn.model.encoding import Encoding, TextColumn
-from pspunn.model.fitted import Model
+from pspunn.model.fitted import LOSS_NOTES, Model
 from pspunn.model.links import Link
 from pspunn.model.product import FrontPoint
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
@@ -24,7 +24,7 @@ from pspunn.modelfile.networks import CascadeRecord, MLPRecord, NetworkRecord, P
 from pspunn.modelfile.records import Count, Items, Record, require
 
 FORMAT = "pspunn-model"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -73,21 +73,39 @@ class PointRecord(Record):
     """One model on the size-against-error front."""
 
     error: float
+    loss: float | None = None
     extrapolates: bool
     network: ProductRecord
+
+    def build(self, n_inputs: int, n_outputs: int) -> FrontPoint:
+        """Return the point, whose network must have these sizes."""
+        network = self.network.build(n_inputs, n_outputs)
+        loss = self.error if self.loss is None else self.loss
+        return FrontPoint(network, self.error, self.extrapolates, loss)
+
+
+class GrossValueRecord(Record):
+    """A training value that the fit set aside."""
+
+    row: Count
+    column: str
+    value: float
 
 
 class ModelRecord(Record):
     """The whole file. It has either `network`, or `front` and `selected`."""
 
     format: Literal["pspunn-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     written_by: str
     estimator: str
     parameters: dict[str, _Scalar | Items[_Pair]]
     named_columns: bool
     columns: Annotated[Items[ColumnRecord], Field(min_length=1)]
     target: TargetRecord
+    loss: str = "squared"
+    gross_values: Items[GrossValueRecord] | None = None
+    exact_constants: bool = True
     classes: ClassesRecord | None = None
     network: NetworkRecord | None = None
     selected: Count | None = None
@@ -113,11 +131,20 @@ class ModelRecord(Record):
             fields["classes"] = ClassesRecord.describe(model.classes)
         else:
             fields["target"]["spread"] = float(model.spread)
+            fields["loss"] = model.loss or "squared"
+        if model.gross_values:
+            fields["gross_values"] = [
+                {"row": int(row), "column": str(column), "value": float(value)}
+                for row, column, value in model.gross_values
+            ]
+        if not model.exact_constants:
+            fields["exact_constants"] = False
         if contents.has_front:
             fields["selected"] = int(model.selected)
             fields["front"] = [
                 {
                     "error": float(point.error),
+                    "loss": float(point.loss),
                     "extrapolates": bool(point.extrapolates),
                     "network": ProductRecord.describe(point.network),
                 }
@@ -155,13 +182,13 @@ class ModelRecord(Record):
             more = {"classes": self._needed("classes").build(), "link": contents.link}
         else:
             require(self.target.spread is not None, "target.spread is missing")
-            more = {"spread": self.target.spread, "loss": "squared"}
+            require(self.loss in LOSS_NOTES, f"loss must be one of {', '.join(LOSS_NOTES)}")
+            more = {"spread": self.target.spread, "loss": self.loss}
+        more["gross_values"] = tuple((g.row, g.column, g.value) for g in self.gross_values or ())
+        more["exact_constants"] = self.exact_constants and self.version > 1
         sizes = len(encoding.inputs), len(more["classes"]) if contents.link else 1
         if contents.has_front:
-            front = tuple(
-                FrontPoint(point.network.build(*sizes), point.error, point.extrapolates)
-                for point in self._needed("front")
-            )
+            front = tuple(point.build(*sizes) for point in self._needed("front"))
             selected = self._needed("selected")
             require(selected < len(front), "selected is not on the front")
             network = front[selected].network

@@ -1,15 +1,20 @@
 """Models with chosen or random networks, so that no test depends on what a search finds."""
 
+import ctypes
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor, PSPUNNClassifier
-from pspunn.estimators.base import keep_model
-from pspunn.model.encoding import Encoding
+from pspunn.estimators.base import keep_model, model_of
+from pspunn.model.encoding import Encoding, TextColumn, category_text
 from pspunn.model.fitted import Model
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 ODD_NAMES = [
     *["N", "lambda", "temp_%", "a b", "a_b", "a  b", "a\nb", "a\\nb", "h1", "", " ", "1", "int"],
     *['say "hi"', "it's", "`", "'''", '"""', "back\\", "*/ x /*", "/*/", "what??/", "??)", "{0}"],
@@ -29,6 +34,54 @@ ODD_NAMES = [
     ],
     *["$x^2$", "\\input{x}", "#&~", "a--b", "[1]", "x" * 70, "x" * 71, "µ°C²", "łő\u0328ǎΩςϑ"],
 ]
+
+
+def python_module(model):
+    namespace = {}
+    exec(compile(model.formula("python").encode(), "model.py", "exec"), namespace)
+    return namespace
+
+
+def run_python(model, frame, _folder=None):
+    module, rows = python_module(model), frame.to_dict("records")
+    predictions = [module["predict"](row) for row in rows]
+    if "CLASSES" not in module:
+        return predictions, None
+    shares = [module["predict_proba"](row) for row in rows]
+    return predictions, [[share[label] for label in model.classes_] for share in shares]
+
+
+def run_c(model, frame, folder):
+    (folder / "model.c").write_text(model.formula("c") + "\n", encoding="utf-8")
+    command = ["cc", *STRICT, "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"]
+    subprocess.run(command, cwd=folder, check=True)
+    library = ctypes.CDLL(str(folder / "model.so"))
+    is_text = [isinstance(column, TextColumn) for column in model_of(model).encoding.columns]
+    fields = [(f"f{i}", ctypes.c_char_p if t else ctypes.c_double) for i, t in enumerate(is_text)]
+    row_type = type("Row", (ctypes.Structure,), {"_fields_": fields})
+
+    def cell(value, text):
+        return value if not text else None if pd.isna(value) else category_text(value).encode()
+
+    rows = [ctypes.byref(row_type(*map(cell, row, is_text))) for row in frame.to_numpy(object)]
+    if not hasattr(model, "classes_"):
+        library.pspunn_predict.restype = ctypes.c_double
+        return [library.pspunn_predict(row) for row in rows], None
+    library.pspunn_predict.restype = ctypes.c_char_p
+    shares = np.empty((len(rows), len(model.classes_)))
+    for row, share in zip(rows, shares, strict=True):
+        library.pspunn_predict_proba(row, np.ctypeslib.as_ctypes(share))
+    labels = [model.classes_[library.pspunn_predict_index(row)] for row in rows]
+    assert [library.pspunn_predict(row).decode() for row in rows] == list(map(str, labels))
+    return labels, shares
+
+
+@pytest.fixture(scope="session", params=[run_python, run_c])
+def run_export(request):
+    """Return a function that runs a model's export on a table: predictions, and probabilities."""
+    if request.param is run_c and not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    return request.param
 
 
 def _model(

@@ -1,6 +1,5 @@
 """The Python export is run, and the C export compiled, and both are compared with predict."""
 
-import ctypes
 import re
 import shutil
 import subprocess
@@ -12,9 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pspunn.estimators.base import model_of
-from pspunn.model.encoding import TextColumn, category_text
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 
 COMPILER = shutil.which("cc")
@@ -23,44 +19,9 @@ needs_compiler = pytest.mark.skipif(COMPILER is None, reason="no C compiler")
 KINDS = [(None, None), (["no", "yes"], "softmax"), ([3, 10, 12], "softmax"), ([1, 2, 3], "clip")]
 
 
-def python_module(model):
-    namespace = {}
-    exec(compile(model.formula("python").encode(), "model.py", "exec"), namespace)
+def run_module(source):
+    exec(source, namespace := {})
     return namespace
-
-
-def run_python(model, frame, _folder=None):
-    module, rows = python_module(model), frame.to_dict("records")
-    predictions = [module["predict"](row) for row in rows]
-    if "CLASSES" not in module:
-        return predictions, None
-    shares = [module["predict_proba"](row) for row in rows]
-    return predictions, [[share[label] for label in model.classes_] for share in shares]
-
-
-def run_c(model, frame, folder):
-    (folder / "model.c").write_text(model.formula("c") + "\n", encoding="utf-8")
-    command = [COMPILER, *STRICT, "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"]
-    subprocess.run(command, cwd=folder, check=True)
-    library = ctypes.CDLL(str(folder / "model.so"))
-    is_text = [isinstance(column, TextColumn) for column in model_of(model).encoding.columns]
-    fields = [(f"f{i}", ctypes.c_char_p if t else ctypes.c_double) for i, t in enumerate(is_text)]
-    row_type = type("Row", (ctypes.Structure,), {"_fields_": fields})
-
-    def cell(value, text):
-        return value if not text else None if pd.isna(value) else category_text(value).encode()
-
-    rows = [ctypes.byref(row_type(*map(cell, row, is_text))) for row in frame.to_numpy(object)]
-    if not hasattr(model, "classes_"):
-        library.pspunn_predict.restype = ctypes.c_double
-        return [library.pspunn_predict(row) for row in rows], None
-    library.pspunn_predict.restype = ctypes.c_char_p
-    shares = np.empty((len(rows), len(model.classes_)))
-    for row, share in zip(rows, shares, strict=True):
-        library.pspunn_predict_proba(row, np.ctypeslib.as_ctypes(share))
-    labels = [model.classes_[library.pspunn_predict_index(row)] for row in rows]
-    assert [library.pspunn_predict(row).decode() for row in rows] == list(map(str, labels))
-    return labels, shares
 
 
 def assert_agrees(run, model, frame, folder=None):
@@ -91,52 +52,39 @@ cases = given(
     kind=st.sampled_from(KINDS),
     value=st.floats(allow_nan=False, allow_infinity=False),
 )
-both_languages = pytest.mark.parametrize(
-    "run", [run_python, pytest.param(run_c, marks=needs_compiler)]
-)
 
 
-@cases
-def test_python_equals_predict(random_model, seed, kind, value):
-    model, frame = random_model(seed, *kind)
-    assert_agrees(run_python, model, with_strange_rows(frame, value))
-
-
-@needs_compiler
 @settings(max_examples=20)
 @cases
-def test_c_equals_predict(random_model, tmp_path_factory, seed, kind, value):
+def test_code_equals_predict(run_export, random_model, tmp_path_factory, seed, kind, value):
     model, frame = random_model(seed, *kind)
-    assert_agrees(run_c, model, with_strange_rows(frame, value), tmp_path_factory.mktemp("c"))
+    assert_agrees(run_export, model, with_strange_rows(frame, value), tmp_path_factory.mktemp("c"))
 
 
-@both_languages
-def test_odd_names_and_labels(run, odd_model, tmp_path):
-    assert_agrees(run, *odd_model, tmp_path)
+def test_odd_names_and_labels(run_export, odd_model, tmp_path):
+    assert_agrees(run_export, *odd_model, tmp_path)
 
 
-@both_languages
 def test_a_small_law_agrees_relatively_even_where_its_base_is_not_positive(
-    run, make_model, tmp_path
+    run_export, make_model, tmp_path
 ):
     model = make_model(pd.DataFrame({"x": [10.0, 20]}), 1.5, 2.5e-6, 0, raw=True)
-    assert_agrees(run, model, pd.DataFrame({"x": [15, 1e4, 0, -5]}), tmp_path)
+    assert_agrees(run_export, model, pd.DataFrame({"x": [15, 1e4, 0, -5]}), tmp_path)
 
 
-@both_languages
 @pytest.mark.parametrize(
     ("exponents", "weights"),
     [([], []), ([0, 0, 0, 0], 2), ([1, 1, 1, 1], 0), ([0, 0, 0, 1], 2), ([0, 1, 0, 0], 2)],
     ids=["no units", "no exponents", "no weights", "only a gap", "only a category"],
 )
-def test_models_that_leave_parts_unused(run, make_model, tmp_path, exponents, weights):
+def test_models_that_leave_parts_unused(run_export, make_model, tmp_path, exponents, weights):
     frame = pd.DataFrame({"x": [1.0, 2, 3], "kind": ["a", "b" * 5000, None]})
-    assert_agrees(run, make_model(frame, exponents, weights, -1.5), frame, tmp_path)
+    assert_agrees(run_export, make_model(frame, exponents, weights, -1.5), frame, tmp_path)
 
 
 def test_python_reads_values_as_people_pass_them(make_model):
     frame = pd.DataFrame({"x": [1.0, 2, 3], "unused": [1, 2, 3], "kind": ["3", "True", "True"]})
-    predict = python_module(make_model(frame, [1, 0, 1, 0], 9, 0))["predict"]
+    predict = run_module(make_model(frame, [1, 0, 1, 0], 9, 0).formula("python"))["predict"]
     for gap in (None, np.nan, pd.NA, "", np.float32("nan")):
         assert predict({"x": gap, "kind": True}) == pytest.approx(6)
     for three in (3, 3.0, "3", np.float32(3), np.int8(3)):
