@@ -50,7 +50,8 @@ class PSOMLPClassifier(TableClassifier):
     n_iter_ : int
         The number of epochs run.
     history_ : DataFrame
-        A row per epoch: ``iteration`` (from 1) and ``best_fitness``, the lowest error so far.
+        A row per epoch: ``iteration`` (from 1), ``best_fitness``, the lowest error so far, and
+        the ``evaluations`` so far.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if `X` had column names that are all strings.
@@ -153,8 +154,7 @@ class PSOMLPClassifier(TableClassifier):
             )
         feature_weights, *other_layers = mlp.unpack(best, n_features, self.n_hidden)
         self.n_iter_ = len(history)
-        self.history_ = pd.DataFrame(
-            {"iteration": np.arange(1, self.n_iter_ + 1), "best_fitness": history}
-        )
+        self.history_ = pd.DataFrame(history, columns=["best_fitness", "evaluations"])
+        self.history_.insert(0, "iteration", np.arange(1, self.n_iter_ + 1))
         network = mlp.MLPNetwork(standardisation, coding @ feature_weights, *other_layers)
         return self._finish_fit(y, encoding, network)

@@ -57,11 +57,15 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure, saved under figures/ as `name`. It is drawn late, to keep one in memory at once."""
+    """A figure, saved under figures/ as `name`, beside the `numbers` that it shows.
+
+    It is drawn late, to keep one in memory at once.
+    """
 
     name: str
     caption: str
     draw: Callable[[], Figure]
+    numbers: pd.DataFrame | None = None
 
 
 Part = Heading | ReportTable | Picture | str
@@ -77,7 +81,8 @@ def _part_markdown(part: Part) -> str:
         return f"{'#' * part.level} {text.markdown(part.title)}"
     if isinstance(part, Picture):
         path = f"figures/{part.name}"
-        return f"![{part.name}]({path}.png)\n\n{text.markdown(part.caption)} ([PDF]({path}.pdf))"
+        links = f"[PDF]({path}.pdf)" + f", [CSV]({path}.csv)" * (part.numbers is not None)
+        return f"![{part.name}]({path}.png)\n\n{text.markdown(part.caption)} ({links})"
     if isinstance(part, ReportTable):
         path = f"tables/{part.name}"
         links = f"[CSV]({path}.csv), [LaTeX]({path}.tex)"
@@ -112,7 +117,11 @@ def table_markdown(table: ReportTable, links: str = "") -> str:
 
 def table_csv(table: ReportTable) -> str:
     """Return a table for a spreadsheet or a program."""
-    frame = table.frame if table.numbers is None else table.numbers
+    return frame_csv(table.frame if table.numbers is None else table.numbers)
+
+
+def frame_csv(frame: pd.DataFrame) -> str:
+    """Return numbers and text as CSV, with no cell that a spreadsheet would run."""
     safe = frame.map(lambda cell: text.spreadsheet_cell(cell) if isinstance(cell, str) else cell)
     header = [text.spreadsheet_cell(name) for name in frame.columns]
     return safe.to_csv(index=False, header=header, float_format="%.10g", lineterminator="\n")

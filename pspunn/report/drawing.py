@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -60,13 +61,15 @@ def batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def continued(name: str, caption: str, pages: Iterable[Callable[[], Figure]]) -> list[Picture]:
-    """Return a figure and its continuations, given a function that draws each."""
+def continued(
+    name: str, caption: str, pages: Iterable[tuple[Callable[[], Figure], pd.DataFrame]]
+) -> list[Picture]:
+    """Return a figure and its continuations, given what draws each, and its numbers."""
     return [
-        Picture(name, caption, draw)
+        Picture(name, caption, *page)
         if number == 1
-        else Picture(f"{name}.{number}", f"{caption} (Continued.)", draw)
-        for number, draw in enumerate(pages, start=1)
+        else Picture(f"{name}.{number}", f"{caption} (Continued.)", *page)
+        for number, page in enumerate(pages, start=1)
     ]
 
 

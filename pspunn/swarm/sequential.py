@@ -27,17 +27,19 @@ def minimise_sequentially(
     n_dimensions: int,
     settings: SequentialSettings,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """Return the best position found, and the best value after each epoch."""
+) -> tuple[Floats, list[tuple[float, int]]]:
+    """Return the best position, and after each epoch the best value and the evaluations made."""
     bound, shape = settings.bound, (settings.n_particles, n_dimensions)
     position = rng.uniform(-bound, bound, shape)
     velocity = rng.uniform(-bound / 10, bound / 10, shape)
     own_best, own_value = position.copy(), np.full(settings.n_particles, np.inf)
     # Kept apart from the particles' own bests, so that it outlives the particle that found it.
     best, best_value = position[0].copy(), np.inf
+    evaluations = 0
 
     def score(i: int) -> None:
-        nonlocal best, best_value
+        nonlocal best, best_value, evaluations
+        evaluations += 1
         value = objective(position[i])
         if value < own_value[i]:
             own_best[i], own_value[i] = position[i], value
@@ -66,7 +68,7 @@ def minimise_sequentially(
                 velocity[i] = rng.uniform(-bound / 10, bound / 10, n_dimensions)
                 own_value[i] = np.inf
                 score(i)
-        history.append(best_value)
+        history.append((best_value, evaluations))
         if best_value < settings.exit_value:
             break
-    return best, np.array(history)
+    return best, history

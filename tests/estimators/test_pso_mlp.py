@@ -52,3 +52,9 @@ def test_weights_stay_within_their_limit():
     model = PSOMLPClassifier(max_iter=30, max_weight=0.5, random_state=0)
     network = model_of(model.fit(*load_iris(return_X_y=True))).network
     assert np.abs(network.output_weights).max() == 0.5
+
+
+@pytest.mark.parametrize(("death_probability", "expected"), [(0, [8, 12]), (1, [12, 20])])
+def test_evaluations_count_the_start_and_each_rebirth(death_probability, expected):
+    model = PSOMLPClassifier(2, 4, 2, death_probability=death_probability)
+    assert model.fit([[0], [1]], [0, 1]).history_.evaluations.tolist() == expected

@@ -31,7 +31,7 @@ def test_the_published_velocity_step():
 def test_it_finds_the_bottom_of_a_bowl():
     best, history = search(bowl)
     assert best == pytest.approx([0, 0], abs=0.01)
-    assert history[-1] == bowl(best)
+    assert history[-1][0] == bowl(best)
     assert len(history) == 80
 
 
@@ -42,7 +42,7 @@ def test_positions_stay_within_the_bound():
 
 def test_it_stops_at_the_first_epoch_below_the_exit_value():
     _, history = search(bowl, exit_value=0.01)
-    assert history[-1] < 0.01 <= history[-2]
+    assert history[-1][0] < 0.01 <= history[-2][0]
 
 
 def test_the_best_position_outlives_its_particle():

@@ -15,6 +15,7 @@ from pspunn.study.report.paper import PAPER_KINDS, paper_section
 from pspunn.study.report.ranking import ranking_section
 from pspunn.study.report.runs import StudyRuns
 from pspunn.study.report.scores import headline, scores_section
+from pspunn.study.report.searches import fitness_section
 from pspunn.study.report.sensitivity import sensitivity_section
 from pspunn.study.results import StudyResults
 
@@ -46,6 +47,7 @@ def compose(results: StudyResults) -> list[Part]:
         *opening(study),
         *headline(study),
         *(claims_section(study) if "claims" in results.sections else []),
+        *(fitness_section(study) if "fitness" in results.sections else []),
         *(paper_section(study) if paper else []),
         *scores_section(study, with_figure=not all_in_paper),
         *pairs_section(study),

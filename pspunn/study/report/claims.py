@@ -1,195 +1,193 @@
-"""A verdict on each of the paper's six claims, by a rule that does not depend on the results."""
+"""A verdict on each of the paper's six claims, by rules that do not depend on the results."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from statistics import fmean
+from collections.abc import Sequence
+from statistics import fmean, median
 
 import pandas as pd
 
 from pspunn.report.document import Heading, Part, ReportTable
-from pspunn.study.report import curves, wording
-from pspunn.study.report.discrete import optimisers
+from pspunn.study.report import discrete_claims, wording
+from pspunn.study.report.evidence import FAILS, HOLDS, NOT_RUN, OPEN, Contrast, contrast
+from pspunn.study.report.findings import CLAIMS, SETTLING, Finding, find
+from pspunn.study.report.robustness import readings_section
 from pspunn.study.report.runs import StudyRuns
-from pspunn.study.report.statistics import ALPHA, Estimate, estimate
 
-HOLDS, FAILS, OPEN = "holds", "does not hold", "cannot tell"
-_NOT_RUN = "not run"
+_MOST_NAMED = 4  # data sets in a verdict; more are counted
 
 _RULE = (
-    "The rule is fixed in advance. Each claim is a paired difference, with one case for each data "
-    "set or velocity limit. A claim's intervals hold together with 95% confidence (Bonferroni's "
-    "correction over its cases), and on data sets they allow for overlapping training sets. Claims "
-    "2 to 6 hold where the whole interval is above 0, and do not hold where none of it is. Claim 1 "
-    "holds where the whole interval is within 0.01 of 0, and does not hold where none of it is. "
-    "Otherwise we cannot tell."
+    "Each of claims 2 to 6 is a paired difference, and is put to two questions. Is it there on "
+    "these very data sets? Given the rows, repeats are independent, so this takes Student's "
+    "interval over the repeats. Would it carry to new rows from the same sources? Repeats bring no "
+    "new rows, so this takes the much wider interval of Nadeau and Bengio. A claim holds where its "
+    "whole interval is above 0, and does not hold where none of it is. Otherwise we cannot tell, "
+    "which is no evidence of a tie. A claim's intervals hold together over the data sets with 95% "
+    "confidence (Bonferroni)."
 )
-
-
-@dataclass(frozen=True)
-class _Case:
-    """A claim's evidence on one data set or at one velocity limit, in its table's units."""
-
-    label: str
-    pairs: Sequence[tuple[float, float]]
-    planned: int
-    effect: Estimate
-
-
-@dataclass(frozen=True)
-class _Claim:
-    """That an effect is above zero or, if there is a `margin`, within that margin of zero."""
-
-    statement: str
-    measure: str
-    cases: Callable[[StudyRuns], list[_Case]]
-    decimals: int = 1
-    margin: float | None = None
-
-
-def _discrete_cases(study: StudyRuns) -> list[_Case]:
-    found = optimisers(study.results.discrete)
-    cases = []
-    for binary in [each for each in found if each.kind == "binary"][:1]:
-        for hardlim in (each for each in found if each.kind == "hardlim"):
-            both = pd.concat([hardlim.final, binary.final], axis=1)
-            pairs = [(ours, theirs) for ours, theirs in both.dropna().to_numpy().tolist()]
-            effect = estimate([ours - theirs for ours, theirs in pairs])
-            cases.append(_Case(f"Limit {hardlim.velocity_limit:g}", pairs, len(both), effect))
-    return cases
-
-
-def _method_cases(higher: str, lower: str, column: str, study: StudyRuns) -> list[_Case]:
-    first, second = study.method_of_kind(higher), study.method_of_kind(lower)
-    if first is None or second is None:
-        return []
-    scale = 100 if column == "test_score" else 1
-    cases = []
-    for dataset in study.datasets_of("classification"):
-        ours, theirs = study.cell(dataset, first), study.cell(dataset, second)
-        pairs = [(scale * a, scale * b) for a, b in ours.paired_with(theirs, column)]
-        raw = ours.minus(theirs, column)
-        effect = Estimate(scale * raw.mean, scale * raw.standard_error, raw.n)
-        cases.append(_Case(dataset.label, pairs, min(ours.planned, theirs.planned), effect))
-    return cases
-
-
-def _settling_cases(study: StudyRuns) -> list[_Case]:
-    pspunn = study.method_of_kind("pspunn")
-    cases = []
-    for cell in study.cells(study.datasets_of("classification"), [pspunn] if pspunn else []):
-        pairs = []
-        for history in cell.histories if curves.records(cell, "flag_flips") else []:
-            flips, tenth = history["flag_flips"].to_numpy(), max(1, len(history) // 10)
-            pairs.append((float(flips[:tenth].mean()), float(flips[-tenth:].mean())))
-        effect = estimate([early - late for early, late in pairs], overlap=cell.overlap)
-        cases.append(_Case(cell.dataset.label, pairs, cell.planned, effect))
-    return cases
-
-
-_CLAIMS = (
-    _Claim(
-        "Hardlim PSO does as well as binary PSO at any velocity limit",
-        "final best fitness, hardlim minus binary PSO",
-        _discrete_cases,
-        decimals=4,
-        margin=0.01,
-    ),
-    _Claim(
-        "PSPUNN is more accurate than PSO-FHmax",
-        "test accuracy (%), PSPUNN minus PSO-FHmax",
-        partial(_method_cases, "pspunn", "pso-fhmax", "test_score"),
-    ),
-    _Claim(
-        "PSO-FHmin is more accurate than PSO-FHmax",
-        "test accuracy (%), PSO-FHmin minus PSO-FHmax",
-        partial(_method_cases, "pso-fhmin", "pso-fhmax", "test_score"),
-    ),
-    _Claim(
-        "PSPUNN uses fewer hidden units than Cascade-Correlation",
-        "hidden units, Cascade-Correlation minus PSPUNN",
-        partial(_method_cases, "cascade", "pspunn", "n_hidden"),
-    ),
-    _Claim(
-        "PSPUNN is more accurate than Cascade-Correlation",
-        "test accuracy (%), PSPUNN minus Cascade-Correlation",
-        partial(_method_cases, "pspunn", "cascade", "test_score"),
-    ),
-    _Claim(
-        "The structure changes early in the search, then settles",
-        "flag flips per iteration in the swarm, first tenth of the search minus last",
-        _settling_cases,
-    ),
-)
-
-
-def verdict(low: float, high: float, margin: float | None = None) -> str:
-    """Judge an effect by its interval alone. An interval of NaN decides nothing."""
-    if margin is None:
-        return HOLDS if low > 0 else FAILS if high <= 0 else OPEN
-    if -margin < low and high < margin:
-        return HOLDS
-    return FAILS if low >= margin or high <= -margin else OPEN
-
-
-def _in_every_case(verdicts: Sequence[str]) -> str:
-    if not verdicts:
-        return _NOT_RUN
-    return FAILS if FAILS in verdicts else OPEN if OPEN in verdicts else HOLDS
 
 
 def claims_section(study: StudyRuns) -> list[Part]:
-    """Return the verdicts in brief, the rule, and the evidence."""
-    labels = [dataset.label for dataset in study.datasets_of("classification")]
-    brief, rows, numbers = [], [], []
-    for number, claim in enumerate(_CLAIMS, start=1):
-        cases = claim.cases(study)
-        verdicts, entries = [], []
-        for case in cases:
-            ends = case.effect.interval(ALPHA / len(cases))
-            verdicts.append(verdict(*ends, claim.margin))
-            runs = wording.out_of(case.effect.n, case.planned)
-            entries.append(verdicts[-1] + (f" ({runs} runs)" * (case.effect.n < case.planned)))
-            means = [fmean(side) for side in zip(*case.pairs, strict=True)] or [math.nan] * 2
-            limits = (0.0,) if claim.margin is None else (-claim.margin, claim.margin)
-            rows.append(
-                [
-                    str(number),
-                    case.label,
-                    runs,
-                    *(wording.number(mean, claim.decimals) for mean in means),
-                    wording.effect(case.effect.mean, ends, claim.decimals, limits),
-                    verdicts[-1],
-                ]
-            )
-            counts = [number, case.label, case.effect.n, case.planned]
-            numbers.append([*counts, *means, case.effect.mean, *ends, verdicts[-1]])
-        overall = _in_every_case(verdicts)
-        if claim.margin is not None and cases:
-            entries = []
-            overall += f" ({verdicts.count(overall)} of {len(cases)} limits)"
-        elif any(case.effect.n < case.planned for case in cases):
-            overall += " (some runs absent)"
-        entries = entries or [wording.BLANK] * len(labels)
-        brief.append([f"({number}) {claim.statement}", *entries, overall])
+    """Return the verdicts in brief, then under each reading, then the evidence and the controls."""
+    findings = [find(study, claim, {}) for claim in CLAIMS]
+    first_claim = discrete_claims.judge(study.results.discrete)
+    return [
+        Heading("The paper's claims"),
+        _verdicts(findings, first_claim),
+        _RULE,
+        _across(findings),
+        _evidence(findings),
+        *readings_section(study, first_claim),
+        *discrete_claims.discrete_section(study.results.discrete, first_claim),
+        *_settling_controls(study),
+    ]
 
-    verdict_table = ReportTable(
+
+def _verdicts(
+    findings: Sequence[Finding], first_claim: Sequence[discrete_claims.DiscreteFinding]
+) -> ReportTable:
+    rows = [
+        [f"({each.number}) {each.statement}", each.in_words, wording.BLANK]
+        for each in first_claim
+        if each.reading == discrete_claims.USUAL_READING
+    ] or [["(1) Hardlim PSO handles the discrete problem", NOT_RUN, wording.BLANK]]
+    rows += [
+        [f"({each.claim.number}) {each.claim.statement}", *map(_in_words, [each] * 2, _QUESTIONS)]
+        for each in findings
+    ]
+    return ReportTable(
         "verdicts",
-        "Verdicts on the paper's claims",
-        pd.DataFrame(brief, columns=["Claim", *labels, "In every case"]),
+        "Verdicts on the paper's claims, with the methods' listed settings",
+        pd.DataFrame(rows, columns=["Claim", *_QUESTIONS.values()]),
         "A claim does not hold where the runs contradict it. We cannot tell where they are too "
         "few, or the effect too small, to decide.",
         printed=True,
     )
-    shown = ["Claim", "Case", "Pairs", "First", "Second", "Difference", "Verdict"]
-    plain = ["claim", "case", "pairs", "planned_pairs", "first", "second", "difference"]
-    evidence = ReportTable(
+
+
+_QUESTIONS = {"here": "On these data sets", "fresh": "On new rows"}
+
+
+def _in_words(finding: Finding, question: str) -> str:
+    verdicts, cases = finding.verdicts(question), finding.cases
+    clauses = []
+    for verdict in (HOLDS, FAILS, OPEN):
+        labels = [case.label for case, v in zip(cases, verdicts, strict=True) if v == verdict]
+        if labels and len(labels) == len(cases):
+            clauses.append(verdict + f" on all {len(cases)}" * (len(cases) > 1))
+        elif labels:
+            where = ", ".join(labels) if len(cases) <= _MOST_NAMED else len(labels)
+            clauses.append(f"{verdict} on {where}")
+    pairs, planned = sum(len(c.pairs) for c in cases), sum(c.planned for c in cases)
+    return ("; ".join(clauses) or NOT_RUN) + f" ({pairs} of {planned} runs)" * (pairs < planned)
+
+
+def _across(findings: Sequence[Finding]) -> Part:
+    tests = [(each.claim, test) for each in findings if (test := each.across)]
+    if not tests:
+        return ""
+    rows, numbers = [], []
+    for claim, test in tests:
+        centres = {"mean": fmean(test.differences), "median": median(test.differences)}
+        rows.append(
+            [
+                f"({claim.number}) {claim.statement}",
+                str(test.tally),
+                *(wording.number(centre, 1, "+") for centre in centres.values()),
+                wording.p_value(test.p_value),
+                test.verdict,
+            ]
+        )
+        result = {"p": test.p_value, "verdict": test.verdict}
+        numbers.append({"claim": claim.number} | test.tally._asdict() | centres | result)
+    return ReportTable(
+        "across",
+        "The claims across data sets",
+        pd.DataFrame(
+            rows, columns=["Claim", "Sets won-tied-lost", "Mean", "Median", "p", "Verdict"]
+        ),
+        "Would a claim carry to other data sets like these? Each set gives one mean difference, "
+        "in points of accuracy, units or flips, to Wilcoxon's two-sided signed-rank test. A "
+        f"verdict takes a p below 0.05 / {len(CLAIMS)}, for the {len(CLAIMS)} claims.",
+        pd.DataFrame(numbers),
+        printed=True,
+    )
+
+
+def _evidence(findings: Sequence[Finding]) -> Part:
+    cases = [(each.claim.number, case) for each in findings for case in each.cases]
+    if not cases:
+        return ""
+    rows = [
+        {
+            "Claim": str(number),
+            "Data set": case.label,
+            "Pairs": wording.out_of(len(case.pairs), case.planned),
+            "Means": _side_by_side(case.means),
+            "Medians": _side_by_side(case.medians),
+            "Repeats won-tied-lost": str(case.tally),
+            **{
+                title: f"{case.shown(question, 1)}: {case.verdict(question)}"
+                for question, title in _QUESTIONS.items()
+            },
+        }
+        for number, case in cases
+    ]
+    return ReportTable(
         "claims",
         "The evidence for each verdict",
-        pd.DataFrame(rows, columns=shown),
-        "The difference is the first mean minus the second, with its interval. "
-        + " ".join(f"Claim {n}: {claim.measure}." for n, claim in enumerate(_CLAIMS, start=1)),
-        pd.DataFrame(numbers, columns=[*plain, "difference_low", "difference_high", "verdict"]),
+        pd.DataFrame(rows),
+        "The difference is the first mean minus the second, with its interval. A repeat is won if "
+        "its mean over the folds goes the claim's way. "
+        + " ".join(f"Claim {claim.number}: {claim.measure}." for claim in CLAIMS),
+        pd.DataFrame({"claim": number} | case.numbers() for number, case in cases),
     )
-    return [Heading("The paper's claims"), verdict_table, _RULE, evidence if rows else ""]
+
+
+def _side_by_side(values: Sequence[float]) -> str:
+    return " vs ".join(wording.number(value, 1) for value in values)
+
+
+def _settling_controls(study: StudyRuns) -> list[Part]:
+    """Set claim 6 beside PSPUNN on shuffled labels, and beside PSPUNN with other settings."""
+    main = study.method_of_kind("pspunn")
+    others = [m for m in study.methods if m.kind == "pspunn" and m is not main and not m.grid_name]
+    real = study.datasets_of("classification")
+    if main is None or not (study.controls or others):
+        return []
+    groups = {
+        main.label: study.cells(real, [main]),
+        f"{main.label} on shuffled labels": study.cells(study.controls, [main]),
+        **{method.label: study.cells(real, [method]) for method in others},
+    }
+    rows, numbers, sentences = [], [], []
+    for name, cells in groups.items():
+        cases: list[Contrast] = []
+        for cell in cells:
+            cases.append(contrast(cell, cell, SETTLING.columns, study.results.folds, len(cells)))
+            means = [*cases[-1].means, cell.mean("n_hidden"), 100 * cell.mean("test_score")]
+            shown = [wording.number(mean, 1) for mean in means]
+            rows.append([name, cell.dataset.label, *shown, cases[-1].verdict()])
+            extra = {"n_hidden": means[2], "test_score": means[3]}
+            numbers.append({"method": cell.method.name} | cases[-1].numbers() | extra)
+        if cases:
+            held = Finding(SETTLING, cases).verdicts().count(HOLDS)
+            early, late = (fmean(case.means[side] for case in cases) for side in (0, 1))
+            sentences.append(
+                f"{name}: the claim holds on {held} of {wording.count(len(cases), 'set')}, with "
+                f"flips going from {wording.number(early, 1)} to {wording.number(late, 1)}."
+            )
+    columns = ["Search", "Data set", "Early flips", "Late flips", "Units", "Test accuracy (%)"]
+    return [
+        Heading("Claim 6 and its controls", 3),
+        " ".join(sentences),
+        "Where the structure settles on shuffled labels too, its settling describes the swarm, and "
+        "is no sign that anything was learned. What the data decide is the size that it settles at."
+        if study.controls
+        else "",
+        ReportTable(
+            "settling",
+            "Flag flips per iteration in the first and the last tenth of the search",
+            pd.DataFrame(rows, columns=[*columns, "On this data set"]),
+            "Means over runs.",
+            pd.DataFrame(numbers),
+        ),
+    ]

@@ -1,6 +1,7 @@
-"""Fitness and hidden units against iterations."""
+"""Fitness and hidden units in the course of each search."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,24 +15,22 @@ from pspunn.report.document import Heading, Part
 from pspunn.report.style import new_figure
 from pspunn.study.report import looks, wording
 from pspunn.study.report.runs import Cell, StudyRuns
+from pspunn.study.report.searches import share_a_fitness
 from pspunn.study.results import DatasetSummary
 
 AXIS_LABELS = {"best_fitness": "Best fitness", "mean_n_hidden": "Hidden units, swarm mean"}
 BAND_OPACITY = 0.18
-_MOST_POINTS = 400  # of a curve, which keeps a PDF small
+_MOST_POINTS = 200  # of a curve, which keeps its files small
+_MOST_BANDS = 4  # in a panel; more would hide one another
 
 
-def curves_section(study: StudyRuns) -> list[Part]:
-    """Return the curves of every data set that has histories."""
-    datasets = [each for each in study.datasets if _recorded(study, [each], "best_fitness")]
-    if not datasets:
-        return []
-    caption = (
-        "The course of each search. Lines are means over runs, and bands their range. Each method "
-        "minimises its own fitness, so compare the curves' shapes and not their heights."
-    )
-    pages = (partial(_draw_page, study, page) for page in looks.dataset_pages(datasets))
-    return [Heading("Search curves"), *drawing.continued("curves", caption, pages)]
+@dataclass(frozen=True)
+class Curve:
+    """The mean, low and high of a history's `column` over a cell's runs, by its `points`' index."""
+
+    cell: Cell
+    column: str
+    points: pd.DataFrame
 
 
 def records(cell: Cell, column: str) -> bool:
@@ -40,28 +39,77 @@ def records(cell: Cell, column: str) -> bool:
     return bool(cell.histories) and all(needed <= set(each.columns) for each in cell.histories)
 
 
+def curve_of(cell: Cell, along: str, column: str) -> Curve:
+    """Return the curve of `column`, along "iteration" or "evaluations"."""
+    series = [history.groupby(along)[column].last() for history in cell.histories]
+    # A search that stopped early keeps its last value, and the curve starts once all have one.
+    runs = pd.concat(series, axis=1).sort_index().astype("float64").ffill().dropna()
+    # The points crowd towards the start, where the curves move fastest.
+    kept = np.unique(np.round(np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(runs) - 1)))
+    runs = runs.iloc[kept.astype(int) if len(runs) else []].replace([np.inf, -np.inf], np.nan)
+    points = {"mean": runs.mean(axis=1), "low": runs.min(axis=1), "high": runs.max(axis=1)}
+    return Curve(cell, column, pd.DataFrame(points))
+
+
+def curve_numbers(curves: Sequence[Curve]) -> pd.DataFrame:
+    """Return the points of the curves in one table."""
+    named = {(c.cell.dataset.name, c.cell.method.name, c.column): c.points for c in curves}
+    return pd.concat(named, names=["dataset", "method", "measure"]).reset_index()
+
+
+def curves_section(study: StudyRuns) -> list[Part]:
+    """Return the curves of every data set that has histories."""
+    cells = _recorded(study, study.datasets, "best_fitness")
+    if not cells:
+        return []
+    along = "evaluations" if all(records(cell, "evaluations") for cell in cells) else "iteration"
+    caption = "The course of each search. Lines are means over runs, and any bands their range."
+    if not all(share_a_fitness(cell, cells[0]) for cell in cells):
+        caption += (
+            " Each method minimises its own fitness, so compare the curves' shapes and not their "
+            "heights."
+        )
+    pages = []
+    for page in looks.dataset_pages(
+        [d for d in study.datasets if any(c.dataset is d for c in cells)]
+    ):
+        curves = [
+            curve_of(cell, along, column)
+            for column in AXIS_LABELS
+            for cell in _recorded(study, page, column)
+        ]
+        pages.append((partial(_draw_page, study, page, curves, along), curve_numbers(curves)))
+    return [Heading("Search curves"), *drawing.continued("curves", caption, pages)]
+
+
 def _recorded(study: StudyRuns, datasets: Sequence[DatasetSummary], column: str) -> list[Cell]:
-    cells = [cell for cell in study.cells(datasets, study.methods) if records(cell, column)]
+    cells = [
+        cell
+        for cell in study.cells(datasets, study.methods)
+        if records(cell, column) and records(cell, "best_fitness")
+    ]
     if column == "mean_n_hidden":
         # A network of fixed size would only add a flat line.
         return [cell for cell in cells if cell.method.params.get("learn_structure", True)]
     return cells
 
 
-def _draw_page(study: StudyRuns, datasets: Sequence[DatasetSummary]) -> Figure:
-    columns = [column for column in AXIS_LABELS if _recorded(study, datasets, column)]
+def _draw_page(
+    study: StudyRuns, datasets: Sequence[DatasetSummary], curves: Sequence[Curve], along: str
+) -> Figure:
+    columns = list(dict.fromkeys(curve.column for curve in curves))
     size = (drawing.panel_width(len(datasets)), 0.6 + 2.4 * len(columns))
     figure, grid = new_figure(len(columns), len(datasets), size, sharex="col")
     for panels, dataset in zip(grid.T, datasets, strict=True):
         panels[0].set_title(drawing.label(dataset.label, 22), fontsize="medium")
-        panels[-1].set_xlabel("Iteration")
+        panels[-1].set_xlabel(along.capitalize())
         for axes, column in zip(panels, columns, strict=True):
-            draw_curves(study, axes, _recorded(study, [dataset], column), column)
+            own = [c for c in curves if c.cell.dataset is dataset and c.column == column]
+            draw_curves(study, axes, own)
     figure.align_ylabels()
     for axes, column in zip(grid[:, 0], columns, strict=True):
         axes.set_ylabel(AXIS_LABELS[column])
-    drawn = {cell.method.name: cell.method for cell in _recorded(study, datasets, "best_fitness")}
-    methods = list(drawn.values())
+    methods = list({curve.cell.method.name: curve.cell.method for curve in curves}.values())
     drawing.add_legend(figure, [(m.label, looks.look_of(study, m).style()) for m in methods])
     drawing.add_footnote(
         figure, wording.shortfall(study.cells(datasets, methods), of_histories=True)
@@ -69,24 +117,20 @@ def _draw_page(study: StudyRuns, datasets: Sequence[DatasetSummary]) -> Figure:
     return figure
 
 
-def draw_curves(study: StudyRuns, axes: Axes, cells: Sequence[Cell], column: str) -> None:
-    """Draw each cell's mean of a history's `column`, in a band from the lowest run to the top."""
-    if not cells:
+def draw_curves(study: StudyRuns, axes: Axes, curves: Sequence[Curve]) -> None:
+    """Draw each curve's mean, in a band from the lowest run to the highest."""
+    curves = [curve for curve in curves if len(curve.points)]
+    if not curves:
         drawing.say_empty(axes, "Not recorded")
         return
-    for place, cell in enumerate(cells):
-        series = [history.set_index("iteration")[column] for history in cell.histories]
-        # A search that stopped early keeps its last value.
-        runs = pd.concat(series, axis=1).sort_index().astype("float64").ffill()
-        # The points crowd towards the start, where the curves move fastest.
-        kept = np.unique(np.round(np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(runs) - 1)))
-        runs = runs.iloc[kept.astype(int)].replace([np.inf, -np.inf], np.nan)
-        low, high = runs.min(axis=1), runs.max(axis=1)
-        look = looks.look_of(study, cell.method)
-        axes.fill_between(runs.index, low, high, color=look.colour, alpha=BAND_OPACITY, linewidth=0)
-        marked = runs.index[-1] * (np.arange(3) + (place + 0.5) / len(cells)) / 3
-        markers = runs.index.searchsorted(marked).tolist()
-        axes.plot(runs.mean(axis=1), **look.style(markevery=markers, markersize=5, linewidth=1.3))
+    for place, curve in enumerate(curves):
+        points, look = curve.points, looks.look_of(study, curve.cell.method)
+        if len(curves) <= _MOST_BANDS:
+            band = points.index, points["low"], points["high"]
+            axes.fill_between(*band, color=look.colour, alpha=BAND_OPACITY, linewidth=0)
+        marked = points.index[-1] * (np.arange(3) + (place + 0.5) / len(curves)) / 3
+        markers = points.index.searchsorted(marked).tolist()
+        axes.plot(points["mean"], **look.style(markevery=markers, markersize=5, linewidth=1.3))
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.grid(axis="y", color=drawing.GRID_COLOUR)

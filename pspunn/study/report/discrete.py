@@ -9,6 +9,7 @@ from pspunn.report import drawing
 from pspunn.report.style import new_figure
 
 _SMALLEST_STEP = 1e-4  # of De Jong's function when it is coded in hundredths
+USUAL_INERTIA = {"binary": "constant", "hardlim": "falling"}
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,16 @@ class Optimiser:
 
     kind: str
     velocity_limit: float
+    inertia: str
     best_values: pd.DataFrame
 
     @property
     def label(self) -> str:
         """Its name in tables and figures."""
-        return f"{self.kind.capitalize()} PSO, limit {self.velocity_limit:g}"
+        if self.kind == "random":
+            return "Random guessing"
+        inertia = "falling inertia" if self.inertia == "falling" else "inertia 1"
+        return f"{self.kind.capitalize()} PSO, limit {self.velocity_limit:g}, {inertia}"
 
     @property
     def final(self) -> pd.Series:
@@ -34,15 +39,30 @@ def optimisers(discrete: pd.DataFrame | None) -> list[Optimiser]:
     """Split the discrete runs by optimiser and velocity limit, with binary PSO first."""
     if discrete is None:
         return []
+    if "inertia" not in discrete:  # release 0.1.0
+        discrete = discrete.assign(inertia=discrete["optimiser"].map(USUAL_INERTIA))
     return [
-        Optimiser(kind, limit, runs.pivot(index="iteration", columns="run", values="best_value"))
-        for (kind, limit), runs in discrete.groupby(["optimiser", "velocity_limit"], observed=True)
+        Optimiser(
+            kind, limit, inertia, runs.pivot(index="iteration", columns="run", values="best_value")
+        )
+        for (kind, inertia, limit), runs in discrete.groupby(
+            ["optimiser", "inertia", "velocity_limit"]
+        )
     ]
+
+
+def discrete_numbers(found: list[Optimiser]) -> pd.DataFrame:
+    """Return what `draw_discrete` shows: the mean at each iteration, then the end of each run."""
+    means = {each.label: each.best_values.mean(axis=1) for each in found}
+    ends = {each.label: each.final for each in found}
+    panels = [pd.concat(p, names=["optimiser"]).rename("best_fitness") for p in (means, ends)]
+    numbers = pd.concat(panel.reset_index() for panel in panels)
+    return numbers[["optimiser", "iteration", "run", "best_fitness"]]
 
 
 def draw_discrete(found: list[Optimiser]) -> Figure:
     """Draw the mean course of each optimiser, and where each of its runs ended."""
-    figure, grid = new_figure(1, 2, (9.6, 3.6), width_ratios=[1.25, 1])
+    figure, grid = new_figure(1, 2, (10.4, 3.6), width_ratios=[1.25, 1])
     course, ends = grid[0]
     ramp = iter(drawing.ordered_looks(sum(each.kind != "binary" for each in found)))
     looks = [drawing.Look("0.45", "X") if each.kind == "binary" else next(ramp) for each in found]
@@ -58,7 +78,7 @@ def draw_discrete(found: list[Optimiser]) -> Figure:
     course.grid(axis="y", color=drawing.GRID_COLOUR)
     ends.set(xlabel="Best fitness of each run", ylim=(len(found) - 0.5, -0.5))
     ends.set_xlim(-0.4 * _SMALLEST_STEP, 2 * max(_SMALLEST_STEP, *(o.final.max() for o in found)))
-    ends.set_yticks(range(len(found)), [each.label for each in found])
+    ends.set_yticks(range(len(found)), [drawing.label(each.label, 22) for each in found])
     ends.set_title("(b) At the end", fontsize="medium")
     ends.grid(axis="x", color=drawing.GRID_COLOUR)
     entries = [(each.label, look.style()) for each, look in zip(found, looks, strict=True)]

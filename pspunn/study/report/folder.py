@@ -34,6 +34,8 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
             figure.set_layout_engine(None)
             for ending in ("png", "pdf"):
                 files[f"figures/{part.name}.{ending}"] = figure_bytes(figure, ending)
+            if part.numbers is not None:
+                files[f"figures/{part.name}.csv"] = document.frame_csv(part.numbers).encode()
     files["report.md"] = document.report_markdown(parts).encode()
     page = page_html(parts, lambda picture: files[f"figures/{picture.name}.png"])
     files["report.html"] = page.encode()

@@ -17,16 +17,21 @@ _LONGEST_REASON = 300
 def opening(study: StudyRuns) -> list[Part]:
     """Return the title, the study in a sentence, and every fit that is absent."""
     results = study.results
-    cells = study.cells(study.datasets, results.methods)
+    cells = study.cells(results.datasets, results.methods)
     planned = sum(cell.planned for cell in cells)
     absent = sum(sum(cell.problems.values()) for cell in cells)
     methods = [wording.count(len(_plain_methods(study)), "method")] if _plain_methods(study) else []
     if study.grids:
         settings = wording.count(sum(map(len, study.grids.values())), "setting")
         methods.append(f"{settings} from {wording.count(len(study.grids), 'grid')}")
+    if variants := sum(bool(method.reading) for method in results.methods):
+        methods.append(f"{wording.count(variants, 'variant')} for other readings of the paper")
+    controls = f" and {wording.count(len(study.controls), 'shuffled control')}" * bool(
+        study.controls
+    )
     summary = (
         f"This study runs {' and '.join(methods)} on "
-        f"{wording.count(len(study.datasets), 'data set')}, by {results.folds}-fold "
+        f"{wording.count(len(study.datasets), 'data set')}{controls}, by {results.folds}-fold "
         f"cross-validation with {wording.count(results.repeats, 'repeat')} and seed {results.seed}."
         " A run is one fit, scored on the fold that it did not see."
     )

@@ -9,8 +9,9 @@ import pandas as pd
 
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
+from pspunn.study.report.evidence import contrast
 from pspunn.study.report.runs import Cell, StudyRuns
-from pspunn.study.report.statistics import ALPHA, Estimate, holm
+from pspunn.study.report.statistics import ALPHA, Estimate, Tally, holm
 
 # With fewer paired runs, a test that finds nothing says more about the study than the methods.
 FEW_RUNS = 10
@@ -24,6 +25,7 @@ class Comparison:
     against: Cell
     difference: Estimate
     adjusted_p: float
+    tally: Tally  # of the repeats
 
     @property
     def outcome(self) -> str:
@@ -43,6 +45,7 @@ class Comparison:
         return {
             "Against": self.against.method.label,
             "Pairs": wording.out_of(self.difference.n, planned),
+            "Repeats won-tied-lost": str(self.tally),
             "Difference": wording.effect(score.scale * self.difference.mean, ends, score.decimals),
             "p": wording.p_value(self.difference.p_value),
             "Holm's p": wording.p_value(self.adjusted_p),
@@ -62,15 +65,16 @@ class Comparison:
             "p": self.difference.p_value,
             "holm_p": self.adjusted_p,
             "outcome": self.outcome,
+            **self.tally._asdict(),
         }
 
 
-def compare(pairs: Sequence[tuple[Cell, Cell]]) -> list[Comparison]:
+def compare(pairs: Sequence[tuple[Cell, Cell]], folds: int) -> list[Comparison]:
     """Test each pair, and correct the p-values as one family."""
     differences = [cell.minus(against) for cell, against in pairs]
     adjusted = holm([difference.p_value for difference in differences])
     return [
-        Comparison(*pair, difference, p)
+        Comparison(*pair, difference, p, contrast(*pair, ("test_score",) * 2, folds).tally)
         for pair, difference, p in zip(pairs, differences, adjusted, strict=True)
     ]
 
@@ -80,7 +84,9 @@ def against_reference(study: StudyRuns, cells: Sequence[Cell]) -> list[Compariso
     reference = study.reference(cells[0].dataset) if cells else None
     if reference is None:
         return []
-    return compare([(cell, reference) for cell in cells if cell is not reference])
+    return compare(
+        [(cell, reference) for cell in cells if cell is not reference], study.results.folds
+    )
 
 
 def pairs_section(study: StudyRuns) -> list[Part]:
@@ -92,14 +98,17 @@ def pairs_section(study: StudyRuns) -> list[Part]:
     every = [
         comparison
         for cells in by_dataset
-        for comparison in compare([(b, a) for a, b in itertools.combinations(cells, 2)])
+        for comparison in compare(
+            [(b, a) for a, b in itertools.combinations(cells, 2)], study.results.folds
+        )
     ]
     few = sum(each.outcome == "too few runs to tell" for each in main)
     parts: list[Part] = [
         Heading("Paired comparisons"),
         "Each method is compared with the study's first on the splits that both finished, by the "
         "corrected resampled t-test. A method is better or worse when Holm's p is below 0.05. "
-        "Any other outcome leaves the question open: it does not show that the two are equal.",
+        "Any other outcome leaves the question open: it does not show that the two are equal. "
+        "The test asks about new rows; the repeats won and lost tell what happens on these ones.",
         f"In {few} of {wording.count(len(main), 'comparison')} there are too few runs to tell. "
         "More repeats would narrow the intervals."
         if few

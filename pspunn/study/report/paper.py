@@ -12,9 +12,9 @@ from pspunn.report import drawing
 from pspunn.report.document import Heading, Part, Picture, ReportTable
 from pspunn.report.style import new_figure
 from pspunn.study.report import curves, looks, wording
-from pspunn.study.report.discrete import draw_discrete, optimisers
+from pspunn.study.report.discrete import USUAL_INERTIA, discrete_numbers, draw_discrete, optimisers
 from pspunn.study.report.overview import datasets_frame
-from pspunn.study.report.runs import Cell, StudyRuns
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.report.spread import spread_pictures
 from pspunn.study.results import MethodSummary
 
@@ -82,7 +82,9 @@ def _table(study: StudyRuns, number: int, title: str, methods: Sequence[MethodSu
 
 
 def _figure3(study: StudyRuns) -> list[Part]:
-    found = optimisers(study.results.discrete)
+    found = [
+        o for o in optimisers(study.results.discrete) if o.inertia == USUAL_INERTIA.get(o.kind)
+    ]
     if not found:
         return ["Figure 3 is left out: the study has no runs of the discrete problem."]
     caption = (
@@ -91,7 +93,7 @@ def _figure3(study: StudyRuns) -> list[Part]:
         " In (b), dots are single runs and large markers their mean. The fitness axes are "
         "logarithmic above 0.0001."
     )
-    return [Picture("figure3", caption, partial(draw_discrete, found))]
+    return [Picture("figure3", caption, partial(draw_discrete, found), discrete_numbers(found))]
 
 
 def _against(
@@ -115,22 +117,23 @@ def _figures_6_and_7(study: StudyRuns, pspunn: MethodSummary | None) -> list[Par
         6: ("best_fitness", "PSPUNN's best fitness"),
         7: ("mean_n_hidden", "The mean number of hidden units in PSPUNN's swarm"),
     }
-    return [
-        Picture(
-            f"figure{number}",
-            f"Figure {number}. {subject} on {cell.dataset.label}, against iterations.",
-            partial(_draw_course, study, cell, column),
-        )
-        if cell and curves.records(cell, column)
-        else f"Figure {number} is left out: the study has no such runs."
-        for number, (column, subject) in subjects.items()
-    ]
+    parts: list[Part] = []
+    for number, (column, subject) in subjects.items():
+        if cell and curves.records(cell, column):
+            curve = curves.curve_of(cell, "iteration", column)
+            caption = f"Figure {number}. {subject} on {cell.dataset.label}, against iterations."
+            draw = partial(_draw_course, study, curve)
+            parts.append(Picture(f"figure{number}", caption, draw, curves.curve_numbers([curve])))
+        else:
+            parts.append(f"Figure {number} is left out: the study has no such runs.")
+    return parts
 
 
-def _draw_course(study: StudyRuns, cell: Cell, column: str) -> Figure:
+def _draw_course(study: StudyRuns, curve: curves.Curve) -> Figure:
+    cell, column = curve.cell, curve.column
     figure, grid = new_figure(size=(6.4, 3.2))
     axes = grid[0, 0]
-    curves.draw_curves(study, axes, [cell], column)
+    curves.draw_curves(study, axes, [curve])
     axes.set(xlabel="Iteration", ylabel=curves.AXIS_LABELS[column])
     look = looks.look_of(study, cell.method)
     mean = f"Mean of {wording.count(len(cell.histories), 'run')} on {cell.dataset.label}"

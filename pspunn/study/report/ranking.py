@@ -16,7 +16,6 @@ from pspunn.study.report import looks, statistics, wording
 from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import MethodSummary
 
-_FEWEST_DATASETS = 5
 _FEWEST_WINS_THAT_TELL = 6  # a clean sweep of five has p = 0.0625
 
 
@@ -36,10 +35,10 @@ def _rank_task(study: StudyRuns, task: str) -> list[Part]:
     absent = [each.label for each in planned if each not in datasets]
     absent += [method.label for method in able if method not in methods]
     left_out = f"Left out for want of finished runs: {', '.join(absent)}." if absent else ""
-    if len(datasets) < _FEWEST_DATASETS or len(methods) < 2:
+    if len(datasets) < statistics.FEWEST_DATASETS or len(methods) < 2:
         return [
             f"There are too few results to rank methods across the {task} sets: that takes two "
-            f"methods on {_FEWEST_DATASETS} data sets, and this study has "
+            f"methods on {statistics.FEWEST_DATASETS} data sets, and this study has "
             f"{wording.count(len(methods), 'method')} on {len(datasets)}. {left_out}".strip()
         ]
 
@@ -73,6 +72,13 @@ def _rank_task(study: StudyRuns, task: str) -> list[Part]:
                 f"critical-difference-{task}",
                 "Critical-difference diagram. A bar joins methods that the tests cannot separate.",
                 partial(_draw_diagram, study, methods, mean_ranks, gap, groups, note),
+                pd.DataFrame(
+                    {
+                        "method": [method.name for method in methods],
+                        "mean_rank": mean_ranks,
+                        "critical_difference": gap,
+                    }
+                ),
             )
         )
     outcomes = [

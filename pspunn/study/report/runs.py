@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from pspunn.methods import depends_on
+from pspunn.study.readings import search_totals
 from pspunn.study.report.statistics import Estimate, estimate
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
@@ -56,12 +58,14 @@ class Cell:
 
     def estimate(self, column: str, values: Sequence[float] | None = None) -> Estimate:
         """Estimate the mean of `column`, or of other `values` that are in its units."""
-        if column == "n_hidden":
-            step = 1.0
-        else:
-            step = 1 / self.mean("n_test") if self.dataset.task == "classification" else 0.0
         values = self.values(column) if values is None else values
-        return estimate(values, overlap=self.overlap, step=step)
+        return estimate(values, overlap=self.overlap, step=self.step(column))
+
+    def step(self, column: str) -> float:
+        """Return the least by which a measurement can change."""
+        if column.startswith("test_") and self.dataset.task == "classification":
+            return 1 / self.mean("n_test")
+        return float(column == "n_hidden")
 
     @property
     def overlap(self) -> float:
@@ -89,14 +93,18 @@ class StudyRuns:
     Attributes
     ----------
     methods : list of MethodSummary
-        Those of the main tables: all but the points of large grids.
+        Those of the main tables: all but the points of large grids, and the readings' variants.
+    datasets, controls : list of DatasetSummary
+        A report on the paper's claims takes the shuffled sets apart, as controls.
     grids : dict
         The points of each grid, by its name.
     """
 
     def __init__(self, results: StudyResults) -> None:
         self.results = results
-        self.datasets = list(results.datasets)
+        apart = "claims" in results.sections and not all(d.shuffled for d in results.datasets)
+        self.controls = [each for each in results.datasets if each.shuffled and apart]
+        self.datasets = [each for each in results.datasets if each not in self.controls]
         self.grids: dict[str, list[MethodSummary]] = {}
         for method in results.methods:
             if method.grid_name is not None:
@@ -104,6 +112,7 @@ class StudyRuns:
         self.methods = [
             method
             for method in results.methods
+            if not method.reading
             if method.grid_name is None or len(self.grids[method.grid_name]) <= LARGEST_SMALL_GRID
         ]
 
@@ -114,16 +123,18 @@ class StudyRuns:
             runs["dataset"], runs["method"], runs["error"], numbers, strict=True
         ):
             rows[dataset, name].append((error, fit))
-        task_of = {dataset.name: dataset.task for dataset in self.datasets}
+        task_of = {dataset.name: dataset.task for dataset in results.datasets}
         able = {(task_of[dataset], name) for dataset, name in rows}
         self._cells = {
             (dataset.name, method.name): self._gather(
                 dataset,
                 method,
                 rows[dataset.name, method.name],
-                method.repeats * results.folds if (dataset.task, method.name) in able else 0,
+                method.repeats * results.folds
+                if (dataset.task, method.name) in able and dataset.admits(method)
+                else 0,
             )
-            for dataset in self.datasets
+            for dataset in results.datasets
             for method in results.methods
         }
 
@@ -143,8 +154,13 @@ class StudyRuns:
                 fits[int(fit["repeat"]), int(fit["fold"])] = fit
         if planned > len(rows):
             problems["Not run."] = planned - len(rows)
-        found = (self.results.histories.get((dataset.name, method.name, *split)) for split in fits)
-        histories = [history for history in found if history is not None and len(history)]
+        histories = []
+        for split, fit in fits.items():
+            history = self.results.histories.get((dataset.name, method.name, *split))
+            if history is not None and len(history):
+                histories.append(history)
+                if "flag_flips" in history and math.isnan(fit["early_flips"]):  # release 0.1.0
+                    fits[split] = {**fit, **search_totals(history.to_dict("list"))}
         return Cell(dataset, method, planned, fits, histories, problems)
 
     def cell(self, dataset: DatasetSummary, method: MethodSummary) -> Cell:
@@ -162,9 +178,19 @@ class StudyRuns:
         """Return the data sets of one task."""
         return [dataset for dataset in self.datasets if dataset.task == task]
 
-    def method_of_kind(self, kind: str) -> MethodSummary | None:
-        """Return the method named `kind`, or else the first of that kind outside any grid."""
-        found = [each for each in self.methods if each.kind == kind and each.grid_name is None]
+    def method_of_kind(
+        self, kind: str, reading: Mapping[str, Any] | None = None
+    ) -> MethodSummary | None:
+        """Return the method named `kind`, or else the first of that kind outside any grid.
+
+        Under a `reading` that changes the method, return its variant.
+        """
+        own = {point: v for point, v in (reading or {}).items() if point in depends_on(kind)}
+        found = [
+            each
+            for each in self.results.methods
+            if each.kind == kind and each.grid_name is None and each.reading == own
+        ]
         return min(found, key=lambda method: method.name != kind, default=None)
 
     def reference(self, dataset: DatasetSummary) -> Cell | None:

@@ -20,6 +20,7 @@ from pspunn.study.report.overview import grid_values
 from pspunn.study.report.pairs import against_reference
 from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.scores import numbers_of
+from pspunn.study.report.spread import single_runs
 from pspunn.study.results import DatasetSummary, MethodSummary
 
 _FACETS_IN_A_FIGURE = 2
@@ -46,11 +47,11 @@ class _Layout:
         return ", ".join(f"{self.title(key)} = {value}" for key, value in setting.items())
 
     def point(self, setting: _Setting) -> MethodSummary:
-        return next(
-            point
-            for point in self.points
-            if all(str(point.grid_point[key]) == value for key, value in setting.items())
-        )
+        return next(point for point in self.points if _has(point, setting))
+
+
+def _has(point: MethodSummary, setting: _Setting) -> bool:
+    return all(str(point.grid_point[key]) == value for key, value in setting.items())
 
 
 def _lay_out(points: Sequence[MethodSummary]) -> _Layout:
@@ -147,11 +148,13 @@ def _pictures(
         f"Results against {layout.title(layout.along)}, whose values are spaced evenly. Markers "
         f"are means over runs, and vertical lines their range.{looks.scale_remark(cells)}"
     )
-    pages = itertools.product(
-        looks.dataset_pages(datasets),
-        drawing.batches(layout.facets, _FACETS_IN_A_FIGURE),
-    )
-    return drawing.continued(name, caption, (partial(_draw, study, layout, *p) for p in pages))
+    pages = [
+        (partial(_draw, study, layout, page, facets), single_runs(study.cells(page, points)))
+        for page in looks.dataset_pages(datasets)
+        for facets in drawing.batches(layout.facets, _FACETS_IN_A_FIGURE)
+        for points in [[p for p in layout.points if any(_has(p, facet) for facet in facets)]]
+    ]
+    return drawing.continued(name, caption, pages)
 
 
 def _draw(

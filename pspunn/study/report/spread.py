@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from string import ascii_lowercase
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -30,11 +31,22 @@ def spread_pictures(
     if not any(cell.fits for cell in cells):
         return []
     pages = (
-        partial(_draw, study, page, able, training)
+        (partial(_draw, study, page, able, training), single_runs(study.cells(page, able)))
         for page in looks.dataset_pages(datasets)
         if (able := [method for method in methods if study.cells(page, [method])])
     )
     return drawing.continued(name, caption + looks.scale_remark(cells), pages)
+
+
+def single_runs(cells: Sequence[Cell]) -> pd.DataFrame:
+    """Return the scores and the size of each finished fit, in the units of runs.csv."""
+    columns = ["repeat", "fold", "train_score", "test_score", "n_hidden"]
+    rows = [
+        [cell.dataset.name, cell.method.name, *(fit[column] for column in columns)]
+        for cell in cells
+        for fit in cell.fits.values()
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "method", *columns])
 
 
 def _draw(

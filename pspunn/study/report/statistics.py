@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
 ALPHA = 0.05
+FEWEST_DATASETS = 5  # for a test across them
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,7 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
 
 def ranks(scores: ArrayLike, ties: str = "average") -> NDArray[np.float64]:
     """Rank along the last axis, giving the highest score rank 1. A NaN gets no rank."""
-    # Equal means can differ in their last bits when they were summed in another order.
-    rounded = np.round(np.asarray(scores, dtype=np.float64), 12)
-    return stats.rankdata(-rounded, method=ties, axis=-1, nan_policy="omit")
+    return stats.rankdata(-_rounded(scores), method=ties, axis=-1, nan_policy="omit")
 
 
 def friedman(ranked: NDArray[np.float64]) -> tuple[float, float]:
@@ -81,6 +81,42 @@ def friedman(ranked: NDArray[np.float64]) -> tuple[float, float]:
 def sign_test(wins: int, losses: int) -> float:
     """Return the exact two-sided p-value that wins and losses are equally likely."""
     return float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
+
+
+class Tally(NamedTuple):
+    """How many differences are above 0, at 0 and below."""
+
+    wins: int
+    ties: int
+    losses: int
+
+    def __str__(self) -> str:
+        return f"{self.wins}-{self.ties}-{self.losses}"
+
+
+def tally(differences: ArrayLike) -> Tally:
+    """Count the differences by sign."""
+    signs = np.sign(_rounded(differences))
+    return Tally(*(int((signs == sign).sum()) for sign in (1, 0, -1)))
+
+
+def signed_rank(differences: ArrayLike) -> tuple[float, float]:
+    """Return the sum of the signed ranks, and Wilcoxon's exact two-sided p. Zeros are dropped."""
+    values = _rounded(differences)
+    values = values[values != 0]
+    doubled = (2 * stats.rankdata(np.abs(values))).astype(int)  # whole numbers, even with ties
+    # SciPy's exact test does not allow for ties, which mean sizes often have.
+    chances = np.ones(1)
+    for rank in doubled:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    positive, negative = doubled[values > 0].sum(), doubled[values < 0].sum()
+    p = 2 * chances[: min(positive, negative) + 1].sum()
+    return float(positive - negative) / 2, min(float(p), 1.0)
+
+
+def _rounded(values: ArrayLike) -> NDArray[np.float64]:
+    # Equal means can differ in their last bits when they were summed in another order.
+    return np.asarray(values, dtype=np.float64).round(12)
 
 
 def critical_difference(n_methods: int, n_datasets: int) -> float:

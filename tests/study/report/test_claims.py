@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -5,8 +6,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pspunn.study.report import wording
-from pspunn.study.report.claims import FAILS, HOLDS, OPEN, verdict
+from pspunn.study.report import compose, wording
+from pspunn.study.report.evidence import FAILS, HOLDS, OPEN, verdict
+from pspunn.study.results import MethodSummary
 
 PAPER = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
 
@@ -35,49 +37,166 @@ def test_an_interval_shows_the_digit_that_decided_its_verdict():
     assert wording.effect(1.0, (-0.04, 2.04), 1) == "+1.00 (-0.04, +2.04)"
 
 
+def named(results):
+    parts = compose(results)
+    text = " ".join(part for part in parts if isinstance(part, str))
+    return {part.name: part for part in parts if hasattr(part, "name")} | {"text": text}
+
+
 def test_each_claim_looks_in_the_right_direction(make_parts):
     def change(row):
         wins = ("pspunn", "pso-fhmin") if row["dataset"] == "iris" else ("pso-fhmax", "cascade")
         won = row["method"] in wins
         return {"test_score": 0.9 if won else 0.7, "n_hidden": 2 if won else 9}
 
-    parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["claims"], repeats=3)
+    parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["claims"], repeats=5)
     rows = parts["verdicts"].frame.to_numpy()[:, 1:].tolist()
-    assert rows == [["n/a", "n/a", "not run"], *[[HOLDS, FAILS, FAILS]] * 4, [HOLDS] * 3]
+    mixed = ["holds on iris; does not hold on wine"] * 2
+    assert rows == [["not run", "n/a"], *[mixed] * 4, ["holds on all 2"] * 2]
 
 
-def test_intervals_are_widened_for_overlap_and_for_the_number_of_data_sets(make_parts):
+def test_a_steady_lead_is_there_on_these_rows_and_may_not_be_on_new_ones(make_parts):
+    lead = np.array([[-8, 4, 16], [-8, 4, 19], [-8, 4, 22], [-8, 4, 25]])  # by repeat and fold
+
     def change(row):
-        return {"test_score": 0.8 + 0.02 * (row["fold"] + 1) * (row["method"] == "pspunn")}
+        own = lead[row["repeat"], row["fold"]] * (row["method"] == "pspunn")
+        return {"test_score": 0.7 + own / 100}
 
-    parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["claims"])
+    parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["claims"], repeats=4)
     row = parts["claims"].numbers.iloc[0]
-    half_width = stats.t.ppf(1 - 0.05 / 4, 2) * math.sqrt(4 * (1 / 3 + 1 / 2))
-    assert (row["claim"], row["verdict"]) == (2, OPEN)
-    assert row["difference_low"] == pytest.approx(4 - half_width)
-    assert row["difference_high"] == pytest.approx(4 + half_width)
+    level = 1 - 0.05 / 2  # for two data sets
+    here = stats.ttest_1samp([4, 5, 6, 7], 0).confidence_interval(level)
+    assert (row["here_low"], row["here_high"]) == pytest.approx(here)
+    error = math.sqrt(lead.var(ddof=1) * (1 / 12 + 1 / 2))
+    fresh = stats.t.interval(level, 11, 5.5, error)
+    assert (row["difference_low"], row["difference_high"]) == pytest.approx(fresh)
+    assert row[["claim", "verdict_here", "verdict"]].tolist() == [2, HOLDS, OPEN]
+    assert row[["wins", "ties", "losses", "first_median"]].tolist() == pytest.approx([4, 0, 0, 74])
 
 
-def test_claim_1_pairs_the_final_values_at_each_limit(make_parts):
+@pytest.mark.parametrize(("n_datasets", "expected"), [(7, OPEN), (8, HOLDS)])
+def test_across_data_sets_a_clean_sweep_needs_eight(make_parts, n_datasets, expected):
+    def change(row):
+        return {"test_score": 0.8 + {"pspunn": 0.1, "pso-fhmin": -0.1}.get(row["method"], 0)}
+
+    parts = make_parts("abcdefgh"[:n_datasets], PAPER, change=change, sections=["claims"])
+    second, third = parts["across"].numbers.iloc[:2].to_dict("records")
+    assert (second["wins"], second["p"]) == (n_datasets, 2 / 2**n_datasets)
+    assert (second["verdict"], third["verdict"]) == (expected, FAILS if expected == HOLDS else OPEN)
+
+
+def test_each_reading_takes_its_own_rivals_and_reuses_the_rest(make_results):
+    usual = {"max_hidden": 40, "error": "mse", "scaling": "standard"}
+    log, paper = {"error": "log_mse"}, {"scaling": "paper"}
+    sizes = {"pspunn": 3, "cascade": 1, "pso-fhmin": 3, "pso-fhmax": 40}
+    methods = [MethodSummary(kind, kind, kind, usual, 3) for kind in sizes]
+    for kind, reading, size in [
+        ("pspunn", log, 20),
+        ("pso-fhmin", log, 20),
+        ("cascade", log, 5),
+        ("cascade", paper, 9),
+        ("cascade", log | paper, 12),
+    ]:
+        sizes[name := f"{kind} {reading}"] = size
+        methods.append(MethodSummary(name, name, kind, usual | reading, 3, reading=reading))
+
+    def change(row):
+        swarm = row["method"].startswith(("pspunn", "pso-fhmin"))
+        flips = {"early_flips": 9, "late_flips": 1}
+        return {"n_hidden": sizes[row["method"]], "test_score": 0.7 + 0.2 * swarm} | flips
+
+    parts = named(make_results(methods=methods, change=change, sections=["claims"]))
+    sizes = parts["readings"].numbers.query("claim == 4").set_index(["error", "scaling"])
+    assert sizes["difference"].to_dict() == {
+        ("mse", "standard"): -2,
+        ("mse", "paper"): 6,
+        ("log_mse", "standard"): -15,
+        ("log_mse", "paper"): -8,
+    }
+    assert "Claim 2 holds under all 4 readings." in parts["text"]
+    assert "Claim 4 holds under 1 of the 4 readings, and is contradicted under 3." in parts["text"]
+    assert "all hold together under: summed error, [1, 3]." in parts["text"]
+    assert len(parts["headline"].frame) == 4
+    assert [text.get_text() for text in parts["readings"].draw().axes[2].texts][:2] == [
+        "-2.0",
+        "+6.0",
+    ]
+
+
+def discrete_runs(offsets):
     luck = np.random.default_rng(0).uniform(0, 5, 50)  # swamps the effects unless runs are paired
-    offsets = {("binary", 6): 0, ("hardlim", 1): 0.05, ("hardlim", 2): 0.002}
     rows = [
-        (optimiser, limit, run, iteration, 9.0 if iteration == 1 else luck[run] + offset)
-        for (optimiser, limit), offset in offsets.items()
+        (*setting, run, iteration, 9.0 if iteration == 1 else luck[run] + offset)
+        for setting, offset in offsets.items()
         for run in range(50)
         for iteration in (1, 2)
     ]
-    columns = ["optimiser", "velocity_limit", "run", "iteration", "best_value"]
-    discrete = pd.DataFrame(rows, columns=columns).sample(frac=1, random_state=0)
-    parts = make_parts(discrete=discrete, sections=["claims", "paper"])
-    evidence = parts["claims"].numbers
-    assert evidence["difference"].tolist() == pytest.approx([0.05, 0.002])
-    assert evidence["verdict"].tolist() == [FAILS, HOLDS]
-    assert parts["verdicts"].frame.iloc[0, -1] == "does not hold (1 of 2 limits)"
+    columns = ["optimiser", "velocity_limit", "inertia", "run", "iteration", "best_value"]
+    return pd.DataFrame(rows, columns=columns).sample(frac=1, random_state=0)
+
+
+def test_claim_1_in_three_parts_at_each_inertia(make_parts):
+    offsets = {
+        ("binary", 6, "constant"): 0,
+        ("binary", 6, "falling"): 0.051,
+        ("hardlim", 1, "falling"): 0.05,
+        ("hardlim", 2, "falling"): 0.052,
+        ("hardlim", 1, "constant"): 0.002,
+        ("hardlim", 2, "constant"): 2,
+        ("random", 0, "none"): 1,
+    }
+    parts = make_parts(discrete=discrete_runs(offsets), sections=["claims", "paper"])
+    verdicts = parts["inertia"].frame.iloc[:, 1:].map(lambda cell: cell.partition(" (")[0])
+    assert verdicts.to_numpy().tolist() == [[HOLDS, HOLDS, FAILS]] * 2 + [[FAILS, HOLDS, FAILS]]
     assert len(parts["figure3.png"].draw().legends[0].texts) == 3
+
+
+def test_the_discrete_runs_of_the_first_release_had_no_inertia(make_parts):
+    runs = discrete_runs(
+        {("binary", 6, ""): 0, ("hardlim", 1, ""): 0.05, ("hardlim", 2, ""): 0.002}
+    )
+    parts = make_parts(discrete=runs.drop(columns="inertia"), sections=["claims"])
+    evidence = parts["claim1"].numbers.query("claim == '1c'")
+    assert evidence["difference"].tolist() == pytest.approx([0.05, 0.002])
+    assert parts["verdicts"].frame.iloc[1, 1] == "does not hold (1 of 2 limits)"
 
 
 def test_claim_6_compares_the_first_and_last_tenth(make_parts):
     flips = [1, 3, *[50] * 16, 6, 8]
     row = make_parts(methods=["pspunn"], flips=flips, sections=["claims"])["claims"].numbers.iloc[0]
     assert row[["claim", "first", "second", "verdict"]].tolist() == [6, 2, 7, FAILS]
+
+
+def test_a_shuffled_set_is_a_control_and_no_evidence_for_a_claim(make_results):
+    results = make_results(["iris", "noise"], PAPER, sections=["claims"], repeats=4)
+    control = dataclasses.replace(results.datasets[1], shuffled=True, methods=["pspunn"])
+    runs = results.runs.query("dataset == 'iris' or method == 'pspunn'")
+    parts = named(dataclasses.replace(results, datasets=[results.datasets[0], control], runs=runs))
+    assert set(parts["claims"].numbers["case"]) == {"iris"}
+    assert parts["settling"].numbers["case"].tolist() == ["iris", "noise"]
+    assert "on shuffled labels: the claim holds on 1 of 1 set" in parts["text"]
+    assert "failures" not in parts
+
+
+def test_searches_are_compared_only_on_one_fitness_and_lower_wins(make_parts):
+    ends = {"first": 0.5, "lower": 0.3, "other": 0.1}
+    methods = [MethodSummary(n, n, "pspunn", {"k": 1 + (n == "other")}, 3) for n in ends]
+
+    def change(row):
+        return {"final_fitness": ends[row["method"]], "test_score": ends[row["method"]]}
+
+    parts = make_parts(methods=methods, change=change, sections=["fitness"])
+    columns = ["Method", "Mean", "Repeats won-tied-lost", "Outcome"]
+    assert parts["fitness"].frame[columns].iloc[-1].tolist() == [
+        "lower",
+        "0.3000",
+        "3-0-0",
+        "better",
+    ]
+    assert parts["fitness-scores"].frame[columns].iloc[-1].tolist() == [
+        "lower",
+        "30.0",
+        "0-0-3",
+        "worse",
+    ]
+    assert "another fitness: other." in parts["text"]

@@ -27,7 +27,7 @@ def test_a_report_links_to_all_of_its_files_and_to_no_other(make_results, tmp_pa
     printed = write_report(make_results(methods=["pspunn", *ODD_NAMES]), tmp_path)
     report = (tmp_path / "report.md").read_text("utf-8")
     linked = set(re.findall(r"\]\((\S+?)\)", report))
-    linked |= {name.replace(".csv", ".md") for name in linked}
+    linked |= {name.replace(".csv", ".md") for name in linked if name.startswith("tables")}
     assert linked == contents(tmp_path).keys() - {"report.md", "report.html", ".report.sha256"}
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count("<table>") == len(list(tmp_path.glob("tables/*.md")))
@@ -50,7 +50,7 @@ def test_a_report_survives_every_fit_failing(make_results, tmp_path):
     write_report(results, tmp_path)
     report = (tmp_path / "report.md").read_text("utf-8")
     assert re.findall(r"^## (.*)", report, re.MULTILINE)[0] == "Failed or missing runs"
-    assert "Of 63 runs, 63 failed" in report
+    assert "Of 69 runs, 69 failed" in report
     assert not re.search(r"\bnan\b", report)
 
 

@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 
+import pandas as pd
 import pytest
 
 from pspunn.study.report import compose
@@ -29,7 +30,7 @@ def test_means_and_intervals(make_parts):
 
 
 def test_each_task_has_its_own_table(make_parts):
-    parts = make_parts(["iris", "regression"], ["pspunn", "a"])
+    parts = make_parts(["iris", "regression"], ["cascade", "a"])
     assert "Balanced accuracy (%)" in parts["scores-classification"].frame
     assert "Balanced accuracy (%)" not in parts["scores-regression"].frame
     assert parts["scores-regression"].frame["Method"].tolist() == ["a"]
@@ -38,7 +39,7 @@ def test_each_task_has_its_own_table(make_parts):
 
 
 def test_a_figure_has_one_task_and_only_the_methods_that_do_it(make_parts):
-    parts = make_parts(["iris", "regression", "wine"], ["pspunn", "a"])
+    parts = make_parts(["iris", "regression", "wine"], ["cascade", "a"])
     first, second = (parts[name].draw().axes for name in ("scores.png", "scores.2.png"))
     assert [axes.get_title() for axes in first[:2]] == ["(a) iris", "(b) wine"]
     assert [label.get_text() for label in second[0].get_yticklabels()] == ["a"]
@@ -195,3 +196,27 @@ def test_thirty_methods_differ_in_look_and_ours_keep_theirs(make_results):
     few = StudyRuns(make_results(methods=PAPER))
     assert len({look_of(many, method) for method in many.methods}) == 30
     assert look_of(many, many.methods[-1]) == look_of(few, few.methods[-1])
+
+
+def test_curves_run_along_evaluations_when_every_history_has_them(make_results):
+    results = make_results(methods=["a"])
+    ends = [([10, 20], [4, 2]), ([5, 30], [8, 1]), ([10], [6])]
+    histories = {
+        ("iris", "a", 0, fold): pd.DataFrame({"iteration": 1, "evaluations": x, "best_fitness": y})
+        for fold, (x, y) in enumerate(ends)
+    }
+    parts = compose(dataclasses.replace(results, histories=histories))
+    [picture] = [part for part in parts if getattr(part, "name", "") == "curves"]
+    points = picture.numbers[["evaluations", "mean", "low", "high"]].to_numpy().tolist()
+    assert points == [[10, 6, 4, 8], [20, 16 / 3, 2, 8], [30, 3, 1, 6]]
+    axes = picture.draw().axes[0]
+    assert axes.get_xlabel() == "Evaluations"
+    assert axes.lines[0].get_xydata().tolist() == [point[:2] for point in points]
+
+
+def test_every_figure_has_its_numbers(make_parts):
+    parts = make_parts("vwxyz", [*PAPER, *grid(k=[1, 2])], sections=["paper"])
+    pictures = {name: part for name, part in parts.items() if name.endswith(".png")}
+    assert len(pictures) > 10
+    assert all(len(picture.numbers) for picture in pictures.values())
+    assert set(pictures["scores.2.png"].numbers["dataset"]) == {"z"}

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from pspunn.study.report import statistics
-from pspunn.study.report.statistics import estimate, holm
+from pspunn.study.report.statistics import estimate, holm, signed_rank, tally
 
 
 def test_corrected_t_test_worked_by_hand():
@@ -78,3 +78,19 @@ def test_groups_are_the_longest_runs_within_the_gap():
     ranks = np.array([1.0, 1.5, 2.0, 2.8, 5.0])
     assert statistics.inseparable_groups(ranks, 1.0) == [(0, 2), (2, 3)]
     assert statistics.inseparable_groups(ranks, np.inf) == [(0, 4)]
+
+
+@pytest.mark.parametrize(
+    "differences", [[1.5, -0.2, 3, 4, -2.5, 6, 0.7], [1, 1, -1, 2, 2, 0, 3, -2, 1], [-1, -2, -3]]
+)
+def test_the_signed_rank_test_agrees_with_trying_every_sign(differences):
+    values = np.array([value for value in differences if value])
+    every_sign = stats.PermutationMethod(n_resamples=2**10)
+    leaning, p = signed_rank(differences)
+    assert p == pytest.approx(stats.wilcoxon(values, method=every_sign).pvalue)
+    assert leaning == np.sign(values) @ stats.rankdata(abs(values))
+
+
+def test_rounding_noise_is_a_tie():
+    assert tally([0.1 + 0.2 - 0.3, 1, 1, -1]) == (2, 1, 1)
+    assert signed_rank([0.1 + 0.2 - 0.3]) == (0, 1)

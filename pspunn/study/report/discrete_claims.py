@@ -1,0 +1,164 @@
+"""Claim 1 in its three parts, under each reading of the inertia on the discrete problem."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pspunn.report.document import Heading, Part, ReportTable
+from pspunn.study.report import wording
+from pspunn.study.report.discrete import Optimiser, optimisers
+from pspunn.study.report.evidence import FAILS, HOLDS, OPEN, in_every_case, verdict
+from pspunn.study.report.statistics import ALPHA, estimate, sign_test, tally
+
+MARGIN = 0.01  # of fitness, within which two optimisers count as alike
+
+USUAL_READING = "hardlim falling, binary at 1"
+_INERTIAS = {  # of hardlim PSO, and of binary PSO
+    USUAL_READING: ("falling", "constant"),
+    "both falling": ("falling", "falling"),
+    "both at 1": ("constant", "constant"),
+}
+_STATEMENTS = {
+    "1a": ("Hardlim PSO handles the discrete problem: it beats random guessing", "limits"),
+    "1b": ("Its velocity limit does not matter", "pairs of limits"),
+    "1c": ("It does as well as binary PSO (more than the paper says)", "limits"),
+}
+_RULE = (
+    "The paper says that hardlim PSO handles the problem effectively (1a), and that its velocity "
+    "limit has no influence (1b). We take 1a to hold if it ends below random guessing, at an equal "
+    "budget, in more runs than it ends above, by the sign test. Two limits, or for 1c two "
+    f"optimisers, are alike if the interval of their mean difference lies within {MARGIN} of 0. "
+    "Failing that, 1b does not hold if the sign test tells the two limits apart, and 1c does not "
+    "hold if none of the interval is that near 0. Runs are paired and independent, and each claim "
+    "is corrected over its cases (Bonferroni)."
+)
+
+
+@dataclass(frozen=True)
+class DiscreteFinding:
+    """A part of claim 1 under one reading. Each case is a row of numbers, with its verdict."""
+
+    number: str
+    reading: str
+    cases: Sequence[dict[str, Any]]
+
+    @property
+    def statement(self) -> str:
+        """The claim."""
+        return _STATEMENTS[self.number][0]
+
+    @property
+    def overall(self) -> str:
+        """The verdict on all cases together."""
+        return in_every_case([case["verdict"] for case in self.cases])
+
+    @property
+    def in_words(self) -> str:
+        """The verdict, with the number of cases that have it."""
+        n = sum(case["verdict"] == self.overall for case in self.cases)
+        return f"{self.overall} ({n} of {len(self.cases)} {_STATEMENTS[self.number][1]})"
+
+
+def judge(discrete: pd.DataFrame | None) -> list[DiscreteFinding]:
+    """Return each part of the claim under each reading for which there are runs."""
+    found, findings = optimisers(discrete), []
+    for reading, (ours, theirs) in _INERTIAS.items():
+        hardlim = [each for each in found if (each.kind, each.inertia) == ("hardlim", ours)]
+        binary = [each for each in found if (each.kind, each.inertia) == ("binary", theirs)]
+        guessing = [each for each in found if each.kind == "random"]
+        rivals = {
+            "1a": list(itertools.product(hardlim, guessing)),
+            "1b": list(itertools.combinations(hardlim, 2)),
+            "1c": list(itertools.product(hardlim, binary)),
+        }
+        findings += [
+            DiscreteFinding(number, reading, [_case(number, a, b, len(pairs)) for a, b in pairs])
+            for number, pairs in rivals.items()
+            if pairs and binary
+        ]
+    return findings
+
+
+def _case(number: str, first: Optimiser, second: Optimiser, n_cases: int) -> dict[str, Any]:
+    differences = (first.final - second.final).dropna()
+    effect, counts = estimate(differences.tolist()), tally(-differences)  # lower is better
+    ends, p = effect.interval(ALPHA / n_cases), sign_test(counts.wins, counts.losses)
+    differ, outcome = p < ALPHA / n_cases, verdict(*ends, MARGIN)
+    if number == "1a":
+        outcome = OPEN if not differ else HOLDS if counts.wins > counts.losses else FAILS
+    elif number == "1b" and outcome == OPEN and differ:
+        outcome = FAILS
+    return {
+        "first": first.label,
+        "second": second.label,
+        **counts._asdict(),
+        "sign_test_p": p,
+        "difference": effect.mean,
+        "difference_low": ends[0],
+        "difference_high": ends[1],
+        "verdict": outcome,
+    }
+
+
+def discrete_section(
+    discrete: pd.DataFrame | None, findings: Sequence[DiscreteFinding]
+) -> list[Part]:
+    """Return the verdicts under each reading, where each optimiser ends, and every case."""
+    if not findings:
+        return []
+    verdicts: dict[str, dict[str, str]] = {}
+    for each in findings:
+        row = verdicts.setdefault(each.number, {"Claim": f"({each.number}) {each.statement}"})
+        row[each.reading.capitalize()] = each.in_words
+    return [
+        Heading("Claim 1 and the inertia", 3),
+        _RULE,
+        ReportTable("inertia", "Claim 1 under each reading", pd.DataFrame(verdicts.values())),
+        _endings(optimisers(discrete)),
+        _cases(findings),
+    ]
+
+
+def _endings(found: Sequence[Optimiser]) -> ReportTable:
+    numbers = pd.DataFrame(
+        (each.label, each.final.mean(), each.final.median(), (each.final <= MARGIN).mean())
+        for each in found
+    ).set_axis(["optimiser", "mean", "median", "share_solved"], axis=1)
+    rows = [
+        [label, f"{mean:.5f}", f"{median:.5f}", f"{100 * solved:.1f}"]
+        for label, mean, median, solved in numbers.itertuples(index=False)
+    ]
+    return ReportTable(
+        "discrete",
+        f"Final best fitness over {wording.count(len(found[0].final), 'run')}",
+        pd.DataFrame(rows, columns=["Optimiser", "Mean", "Median", f"At most {MARGIN} (%)"]),
+        "The optimum is 0. A mean far above the median comes from a few runs that stall.",
+        numbers,
+    )
+
+
+def _cases(findings: Sequence[DiscreteFinding]) -> ReportTable:
+    cases: list[dict[str, Any]] = [
+        {"claim": f.number, "inertia": f.reading} | case for f in findings for case in f.cases
+    ]
+    rows = [
+        {
+            **{key.capitalize(): case[key] for key in ("claim", "inertia", "first", "second")},
+            "Runs won-tied-lost": "{wins}-{ties}-{losses}".format(**case),
+            "Sign test's p": wording.p_value(case["sign_test_p"]),
+            "Difference": wording.effect(
+                case["difference"],
+                (case["difference_low"], case["difference_high"]),
+                4,
+                (-MARGIN, MARGIN),
+            ),
+            "Verdict": case["verdict"],
+        }
+        for case in cases
+    ]
+    note = "The difference is in mean final fitness, first minus second. The lower one wins a run."
+    title = "The evidence for claim 1"
+    return ReportTable("claim1", title, pd.DataFrame(rows), note, pd.DataFrame(cases), inline=False)

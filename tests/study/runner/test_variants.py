@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+from pspunn import load_results
+from pspunn.study.plan import load_study
+
+EXPERIMENTS = Path(__file__).parents[3] / "experiments"
+SPEC = """
+    folds = 2
+    datasets = ["iris", { embedded = "iris", shuffle_labels = true, methods = ["pspunn"] }]
+    methods = [
+      { method = "cascade", params = { max_hidden = 2, max_epochs = 5 } },
+      { method = "pspunn", params = { max_hidden = 3, max_iter = 3, k = 0 } },
+      { method = "pso-fhmax", params = { max_hidden = 3, max_iter = 3 } },
+      { method = "pso-fhmin", params = { max_iter = 3 } },
+    ]
+    [readings]
+    max_hidden = [3, 12]
+    scaling = ["paper"]
+"""
+
+
+def test_a_reading_refits_what_it_changes_and_rivals_follow_its_own_pspunn(lab):
+    assert lab.run(SPEC) == 0
+    runs = lab.numbers()
+    assert set(runs.query("dataset == 'iris-shuffled'").method) == {"pspunn"}
+    sizes = runs.query("dataset == 'iris'").groupby("method").n_hidden.agg(list).to_dict()
+    assert len(sizes) == 2 + 2 + 2 + 4
+    assert sizes["pso-fhmax [max_hidden=12]"] == [12, 12]
+    assert sizes["pso-fhmin [max_hidden=12]"] == sizes["pspunn [max_hidden=12]"] != sizes["pspunn"]
+
+    fits = [task.work.params for task in lab.tasks if task.work.params.get("scaling") == "paper"]
+    leaders = runs.query("dataset == 'iris' and method.str.startswith('pspunn')").train_score
+    assert sorted(fit["target_accuracy"] for fit in fits) == pytest.approx(sorted(leaders))
+    assert {fit["max_hidden"] for fit in fits} == {2}  # Nmax is not Cascade-Correlation's cap
+    assert load_results("out").methods[-1].reading == {"max_hidden": 12}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('["paper"]', '["papers"]', "readings: The 'scaling' parameter"),
+        ('method = "pspunn",', 'method = "pspunn", name = "p",', "needs the method 'pspunn'"),
+        ('method = "cascade",', 'method = "cascade", name = "c",', "has the parameter 'scaling'"),
+        ('methods = ["pspunn"]', 'methods = ["pspun"]', "Did you mean 'pspunn'?"),
+        ("scaling =", "scalling =", "Did you mean 'scaling'?"),
+    ],
+)
+def test_a_mistake_is_named(lab, old, new, message):
+    assert lab.run(SPEC.replace(old, new)) == 1
+    assert message in lab.stderr
+
+
+def test_the_study_of_optimisers_differs_in_nothing_else(lab):
+    study = load_study(EXPERIMENTS / "optimisers.toml")
+    assert {key for entrant in study.entrants for key in entrant.params} == {"optimizer"}
