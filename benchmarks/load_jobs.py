@@ -116,7 +116,7 @@ def write_oversized_files() -> dict[str, list[str]]:
         "cells": table("cells.csv", limits.MAX_CELLS // wide, wide),
         "classes": ["fit", "classes.csv", "--target", "y"],
         "length of a line": ["fit", "line.csv", "--target", "y"],
-        "sheet": workbook("sheet.xlsx", "xl/worksheets/sheet1.xml", limits.MAX_SHEET_BYTES),
+        "sheet": workbook("sheet.xlsx", "xl/worksheets/sheet1.xml", limits.MAX_UNPACKED_BYTES),
         "workbook text": workbook("text.xlsx", "xl/styles.xml", limits.MAX_WORKBOOK_TEXT_BYTES),
         "model file": ["export", "large.json"],
         "experiment file": ["run", "large.toml"],

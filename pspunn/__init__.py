@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pspunn.data.training import read_table
     from pspunn.errors import InputError
     from pspunn.estimators.cascade import CascadeCorrelationClassifier
     from pspunn.estimators.product_unit import ProductUnitClassifier, ProductUnitRegressor
@@ -28,6 +29,7 @@ __all__ = [
     "ProductUnitRegressor",
     "load_model",
     "load_results",
+    "read_table",
     "run_study",
     "save_model",
 ]
@@ -43,6 +45,7 @@ _MODULE_OF = {
     "ProductUnitRegressor": "estimators.product_unit",
     "load_model": "modelfile",
     "load_results": "study.saved",
+    "read_table": "data.training",
     "run_study": "study.runner",
     "save_model": "modelfile",
 }

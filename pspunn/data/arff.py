@@ -1,78 +1,116 @@
 """Weka's ARFF format, and KEEL's dialect of it.
 
-SciPy's reader takes neither KEEL's ranges nor string attributes nor text outside ASCII, and its
-errors name no row. So the declarations are read here, and the data by the csv module.
+SciPy's reader takes neither KEEL's ranges nor string attributes nor sparse rows, and its errors
+name no row.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from array import array
 
-from pspunn import limits
-from pspunn.data.cells import clean, shown
-from pspunn.data.delimited import split_lines
-from pspunn.data.grid import Declared, Grid
-from pspunn.data.table import Kind
-from pspunn.errors import InputError
+import numpy as np
+import pandas as pd
 
-_ATTRIBUTE = re.compile(
-    r"""@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s{]+))\s*(\S.*)""",
-    re.IGNORECASE,
-)
+from pspunn.data.delimited import CleanCsv, Lines
+from pspunn.data.layout import HEAD_ROWS
+from pspunn.data.table import Declared, RawColumn, RawTable, check_size
+from pspunn.errors import InputError, Message, Option
+from pspunn.text import clean, counted, shown
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|[a-z]+)(.*)")
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
+# KEEL separates by commas alone, so that a bare label may hold a space or a percent sign.
+_KEEL_TOKEN = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+_ESCAPES = {"t": "\t", "n": "\n", "r": "\n"}
+_TYPES: dict[str, Declared] = {
+    "{": "category",
+    "string": "category",
+    "numeric": "real",
+    "real": "real",
+    "integer": "integer",
+    "date": "date",
+}
 
 
-def is_arff(head: list[str]) -> bool:
-    """Tell whether a file with these first lines is ARFF."""
-    return any(re.match(r"\s*@(relation|attribute)\s", line, re.IGNORECASE) for line in head)
+def arff_table(lines: Lines) -> RawTable:
+    """Read the declarations, and the rows that follow them."""
+    columns, zeros, is_bare = _declarations(lines)
+    lines.read_all(width := len(columns), lines.number)
+    store, numbers, sample = CleanCsv(width + 1), array("q"), list[list[str]]()
+    for line in lines:
+        if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
+            continue
+        weight = ""
+        if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+            *tokens, _, weight, _ = tokens
+        if tokens[0] == "{":  # a sparse row: pairs of an index and a value
+            given = dict(zip(tokens[1:-1:2], tokens[2:-1:2], strict=False))
+            is_valid = len(tokens) == 2 * len(given) + 2 and tokens[-1] == "}"
+            tokens = [given.pop(str(index), zero) for index, zero in enumerate(zeros)]
+            if given or not is_valid:
+                raise InputError(f"{lines.source}, row {lines.number}: a faulty sparse row.")
+        elif (is_bare or len(tokens) != width) and not weight:
+            between_commas = _KEEL_TOKEN.findall(line.strip().removesuffix(",") + ",")
+            tokens = between_commas if len(between_commas) == width else tokens
+        if len(tokens) != width:
+            raise InputError(
+                f"{lines.source}, row {lines.number} has {counted(len(tokens), 'value')}, but the "
+                f"file declares {counted(width, 'attribute')}."
+            )
+        store.add([cells := [*map(_value, tokens), weight]])
+        sample += [cells] * (len(sample) < HEAD_ROWS)
+        numbers.append(lines.number)
+    *cells_of, weights = store.cells(sample, ".")
+    for column, own in zip(columns, cells_of, strict=True):
+        column.cells = own
+    if (weights := weights.replace("", None)).notna().any():
+        advice = Message("the weights of the rows (", Option("weight"), " uses them)")
+        columns.append(
+            RawColumn("row weight", weights.fillna(1), "real", advice, has_position=False)
+        )
+    table = RawTable(
+        lines.source, columns, np.array(numbers, np.intp), decimal=".", reread=store.texts
+    )
+    table.restore_text(column for column in columns if column.declared in ("category", "date"))
+    return table
 
 
-def arff_grid(lines: Iterator[str], source: str) -> Grid:
-    """Read the declarations, and return the rows that follow them."""
-    declared = []
-    for number, line in enumerate(map(str.strip, lines), start=1):
+def _declarations(lines: Lines) -> tuple[list[RawColumn], list[str], bool]:
+    """Return the columns, their values where a sparse row has none, and if labels are KEEL's."""
+    columns, zeros, is_bare = list[RawColumn](), [], False
+    roles: dict[str, list[str]] = {}
+    for line in map(str.strip, lines):
         if line.lower().startswith("@data"):
             break
-        if line.lower().startswith("@attribute"):
-            declared.append(_attribute(line, f"{source}, row {number}"))
-            limits.check_limit(len(declared), limits.MAX_COLUMNS, "columns")
+        if found := re.match(r"(?i)@(input|output)s?\s(.*)", line):
+            roles[found[1].lower()] = [
+                clean(_value(n)) for n in _KEEL_TOKEN.findall(found[2] + ",")
+            ]
+        elif line.lower().startswith("@attribute"):
+            if not (found := _ATTRIBUTE.fullmatch(line)) or found[2].lower() not in _TYPES:
+                place = f"{lines.source}, row {lines.number}"
+                raise InputError(f"{place}: cannot read the declaration {shown(line)}.")
+            declared = _TYPES[found[2].lower()]
+            columns.append(RawColumn(clean(_value(found[1])), pd.Series(), declared))
+            check_size(0, len(columns))
+            labels = _TOKEN.findall(found[3]) if found[2] == "{" else []
+            is_bare |= found[2] == "{" and "}" not in labels
+            zeros.append(labels[0] if labels else "0" if declared in ("real", "integer") else "?")
     else:
-        raise InputError(f"{source} starts as an ARFF file, but has no @data line.")
-    if not declared:
-        raise InputError(f"{source} starts as an ARFF file, but has no @attribute line.")
-    data = (_single_quoted(line, source) for line in lines)
-    head = list(islice(data, 100))
-    separator = "," if len(declared) == 1 or any("," in line for line in head) else " "
-    rows = split_lines(
-        chain(head, data), separator, source, number + 1, quotechar="'", escapechar="\\"
-    )
-    return Grid(rows, separator, declared)
+        raise InputError(f"{lines.source} starts as an ARFF file, but has no @data line.")
+    if not columns:
+        raise InputError(f"{lines.source} starts as an ARFF file, but has no @attribute line.")
+    names = {column.written_name for column in columns}
+    # A misspelt name in the list must not cost an input.
+    inputs = set(roles["input"]) if "input" in roles and names >= set(roles["input"]) else names
+    for column in columns:
+        if column.written_name not in inputs.difference(roles.get("output", ())):
+            column.aside = "not among the file's inputs"
+    return columns, zeros, is_bare
 
 
-def _attribute(line: str, place: str) -> Declared:
-    match = _ATTRIBUTE.fullmatch(line)
-    if match is None or match[4].lower().startswith("relational"):
-        raise InputError(f"{place}: cannot read the declaration {shown(line)}.")
-    name = re.sub(r"\\(.)", r"\1", match[1] or match[2] or match[3] or "")
-    return Declared(clean(name), _kind(match[4]))
-
-
-def _kind(declaration: str) -> Kind | None:
-    if declaration.startswith("{"):
-        return "text"
-    return "number" if declaration.lower().startswith(("numeric", "real", "integer")) else None
-
-
-def _single_quoted(line: str, source: str) -> str:
-    """Return a data line in the one kind of quotation mark that the csv module can be given."""
-    line = line.strip()
-    if line.startswith("{"):
-        raise InputError(f"{source} is sparse ARFF. Save it as plain ARFF or as CSV.")
-    if line.startswith("%"):
-        return ""
-    if '"' not in line:
-        return line
-    return re.sub(
-        r"""'(?:[^'\\]|\\.)*'|"((?:[^"\\]|\\.)*)\"""",
-        lambda found: found[0] if found[1] is None else "'" + found[1].replace("'", r"\'") + "'",
-        line,
-    )
+def _value(token: str) -> str:
+    """Return what a token stands for. Only a bare question mark is a gap."""
+    if len(token) > 1 and token[0] == token[-1] and token[0] in "'\"":
+        return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+    return "" if token in ("?", "<null>") else token

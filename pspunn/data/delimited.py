@@ -1,81 +1,221 @@
-"""Text files with a separator between cells: CSV, TSV and space-separated."""
+"""Text files with a separator between cells: CSV, TSV and space-separated.
+
+The data rows are copied into a clean CSV in memory, which pandas parses. A block of lines in which
+every row is plainly data is copied whole, and only the others are looked at row by row.
+"""
 
 import csv
+import io
 import re
-from collections import Counter
+import warnings
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import Any
+from itertools import islice, zip_longest
+from typing import Any, TextIO
 
-from pspunn.data.cells import clean, match_key, parse_number
-from pspunn.data.grid import Grid, Row, is_blank, is_comment
-from pspunn.data.table import ReadOptions, Wanted
+import numpy as np
+import pandas as pd
+
+from pspunn import limits
+from pspunn.data.layout import HEAD_ROWS, Layout, Record, is_blank, is_comment, take_head
+from pspunn.data.spelling import is_gap, is_value, parse_number, proven_marks
+from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError
+from pspunn.text import clean, match_key
 
 # In order of preference, each with a head start: text often holds spaces, and seldom a tab.
 _SEPARATORS = {"\t": 0.3, ";": 0.0, "|": 0.0, ",": 0.0, " ": -0.2}
 _NO_SEPARATOR = "\x1f"
 _CELLS_SAMPLED = 40  # of each row
+_LINES_SEARCHED = 10_000  # for the separator, past blank lines and comments
+_TOP_BYTES = 500_000
+_BLOCK_CHARACTERS = 1 << 16
+_USUAL_GAPS = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
+_FEW = 10
+# pandas rounds some numbers wrongly before 3.1, which deprecates the cure.
+_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACTLY = {} if _VERSION >= (3, 1) else {"float_precision": "round_trip"}
 
 
-def delimited_grid(
-    head: list[str], rest: Iterator[str], source: str, options: ReadOptions, wanted: Wanted
-) -> Grid:
-    """Split the lines in `head` and `rest` into cells."""
-    separator = options.delimiter
-    if head and (declared := re.fullmatch(r'"?sep=(.)"?[;,\t]*\r?\n?', head[0], re.IGNORECASE)):
-        separator = separator or declared[1]
-        head = ["\n", *head[1:]]
-    head = ["\n" if _is_rule(line) else line for line in head]
-    separator = separator or _choose_separator(head, wanted)
-    return Grid(split_lines(chain(head, rest), separator, source), separator)
+class Lines:
+    """A text file's lines, read ahead in blocks of whole lines, and within the limits."""
+
+    def __init__(self, text: TextIO, source: str, is_packed: bool, skipped: int) -> None:
+        self.source, self._text, self._is_packed = source, text, is_packed
+        self.blocks: deque[bytes] = deque()
+        self.begun: deque[str] = deque()  # the lines before the blocks, at first the file's top
+        self.number = self._n_read = self._size = 0
+        while self._size < _TOP_BYTES and self._read_block():
+            if self._n_read > skipped + HEAD_ROWS and self.blocks[-1][:1] not in b"%#":
+                break
+        self.begun.extend(io.StringIO(b"".join(self.blocks).decode().removeprefix("\ufeff")))
+        self.blocks.clear()
+
+    def __iter__(self) -> Iterator[str]:
+        while self.begun or self.blocks or self._read_block():
+            if not self.begun:
+                self.begun.extend(io.StringIO(self.blocks.popleft().decode()))
+            self.number += 1
+            yield self.begun.popleft()
+
+    def read_all(self, width: int, above: int) -> None:
+        """Read to the end, which refuses too many rows far sooner than parsing them would."""
+        check_size(self._n_read - above, width)
+        while self._read_block():
+            check_size(self._n_read - above, width)
+
+    def _read_block(self) -> bool:
+        longest = limits.MAX_LINE_CHARACTERS
+        text = self._text.read(_BLOCK_CHARACTERS) + self._text.readline(longest)
+        if len(text) - text.rfind("\n", 0, -1) > longest + 1:
+            raise InputError(f"{self.source} has a line of more than {longest:,} characters.")
+        if "\0" in text and text.count("\0") > len(text) / 4 and not self._size:
+            raise UnicodeError  # UTF-16 without its mark is valid UTF-8
+        if text:
+            block = text.encode().replace(b"\0", b"") + b"\n" * (text[-1] != "\n")
+            self.blocks.append(block)
+            self._n_read += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            self._size += len(text)
+        limits.check_limit(
+            self._size * self._is_packed, limits.MAX_UNPACKED_BYTES, "bytes unpacked"
+        )
+        return bool(text)
 
 
-def split_lines(
-    lines: Iterable[str], separator: str, source: str, first: int = 1, **dialect: str
-) -> Iterator[Row]:
-    """Yield each record with the number of the line on which it starts."""
-    reader = _reader(lines, separator, **dialect)
-    number = first
-    try:
-        for cells in reader:
-            following = first + reader.line_num
-            if following > number + 1 and _swallows_rows(cells, separator):
-                raise InputError(f"{source}, row {number}: a quotation mark is never closed.")
-            yield number, cells
-            number = following
-    except csv.Error as error:
-        raise InputError(
-            f"{source}, row {number}: {error}. Is a quotation mark never closed?"
-        ) from error
+class CleanCsv:
+    """Rows of equal length, kept as text for pandas to parse."""
+
+    def __init__(self, width: int, separator: str = ",") -> None:
+        self.width, self._bytes = width, io.BytesIO()
+        self.separator = separator if separator.isascii() and separator != " " else ","
+        text = io.TextIOWrapper(self._bytes, "utf-8", newline="", write_through=True)
+        self.add = csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows
+        self.add([range(width)])
+        self._content = bytes(range(256)).translate(None, f'{self.separator}"\n'.encode())
+
+    def add_block(self, block: bytes, header_lines: list[bytes]) -> int:
+        """Add a block and count its rows, if they are all full and none may be other than data."""
+        separator = self.separator.encode()
+        marks = re.sub(rb'"[^"\n]*"', b"", block.translate(None, self._content).replace(b'""', b""))
+        n_rows = len(marks) // self.width
+        if (
+            marks != (separator * (self.width - 1) + b"\n") * n_rows
+            or ((b"#" in block or b"/" in block) and re.search(rb'\n[ "]*(#|//)', b"\n" + block))
+            or any(line[:1] in block and line in block for line in header_lines)
+            or not block[block.rfind(b"\n", 0, -1) + 1 :].strip(separator + b'" \t\n')
+        ):
+            return 0
+        self._bytes.write(block)
+        return n_rows
+
+    def texts(self, indices: list[int]) -> pd.DataFrame:
+        """Return the columns at `indices` as written."""
+        return self._parse(usecols=indices, dtype=str)
+
+    def cells(self, sample: list[list[str]], mark: str | None) -> list[pd.Series]:
+        """Return each column as numbers if all its cells are plain ones, and else as text."""
+        mark = mark or "\1"  # while it is in doubt, only whole numbers are plain
+        plain = re.compile(rf"(?i)[+-]?(\d*[{mark}]\d*|0|[1-9]\d*)(e[+-]?\d+)?")
+        tops = [{c for c in cells if not is_gap(c)} for cells in zip_longest(*sample, fillvalue="")]
+        numbers = {
+            i for i, top in enumerate(tops[: self.width]) if top and all(map(plain.fullmatch, top))
+        }
+        whole = {i: set(map(len, tops[i])) for i in numbers if "".join(tops[i]).isdecimal()}
+        if len(labels := {i for i in whole if len(tops[i]) <= _FEW}) <= _FEW:
+            numbers -= labels  # their text may be wanted, and a second pass costs more
+        texts = {i: str for i in range(self.width) if i not in numbers}
+        gaps = dict.fromkeys(numbers, _USUAL_GAPS)
+        columns = dict(self._parse(dtype=texts, na_values=gaps, decimal=mark, **_EXACTLY).items())
+        odd = {i for i in numbers if columns[i].dtype.kind not in "if"}
+        for index in (whole.keys() & numbers) - odd:
+            # Among codes of one length, a shorter number may have lost its leading zero.
+            length, *others = whole[index]
+            if not others and length > 1 and columns[index].min() < 10.0 ** min(length - 1, 18):
+                odd.add(index)
+        return list((columns | dict(self.texts(sorted(odd)).items() if odd else ())).values())
+
+    def _parse(self, **how: Any) -> pd.DataFrame:
+        self._bytes.seek(0)
+        how |= {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
+        how |= {"sep": self.separator, "header": 0, "names": range(self.width)}
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(self._bytes, **how)
 
 
-def _is_rule(line: str) -> bool:
-    """Tell whether a line is only drawn, as Markdown and database shells do around a header."""
-    return not line.strip("-=+|: \t\r\n") and ("---" in line or "===" in line)
+def delimited_table(lines: Lines, options: ReadOptions, wanted: Wanted) -> RawTable:
+    """Read the table in `lines`."""
+    separator, first = options.delimiter, max((options.header or 0) - 1, 0)
+    top = list(islice(lines.begun, first + _LINES_SEARCHED))
+    for index, line in enumerate(top[:HEAD_ROWS]):
+        declared = not index and re.fullmatch(r'(?i)"?sep=(.)"?[;,\t]*\n', line)
+        separator = separator or (declared[1] if declared else None)
+        # Markdown and database shells draw lines around a header.
+        if declared or (not line.strip("-=+|: \t\n") and ("---" in line or "===" in line)):
+            top[index] = lines.begun[index] = "\n"
+    separator = separator or _choose_separator(top[first:], wanted)
+    records = _records(lines, separator)
+    head = take_head(records, options.header)
+    layout = Layout(head, lines.source, separator, options.header, wanted)
+    lines.read_all(layout.width, layout.first_row - 1)
+    store = CleanCsv(layout.width, separator)
+    header_lines = [top[n - 1].strip().encode() for n in layout.header_rows if n <= len(top)]
+    for record in head:
+        store.add(layout.offer(*record))
+    for record in records:
+        store.add(layout.offer(*record))
+        # The last blocks may hold footnotes and totals.
+        while len(lines.blocks) > 2 and store.separator == separator and not lines.begun:
+            if layout.doubtful or not (n_rows := store.add_block(lines.blocks[0], header_lines)):
+                break
+            layout.numbers.frombytes((np.arange(n_rows) + lines.number + 1).astype("q").tobytes())
+            lines.number += n_rows
+            lines.blocks.popleft()
+    store.add(layout.finish())
+
+    seen = proven_marks(parse_number(cell) for cells in layout.sample for cell in cells)
+    marks = set(options.decimal or seen or (".," if separator == ";" else "."))
+    cells = store.cells(layout.sample, marks.pop() if len(marks) == 1 else None)
+    columns = [RawColumn(*pair) for pair in zip(layout.names, cells, strict=True)]
+    numbers = {"decimal": options.decimal, "marks_seen": seen, "semicolons": separator == ";"}
+    return layout.table(columns, reread=store.texts, **numbers)
 
 
-def _reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
         # A no-break space keeps the mark of a comment in one cell with its first word.
         lines = (re.sub(r"^#+ +", "#\xa0", line.replace("\t", " ").strip()) for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _swallows_rows(cells: list[str], separator: str) -> bool:
-    """Tell a cell with line breaks from one that an open quotation mark ran on into later rows."""
-    if separator == " ":
-        return True
-    for cell in cells:
-        counts = [line.count(separator) for line in cell.splitlines()[1:] if line]
-        # The last of them may have ended early, at the next quotation mark.
-        if counts and min(counts[:-1] or counts) >= len(cells) - 1:
-            return True
-    return False
+def _records(lines: Lines, separator: str) -> Iterator[Record]:
+    """Yield each row with the number of the line on which it starts."""
+    own: list[str] = []
+
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            own.append(line)
+            yield line
+
+    try:
+        for cells in _reader(recorded(), separator):
+            if len(own) > 1:
+                # A stray quotation mark runs on to the end, or to the next quoted cell, or over
+                # lines that are rows of their own.
+                next(_reader(own, separator, strict=True))
+                shapes = {tuple(is_value(clean(c)) for c in line.split(separator)) for line in own}
+                if separator == " " or (len(shapes) == 1 and any(shapes.pop())):
+                    raise csv.Error
+            yield lines.number - len(own) + 1, cells
+            own.clear()
+    except csv.Error as error:
+        cause = f", or a cell is too long ({error})" if "limit" in str(error) else ""
+        place = f"{lines.source}, row {lines.number - len(own) + 1}"
+        raise InputError(f"{place}: a quotation mark is never closed{cause}.") from error
 
 
-def _choose_separator(head: list[str], wanted: Wanted) -> str:
-    lines = [line for line in head if line.strip() and not is_comment([line])]
+def _choose_separator(top: list[str], wanted: Wanted) -> str:
+    """Prefer the separator that shows a wanted name, and then even rows and many numbers."""
+    lines = [line for line in top if line.strip() and not is_comment([line])][:HEAD_ROWS]
     names = wanted.keys
     scores: dict[str, tuple[bool, float]] = {}
     for separator, head_start in _SEPARATORS.items():
@@ -91,8 +231,7 @@ def _choose_separator(head: list[str], wanted: Wanted) -> str:
         regular = sum(len(cells) == length for cells in rows) / len(rows)
         sample = [clean(cell) for cells in later[:20] for cell in cells[:_CELLS_SAMPLED]]
         numeric = sum(parse_number(cell) is not None for cell in sample) / len(sample)
-        top = (cells for cells in islice(rows, 30) if len(cells) > 1)
-        named = any(match_key(cell) in names for cells in top for cell in cells)
+        named = any(match_key(c) in names for row in islice(rows, 30) if len(row) > 1 for c in row)
         scores[separator] = (named, regular + numeric + head_start)
     if any(match_key(line.strip().strip('"')) in names for line in lines[:30]):
         scores[_NO_SEPARATOR] = (True, -1.0)

@@ -10,45 +10,27 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from pspunn.data.categories import categorical, respellings
-from pspunn.data.cells import clean, counted, is_gap, listed, match_key, shown
-from pspunn.data.kinds import Unusable, read_column
-from pspunn.data.numbers import Distinct, read_numbers
-from pspunn.data.reading import read_table
-from pspunn.data.table import Column, ReadOptions, Table, Wanted
-from pspunn.errors import InputError, suggestion
+from pspunn.data.columns import Distinct, as_written, read_numbers
+from pspunn.data.reading import open_table
+from pspunn.data.spelling import is_gap
+from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted
+from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.model import encoding
 from pspunn.model.arrays import Floats, Integers
+from pspunn.text import clean, counted, listed, match_key, shown
 
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0, "": np.nan}
 
 
 @dataclass(frozen=True)
 class PredictionTable:
-    """A row for each data row of a file.
+    """A row for each data row of a file."""
 
-    Attributes
-    ----------
-    X : DataFrame
-        The model's columns, in its order.
-    notes : tuple of str
-    kept : DataFrame
-        The columns to carry along, as written.
-    y : Series or None
-        The target, with NaN where a row has none.
-    rows : ndarray of shape (n_rows,)
-        The number of each row as an editor or a spreadsheet shows it.
-    """
-
-    X: pd.DataFrame
+    X: pd.DataFrame  # the model's columns, in its order
     notes: tuple[str, ...]
-    kept: pd.DataFrame
-    y: pd.Series | None
-    rows: Integers
-
-    def row_label(self, position: int) -> str:
-        """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
-        return f"row {self.rows[position]}"
+    kept: pd.DataFrame  # the columns to carry along, as written
+    y: pd.Series | None  # with NaN where a row has no target
+    rows: Integers  # the number of each row as an editor or a spreadsheet shows it
 
 
 def load_prediction_table(
@@ -62,82 +44,58 @@ def load_prediction_table(
     target: str | None = None,
     classes: Sequence[str] | None = None,
 ) -> PredictionTable:
-    """Read the columns of a model from a file.
+    """Read the columns of the `known` encoding, which are not `named` if fitted on an array.
 
-    Parameters
-    ----------
-    path : path
-    known : Encoding
-        The model's columns.
-    named : bool
-        False if the model was fitted on an array, whose columns had no names.
-    options : ReadOptions
-    needed : collection of int, optional
-        The indices of the columns that the file must have. The others come back as gaps.
-    keep : sequence of str
-        Columns to carry along: names or positions, or several with commas between.
-    target : str, optional
-        The column of true values.
-    classes : sequence of str, optional
-        A classifier's labels, as which the target is then spelt.
+    Only those at the indices `needed` must be there, and the others come back as gaps. The
+    `target` is read as numbers, or else spelt as a classifier's `classes`.
     """
     names = tuple(column.name for column in known.columns)
-    positions = _positions(names) if named else list(range(len(names)))
-    table = read_table(path, options, Wanted(names, headerless=positions is not None))
-    if not len(table.rows):
-        raise InputError(f"{table.source} has no data rows.")
-    used = tuple(names[i] for i in (range(len(names)) if needed is None else sorted(needed)))
-    if positions is None or (table.has_header and all(map(table.named, used))):
-        columns = dict(zip(used, _by_name(table, used, names), strict=True))
+    used = {
+        names[i]: known.columns[i]
+        for i in (range(len(names)) if needed is None else sorted(needed))
+    }
+    # A model fitted on a file without a header knows where each column stood.
+    numbered = [int(name[3:]) - 1 for name in names if re.fullmatch(r"col[1-9]\d{0,3}", name)]
+    positions = numbered if named else list(range(len(names)))
+    has_names = len(positions) < len(names)
+    table = open_table(path, options, Wanted(names, headerless=not has_names))
+    if has_names or (table.has_header and all(map(table.named, used))):
+        columns = dict(zip(used, _by_name(table, tuple(used), names), strict=True))
     else:
         columns = dict(zip(names, _by_position(table, known, positions), strict=True))
+    carried = table.find_all(keep)
+    table.restore_text(columns[n] for n, c in used.items() if isinstance(c, encoding.TextColumn))
+    values = {name: _read(table, columns[name], own, table.notes) for name, own in used.items()}
     X = pd.DataFrame(
-        {
-            c.name: _read(table, columns[c.name], c, table.notes)
-            if c.name in used
-            else np.full(len(table.rows), np.nan)
-            for c in known.columns
-        },
-        copy=False,
+        {name: values.get(name, np.nan) for name in names}, range(len(table.rows)), copy=False
     )
-    if gaps := [name for name in used if X[name].isna().any()]:
+    if gaps := [name for name in used if X[name].hasnans]:
         table.notes.append(
             f"Gaps in {listed(gaps)} count as the training median or most frequent category."
         )
     if len(X) > 1 and (empty := [name for name in gaps if X[name].isna().all()]):
         table.notes.append(f"No row has a value in {listed(empty)}. Check that none were lost.")
-    references = (
-        r for entry in keep for r in ([entry] if table.named(entry) else entry.split(","))
-    )
-    carried = [table.find(reference) for reference in references if reference.strip()]
-    kept = pd.DataFrame({column.name: table.cells(column) for column in carried}, index=X.index)
-    y = None if target is None else _true_values(table, table.find(target), classes)
-    return PredictionTable(X, tuple(table.notes), kept, y, table.rows)
-
-
-def _true_values(table: Table, column: Column, classes: Sequence[str] | None) -> pd.Series:
-    if classes is None:
-        values = read_column(table, column)
-        if isinstance(values, Unusable):
-            values = read_numbers(table, column, table.notes)
-    else:
-        labels = encoding.TextColumn(column.name, "", tuple(map(str, classes)), has_gaps=False)
-        values = _read(table, column, labels, [])
-    return pd.Series(np.asarray(values), name=column.name)
-
-
-def _positions(names: tuple[str, ...]) -> list[int] | None:
-    """Return each column's index in the training file, if that file had no header."""
-    found = [re.fullmatch(r"col([1-9]\d{0,3})", name) for name in names]
-    return [int(match[1]) - 1 for match in found if match] if all(found) else None
-
-
-def _by_name(table: Table, names: tuple[str, ...], all_names: tuple[str, ...]) -> list[Column]:
-    if names and not table.has_header:
-        raise InputError(
-            f"{table.source} seems to have no header, but the model finds its columns by name: "
-            f"{listed(names)}. Add a row of names, or point to it with --header."
+    y = None
+    if target is not None:
+        column = table.find(target)
+        truth = (
+            _as_levels(Distinct.of(table, column), list(map(str, classes)), [])
+            if classes
+            else read_numbers(table, column, table.notes)
         )
+        y = pd.Series(np.asarray(truth), name=column.name)
+    table.restore_text(carried)
+    kept = pd.DataFrame({column.name: as_written(table, column) for column in carried}, X.index)
+    return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, table.rows)
+
+
+def _by_name(
+    table: RawTable, names: tuple[str, ...], all_names: tuple[str, ...]
+) -> list[RawColumn]:
+    if names and not table.has_header:
+        problem = f"{table.source} seems to have no header, but the model finds its columns by name"
+        advice = f": {listed(names)}. Add a row of names, or point to it with "
+        raise InputError(Message(problem, advice, Option("header"), "."))
     exact = {column.name: column for column in table.columns}
     cleaned = set(map(clean, all_names))
     # With T and t in the model, a file's t must not stand in for both.
@@ -164,9 +122,11 @@ def _by_name(table: Table, names: tuple[str, ...], all_names: tuple[str, ...]) -
     return [columns[0] for columns in found.values()]
 
 
-def _by_position(table: Table, known: encoding.Encoding, positions: list[int]) -> list[Column]:
+def _by_position(
+    table: RawTable, known: encoding.Encoding, positions: list[int]
+) -> list[RawColumn]:
     """Match a file that is laid out as the training file was, with or without its target."""
-    width = len(table.columns)
+    width = sum(column.has_position for column in table.columns)
     # Any column that the model does not use may have been the target.
     layouts = [positions]
     for hole in sorted(set(range(max(positions))) - set(positions)):
@@ -192,7 +152,7 @@ def _by_position(table: Table, known: encoding.Encoding, positions: list[int]) -
     return [table.columns[position] for position in best]
 
 
-def _misfit(table: Table, column: Column, model_column: encoding.EncodedColumn) -> float:
+def _misfit(table: RawTable, column: RawColumn, model_column: encoding.EncodedColumn) -> float:
     """Return the share of a column's values that are unlike those seen in training."""
     try:
         values = _read(table, column, model_column, [])
@@ -204,36 +164,30 @@ def _misfit(table: Table, column: Column, model_column: encoding.EncodedColumn) 
 
 
 def _read(
-    table: Table, column: Column, model_column: encoding.EncodedColumn, notes: list[str]
+    table: RawTable, column: RawColumn, known: encoding.EncodedColumn, notes: list[str]
 ) -> Floats | pd.Categorical:
-    if isinstance(model_column, encoding.TextColumn):
-        return _known_categories(Distinct.of(table.texts(column)), model_column, notes)
-    if model_column.low >= 0 and model_column.high <= 1:
+    if isinstance(known, encoding.TextColumn):
+        return _as_levels(Distinct.of(table, column), known.levels, notes)
+    if known.low >= 0 and known.high <= 1 and column.cells.dtype.kind not in "iuf":
         # A model fitted in Python takes a column of booleans for numbers.
-        cells = table.cells(column)
-        words = {cell.strip().lower() for cell in set(cells)} if isinstance(cells, list) else {0}
-        if words <= {*_TRUTH_VALUES, ""}:
-            return np.array([_TRUTH_VALUES.get(cell.strip().lower(), np.nan) for cell in cells])
+        distinct = Distinct.of(table, column)
+        if None not in (truths := [_TRUTH_VALUES.get(text.lower()) for text in distinct.texts]):
+            return np.array(truths)[distinct.codes]
     values = read_numbers(table, column, notes)
-    unit = table.units.get(column.name)
-    if unit and model_column.unit and unit != model_column.unit:
+    name, unit = shown(column.name), table.units.get(column.name)
+    if unit and known.unit and unit != known.unit:
         raise InputError(
-            f"{table.source}: column {shown(column.name)} is in {shown(unit)}, but the model was "
-            f"fitted on {shown(model_column.unit)}. Convert it, or spell the unit that way."
+            f"{table.source}: column {name} is in {shown(unit)}, but the model was fitted on "
+            f"{shown(known.unit)}. Convert it, or spell the unit that way."
         )
-    if unit and not model_column.unit:
-        notes.append(
-            f"The model has no unit for {shown(column.name)}. Check that it was fitted on "
-            f"{'fractions' if unit == '%' else shown(unit)}."
-        )
+    if unit and not known.unit:
+        fitted_on = "fractions" if unit == "%" else shown(unit)
+        notes.append(f"The model has no unit for {name}. Check that it was fitted on {fitted_on}.")
     return values
 
 
-def _known_categories(
-    distinct: Distinct, column: encoding.TextColumn, notes: list[str]
-) -> pd.Categorical:
+def _as_levels(distinct: Distinct, levels: Sequence[str], notes: list[str]) -> pd.Categorical:
     """Spell each category as the model does. One that it has not seen stays as it is."""
-    levels = column.levels
     exact = {clean(level): level for level in levels}
     alike: dict[str, list[str]] = {}
     for level in levels:
@@ -243,16 +197,12 @@ def _known_categories(
             alike.setdefault(level.lstrip("0"), []).append(level)
 
     def spelling(text: str) -> str | None:
-        if text in exact:
-            return exact[text]
-        if is_gap(text, among_numbers=False):
-            return None
-        matches = alike.get(match_key(text), [])
-        return matches[0] if len(matches) == 1 else text
+        if text in exact or is_gap(text, among_numbers=False):
+            return exact.get(text)
+        return matches[0] if len(matches := alike.get(match_key(text), [])) == 1 else text
 
     labels = [spelling(text) for text in distinct.texts]
-    if respelt := respellings(distinct.texts, labels):
-        notes.append(
-            f"Column {shown(column.name)}: read {respelt} (exported code needs the latter)."
-        )
-    return categorical(labels, distinct)
+    if respelt := distinct.respellings(labels):
+        name = shown(distinct.column.name)
+        notes.append(f"Column {name}: read {respelt} (exported code needs the latter).")
+    return distinct.labelled(labels)

@@ -1,103 +1,165 @@
-"""Reading a table from a file of any known format."""
+"""Opening a table of any known format. A file's first bytes tell which, whatever its name."""
 
+import base64
+import bz2
+import gzip
 import io
+import lzma
 import os
-from collections.abc import Iterator
-from functools import partial
-from itertools import chain
+import re
+import zipfile
+import zlib
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
-from pspunn import limits
-from pspunn.data.arff import arff_grid, is_arff
-from pspunn.data.body import table_from_grid
-from pspunn.data.delimited import delimited_grid
-from pspunn.data.frames import parquet_table
-from pspunn.data.grid import Grid
-from pspunn.data.table import ReadOptions, Table, Wanted
-from pspunn.data.workbook import workbook_grid
-from pspunn.errors import InputError
+import numpy as np
+import pandas as pd
 
-__all__ = ["ReadOptions", "read_table"]
+from pspunn.data.arff import arff_table
+from pspunn.data.delimited import Lines, delimited_table
+from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted, check_size
+from pspunn.data.workbook import workbook_table
+from pspunn.errors import InputError, Message, Option
+from pspunn.extras import import_extra
+from pspunn.text import clean
 
-_OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
-    b"\x1f\x8b": "compressed. Unpack it first",
-    b"%PDF": "a PDF document, not a table",
-    (b'{"', b"[{", b"{\n", b"[\n", b"{\r", b"[\r"): "JSON, not a table. Save the rows as CSV",
-    (b"<?xml", b"<!DOCTYPE", b"<!doctype", b"<html", b"<table"): "HTML or XML. Save it as CSV",
+__all__ = ["ReadOptions", "open_table"]
+
+# Each signature goes on to a byte that no header has: a column may be called PAR1.
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, b"\xfd7zXZ\0": lzma}
+_ARROW = rb"PAR1[\0-\x08\x0e-\x1f]|ARROW1\0"
+_WORKBOOK = b"PK\x03\x04|\xd0\xcf\x11\xe0"
+_LIBSVM = "in LIBSVM's format. Save it as CSV, by way of sklearn.datasets.load_svmlight_file"
+_OTHER_FORMATS = {
+    rb"\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[ \0]{2}": "an archive. Unpack it first",
+    rb"%PDF-\d": "a PDF document, not a table",
+    rb'\{["\r\n]|\[[{\r\n]': "JSON, not a table. Save the rows as CSV",
+    rb"(?i)<\?xml|<!doctype |<html[ >]|<table[ >]": "HTML or XML. Save it as CSV",
+    # A label, and pairs of an index and a value that are no times of day.
+    rb"(#.*\n)*[-+\d.eE]+( qid:\d+)? (1:\S+ 2:|(\d+:\d\d )*\d+:(?!\d\d[\s:])[-+.\d])": _LIBSVM,
 }
-_HEAD_LINES = 200
-_HEAD_CHARACTERS = 500_000
-_BLOCK_CHARACTERS = 1 << 20
 
 
-def read_table(path: str | os.PathLike[str], options: ReadOptions, wanted: Wanted) -> Table:
-    """Find the table in a file. Its first bytes tell the format, whatever its name."""
+def open_table(path: str | os.PathLike[str], options: ReadOptions, wanted: Wanted) -> RawTable:
+    """Find the table in a file."""
     source = Path(path).name
     with open(path, "rb") as stream:
-        start = stream.peek()
-        for signature, description in _OTHER_FORMATS.items():
-            if start.startswith(signature):
-                raise InputError(f"{source} is {description}.")
-        if start.startswith(b"PAR1"):
-            return parquet_table(stream, source)
-        if start.startswith(b"PK\x03\x04"):
-            with workbook_grid(stream, source, options, wanted) as grid:
-                return table_from_grid(grid, source, options, wanted)
-        encoding = options.encoding or "utf-8-sig"
         try:
-            text = io.TextIOWrapper(stream, encoding=encoding)
-        except LookupError as error:
-            raise InputError(f"--encoding {encoding!r} is not a known text encoding.") from error
-        try:
-            grid = _text_grid(text, source, options, wanted)
-            grid.count_lines = partial(_count_lines, path, encoding)
-            return table_from_grid(grid, source, options, wanted)
-        except UnicodeError as error:
-            raise _not_text(source, options) from error
+            table = _from_stream(stream, source, options, wanted, is_packed=False)
+        except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError) as error:
+            if getattr(error, "errno", None):  # the disk's fault, not the file's
+                raise
+            raise InputError(f"{source} is damaged or cut short: {error}.") from error
+    if not len(table.rows):
+        raise InputError(f"{source} has no data rows.")
+    return table
 
 
-def _text_grid(text: TextIO, source: str, options: ReadOptions, wanted: Wanted) -> Grid:
-    lines = _lines(text, source)
-    head: list[str] = []
-    size = 0
-    for line in lines:
-        head.append(line.removeprefix("\ufeff"))
-        size += len(line)
-        is_remark = line.lstrip()[:1] in ("", "%", "#")
-        if (len(head) >= _HEAD_LINES and not is_remark) or size > _HEAD_CHARACTERS:
-            break
-    if sum(line.count("\0") for line in head) > size / 4:
-        raise _not_text(source, options)
-    if is_arff(head):
-        return arff_grid(chain(head, lines), source)
-    return delimited_grid(head, lines, source, options, wanted)
-
-
-def _count_lines(path: str | os.PathLike[str], encoding: str, enough: int) -> int:
-    """Count lines far faster than they can be parsed, and stop soon after `enough`."""
-    count, is_open = 0, False
-    if Path(path).is_file() and Path(path).stat().st_size > enough:  # never a pipe
-        with open(path, encoding=encoding) as text:
-            while count <= enough and (block := text.read(_BLOCK_CHARACTERS)):
-                count += block.count("\n")
-                is_open = not block.endswith("\n")
-    return count + is_open
-
-
-def _lines(text: TextIO, source: str) -> Iterator[str]:
-    while line := text.readline(limits.MAX_LINE_CHARACTERS + 1):
-        if len(line) > limits.MAX_LINE_CHARACTERS:
+def _from_stream(
+    stream: Any, source: str, options: ReadOptions, wanted: Wanted, is_packed: bool
+) -> RawTable:
+    start = stream.peek(512)
+    for signature, description in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise InputError(f"{source} is {description}.")
+    packer = next((module for sign, module in _PACKED.items() if re.match(sign, start)), None)
+    if not (packer or re.match(_ARROW, start) or re.match(_WORKBOOK, start)):
+        return _from_text(stream, source, options, wanted, is_packed)
+    if is_packed:
+        raise InputError(f"{source} is compressed, and does not hold text. Unpack it first.")
+    if packer:
+        return _from_stream(packer.open(stream), source, options, wanted, is_packed=True)
+    stream = stream if stream.seekable() else io.BytesIO(stream.read())
+    if re.match(_ARROW, start):
+        return _arrow_table(stream, source, is_parquet=start.startswith(b"PAR1"))
+    archive = zipfile.ZipFile(stream) if start.startswith(b"PK") else None
+    if archive and not any(re.match(r"xl/|content\.xml", name) for name in archive.namelist()):
+        files = [f for f in archive.infolist() if not re.search(r"/$|(^|/)\.", f.filename)]
+        if (
+            len(files) != 1
+            or files[0].flag_bits & 1
+            or files[0].compress_type not in (0, 8, 12, 14)
+        ):
             raise InputError(
-                f"{source} has a line of more than {limits.MAX_LINE_CHARACTERS:,} characters. "
-                f"A table may have up to {limits.MAX_COLUMNS:,} columns."
+                f"{source} is an archive, but not of one table alone. Unpack it first."
             )
-        yield line
+        return _from_stream(archive.open(files[0]), source, options, wanted, is_packed=True)
+    stream.seek(0)
+    return workbook_table(stream.read(), archive, source, options, wanted)
 
 
-def _not_text(source: str, options: ReadOptions) -> InputError:
-    return InputError(
-        f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
-        "--encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
-    )
+def _from_text(
+    stream: Any, source: str, options: ReadOptions, wanted: Wanted, is_packed: bool
+) -> RawTable:
+    try:
+        text = io.TextIOWrapper(stream, encoding=options.encoding or "utf-8-sig")
+    except LookupError as error:
+        problem = f" {options.encoding!r} is not a known text encoding."
+        raise InputError(Message(Option("encoding"), problem)) from error
+    try:
+        lines = Lines(text, source, is_packed, options.header or 0)
+        if any(re.match(r"(?i)\s*@(relation|attribute)\s", line) for line in lines.begun):
+            return arff_table(lines)
+        return delimited_table(lines, options, wanted)
+    except UnicodeError as error:
+        problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
+        usual = Option("encoding", "cp1252"), " (Excel's CSV on Windows) or "
+        raise InputError(Message(problem, *usual, Option("encoding", "utf-16"), ".")) from error
+
+
+def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:
+    """Wrap a data frame, of whose columns its source may have `declared` more than the dtype."""
+    check_size(*frame.shape)
+    columns = [_column(str(name), cells, declared.get(name)) for name, cells in frame.items()]
+    return RawTable("the table", columns, np.arange(len(frame)) + 1)
+
+
+def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
+    """Read a Parquet or an Arrow file, unless it turns out to be past the limits."""
+    arrow = import_extra("pyarrow", "parquet", "Reading Parquet and Arrow")
+    try:
+        if is_parquet:
+            parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
+            file = parquet.ParquetFile(stream, pre_buffer=False)
+            check_size(file.metadata.num_rows, len(file.schema_arrow))
+            data = file.read(use_threads=False)
+            # Numbered categories come back as plain numbers, but the writer's schema has them.
+            stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+            schema = (
+                arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(stored)))
+                if stored
+                else data.schema
+            )
+        else:
+            file, batches = arrow.ipc.open_file(stream), []
+            for index in range(file.num_record_batches):
+                batches.append(file.get_batch(index))
+                check_size(sum(map(len, batches)), len(file.schema))
+            data, schema = arrow.Table.from_batches(batches, file.schema), file.schema
+    except MemoryError:
+        raise
+    except (arrow.ArrowException, OSError) as error:
+        raise InputError(f"{source} is a damaged Parquet or Arrow file: {error}") from error
+    categories = {field.name for field in schema if arrow.types.is_dictionary(field.type)}
+    index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
+    columns = []
+    for name, cells in zip(data.column_names, data.columns, strict=True):
+        if not name.startswith("__index_level_"):  # pandas' name for an index without one
+            columns.append(
+                _column(name, cells.to_pandas(), "category" if name in categories else None)
+            )
+            if name in index_names:
+                columns[-1].aside, columns[-1].has_position = "the frame's index", False
+    columns.sort(key=lambda column: not column.has_position)
+    return RawTable(source, columns, np.arange(data.num_rows) + 1)
+
+
+def _column(name: str, cells: pd.Series, declared: Declared | None) -> RawColumn:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells, declared = cells.where(~cells.isin(["?", "<null>"])), "category"
+    elif cells.dtype.kind in "mM":
+        declared = "date"
+    elif cells.dtype == object:
+        cells = cells.map(lambda cell: cell if isinstance(cell, Hashable) else str(cell))
+    return RawColumn(clean(name), cells.reset_index(drop=True), declared)

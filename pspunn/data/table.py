@@ -1,53 +1,46 @@
-"""A table as found in a file, before its columns have types."""
+"""A table as its source gives it, before each column has one type."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from pspunn.data.cells import Decimal, clean, match_key, parse_number, shown
-from pspunn.errors import InputError, suggestion
-from pspunn.model.arrays import Floats, Integers
+from pspunn import limits
+from pspunn.data.spelling import parse_number
+from pspunn.errors import InputError, Message, Option, suggestion
+from pspunn.model.arrays import Integers
+from pspunn.text import clean, match_key, shown
 
-Kind = Literal["text", "number"]
+Declared = Literal["category", "text", "real", "integer", "date"]
+"""What a source says that a column holds. Unlike categories, text may be spelt unevenly."""
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SEPARATORS = "one character, 'tab' or 'space'"
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a file is written. What is None is worked out from the file.
-
-    Attributes
-    ----------
-    encoding : str, optional
-        The name of a text encoding. It is never guessed: the default is UTF-8.
-    separator : str, optional
-        One character, ``tab`` or ``space`` (any run of spaces and tabs).
-    decimal : {".", ","}, optional
-    header : int, optional
-        The row of column names, counted from 1, or 0 if there is none.
-    sheet : str, optional
-        The name of a workbook's sheet, or its position from 1.
-    """
+    """How a file is written, as `pspunn.read_table` describes. None is found from the file."""
 
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     header: int | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.header is not None and self.header < 0:
-            raise InputError("--header must be a row number from 1, or 0 for no header.")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise InputError(
-                f"--separator must be one character, 'tab' or 'space', not {self.separator!r}."
-            )
+        header, mark = 0 if self.header is None else self.header, self.delimiter
+        for name, is_valid, wanted in (
+            ("decimal", self.decimal in (None, ".", ","), "'.' or ','"),
+            ("header", type(header) is int and header >= 0, "a row number from 1, or 0 for none"),
+            ("separator", mark is None or (len(mark) == 1 and mark not in '"\r\n'), _SEPARATORS),
+        ):
+            if not is_valid:
+                value = getattr(self, name)
+                raise InputError(Message(Option(name), f" must be {wanted}, not {value!r}."))
 
     @property
     def delimiter(self) -> str | None:
@@ -57,18 +50,10 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the caller knows about the table, which helps to find it in a file.
-
-    Attributes
-    ----------
-    names : tuple of str
-        Names that its header should hold.
-    headerless : bool
-        Whether a first row of words is data when nothing else tells.
-    """
+    """The names that a header should hold, which help to find the table in a file."""
 
     names: tuple[str, ...] = ()
-    headerless: bool = False
+    headerless: bool = False  # whether a first row of words is data when nothing else tells
 
     @property
     def keys(self) -> set[str]:
@@ -76,124 +61,117 @@ class Wanted:
         return {match_key(name) for name in self.names if parse_number(clean(name)) is None}
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column. Its cells are made on demand, so that one column at a time is in memory.
+@dataclass(eq=False)
+class RawColumn:
+    """A column of text, of typed values, or of both as in a sheet."""
 
-    Attributes
-    ----------
-    name : str
-        Unique in the table.
-    written_name : str
-        As in the header; empty if it has none.
-    load : callable
-        Returns the cells as text, or as an array if the file stores them as numbers.
-    declared : {"text", "number"} or None
-        What the file itself says that the column holds.
-    """
-
-    name: str
-    written_name: str
-    load: Callable[[], list[str] | np.ndarray[Any, Any]]
-    declared: Kind | None = None
+    written_name: str  # empty if it has none
+    cells: pd.Series
+    declared: Declared | None = None
+    aside: str = ""  # why the source does not offer it as an input
+    has_position: bool = True  # false for an index
+    uncomputed: Sequence[int] = ()  # the rows whose formulas have no value
+    name: str = ""  # unique in its table
 
 
 @dataclass(eq=False)
-class Table:
-    """Named columns of equal length.
-
-    Attributes
-    ----------
-    source : str
-        The file's name, for messages.
-    columns : list of Column
-    rows : ndarray of shape (n_rows,)
-        The number of each data row as an editor or a spreadsheet shows it.
-    has_header : bool
-    notes : list of str
-        Sentences for the user on each choice made so far.
-    decimal : Decimal
-    units : dict
-        By column name, the unit that the cells of a column read so far were written with.
-    """
+class RawTable:
+    """Named columns, and `notes` for the user on each choice made so far."""
 
     source: str
-    columns: list[Column]
-    rows: Integers
+    columns: list[RawColumn]
+    rows: Integers  # the number of each data row as an editor or a spreadsheet shows it
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
-    decimal: Decimal = field(default_factory=Decimal)
-    units: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # of the columns read so far
+    decimal: str | None = None  # the mark that the user or the format names
+    marks_seen: frozenset[str] = frozenset()  # those that numbers near the top prove
+    semicolons: bool = False  # which separate cells where people write decimal commas
+    reread: Callable[[list[int]], pd.DataFrame] | None = None  # a text file's columns, as text
 
-    def cells(self, column: Column) -> list[str] | Floats:
-        """Return the column's cells in the table's rows."""
-        return column.load()[: len(self.rows)]
+    def __post_init__(self) -> None:
+        # The second and third x become x (2) and x (3).
+        taken, copies = {column.written_name for column in self.columns}, Counter[str]()
+        for position, column in enumerate(self.columns, start=1):
+            column.name = stem = column.written_name or f"col{position}"
+            copies[stem] += 1
+            if copies[stem] > 1 or (not column.written_name and stem in taken):
+                while (name := f"{stem} ({max(copies[stem], 2)})") in taken:
+                    copies[stem] += 1
+                column.name = name
+            taken.add(column.name)
 
-    def texts(self, column: Column) -> list[str]:
-        """Return the column's cells as text."""
-        cells = self.cells(column)
-        if isinstance(cells, list):
-            return cells
-        return ["" if text == "nan" else text.removesuffix(".0") for text in map(str, cells)]
+    def cells(self, column: RawColumn) -> pd.Series:
+        """Return a column's cells in the data rows."""
+        if column.uncomputed and (found := np.isin(self.rows, column.uncomputed)).any():
+            raise self.error_at(
+                found.argmax(),
+                column,
+                "its formula was never computed. Open the workbook in a spreadsheet program, "
+                "recalculate it and save it.",
+            )
+        return column.cells.iloc[: len(self.rows)]
 
-    def error_at(self, index: int, column: Column, problem: str) -> InputError:
+    def restore_text(self, columns: Iterable[RawColumn]) -> None:
+        """Give the columns that were parsed as numbers their text back, in one pass."""
+        parsed = {column for column in columns if column.cells.dtype.kind in "iuf"}
+        if parsed and self.reread:
+            indices = [i for i, column in enumerate(self.columns) if column in parsed]
+            for index, cells in self.reread(indices).items():
+                self.columns[index].cells = cells
+
+    def error_at(self, index: int | np.integer, column: RawColumn, *problem: str) -> InputError:
         """Return an error about the cell of `column` in the data row at `index`."""
-        place = f"{self.source}, row {self.rows[index]}, column {shown(column.name)}"
-        return InputError(f"{place}: {problem}")
+        place = f"{self.source}, row {self.rows[index]}, column {shown(column.name)}: "
+        return InputError(Message(place, *problem))
 
-    def named(self, name: str, among: Iterable[Column] | None = None) -> list[Column]:
+    def named(self, name: str, among: Sequence[RawColumn] | None = None) -> list[RawColumn]:
         """Return the column of this name, or else those that differ in case or spaces alone."""
-        columns = self.columns if among is None else list(among)
-        cleaned, key = clean(name), match_key(name)
-        return [column for column in columns if column.name == cleaned] or [
-            column for column in columns if match_key(column.name) == key
-        ]
+        columns, cleaned, key = (
+            self.columns if among is None else among,
+            clean(name),
+            match_key(name),
+        )
+        exact = [column for column in columns if column.name == cleaned]
+        return exact or [column for column in columns if match_key(column.name) == key]
 
-    def find(self, reference: str) -> Column:
+    def find(self, reference: str) -> RawColumn:
         """Return the column that a user means by a name, a position from 1, or ``last``."""
-        if found := self.named(reference):
-            if len(found) > 1:
-                choices = " or ".join(shown(column.name) for column in found)
-                raise InputError(f"{reference!r} could be the column {choices}. Spell it exactly.")
-            return found[0]
-        width = len(self.columns)
+        if len(found := self.named(reference)) > 1:
+            choices = " or ".join(shown(column.name) for column in found)
+            raise InputError(f"{reference!r} could be the column {choices}. Spell it exactly.")
+        width = sum(column.has_position for column in self.columns)
         position = {"first": 1, "last": width}.get(match_key(reference), 0)
         if reference.strip().isdecimal() and len(reference) < 10:
             position = int(reference)
-        if 1 <= position <= width:
-            return self.columns[position - 1]
-        if self.has_header and width == 1:
-            advice = (
-                f"Its only column is {shown(self.columns[0].name)}. If it should have more, check "
-                "--separator, and that no whole row is in quotation marks."
+        if found or 1 <= position <= width:
+            return found[0] if found else self.columns[position - 1]
+        advice = suggestion(reference, (column.name for column in self.columns))
+        if not self.has_header:
+            advice = f"It seems to have no header: give a position from 1 to {width}, or the row "
+            advice = Message(advice, "of names with ", Option("header"), ".")
+        elif width == 1:
+            advice = f"Its only column is {shown(self.columns[0].name)}. If it should have more, "
+            advice = Message(
+                advice, "check ", Option("separator"), ", and that no row is quoted whole."
             )
-        elif self.has_header:
-            advice = suggestion(reference, (column.name for column in self.columns))
-        else:
-            advice = (
-                f"It seems to have no header: give a position from 1 to {width}, or the row of "
-                "names with --header."
-            )
-        raise InputError(f"{self.source} has no column {reference!r}. {advice}")
+        raise InputError(Message(f"{self.source} has no column {reference!r}. ", advice))
+
+    def find_all(self, entries: str | Iterable[str | int]) -> list[RawColumn]:
+        """Find each entry's column, or its columns if it has commas between them."""
+        return [
+            self.find(reference)
+            for entry in map(str, [entries] if isinstance(entries, str) else entries)
+            for reference in ([entry] if self.named(entry) else entry.split(","))
+            if reference.strip()
+        ]
 
 
-def positional_name(index: int) -> str:
-    """Return the name of a column that has none of its own."""
-    return f"col{index + 1}"
-
-
-def unique_names(written: Sequence[str]) -> list[str]:
-    """Name every column. The second and third ``x`` become ``x (2)`` and ``x (3)``."""
-    names: list[str] = []
-    taken = set(written)
-    copies: Counter[str] = Counter()
-    for index, own in enumerate(written):
-        stem = own or positional_name(index)
-        copies[stem] += 1
-        name = stem
-        if copies[stem] > 1 or (not own and stem in taken):
-            while (name := f"{stem} ({max(copies[stem], 2)})") in taken:
-                copies[stem] += 1
-        taken.add(name)
-        names.append(name)
-    return names
+def check_size(n_rows: int, width: int) -> None:
+    """Refuse a table that has, or has so far, too many rows or columns."""
+    limits.check_limit(width, limits.MAX_COLUMNS, "columns")
+    if n_rows > (most := min(limits.MAX_ROWS, limits.MAX_CELLS // max(width, 1))):
+        raise InputError(
+            f"Too many rows: the limit is {limits.MAX_ROWS:,} rows and {limits.MAX_CELLS:,} cells, "
+            f"which is {most:,} rows of {width:,} columns. Use a sample of the rows."
+        )

@@ -1,4 +1,4 @@
-"""Reading the column to predict, and choosing between classification and regression."""
+"""Reading the columns that are not inputs: the target, and each row's group, time and weight."""
 
 import re
 
@@ -6,89 +6,65 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
-from pspunn.data.categories import categorical
-from pspunn.data.cells import listed, shown
-from pspunn.data.kinds import Unusable, read_column
-from pspunn.data.numbers import Distinct
-from pspunn.data.table import Column, Table
-from pspunn.errors import InputError
-from pspunn.model.arrays import Floats
+from pspunn.data.columns import (
+    DATES,
+    Distinct,
+    glance,
+    read_categories,
+    read_column,
+    read_dates,
+    read_numbers,
+)
+from pspunn.data.table import RawColumn, RawTable
+from pspunn.errors import InputError, Message, Option
+from pspunn.model.arrays import Booleans, Floats
+from pspunn.text import listed, shown
 
 TASKS = ("classification", "regression")
 
 _MOST_NUMBERED_CLASSES = 10
 _CLASS_NAME = re.compile(r"(?i)(^|[\W_])(class|label|category|type)$")
+_IF_AMOUNTS = Message(" If they are amounts, pass ", Option("task", "regression"), ".")
+_IF_CLASSES = Message(" If they are classes, pass ", Option("task", "classification"), ".")
 
 
 def read_target(
-    table: Table, column: Column, task: str | None, as_text: bool, as_number: bool
+    table: RawTable, column: RawColumn, task: str | None, as_text: bool, as_number: bool
 ) -> tuple[pd.Series, str, str]:
     """Return the target with NaN where a row has none, the task, and a sentence on both."""
-    name = shown(column.name)
+    name, advice = shown(column.name), ""
     if as_text and task == "regression":
-        raise InputError(f"Regression needs numbers, but --text names the target, {name}.")
+        raise InputError(
+            Message("Regression needs numbers, but ", Option("text"), f" names {name}.")
+        )
     values = read_column(table, column, as_text=as_text, as_number=as_number or task == TASKS[1])
-    if isinstance(values, Unusable):
-        raise InputError(f"The target, {name}, holds {values.reason}. Turn them into numbers.")
+    if values is None:
+        raise InputError(f"The target, {name}, holds {DATES}. Turn them into numbers.")
     if pd.isna(values).all():
         raise InputError(f"The target, {name}, has no values.")
-
-    advice = ""
     if not isinstance(values, pd.Categorical):
         present = values[~np.isnan(values)]
+        is_whole = bool((present == present.round()).all())
         if task is None:
-            task = "regression" if as_number else _likely_task(column, present)
-            if task == "classification":
-                advice = " If they are amounts, pass --task regression."
-            elif (present % 1 == 0).all():
-                advice = " If they are classes, pass --task classification."
+            are_amounts = as_number or column.declared == "real"
+            task = TASKS[are_amounts or not _are_classes(column, present, is_whole)]
+            advice = _IF_AMOUNTS if task == "classification" else _IF_CLASSES if is_whole else ""
         if task == "regression":
-            low, high = present.min(), present.max()
-            if low == high:
+            if (low := present.min()) == (high := present.max()):
                 raise InputError(f"The target, {name}, is {low:g} in every row.")
-            why = f"Task: regression, as {name} holds numbers from {low:g} to {high:g}.{advice}"
-            return pd.Series(values, name=column.name), task, why
-        values = _numbers_as_labels(table, column, values)
+            why = f"Task: regression, as {name} holds numbers from {low:g} to {high:g}."
+            return pd.Series(values, name=column.name), task, Message(why, advice)
+        values = _numbers_as_labels(Distinct.of(table, column), values)
 
-    _check_classes(table, column, values)
-    labels = list(values.categories)
-    why = f"Task: classification, as {name} holds {len(labels)} labels: {listed(labels)}.{advice}"
-    return pd.Series(np.asarray(values), name=column.name, dtype=object), "classification", why
-
-
-def _likely_task(column: Column, numbers: Floats) -> str:
-    """Take a few whole numbers that each recur for classes, and anything else for amounts."""
-    n_values = len(np.unique(numbers))
-    recur = 2 * n_values <= len(numbers)
-    most = limits.MAX_CLASSES if _CLASS_NAME.search(column.name) else _MOST_NUMBERED_CLASSES
-    numbered = (numbers % 1 == 0).all() and n_values <= most and recur
-    return "classification" if numbered or n_values == 2 < len(numbers) else "regression"
-
-
-def _numbers_as_labels(table: Table, column: Column, values: Floats) -> pd.Categorical:
-    """Label each number by its most frequent spelling, so that 1.50 comes back as 1.50."""
-    distinct = Distinct.of(table.texts(column))
-    value_of = np.empty(len(distinct.texts))
-    value_of[distinct.codes] = values
-    usual: dict[float, str] = {}
-    for index in np.argsort(-distinct.counts, kind="stable"):
-        if not np.isnan(value_of[index]):
-            usual.setdefault(value_of[index], distinct.texts[index])
-    return categorical([usual.get(value) for value in value_of], distinct)
-
-
-def _check_classes(table: Table, column: Column, values: pd.Categorical) -> None:
-    name, counts = shown(column.name), values.value_counts()
+    counts = values.value_counts()
     if len(counts) == 1:
-        raise InputError(
-            f"The target, {name}, has only one class, {shown(counts.index[0])}. "
-            "At least two are needed."
-        )
+        problem = f"has only one class, {shown(counts.index[0])}. At least two are needed."
+        raise InputError(f"The target, {name}, {problem}")
     if len(counts) > limits.MAX_CLASSES:
-        raise InputError(
-            f"The target, {name}, has {len(counts):,} different labels, and the limit is "
-            f"{limits.MAX_CLASSES} classes. If they are amounts, pass --task regression."
+        problem = (
+            f"{len(counts):,} different labels, and the limit is {limits.MAX_CLASSES} classes."
         )
+        raise InputError(Message(f"The target, {name}, has {problem}", _IF_AMOUNTS))
     if single := list(counts.index[counts == 1]):
         row = table.rows[np.argmax(values == single[0])]
         table.notes.append(
@@ -96,3 +72,51 @@ def _check_classes(table: Table, column: Column, values: pd.Categorical) -> None
             + (f"; likewise {listed(single[1:])}" if single[1:] else "")
             + ". Check for a slip: so rare a class cannot be learned."
         )
+    why = (
+        f"Task: classification, as {name} holds {len(counts)} labels: {listed(values.categories)}."
+    )
+    labels = np.array([*values.categories, np.nan], dtype=object)[values.codes]
+    return pd.Series(labels, name=column.name, dtype=object), TASKS[0], Message(why, advice)
+
+
+def _are_classes(column: RawColumn, numbers: Floats, is_whole: bool) -> bool:
+    """Take a few whole numbers that each recur for classes, and anything else for amounts."""
+    n_values = len(np.unique(numbers))
+    most = limits.MAX_CLASSES if _CLASS_NAME.search(column.name) else _MOST_NUMBERED_CLASSES
+    return (is_whole and n_values <= min(most, len(numbers) / 2)) or n_values == 2 < len(numbers)
+
+
+def _numbers_as_labels(distinct: Distinct, values: Floats) -> pd.Categorical:
+    """Label each number by its most frequent spelling, so that 1.50 comes back as 1.50."""
+    value_of = np.empty(len(distinct.texts))
+    value_of[distinct.codes] = values
+    rising = np.argsort(-distinct.counts, kind="stable")[::-1]
+    usual = {value_of[i]: distinct.texts[i] for i in rising if not np.isnan(value_of[i])}
+    return distinct.labelled([usual.get(value) for value in value_of])
+
+
+def read_role(
+    table: RawTable, role: str, column: RawColumn, kept: Booleans, as_text: bool
+) -> pd.Series:
+    """Return the group, time or weight of each of the `kept` rows."""
+    if role == "group":
+        exact = as_text or column.declared == "category"
+        values = pd.Series(read_categories(Distinct.of(table, column), exact))
+    elif role == "time":
+        is_dates = glance(table, column) or not Distinct.of(table, column, 100).numbers
+        values = (
+            read_dates(table, column)
+            if is_dates
+            else pd.Series(read_numbers(table, column, table.notes))
+        )
+    else:
+        values = pd.Series(read_numbers(table, column, table.notes))
+        if (negative := kept & (values < 0)).any():
+            raise table.error_at(negative.argmax(), column, "a weight cannot be negative.")
+    if (gaps := kept & values.isna()).any():
+        problem = f"the {role} is missing. Fill it in, or remove the row."
+        raise table.error_at(gaps.argmax(), column, problem)
+    values = values[kept].reset_index(drop=True).rename(column.name)
+    if role == "weight" and not values.any():
+        raise InputError(f"The weight, {shown(column.name)}, is 0 in every row.")
+    return values.cat.remove_unused_categories() if role == "group" else values

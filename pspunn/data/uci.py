@@ -4,19 +4,30 @@ import json
 import os
 import warnings
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from threading import Thread
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from ucimlrepo.fetch import DatasetNotFoundError, fetch_ucirepo
 
+from pspunn.data.table import Declared
 from pspunn.errors import InputError
 from pspunn.files import write_text
 from pspunn.text import one_line
+
+# A binary variable is read by its values: 0 and 1 serve as numbers.
+_TYPES: dict[str, Declared] = {
+    "Categorical": "text",
+    "Continuous": "real",
+    "Real": "real",
+    "Date": "date",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +37,7 @@ class UciTable:
     name: str
     features: pd.DataFrame
     targets: pd.DataFrame | None
+    declared: dict[str, Declared] | None  # None in a copy that version 0.1.0 cached
 
 
 def fetch_uci(uci_id: int | np.integer, *, timeout: float = 60.0) -> UciTable:
@@ -36,11 +48,17 @@ def fetch_uci(uci_id: int | np.integer, *, timeout: float = 60.0) -> UciTable:
     if isinstance(uci_id, bool) or not isinstance(uci_id, int | np.integer) or uci_id < 1:
         raise InputError(f"A UCI id is a whole number from 1 up, not {uci_id!r}.")
     path = _cache_folder() / "uci" / f"{uci_id}.json"
+    cached = None
+    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):  # absent or damaged
+        if (cached := _parse(path.read_bytes())).declared is not None:
+            return cached
     try:
-        return _parse(path.read_bytes())
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
-        pass  # not cached yet, or damaged
-    text = _download(int(uci_id), timeout)  # ucimlrepo refuses NumPy's integers
+        text = _download(int(uci_id), timeout)  # ucimlrepo refuses NumPy's integers
+    except InputError as error:
+        if cached is None:
+            raise
+        warnings.warn(f"{error} The cached copy is used, without UCI's types.", stacklevel=2)
+        return cached
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, text)
@@ -62,7 +80,9 @@ def _cache_folder() -> Path:
 def _parse(text: str | bytes) -> UciTable:
     stored = json.loads(text)
     targets = None if stored["targets"] is None else pd.DataFrame(stored["targets"])
-    return UciTable(stored["name"], pd.DataFrame(stored["features"]), targets)
+    types = stored.get("types")
+    declared = types and {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
+    return UciTable(stored["name"], pd.DataFrame(stored["features"]), targets, declared)
 
 
 def _download(uci_id: int, timeout: float) -> str:
@@ -91,7 +111,9 @@ def _download(uci_id: int, timeout: float) -> str:
     if data.features is None:
         raise InputError(f"UCI data set {uci_id} marks none of its columns as a feature.")
     targets = None if data.targets is None else data.targets.to_dict("list")
-    return json.dumps({"name": name, "features": data.features.to_dict("list"), "targets": targets})
+    types = {row["name"]: row.get("type") for row in reply.result().variables.to_dict("records")}
+    features = data.features.to_dict("list")
+    return json.dumps({"name": name, "features": features, "targets": targets, "types": types})
 
 
 def _cause(error: BaseException) -> str:
@@ -105,6 +127,11 @@ def _cause(error: BaseException) -> str:
             return "UCI does not serve it as a table. Download it and give its path instead."
         if "Error reading" in str(error):
             return "its table has no rows."
+        # ucimlrepo reports every status but 200 as "not found". Its frame still holds the reply.
+        replies = [frame.f_locals.get("data") for frame, _ in walk_tb(error.__traceback__)]
+        if isinstance(replies[-1], dict) and (status := replies[-1].get("status")) != 404:
+            detail = replies[-1].get("message", "no message")
+            return f"UCI's server failed with status {status} ({detail}). Try again later."
         return f"UCI does not know that id ({error})."
     if isinstance(error, json.JSONDecodeError):
         return "the server's reply is not JSON. A proxy or a login page may be in the way."

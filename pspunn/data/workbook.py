@@ -1,104 +1,200 @@
-"""Excel workbooks."""
+"""Workbooks: xlsx, xls and ods. python-calamine reads the cells, and they keep their types."""
 
-import warnings
-import zipfile
+import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any, BinaryIO
+from contextlib import suppress
+from dataclasses import dataclass, field
+from io import BytesIO
+from itertools import chain
+from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
 
 from pspunn import limits
-from pspunn.data.cells import listed, match_key, shown
-from pspunn.data.grid import Grid, Row, is_blank, take_head
-from pspunn.data.table import ReadOptions, Wanted
-from pspunn.errors import InputError, suggestion
+from pspunn.data.layout import Layout, Record, is_blank, take_head
+from pspunn.data.spelling import cell_text, parse_number, proven_marks
+from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
+from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.extras import import_extra
+from pspunn.text import clean, listed, match_key, shown
+
+_CELL = rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>/]*>'
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-@contextmanager
-def workbook_grid(
-    stream: BinaryIO, source: str, options: ReadOptions, wanted: Wanted
-) -> Iterator[Grid]:
-    """Open the sheet that holds the table. Formulas give the values that were last saved."""
-    openpyxl = import_extra("openpyxl", "excel", "Reading a workbook")
-    with warnings.catch_warnings():
-        # They concern styles and other parts that hold no data.
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with _reporting_damage(source):
-            _check_unpacked_size(stream)
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        with closing(book):
-            sheet = _choose_sheet(book.worksheets, source, options, wanted)
-            grid = Grid(_rows(sheet, source, options.decimal or "."), separator=None)
-            others = [other.title for other in book.worksheets if other is not sheet]
-            if others and options.sheet is None:
-                grid.notes.append(
-                    f"Used the sheet {shown(sheet.title)}, not {listed(others)} (see --sheet)."
-                )
-            yield grid
+@dataclass
+class _Sheet:
+    cells: np.ndarray[Any, Any]  # of objects, from A1
+    merged: list[Any]  # pairs of corners, each a row and a column from 0
+    uncomputed: dict[int, list[int]] = field(default_factory=dict)  # row numbers, by column
+
+    def records(self) -> Iterator[Record]:
+        for number, row in enumerate(self.cells, start=1):
+            texts = [cell if isinstance(cell, str) else cell_text(cell) for cell in row]
+            yield number, [] if is_blank(texts) else texts
 
 
-@contextmanager
-def _reporting_damage(source: str) -> Iterator[None]:
+def workbook_table(
+    content: bytes, archive: ZipFile | None, source: str, options: ReadOptions, wanted: Wanted
+) -> RawTable:
+    """Read the sheet that holds the table. `archive` is the workbook, if it is a zip file."""
+    for part in archive.infolist() if archive else ():
+        if re.search(r"(sharedStrings|styles|workbook)\.xml", part.filename):
+            most, what = limits.MAX_WORKBOOK_TEXT_BYTES, "bytes of text in a workbook"
+            limits.check_limit(part.file_size, most, what)
+        elif "media/" not in part.filename:
+            limits.check_limit(part.file_size, limits.MAX_UNPACKED_BYTES, "bytes in a sheet")
+    calamine = import_extra("python_calamine", "excel", "Reading a workbook")
     try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        book = calamine.CalamineWorkbook.from_filelike(BytesIO(content))
+        sheet, notes = _choose_sheet(book, archive, source, options.sheet, wanted)
+    except (calamine.CalamineError, ElementTree.ParseError, KeyError) as error:
         raise InputError(
-            f"{source} is not an xlsx workbook, or is damaged ({type(error).__name__}). "
-            "Unpack it if it is an archive, or save it again as xlsx or CSV."
+            f"{source} is damaged, has a password, or is no workbook ({error}). "
+            "Save it again as xlsx or CSV."
         ) from error
 
+    # Until the header is found, a merged title must not look like a row of names.
+    for (top, left), (bottom, _) in sheet.merged:
+        sheet.cells[top : bottom + 1, left] = sheet.cells[top, left]
+    records = sheet.records()
+    head = take_head(records, options.header)
+    layout = Layout(head, source, None, options.header, wanted)
+    for number, cells in chain(head, records):
+        layout.offer(number, cells[: layout.width])
+    layout.finish()
+    layout.notes[:0] = notes
+    for (top, left), (bottom, right) in sheet.merged:
+        sheet.cells[top : bottom + 1, left : right + 1] = sheet.cells[top, left]
+    data = sheet.cells[np.array(layout.numbers, np.intp) - 1]
+    columns = [
+        RawColumn(name, _typed(data[:, i]), uncomputed=sheet.uncomputed.get(i, ()))
+        for i, name in enumerate(layout.names)
+    ]
+    texts = (cell for cell in data[: len(layout.sample)].flat if isinstance(cell, str))
+    seen = proven_marks(parse_number(clean(text)) for text in texts)
+    return layout.table(columns, decimal=options.decimal, marks_seen=seen)
 
-def _check_unpacked_size(stream: BinaryIO) -> None:
-    with zipfile.ZipFile(stream) as archive:
-        for part in archive.infolist():
-            # Sheets are streamed, but openpyxl holds the other XML parts whole.
-            if "worksheets/" in part.filename:
-                limits.check_limit(part.file_size, limits.MAX_SHEET_BYTES, "bytes in a sheet")
-            elif part.filename.endswith(("sharedStrings.xml", "styles.xml", "workbook.xml")):
-                limits.check_limit(
-                    part.file_size, limits.MAX_WORKBOOK_TEXT_BYTES, "bytes of text in a workbook"
-                )
+
+def _typed(cells: np.ndarray[Any, Any]) -> pd.Series:
+    values = [str(c).upper() if isinstance(c, bool) else None if c == "" else c for c in cells]
+    are_numbers = set(map(type, values)) <= {float, int, type(None)}
+    return pd.Series(values, dtype=float if are_numbers else object)
 
 
-def _choose_sheet(sheets: list[Any], source: str, options: ReadOptions, wanted: Wanted) -> Any:
-    if options.sheet is not None:
-        choices = {str(position): sheet for position, sheet in enumerate(sheets, start=1)}
-        choices |= {match_key(sheet.title): sheet for sheet in sheets}
-        if (key := match_key(str(options.sheet))) not in choices:
-            advice = suggestion(str(options.sheet), (sheet.title for sheet in sheets))
-            raise InputError(f"{source} has no sheet {options.sheet!r}. {advice}")
-        return choices[key]
-    if not sheets:
+def _choose_sheet(
+    book: Any, archive: ZipFile | None, source: str, choice: str | int | None, wanted: Wanted
+) -> tuple[_Sheet, list[str]]:
+    tabs = {tab.name: tab for tab in book.sheets_metadata}
+    names = [name for name, tab in tabs.items() if tab.typ == type(tab.typ).WorkSheet]
+    if choice is not None:
+        choices = {str(position): name for position, name in enumerate(tabs, start=1)}
+        choices |= {match_key(name): name for name in tabs}
+        if (name := choices.get(match_key(str(choice)))) not in names:
+            problem = (
+                f"the tab {name!r} holds no cells" if name else f"there is no sheet {choice!r}"
+            )
+            raise InputError(f"{source}: {problem}. {suggestion(str(choice), names)}")
+        return _load(book, archive, str(name)), []
+    if not names:
         raise InputError(f"{source} has no sheet of cells.")
-    names = wanted.keys
-
-    def promise(sheet: Any) -> tuple[bool, int, bool, bool]:
-        rows = [cells for _, cells in take_head(_rows(sheet, source, ".")) if not is_blank(cells)]
-        named = max((len(names & set(map(match_key, cells))) for cells in rows[:30]), default=0)
-        is_table = sum(len(cells) > 1 for cells in rows) > 1
-        return sheet.sheet_state == "visible", named, is_table, bool(rows)
-
-    return max(sheets, key=promise) if len(sheets) > 1 else sheets[0]
-
-
-def _rows(sheet: Any, source: str, decimal: str) -> Iterator[Row]:
-    with _reporting_damage(source):
-        sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table
-        for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-            limits.check_limit(number, limits.MAX_ROWS, "rows")
-            cells = [_text(value, decimal) for value in values]
-            while cells and not cells[-1]:
-                cells.pop()
-            yield number, cells
+    keys, promise = wanted.keys, dict.fromkeys(names, (True, 0, False, True))
+    for name in names:
+        with suppress(InputError):  # past a limit, which matters only if this sheet is chosen
+            sheet = _load(book, archive, name)
+            rows = [cells for _, cells in take_head(sheet.records()) if cells]
+            named = max((len(keys & set(map(match_key, cells))) for cells in rows[:30]), default=0)
+            is_table = sum(any(cells[1:]) for cells in rows) > 1
+            is_visible = tabs[name].visible == type(tabs[name].visible).Visible
+            promise[name] = (is_visible, named, is_table, bool(rows))
+            if promise[name] == (True, len(keys), True, True):
+                break
+    else:
+        name = max(names, key=promise.__getitem__)
+        sheet = _load(book, archive, name)
+    note = f"Used the sheet {shown(name)}, not {listed(n for n in names if n != name)}"
+    return sheet, [Message(note, " (see ", Option("sheet"), ").")] if len(names) > 1 else []
 
 
-def _text(value: object, decimal: str) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
-    return str(value)
+def _load(book: Any, archive: ZipFile | None, name: str) -> _Sheet:
+    parts = archive.namelist() if archive else []
+    xml = _sheet_xml(archive, name) if archive and "xl/workbook.xml" in parts else b""
+    # calamine allots every cell up to the farthest one, and aborts if memory runs out.
+    height = width = 0
+    for found in re.finditer(_CELL, xml):
+        height, width = max(height, int(found[2])), max(width, _column_index(found[1]) + 1)
+    check_size(height, width)
+    read = book.get_sheet_by_name(name)
+    check_size(*(index + 1 for index in read.end or (0, 0)))
+    cells = np.array(read.to_python(skip_empty_area=False) or [[""]], dtype=object)
+    merged = (
+        _ods_merged(archive, name)
+        if archive and "content.xml" in parts
+        else read.merged_cell_ranges
+    )
+    sheet = _Sheet(cells, [area for area in merged or () if np.less(area[0], cells.shape).all()])
+    if archive and re.search(rb'<(?:\w+:)?f\b| t="e"', xml):
+        _add_formulas(sheet, xml, archive.read("xl/workbook.xml"))
+    return sheet
+
+
+def _sheet_xml(archive: ZipFile, name: str) -> bytes:
+    book, links = map(archive.read, ("xl/workbook.xml", "xl/_rels/workbook.xml.rels"))
+    tab = next(
+        t for t in ElementTree.fromstring(book).iterfind(".//{*}sheet") if t.get("name") == name
+    )
+    link = next(value for key, value in tab.items() if key.endswith("}id"))
+    target = {e.get("Id"): e.attrib["Target"] for e in ElementTree.fromstring(links)}[link]
+    return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+
+def _column_index(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
+
+
+def _add_formulas(sheet: _Sheet, xml: bytes, workbook_xml: bytes) -> None:
+    """Add what calamine shows as an empty cell or 0: errors, and formulas without a value."""
+    results: dict[int, dict[int, bytes]] = defaultdict(dict)
+    for cell in re.finditer(_CELL + rb"(.*?)</(?:\w+:)?c>", xml, re.DOTALL):
+        row, column = int(cell[2]), _column_index(cell[1])
+        value = found[1] if (found := re.search(rb"<(?:\w+:)?v>([^<]*)", cell[3])) else b""
+        if b' t="e"' in cell[0] and np.less((row - 1, column), sheet.cells.shape).all():
+            sheet.cells[row - 1, column] = (
+                value.decode() if value.endswith((b"!", b"?")) else "#N/A"
+            )
+        elif re.match(rb"\s*<(?:\w+:)?f\b", cell[3]) and not re.search(
+            rb' t="(str|inlineStr)"', cell[0]
+        ):
+            results[column][row] = value
+    # XlsxWriter stores 0 for every formula, and asks whoever opens the file to compute them.
+    is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', workbook_xml)
+    for column, values in results.items():
+        are_zeros = is_stale and set(values.values()) == {b"0"}
+        sheet.uncomputed[column] = [row for row, value in values.items() if are_zeros or not value]
+
+
+def _ods_merged(archive: ZipFile, name: str) -> list[Any]:
+    """Find the merged cells, which calamine reports for xlsx and xls alone."""
+    if b"-spanned" not in (xml := archive.read("content.xml")):
+        return []
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table")
+    merged, top = [], 0
+    for row in next(t for t in tables if t.get(f"{_ODS}name") == name).iter(f"{_ODS}table-row"):
+        left = 0
+        for cell in row:
+            corner = (
+                top + count(cell, "rows-spanned") - 1,
+                left + count(cell, "columns-spanned") - 1,
+            )
+            merged += [((top, left), corner)] * (corner != (top, left))
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+    return merged

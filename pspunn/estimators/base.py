@@ -22,6 +22,7 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import Rule
 from pspunn.model.arrays import Floats, Integers
+from pspunn.model.column_types import as_pandas
 from pspunn.model.encoding import Encoding
 from pspunn.model.fitted import Model, Network
 from pspunn.model.links import Link, probabilities
@@ -246,7 +247,7 @@ def as_floats(values: ArrayLike, what: str) -> Floats:
 
 
 def _as_frame(X: ArrayLike, estimator: BaseEstimator) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := as_pandas(X), pd.DataFrame):
         if X.empty:
             raise InputError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
         if X.columns.has_duplicates:

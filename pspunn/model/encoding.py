@@ -13,9 +13,7 @@ from pandas.api import types
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.model.arrays import Floats
-
-# Text that is mostly numbers, of more kinds than this, is a number column with a stray word.
-_MOST_NUMERIC_CATEGORIES = 10
+from pspunn.model.column_types import category_labels, holds_numbers
 
 
 @dataclass(frozen=True)
@@ -150,7 +148,7 @@ def _holds_text(name: str, series: pd.Series) -> bool:
     words = np.isnan(numbers)
     if not any(isinstance(value, str) for value in present[words]):
         return False
-    if words.mean() < 0.5 and len(np.unique(numbers[~words])) > _MOST_NUMERIC_CATEGORIES:
+    if holds_numbers(*np.unique(numbers, return_counts=True), in_file=False):
         raise InputError(
             f"Column {name!r} holds numbers, but also {present[words].iloc[0]!r} at index "
             f"{present.index[words][0]}. Replace that by NaN, or, if these are categories, "
@@ -164,7 +162,8 @@ def _describe(name: str, series: pd.Series) -> EncodedColumn:
         counts = series.value_counts()
         counts = counts[counts > 0]
         limits.check_limit(len(counts), limits.MAX_CATEGORIES, f"categories in column {name!r}")
-        counts = counts.groupby([category_text(value) for value in counts.index]).sum()
+        texts = [category_text(value) for value in counts.index]
+        counts = counts.groupby(category_labels(texts, counts.to_numpy(), in_file=False)).sum()
         return TextColumn(name, counts.idxmax(), tuple(counts.index), bool(series.isna().any()))
     numbers = _numbers(name, series)
     present = numbers[~np.isnan(numbers)]

@@ -168,7 +168,8 @@ def _load_table(
         frame = pd.concat([uci.features, _uci_target(uci, entry.target)], axis=1)
         target = frame.columns[-1] if entry.target is None else entry.target
         source = f"{_UCI} {entry.uci}"
-        return training_table_from_frame(frame, target, **choices), uci.name, source
+        table = training_table_from_frame(frame, target, declared=uci.declared, **choices)
+        return table, uci.name, source
 
     name = str(entry.embedded)
     if name not in EMBEDDED and Path(name).suffix:

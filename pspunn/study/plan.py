@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from pspunn.errors import InputError, suggestion
+from pspunn.errors import InputError, Option, respelling, respelt, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
 from pspunn.methods import LEADER
 from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
 from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
 from pspunn.study.fingerprints import own_fingerprint
 from pspunn.study.fitting import DiscreteRuns, FoldFit
-from pspunn.study.spec import MethodEntry, Spec, SpecError, in_spec_terms, noting, read_spec
+from pspunn.study.spec import MethodEntry, Spec, SpecError, noting, read_spec
 from pspunn.study.variants import reading_variants
 
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
@@ -99,18 +99,19 @@ def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None 
     datasets = []
     copies = find_copies(spec.datasets, uci_copies) if uci_copies else {}
     for entry in spec.datasets:
-        with noting(mistakes, f"data set {dataset_name(entry)!r}"):
+        with noting(mistakes, f"data set {dataset_name(entry)!r}"), respelling(Option.as_key):
             dataset = load_dataset(entry, folder, spec.folds, copies.get(entry.uci))
             if entry.shuffle_labels:
                 dataset = dataset.shuffled(_seed(spec.seed, "labels", dataset.summary.name))
-            datasets.append(dataset.with_notes(map(in_spec_terms, dataset.summary.notes)))
+            notes = (respelt(note, Option.as_key) for note in dataset.summary.notes)
+            datasets.append(dataset.with_notes(notes))
     mistakes.extend(_repeated("data sets", map(dataset_name, spec.datasets)))
     mistakes.extend(
         _repeated("methods", map(entry_name, spec.methods))
         or _repeated("methods", (entrant.summary.name for entrant in entrants))
     )
     if mistakes:
-        raise SpecError([in_spec_terms(mistake) for mistake in mistakes])
+        raise SpecError(mistakes)
     study = assemble_study(spec, folder, title, datasets, entrants)
     return replace(study, inputs=(*study.inputs, *copies.values()))
 

@@ -176,11 +176,6 @@ _CHOICES: Mapping[object, tuple[str, ...]] = {
     "task": get_args(TaskName),
     "report": get_args(Section),
 }
-_OPTIONS_AS_KEYS = {
-    r"(task|encoding|decimal) (classification|regression|cp1252|utf-16|[.,])": r'\1 = "\2"',
-    r"header (\d+)": r"header = \1",
-    rf"({'|'.join(DatasetEntry.model_fields)})\b": r"'\1'",
-}
 _WANTED = {
     "model_type": "should be a table, { key = value }",
     "dict_type": "should be a table, { key = value }",
@@ -200,13 +195,6 @@ def unreadable(path: Path, error: OSError) -> InputError:
             if names := sorted(other.name for other in path.parent.iterdir() if other.is_file()):
                 hint = " " + suggestion(path.name, names)
     return InputError(f"Cannot read {path}: {error.strerror}.{hint}")
-
-
-def in_spec_terms(message: str) -> str:
-    """Name the key of a data set where the table reader names a command-line option."""
-    for option, key in _OPTIONS_AS_KEYS.items():
-        message = re.sub(rf"(?<![\w/-])--{option}", key, message)
-    return message
 
 
 def read_spec(path: Path) -> Spec:

@@ -2,6 +2,8 @@
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pspunn.data.matching import load_prediction_table
 from pspunn.data.reading import ReadOptions
@@ -153,3 +155,23 @@ def test_only_needed_columns_must_be_there_and_others_are_carried_as_written(tmp
     assert table.kept.to_dict("list") == {"id": ["007", "012"], "size": ["1.50", "NA"]}
     assert list(table.y.fillna("gap")) == ["yes", "gap"]
     assert not table.notes
+
+
+NUMBERS = st.sampled_from(["1", "2", "3", "4", "8", "2.5", "0", "", "NA"])
+NAMES = st.sampled_from(["a", "b", "#3", "Flat 2: the old mill", "one of many words", ""])
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(NAMES, NUMBERS, NUMBERS), max_size=14), st.integers(0, 3), st.data())
+def test_each_data_row_gives_one_row(tmp_path_factory, rows, n_sums, data):
+    rows = [("Mill 1: of the town", "1", "2"), *(row for row in rows if any(row))]
+    for _ in range(n_sums):
+        sums = pd.DataFrame(rows)[[1, 2]].apply(pd.to_numeric, errors="coerce").sum()
+        rows.append((data.draw(NAMES), *map(str, sums)))
+    path = tmp_path_factory.getbasetemp() / "rows.csv"
+    separator = data.draw(st.sampled_from(",;\t"))
+    path.write_text("\n".join(map(separator.join, [("name", *TRAINING), *rows])))
+    known = Encoding.fit(pd.DataFrame(TRAINING), list(TRAINING))
+    table = load_prediction_table(path, known, True, ReadOptions(), keep=["name"])
+    assert list(table.kept["name"]) == [row[0] for row in rows]
+    assert list(table.rows) == list(range(2, len(table.X) + 2))

@@ -1,16 +1,21 @@
 """Formats, and finding the table in a file."""
 
+import bz2
+import gzip
+import lzma
 import os
+import tarfile
+import warnings
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pspunn import limits
+from pspunn import limits, read_table
+from pspunn.data import delimited
 from pspunn.data.reading import ReadOptions
 from pspunn.data.training import load_training_table
 from pspunn.errors import InputError
@@ -92,6 +97,13 @@ SAME_TABLE = {
     "R row numbers": HEADER
     + "\n"
     + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines(), 1)),
+    "commented row": CLEAN.replace("3,red", "#7,red,1\n3,red"),
+    "total right of the numbers": CLEAN + "11.25,Total,4000.75\n",
+    "preamble": "Lamp test\nData: 1 Response (y)\n4 Rows\n\nb1 = 1 0.9\n\nData: "
+    + CLEAN.replace("dark blue", '"dark blue"').replace(",", " "),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "typeset minus": CLEAN.replace("-", "\u2212"),
     "brackets": CLEAN.replace("-30.25", "(30.25)"),
     "arff": "% note\n@relation r\n@attribute mass numeric\n@attribute 'colour' {red,'dark blue'}\n"
@@ -142,13 +154,18 @@ def test_what_is_skipped_is_mentioned(load, name, note):
         (CLEAN.replace("red", "rød").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (b"\xd0\xcf\x11\xe0 old", "Save it as xlsx"),
+        (b"\xd0\xcf\x11\xe0 old", "damaged, has a password"),
         ('[{"mass": 1.5, "life": 2}]', "is JSON"),
         (pd.DataFrame(ROWS, columns=NAMES).to_html(), "is HTML"),
         ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), "only column .* --separator"),
         (b"PK\x03\x04 cut short", "damaged"),
-        (b"PAR1 cut short", "damaged"),
-        ("@relation r\n@attribute life real\n@data\n{0 1}\n", "sparse"),
+        (b"PAR1\x15 cut short", "damaged"),
+        ("256 1:4 2:8\n36 1:4 2:3\n", "LIBSVM"),
+        ("# made\n-1 qid:3 1:25 2:50\n", "LIBSVM"),
+        ("+1 3:0.5 17:1\n-1 2:1\n", "LIBSVM"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(b"PK\x03\x04"), "Unpack it first"),
+        (CLEAN.replace("red", '"', 2).replace("dark blue", '"', 1), "row 2: a quotation mark"),
         ("@relation r\n@attribute life real\n", "no @data"),
         (CLEAN.replace("life", "lifetime"), "Did you mean 'lifetime'"),
         ("name,2019,2020\na,2,3\nb,5,9\n", "--header 1"),
@@ -244,15 +261,127 @@ def test_a_row_that_may_be_a_summary_never_passes_in_silence(load):
         load(KINDS.replace("life\n", "life\nTotal,506\n"))
 
 
-def test_a_total_without_a_label_is_found_by_its_sums(load):
-    rows = "".join(f"{i}.5,{2 * i}\n" for i in range(12))
-    assert len(load(f"x,life\n{rows}72,132\n").y) == 12
-    assert len(load(f"x,life\n{rows}72,140\n").y) == 13
+def test_a_row_without_a_label_is_data_whatever_its_numbers(load):
+    table = load("n,life\n" + "".join(f"{2**i},{8 * 2**i}\n" for i in range(20)))
+    assert list(table.y) == [8 * 2**i for i in range(20)]
+    assert "Row 21 is read as data. Remove it if it is a total." in table.notes
 
 
-def test_rows_stay_in_order_across_batches(load):
-    table = load("x,life\n" + "".join(f"{i},{i}.5\n" for i in range(60_000)))
-    np.testing.assert_array_equal(table.y, np.arange(60_000) + 0.5)
+@pytest.mark.parametrize("name", ["PAR1", "BZh9", "ARROW1", "%PDF", "[mm]", "<5", "PK"])
+def test_a_header_may_start_like_another_format(load, name):
+    assert list(load(CLEAN.replace("mass", name)).X) == [name, "colour"]
+
+
+def test_times_of_day_are_not_taken_for_libsvm(load):
+    assert list(load("5 10:30 1.5\n7 11:45 2.5\n9 12:00 4\n", 3).y) == [1.5, 2.5, 4]
+
+
+@pytest.mark.parametrize(
+    "address", ["12 High St\r\nLeeds, UK", "12, High St\nLeeds", "a\n\n1,2\nb"]
+)
+def test_a_quoted_cell_may_hold_line_breaks(load, address):
+    table = load(f'address,life\n"{address}",0.9\nYork,1.5\n"{address}",2.5\n')
+    assert list(table.y) == [0.9, 1.5, 2.5]
+    assert table.X["address"][0] == " ".join(address.split())
+
+
+def test_a_row_that_may_be_commented_out_is_mentioned(load):
+    table = load(KINDS.replace("b,9", "#b,9"))
+    assert len(table.y) == 12
+    assert any(note.startswith("Read row 5 as data, in spite of") for note in table.notes)
+    assert len(load(KINDS.replace("\na", "\n#a").replace("\nb", "\n#b")).notes) == 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "target", "header"), [(8, "y", None), (8, 1, None), (8, 1, 9), (900, 1, 901)]
+)
+def test_a_table_below_a_preamble_of_prose_and_numbers(load, lines, target, header):
+    prose = ["Data: 1 Response (y)", "9 Observations", "y = b1 * x", "b1 = 5 3 4.0E+00"] * lines
+    body = "".join(f"  {i}.5E0  {i}\n" for i in range(9))
+    table = load("\n".join([*prose[:lines], "Data:  y  x", body]), target, header=header)
+    assert (table.y.name, list(table.X["x"])) == ("y", list(range(9)))
+
+
+def test_an_archive_is_read_if_it_holds_one_table(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/t.csv", CLEAN)
+        archive.writestr("__MACOSX/._t.csv", "\0")
+    assert rows_of(load_training_table(tmp_path / "t.zip", "life")) == ROWS
+    with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with tarfile.open(tmp_path / "t.tgz", "w:gz") as archive:
+        archive.add(tmp_path / "t.csv", "t.csv")
+    for name in ("t.zip", "t.tgz"):
+        with pytest.raises(InputError, match="Unpack it first"):
+            load_training_table(tmp_path / name, "life")
+
+
+LONG = [f"{i / 7!r},{10_000 + i},{'ab'[i % 2]},{i}.5" for i in range(1000)]
+LATE_LINES = [
+    "",
+    ",,,",
+    "# a, b, c, d",
+    "#1.5,10000,a,2",
+    "x,code,kind,life",
+    '1,10000,"a,\nb",2',
+    '1,10000,"a, ""b""",2',
+    '1,10000,5" pipe,2',
+    "-,10000,NA,2",
+    "#DIV/0!,10000,a,2",
+    "1,01234,a,2",
+    "oops,10000,a,2",
+    "inf,10000,a,2",
+    '"1,5",10000,a,2',
+    "1,10000,2",
+    "1,10000,a,2,3",
+    '1,10000,"a,2',
+]
+
+
+@pytest.mark.parametrize("line", LATE_LINES)
+def test_a_late_line_is_read_alike_in_blocks_and_row_by_row(load, monkeypatch, line):
+    content = "\n".join(["x,code,kind,life", *LONG[:600], line, *LONG[600:], *[",,,"] * 400])
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 300)
+    add_block, counts, outcomes = delimited.CleanCsv.add_block, [], []
+    for way in (lambda *a: counts.append(add_block(*a)) or counts[-1], lambda *_: 0):
+        monkeypatch.setattr(delimited.CleanCsv, "add_block", way)
+        try:
+            table = load(content)
+            outcomes.append((table.X.to_csv(), list(table.y), list(table.rows), table.notes))
+        except InputError as error:
+            outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]
+    assert sum(counts) > 300
+    assert isinstance(outcomes[0], tuple) or "row 602" in outcomes[0]
+
+
+def test_what_only_late_rows_show_still_counts(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("\n".join(["x,code,kind,life", *LONG, "0.1,01234,a,1"]))
+    with pytest.warns(UserWarning, match="'01234' looks like a code"):
+        frame = read_table(path)
+    assert frame["code"].iloc[-1] == "01234"
+    np.testing.assert_array_equal(frame["x"][:-1], np.arange(1000) / 7)
+    path.write_text("\n".join(["x;y", *(f"{i};{i}" for i in range(300)), "1.200;1"]))
+    with pytest.raises(InputError, match=r"could be 1\.2 or 1200\. Pass decimal=','"):
+        read_table(path)
+
+
+def test_read_table_gives_every_column_or_what_a_fit_takes(tmp_path):
+    path = tmp_path / "t.csv"
+    rows = [f"{i};0{i};2024-01-0{i};{i},5;{'aAb'[i % 3]};{i * i}" for i in range(1, 7)]
+    path.write_text("\n".join(["Title", "id;zip;day;y;kind;x", *rows]))
+    with pytest.warns(UserWarning, match=r"Skipped row 1.*\(see decimal=\.\.\.\)"):
+        frame = read_table(path, drop="x")
+    assert list(frame) == ["id", "zip", "day", "y", "kind"]
+    assert frame.iloc[2].tolist() == [3, "03", "2024-01-03", 3.5, "A"]
+    with pytest.warns(UserWarning, match="Left out 'id'"):
+        frame = read_table(path, "Y", drop=[2], text=["kind"])
+    assert frame.iloc[2].to_dict() == {"kind": "a", "x": 9, "y": 3.5}
+    path.write_text(CLEAN)
+    with warnings.catch_warnings(action="error"):
+        assert read_table(path).to_numpy().tolist() == ROWS
 
 
 def test_a_pipe_can_be_read():
@@ -261,48 +390,6 @@ def test_a_pipe_can_be_read():
     os.close(writing)
     assert rows_of(load_training_table(f"/dev/fd/{reading}", "life")) == ROWS
     os.close(reading)
-
-
-@pytest.fixture
-def workbook(tmp_path):
-    book = openpyxl.Workbook()
-    book.active.title = "Notes"
-    book.active.append(["Read me"])
-    for title, rows in (
-        ("Data", ROWS),
-        ("Faulty", [*ROWS, ["#DIV/0!", "red", 1], [5, "red", "x"]]),
-    ):
-        sheet = book.create_sheet(title)
-        for row in [["A title"], [], NAMES, *rows]:
-            sheet.append([None, *row])
-    book.save(tmp_path / "t.xlsx")
-    return tmp_path / "t.xlsx"
-
-
-def test_the_sheet_with_the_target_is_used(workbook):
-    table = load_training_table(workbook, "life")
-    assert rows_of(table) == ROWS
-    assert "Used the sheet 'Data', not 'Notes', 'Faulty' (see --sheet)." in table.notes
-
-
-def test_a_sheet_can_be_named(workbook):
-    with pytest.raises(InputError, match="row 9, column 'life'"):
-        load_training_table(workbook, "life", options=ReadOptions(sheet="faulty"))
-    table = load_training_table(workbook, "colour", drop=["life"], options=ReadOptions(sheet="3"))
-    assert "Column 'mass': spreadsheet errors count as gaps (row 8)." in table.notes
-    with pytest.raises(InputError, match="Did you mean 'Data'"):
-        load_training_table(workbook, "life", options=ReadOptions(sheet="Dat"))
-
-
-def test_a_sheets_numbers_do_not_depend_on_the_decimal_option(workbook):
-    assert rows_of(load_training_table(workbook, "life", options=ReadOptions(decimal=","))) == ROWS
-
-
-def test_parquet_keeps_its_types_and_drops_its_index(tmp_path):
-    frame = pd.DataFrame(ROWS, columns=NAMES, index=[7, 3, 9, 1])
-    frame.insert(2, "day", pd.date_range("2024-01-01", periods=4))
-    frame.to_parquet(tmp_path / "t.parquet")
-    assert rows_of(load_training_table(tmp_path / "t.parquet", "life")) == ROWS
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
@@ -327,12 +414,11 @@ def test_an_endless_line_is_refused(load):
         load("1," * limits.MAX_LINE_CHARACTERS)
 
 
-def test_a_workbook_that_unpacks_to_too_much_is_not_opened(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_WORKBOOK_TEXT_BYTES", 1000)
-    with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", "x" * 2000)
-    with pytest.raises(InputError, match="Too many bytes"):
-        load_training_table(tmp_path / "t.xlsx", "life")
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_UNPACKED_BYTES"])
+def test_a_compressed_file_is_refused_before_its_end(load, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 1000)
+    with pytest.raises(InputError, match="Too many"):
+        load(gzip.compress((CLEAN + BODY * 50_000).encode(), 1)[:-9])
 
 
 @given(

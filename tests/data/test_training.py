@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn.data.cells import parse_number
 from pspunn.data.reading import ReadOptions
+from pspunn.data.spelling import parse_number
 from pspunn.data.training import load_training_table, training_table_from_frame
 from pspunn.errors import InputError
 
@@ -69,6 +69,7 @@ def test_other_texts_are_not_numbers(text):
         (["12 kg", "3.5kg", "4 kg"], [12, 3.5, 4]),
         (["1.234", "2.345", "5"], [1.234, 2.345, 5]),
         (["1,234", "1,234,567", "5"], [1234, 1234567, 5]),
+        (["1,234", "2,345", "950"], [1234, 2345, 950]),
         (["1e-19", "2e-19", "3e-19"], [1e-19, 2e-19, 3e-19]),
         (["07", *map(str, range(95, 110))], [7, *range(95, 110)]),
     ],

@@ -21,8 +21,8 @@ ROLES = {"id": "ID", "size": "Feature", "colour": "Feature", "note": "Other", "k
 STALL, CUT_SHORT = object(), object()
 
 
-def metadata(address, roles=ROLES):
-    variables = [{"name": name, "role": role} for name, role in roles.items()]
+def metadata(address, roles=ROLES, **types):
+    variables = [{"name": n, "role": role, "type": types.get(n)} for n, role in roles.items()]
     fields = {"name": "Plants", "data_url": address, "additional_info": None, "intro_paper": None}
     return json.dumps({"status": 200, "data": {**fields, "variables": variables}})
 
@@ -105,6 +105,29 @@ def test_an_experiment_runs_ucis_iris_beside_the_embedded_one(uci, tmp_path):
     assert task.work.run(fetched.rows).measurements["test_score"] > 0.85
 
 
+def test_ucis_types_are_believed(uci, tmp_path):
+    rows = (f"{i % 3},{i % 4},{20240101 + i},{i % 2 + 1}\n" for i in range(12))
+    uci.replies[TABLE] = "zone,count,start,y\n" + "".join(rows)
+    roles = {**dict.fromkeys(["zone", "count", "start"], "Feature"), "y": "Target"}
+    types = {"zone": "Categorical", "count": "Integer", "start": "Date", "y": "Continuous"}
+    uci.replies[API] = metadata(uci.table_address, roles, **types)
+    (tmp_path / "spec.toml").write_text('datasets = [{ uci = 53 }]\nmethods = ["product-unit"]')
+    (dataset,) = load_study(tmp_path / "spec.toml").datasets
+    assert dataset.rows.X.dtypes.astype(str).to_dict() == {"zone": "category", "count": "float64"}
+    assert dataset.summary.task == "regression"
+
+
+def test_a_copy_cached_without_types_serves_until_it_can_be_renewed(uci, tmp_path):
+    (tmp_path / "cache/uci").mkdir(parents=True)
+    old = '{"name": "Old", "features": {"size": [1]}, "targets": null}'
+    (tmp_path / "cache/uci/53.json").write_text(old)
+    working, uci.replies[API] = uci.replies[API], 503
+    with pytest.warns(UserWarning, match="without UCI's types"):
+        assert fetch_uci(53).name == "Old"
+    uci.replies[API] = working
+    assert fetch_uci(53).name == "Plants"
+
+
 def test_a_label_that_pandas_takes_for_a_gap_arrives_as_one(uci):
     uci.replies[TABLE] = CSV.replace("red", "None").replace(",a,", ",NA,")
     table = fetch_uci(53)
@@ -139,6 +162,8 @@ def test_the_timeout_covers_both_requests(uci, request_path):
         (API, 503, "download failed .Service Unavailable"),
         (API, "<html>Sign in</html>", "not JSON"),
         (API, '{"status": 404}', "does not know that id"),
+        (API, '{"status": 500}', "server failed with status 500"),
+        (API, '{"status": 429, "message": "Slow down"}', "status 429 .Slow down"),
         (API, '{"status": 200}', "not in the form"),
         (API, metadata(None), "does not serve it as a table"),
         (TABLE, 500, "download failed .Internal Server Error"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pspunn import InputError
 from pspunn.study.plan import discrete_task, fit_task, load_study, planned_runs, prepare_study
 from pspunn.study.presets import paper_study
-from pspunn.study.spec import in_spec_terms, parse_spec
+from pspunn.study.spec import parse_spec
 
 EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 PLANTS = "height,width,species\n" + "".join(f"{i}.5,{i % 5}.1,{'ab'[i % 2]}\n" for i in range(12))
@@ -154,19 +154,6 @@ def test_no_two_methods_share_a_label(lab):
     path = lab.write("a.toml", spec(methods='"pspunn", { name = "PSPUNN", method = "pspunn" }'))
     labels = [entrant.summary.label for entrant in load_study(path).entrants]
     assert labels == ["PSPUNN (pspunn)", "PSPUNN"]
-
-
-@pytest.mark.parametrize(
-    ("advice", "expected"),
-    [
-        ("pass --task regression.", 'pass task = "regression".'),
-        ("--decimal , or --decimal . to", 'decimal = "," or decimal = "." to'),
-        ("Pass --header 2 if", "Pass header = 2 if"),
-        ("(see --decimal). a--text", "(see 'decimal'). a--text"),
-    ],
-)
-def test_advice_with_a_value_is_valid_toml(advice, expected):
-    assert in_spec_terms(advice) == expected
 
 
 def test_advice_on_a_table_names_keys_in_a_spec_and_options_in_compare(lab):

@@ -2,27 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
-from pspunn.text import TO_ASCII, clean, counted, listed, match_key, row_list, shown  # noqa: F401
+from pspunn.text import TO_ASCII
 
-SPREADSHEET_ERRORS = frozenset(
-    {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
-)
-_GAPS = SPREADSHEET_ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "\\n"}
+SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+_GAPS = SHEET_ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "\\n"}
 # Among words, each of these may be a category.
-_GAPS_AMONG_NUMBERS = _GAPS | {
-    "none",
-    "missing",
-    "n.a.",
-    "-nan",
-    ".",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-}
+_GAPS_AMONG_NUMBERS = _GAPS | {"none", "missing", "n.a.", "-nan", "--", *".-\u2013\u2014"}
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(
@@ -44,7 +32,7 @@ _DIGITS_WITH = {
 }
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
+_TIME = r"\d{1,4}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
 _DATE = re.compile(
     rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},?\ )?
     (?:\d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d\d){{1,2}}
@@ -56,41 +44,22 @@ _DATE = re.compile(
 
 
 class Number(NamedTuple):
-    """A number as written.
-
-    Attributes
-    ----------
-    with_point, with_comma : float or None
-        Its value if the decimal mark is a point, or a comma; None if it cannot be read so.
-    unit : str
-        A currency sign, a percent sign or a unit, or else empty.
-    """
+    """A number as written. It has no value with a decimal mark that cannot be its own."""
 
     with_point: float | None
     with_comma: float | None
-    unit: str
+    unit: str  # or a currency or percent sign, or empty
 
 
-@dataclass(frozen=True)
-class Decimal:
-    """What is known of a file's decimal mark.
-
-    Attributes
-    ----------
-    given : str or None
-        The mark that the user named.
-    seen : frozenset of str
-        The marks that numbers near the top of the file prove.
-    semicolons : bool
-        Whether cells are separated as in the countries that write decimal commas.
-    """
-
-    given: str | None = None
-    seen: frozenset[str] = frozenset()
-    semicolons: bool = False
+def cell_text(cell: object) -> str:
+    """Return a typed cell as a spreadsheet would show it in full."""
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def is_gap(text: str, *, among_numbers: bool) -> bool:
+def is_gap(text: str, *, among_numbers: bool = True) -> bool:
     """Tell whether a cleaned cell marks a missing value."""
     return text.casefold() in (_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
 
@@ -98,6 +67,16 @@ def is_gap(text: str, *, among_numbers: bool) -> bool:
 def is_date(text: str) -> bool:
     """Tell whether a cleaned cell is a date or a time of day."""
     return _DATE.fullmatch(text) is not None
+
+
+def is_value(text: str) -> bool:
+    """Tell whether a cleaned cell is a number or a date."""
+    return parse_number(text) is not None or is_date(text)
+
+
+def is_word(text: str) -> bool:
+    """Tell whether a cleaned cell is neither a value nor a gap."""
+    return not is_gap(text) and not is_value(text)
 
 
 def parse_number(text: str) -> Number | None:

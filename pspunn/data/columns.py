@@ -1,0 +1,357 @@
+"""Reading a column as numbers, categories or dates. Only text is ever guessed about."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pspunn import limits
+from pspunn.data.spelling import (
+    SHEET_ERRORS,
+    Number,
+    cell_text,
+    is_date,
+    is_gap,
+    is_word,
+    parse_number,
+    proven_marks,
+)
+from pspunn.data.table import RawColumn, RawTable
+from pspunn.errors import InputError, Message, Option
+from pspunn.model.arrays import Floats, Integers
+from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
+from pspunn.text import clean, listed, match_key, row_list, shown
+
+DATES = "dates or times"
+_ASK_FOR_MARK = Message(
+    "Pass ", Option("decimal", ","), " or ", Option("decimal", "."), " to name the decimal mark."
+)
+_DAY_AND_MONTH = re.compile(r"\b(?<![-/.:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+_MOST_UNITS = 4
+_ROWS_GLANCED_AT = 3_000
+
+
+@dataclass
+class Distinct:
+    """A column as its different cells, in order of appearance, and each row's index into them."""
+
+    table: RawTable
+    column: RawColumn
+    values: list[Any]  # typed numbers, and cleaned text for all else
+    codes: Integers
+
+    @classmethod
+    def of(cls, table: RawTable, column: RawColumn, n_rows: int | None = None) -> Self:
+        """Find the different cells of a column, or of its first rows."""
+        table.restore_text([column])
+        codes, found = pd.factorize(table.cells(column).iloc[:n_rows], use_na_sentinel=False)
+        values = [
+            "" if gap else cell if _is_number(cell) else clean(cell_text(cell))
+            for cell, gap in zip(found.tolist(), pd.isna(found), strict=True)
+        ]
+        merged, distinct = pd.factorize(np.array(values, dtype=object))
+        return cls(table, column, distinct.tolist(), merged[codes])
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each cell as text."""
+        return list(map(cell_text, self.values))
+
+    @cached_property
+    def counts(self) -> Integers:
+        """How many rows hold each cell."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
+    def present(self) -> list[int]:
+        """The cells that would be no gaps among numbers."""
+        return [index for index, text in enumerate(self.texts) if not is_gap(text)]
+
+    @cached_property
+    def numbers(self) -> dict[int, Number]:
+        """The cells that are numbers. A typed one has its value whatever the decimal mark."""
+        read = (
+            parse_number(v) if isinstance(v, str) else Number(float(v), float(v), "")
+            for v in self.values
+        )
+        return {index: number for index, number in enumerate(read) if number}
+
+    def refuse(self, index: int, *problem: str) -> InputError:
+        """Return an error about the first row that holds the cell at `index`."""
+        row = np.argmax(self.codes == index)
+        return self.table.error_at(row, self.column, shown(self.texts[index]), " ", *problem)
+
+    def note(self, *words: str | Option) -> None:
+        """Tell the user something about the column."""
+        self.table.notes.append(Message(f"Column {shown(self.column.name)}", *words))
+
+    def labelled(self, labels: list[str | None]) -> pd.Categorical:
+        """Give each row the label of its cell. None is a gap."""
+        codes, levels = pd.factorize(np.array(labels, dtype=object), sort=True)
+        return pd.Categorical.from_codes(codes[self.codes], levels)
+
+    def respellings(self, labels: list[str | None]) -> str:
+        """List the first few texts whose label is spelt otherwise, as in ``'Red' as 'red'``."""
+        pairs = zip(self.texts, labels, strict=True)
+        said = [f"{shown(text)} as {shown(new)}" for text, new in pairs if new not in (None, text)]
+        return ", ".join(said[:3]) + (", ..." if len(said) > 3 else "")
+
+
+def _is_number(cell: object) -> bool:
+    return not isinstance(cell, str | bool) and isinstance(cell, Real | Decimal)
+
+
+def as_written(table: RawTable, column: RawColumn) -> pd.Series:
+    """Return a column untouched: text as text, and typed numbers and dates as they are."""
+    table.restore_text([column])
+    cells = table.cells(column)
+    if cells.dtype.kind == "f" and (cells.abs().max() < 2**53) and not (cells % 1).any():
+        return cells.astype("Int64")  # a sheet has no integers
+    if pd.api.types.infer_dtype(cells) in ("date", "datetime"):
+        return pd.to_datetime(cells, errors="coerce")
+    is_typed = cells.dtype.kind in "iufM" or isinstance(cells.dtype, pd.StringDtype)
+    return cells if is_typed else cells.astype(object).map(cell_text, na_action="ignore")
+
+
+def glance(table: RawTable, column: RawColumn) -> str:
+    """Return what a column's first rows show it to hold, if that is dates or free text."""
+    if column.declared == "date" or column.cells.dtype.kind in "iuf":
+        return DATES if column.declared == "date" else ""
+    top = Distinct.of(table, column, _ROWS_GLANCED_AT)
+    if column.declared in (None, "text") and _holds_dates(top):
+        return DATES
+    too_many = len({match_key(text) for text in top.texts if is_word(text)}) > limits.MAX_CATEGORIES
+    return f"more than {limits.MAX_CATEGORIES:,} categories" if too_many else ""
+
+
+def read_column(
+    table: RawTable, column: RawColumn, *, as_text: bool = False, as_number: bool = False
+) -> Floats | pd.Categorical | None:
+    """Return a column as the user, its source or its cells say, or None if it holds dates."""
+    if as_text or (column.declared in ("category", "text") and not as_number):
+        return read_categories(Distinct.of(table, column), as_text or column.declared == "category")
+    if column.declared == "date" and not as_number:
+        return None
+    if as_number or column.declared or column.cells.dtype.kind in "iuf":
+        return read_numbers(table, column, table.notes)
+    distinct = Distinct.of(table, column)
+    texts = [distinct.texts[index] for index in distinct.present]
+    code = next((text for text in texts if text[0] == "0" and text[1:].isdecimal()), None)
+    few = len(texts) <= MOST_NUMERIC_CATEGORIES
+    if code and (few or len(set(map(len, texts))) == 1) and all(map(str.isalnum, texts)):
+        why = f" is read as text, as {shown(code)} looks like a code ("
+        distinct.note(why, Option("number"), " overrides this).")
+    elif _holds_numbers(distinct):
+        advice = Message(" For a column of categories, use ", Option("text"), ".")
+        return _written_numbers(distinct, table.notes, advice)
+    elif _holds_dates(distinct):
+        return None
+    else:
+        _note_numerals(distinct)
+    return read_categories(distinct, exact=False)
+
+
+def _holds_dates(distinct: Distinct) -> bool:
+    sample = distinct.present[:_ROWS_GLANCED_AT]
+    dates = [index for index in sample if is_date(distinct.texts[index])]
+    return bool(distinct.counts[dates].sum() > distinct.counts[sample].sum() / 2)
+
+
+def _holds_numbers(distinct: Distinct) -> bool:
+    numbers, present = distinct.numbers, distinct.present
+    units = {number.unit for number in numbers.values() if number.unit or any(number[:2])}
+    mixed = len(units) > 1 or len(numbers) < len(present)
+    few = len(numbers) <= MOST_NUMERIC_CATEGORIES
+    if len(units) > _MOST_UNITS or (few and mixed and any(unit.isalpha() for unit in units)):
+        # Such as 1st and 2nd, 4 and 5more, or 4WD and FWD.
+        numbers = {index: number for index, number in numbers.items() if not number.unit}
+    values = [
+        next(v for v in numbers[i][:2] if v is not None) if i in numbers else np.nan
+        for i in present
+    ]
+    return holds_numbers(np.array(values), distinct.counts[present], in_file=True)
+
+
+def _note_numerals(distinct: Distinct) -> None:
+    present, numbers = distinct.present, distinct.numbers
+    others = [index for index in present if index not in numbers or numbers[index].unit]
+    words = [distinct.texts[index] for index in others]
+    if words and 2 * distinct.counts[others].sum() <= distinct.counts[present].sum():
+        distinct.note(f" is read as text, as it mixes numbers with {listed(words, 3)}.")
+    elif len(words) > MOST_NUMERIC_CATEGORIES and all(re.search(r"(^|\W)\d", w) for w in words):
+        why = f" is read as text, as {shown(words[0])} is not a plain number."
+        distinct.note(why, " If it holds amounts, write just the numbers.")
+
+
+def read_numbers(table: RawTable, column: RawColumn, notes: list[str]) -> Floats:
+    """Return a column's numbers, with NaN for gaps, or name the first cell that is not one."""
+    if (cells := table.cells(column)).dtype.kind in "iuf":
+        values = cells.to_numpy(np.float64, na_value=np.nan)
+        if not np.isinf(values).any():
+            if table.reread and set(table.decimal or table.marks_seen) == {","}:
+                _note_mark(notes, ",")
+            return values
+    return _written_numbers(Distinct.of(table, column), notes)
+
+
+def _note_mark(notes: list[str], mark: str) -> None:
+    reading = "a decimal comma" if mark == "," else "commas between thousands"
+    notes.append(Message(f"Numbers are read with {reading} (see ", Option("decimal"), ")."))
+
+
+def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> Floats:
+    """Convert numbers with separators, signs or units."""
+    table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
+    for index in distinct.present:
+        if index not in numbers:
+            raise distinct.refuse(
+                index, "is not a number. Correct it or leave the cell empty.", advice
+            )
+    unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
+    values = np.full(len(distinct.texts), np.nan)
+    for index, number in numbers.items():
+        if (value := number.with_point if mark == "." else number.with_comma) is None:
+            problem = f"is not a number with {mark!r} as its decimal mark. Correct it. "
+            raise distinct.refuse(
+                index, *(problem.strip(),) if table.decimal else (problem, _ASK_FOR_MARK)
+            )
+        if abs(value) == np.inf:
+            raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
+        values[index] = value
+    written = "".join(text for i in numbers if isinstance(text := distinct.values[i], str))
+    if "," in written or ("." in written and mark == ","):
+        _note_mark(notes, mark)
+    table.units[distinct.column.name] = unit
+    if unit == "%":
+        values /= 100
+        notes.append(f"Column {name} holds percentages: 50% is read as 0.5.")
+    elif unit:
+        notes.append(f"Column {name} is read without its unit, {shown(unit)}.")
+    if errors := [i for i, text in enumerate(distinct.texts) if text.casefold() in SHEET_ERRORS]:
+        rows = row_list(table.rows[np.isin(distinct.codes, errors)].tolist())
+        notes.append(f"Column {name}: spreadsheet errors count as gaps ({rows}).")
+    return values[distinct.codes]
+
+
+def _common_unit(distinct: Distinct) -> str:
+    # Zero is zero in any unit, and is often written without one.
+    units = {
+        i: number.unit for i, number in distinct.numbers.items() if number.unit or any(number[:2])
+    }
+    rows_with: Counter[str] = Counter()
+    for index, unit in units.items():
+        rows_with[unit] += distinct.counts[index]
+    common = max(rows_with, key=rows_with.__getitem__, default="")
+    for index, unit in units.items():
+        if unit != common:
+            others = f"are in {shown(common)}" if common else "are plain numbers"
+            raise distinct.refuse(
+                index, f"differs from the other cells, which {others}. Write them alike."
+            )
+    return common
+
+
+def _decimal_mark(distinct: Distinct) -> str:
+    """Choose by the column, or else by the rest of the file."""
+    table, numbers = distinct.table, distinct.numbers
+    if len(proven := proven_marks(numbers.values())) == 2:
+        lead = sum((n.with_comma is None) - (n.with_point is None) for n in numbers.values())
+        return "." if lead >= 0 else ","
+    doubtful = [i for i, number in numbers.items() if number.with_point != number.with_comma]
+    known = proven or table.marks_seen
+    # One column such as "1,2" is too little to turn the 1.234 of another into a thousand.
+    has_points = any("." in distinct.texts[index] for index in doubtful)
+    if len(known) == 1 and (proven or "." in known or table.semicolons or not has_points):
+        return next(iter(known))
+    # Thousands points leave small numbers bare, as in 950 and 1.200.
+    bare = (re.fullmatch(r"-?\d+", distinct.texts[index]) for index in numbers)
+    is_plain = not (known or table.semicolons or has_points)
+    if is_plain and any(re.fullmatch(r"-?[1-9]\d\d", distinct.texts[i]) for i in numbers):
+        return "."  # 1,200 beside 950
+    points_in_doubt = bool(known) or (table.semicolons and any(bare))
+    for index in doubtful:
+        if "," in distinct.texts[index] or points_in_doubt:
+            low, high = sorted(filter(None, numbers[index][:2]), key=abs)
+            raise distinct.refuse(index, f"could be {low:g} or {high:g}. ", _ASK_FOR_MARK)
+    return "."
+
+
+def read_categories(distinct: Distinct, exact: bool) -> pd.Categorical:
+    """Return a column's categories. Unless `exact`, spellings of one label are merged."""
+    texts = distinct.texts
+    if exact:
+        return distinct.labelled([text or None for text in texts])
+    gaps = {text for text in texts if is_gap(text, among_numbers=False)}
+    others = [text for text in texts if text not in gaps]
+    # Namibia, North America or sodium, among others of their kind.
+    for code, pattern in (("NA", "(?!YES|NO$|TRUE|FALSE)[A-Z]{2,5}"), ("Na", "[A-Z][a-z]?")):
+        if code in gaps and 2 in map(len, others) and all(re.fullmatch(pattern, t) for t in others):
+            gaps.remove(code)
+            distinct.note(f": {code!r} is a label, like {listed(others[:2])}.")
+    if words := sorted(gaps - {"", "?"}):
+        distinct.note(f": {listed(words)} counts as a gap (", Option("text"), " keeps it).")
+    usual = category_labels(texts, distinct.counts, in_file=True)
+    labels = [None if text in gaps else label for text, label in zip(texts, usual, strict=True)]
+    if merged := distinct.respellings(labels):
+        distinct.note(f": read {merged} (", Option("text"), " keeps spellings apart).")
+    known = set(texts)
+    for index, text in enumerate(texts):
+        sums_group = text.endswith(" Total") and text.removesuffix(" Total") in known
+        sums_all = text.casefold() in ("total", "grand total") and len(distinct.codes) > 10
+        if text.casefold() == "subtotal" or (
+            distinct.counts[index] == 1 and (sums_group or sums_all)
+        ):
+            advice = "looks like a row of totals. Remove such rows, or name the column in "
+            raise distinct.refuse(index, Message(advice, Option("text"), " if it is a category."))
+    return distinct.labelled(labels)
+
+
+def read_dates(table: RawTable, column: RawColumn) -> pd.Series:
+    """Return a column as points in time, of which at least the order is certain."""
+    if (cells := table.cells(column)).dtype.kind in "mM":
+        return cells.dt.tz_convert(None) if hasattr(cells.dtype, "tz") else cells
+    distinct = Distinct.of(table, column)
+    texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
+    if texts.str.fullmatch(r"\d+:\d\d(:\d\d)?").all():  # durations, or times of one day
+        dates = pd.Timestamp(0) + pd.to_timedelta(
+            texts + texts.str.count(":").map({1: ":00", 2: ""})
+        )
+    elif (dates := _parsed(texts, "ISO8601")).hasnans:
+        month_first, day_first = (_parsed(_year_first(texts, day), "mixed") for day in (3, 1))
+        dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
+        dates = max(
+            (day_first, month_first) if dotted else (month_first, day_first), key=pd.Series.count
+        )
+        if (
+            not (dotted or day_first.hasnans or month_first.hasnans)
+            and (day_first.rank() != month_first.rank()).any()
+        ):
+            problem = "may have the day or the month first. Write dates as 2024-01-31."
+            raise distinct.refuse((day_first != month_first).idxmax(), problem)
+    if dates.hasnans:
+        raise distinct.refuse(
+            dates.isna().idxmax(), "is not a number or a date, such as 2024-01-31."
+        )
+    return dates.reindex(distinct.codes).reset_index(drop=True)
+
+
+def _year_first(texts: pd.Series, day_group: int) -> pd.Series:
+    def reordered(found: re.Match[str]) -> str:
+        year, month, day = found[4], found[4 - day_group], found[day_group]
+        century = "" if len(year) == 4 else "19" if year > "68" else "20"
+        # pandas would swap a month above 12 with the day.
+        return f"{century}{year}-{month:0>2}-{day:0>2}" if int(month) <= 12 else "no date"
+
+    return texts.str.replace(_DAY_AND_MONTH, reordered, regex=True)
+
+
+def _parsed(texts: pd.Series, form: str) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):
+        return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
