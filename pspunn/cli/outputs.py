@@ -4,6 +4,7 @@ import gzip
 import io
 import sys
 from collections.abc import Callable
+from datetime import datetime, time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -98,13 +99,16 @@ def _typed(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _write_workbook(xlsxwriter: Any, frame: "pd.DataFrame", stream: BinaryIO) -> None:
+    import pandas as pd
+
     if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise InputError(f"A sheet holds at most {_SHEET_ROWS - 1:,} rows. Write a .csv file.")
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
+    with xlsxwriter.Workbook(content, {"constant_memory": True, "remove_timezone": True}) as book:
         sheet = book.add_worksheet("Predictions")
         sheet.freeze_panes(1, 0)
         bold = book.add_format({"bold": True})
+        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm"))
         for column, name in enumerate(frame.columns):
             sheet.set_column(column, column, min(max(len(name) + 2, 14), 40))
             sheet.write_string(0, column, name, bold)
@@ -118,6 +122,10 @@ def _write_workbook(xlsxwriter: Any, frame: "pd.DataFrame", stream: BinaryIO) ->
                 if isinstance(cell, str):
                     if cell:
                         sheet.write_string(row, column, cell)
-                elif cell is not None and abs(cell) < float("inf"):
+                elif isinstance(cell, datetime) and cell is not pd.NaT:
+                    sheet.write_datetime(
+                        row, column, cell, day if cell.time() == time() else moment
+                    )
+                elif not pd.isna(cell) and abs(cell) < float("inf"):
                     sheet.write_number(row, column, cell)
     stream.write(content.getvalue())

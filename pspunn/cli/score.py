@@ -80,8 +80,6 @@ def _scorecard(
 
     weights = np.ones(len(y))
     if labels is None:
-        if y.dtype.kind != "f":
-            raise InputError(f"The target, {y.name!r}, holds text, but the model predicts numbers.")
         found = {"Saved model": model.predict(X), "Always these rows' mean": weights * y.mean()}
         return Scorecard(y.to_numpy(), found, weights, counts=model.loss == "poisson")
     new = sorted(set(y) - set(labels))

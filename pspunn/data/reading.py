@@ -32,7 +32,7 @@ _ARROW = rb"PAR1[\0-\x08\x0e-\x1f]|ARROW1\0"
 _WORKBOOK = b"PK\x03\x04|\xd0\xcf\x11\xe0"
 _LIBSVM = "in LIBSVM's format. Save it as CSV, by way of sklearn.datasets.load_svmlight_file"
 _OTHER_FORMATS = {
-    rb"\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[ \0]{2}": "an archive. Unpack it first",
+    rb"\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{256})\0ustar": "an archive. Unpack it first",
     rb"%PDF-\d": "a PDF document, not a table",
     rb'\{["\r\n]|\[[{\r\n]': "JSON, not a table. Save the rows as CSV",
     rb"(?i)<\?xml|<!doctype |<html[ >]|<table[ >]": "HTML or XML. Save it as CSV",

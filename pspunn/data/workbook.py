@@ -124,20 +124,21 @@ def _load(book: Any, archive: ZipFile | None, name: str) -> _Sheet:
     parts = archive.namelist() if archive else []
     xml = _sheet_xml(archive, name) if archive and "xl/workbook.xml" in parts else b""
     # calamine allots every cell up to the farthest one, and aborts if memory runs out.
-    height = width = 0
-    for found in re.finditer(_CELL, xml):
-        height, width = max(height, int(found[2])), max(width, _column_index(found[1]) + 1)
+    height, letters = 1, {b"A"}
+    for cell in re.finditer(_CELL, xml):
+        height = max(height, int(cell[2]))
+        letters.add(cell[1])
+    width = max(map(_column_number, letters))
     check_size(height, width)
     read = book.get_sheet_by_name(name)
-    check_size(*(index + 1 for index in read.end or (0, 0)))
-    cells = np.array(read.to_python(skip_empty_area=False) or [[""]], dtype=object)
-    merged = (
-        _ods_merged(archive, name)
-        if archive and "content.xml" in parts
-        else read.merged_cell_ranges
-    )
-    sheet = _Sheet(cells, [area for area in merged or () if np.less(area[0], cells.shape).all()])
-    if archive and re.search(rb'<(?:\w+:)?f\b| t="e"', xml):
+    check_size(*(size := np.add(read.end or (0, 0), 1)))
+    cells = np.full(np.maximum(size, (height, width)), "", dtype=object)
+    cells[: size[0], : size[1]] = read.to_python(skip_empty_area=False) or ""
+    merged = read.merged_cell_ranges or []
+    if archive and "content.xml" in parts:
+        merged = _ods_merged(archive.read("content.xml"), name)
+    sheet = _Sheet(cells, [area for area in merged if np.less(area[0], cells.shape).all()])
+    if archive and re.search(rb'[<:]f[ >/]| t="e"', xml):
         _add_formulas(sheet, xml, archive.read("xl/workbook.xml"))
     return sheet
 
@@ -152,24 +153,21 @@ def _sheet_xml(archive: ZipFile, name: str) -> bytes:
     return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
 
-def _column_index(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _add_formulas(sheet: _Sheet, xml: bytes, workbook_xml: bytes) -> None:
     """Add what calamine shows as an empty cell or 0: errors, and formulas without a value."""
     results: dict[int, dict[int, bytes]] = defaultdict(dict)
     for cell in re.finditer(_CELL + rb"(.*?)</(?:\w+:)?c>", xml, re.DOTALL):
-        row, column = int(cell[2]), _column_index(cell[1])
+        row, column = int(cell[2]), _column_number(cell[1]) - 1
         value = found[1] if (found := re.search(rb"<(?:\w+:)?v>([^<]*)", cell[3])) else b""
-        if b' t="e"' in cell[0] and np.less((row - 1, column), sheet.cells.shape).all():
-            sheet.cells[row - 1, column] = (
-                value.decode() if value.endswith((b"!", b"?")) else "#N/A"
-            )
-        elif re.match(rb"\s*<(?:\w+:)?f\b", cell[3]) and not re.search(
-            rb' t="(str|inlineStr)"', cell[0]
-        ):
+        if b' t="e"' in cell[0]:
+            sheet.cells[row - 1, column] = "#VALUE!"  # a gap that is mentioned, whatever the error
+        elif re.match(rb"\s*<(?:\w+:)?f\b", cell[3]) and b' t="str"' not in cell[0]:
             results[column][row] = value
+            sheet.cells[row - 1, column] = sheet.cells[row - 1, column] if value else 0.0
     # XlsxWriter stores 0 for every formula, and asks whoever opens the file to compute them.
     is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', workbook_xml)
     for column, values in results.items():
@@ -177,9 +175,9 @@ def _add_formulas(sheet: _Sheet, xml: bytes, workbook_xml: bytes) -> None:
         sheet.uncomputed[column] = [row for row, value in values.items() if are_zeros or not value]
 
 
-def _ods_merged(archive: ZipFile, name: str) -> list[Any]:
+def _ods_merged(xml: bytes, name: str) -> list[Any]:
     """Find the merged cells, which calamine reports for xlsx and xls alone."""
-    if b"-spanned" not in (xml := archive.read("content.xml")):
+    if b"-spanned" not in xml:
         return []
 
     def count(element: ElementTree.Element, what: str) -> int:

@@ -75,6 +75,14 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(run):
     assert sheet["E2"].value + sheet["F2"].value == pytest.approx(1)
 
 
+def test_a_workbook_keeps_carried_dates_and_whole_numbers(run):
+    day = pd.Timestamp("2024-01-02")
+    pd.DataFrame({"a": [2, 3], "day": [day, None], "n": [7, None]}).to_excel("t.xlsx")
+    run("predict m.json t.xlsx --keep day,n --out p.xlsx")
+    rows = list(openpyxl.load_workbook("p.xlsx").active.values)
+    assert [cells[:2] for cells in rows[1:]] == [(day, 7), (None, None)]
+
+
 def test_parquet(run):
     run("predict m.json t.csv --keep id,a --out p.parquet", NEW)
     found = pd.read_parquet("p.parquet")
@@ -132,7 +140,7 @@ def test_score_counts_a_class_that_the_model_lacks_as_an_error(run):
     [
         ("m.json", "a\n2\n", "no column 'y'"),
         ("m.json", "a,y\n2,\n3,\n", "has no values"),
-        ("m.json", "a,y\n2,big\n3,small\n", "holds text"),
+        ("m.json", "a,y\n2,big\n3,small\n", "row 2, column 'y': 'big' is not a number"),
         ("c.json", "a,kind\n2,1\n3,2\n", "but the model predicts '=high', 'low'"),
     ],
 )
