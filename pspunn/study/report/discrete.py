@@ -23,11 +23,14 @@ class Optimiser:
 
     @property
     def label(self) -> str:
-        """Its name in tables and figures."""
-        if self.kind == "random":
-            return "Random guessing"
+        """Its name in a figure, where each kind has one inertia."""
+        return f"{self.kind.capitalize()} PSO, limit {self.velocity_limit:g}"
+
+    @property
+    def full_label(self) -> str:
+        """Its name in tables."""
         inertia = "falling inertia" if self.inertia == "falling" else "inertia 1"
-        return f"{self.kind.capitalize()} PSO, limit {self.velocity_limit:g}, {inertia}"
+        return "Random guessing" if self.kind == "random" else f"{self.label}, {inertia}"
 
     @property
     def final(self) -> pd.Series:
@@ -62,7 +65,7 @@ def discrete_numbers(found: list[Optimiser]) -> pd.DataFrame:
 
 def draw_discrete(found: list[Optimiser]) -> Figure:
     """Draw the mean course of each optimiser, and where each of its runs ended."""
-    figure, grid = new_figure(1, 2, (10.4, 3.6), width_ratios=[1.25, 1])
+    figure, grid = new_figure(1, 2, (9.6, 3.6), width_ratios=[1.25, 1])
     course, ends = grid[0]
     ramp = iter(drawing.ordered_looks(sum(each.kind != "binary" for each in found)))
     looks = [drawing.Look("0.45", "X") if each.kind == "binary" else next(ramp) for each in found]
@@ -78,7 +81,7 @@ def draw_discrete(found: list[Optimiser]) -> Figure:
     course.grid(axis="y", color=drawing.GRID_COLOUR)
     ends.set(xlabel="Best fitness of each run", ylim=(len(found) - 0.5, -0.5))
     ends.set_xlim(-0.4 * _SMALLEST_STEP, 2 * max(_SMALLEST_STEP, *(o.final.max() for o in found)))
-    ends.set_yticks(range(len(found)), [drawing.label(each.label, 22) for each in found])
+    ends.set_yticks(range(len(found)), [each.label for each in found])
     ends.set_title("(b) At the end", fontsize="medium")
     ends.grid(axis="x", color=drawing.GRID_COLOUR)
     entries = [(each.label, look.style()) for each, look in zip(found, looks, strict=True)]

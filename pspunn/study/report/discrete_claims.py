@@ -92,8 +92,8 @@ def _case(number: str, first: Optimiser, second: Optimiser, n_cases: int) -> dic
     elif number == "1b" and outcome == OPEN and differ:
         outcome = FAILS
     return {
-        "first": first.label,
-        "second": second.label,
+        "first": first.full_label,
+        "second": second.full_label,
         **counts._asdict(),
         "sign_test_p": p,
         "difference": effect.mean,
@@ -124,7 +124,7 @@ def discrete_section(
 
 def _endings(found: Sequence[Optimiser]) -> ReportTable:
     numbers = pd.DataFrame(
-        (each.label, each.final.mean(), each.final.median(), (each.final <= MARGIN).mean())
+        (each.full_label, each.final.mean(), each.final.median(), (each.final <= MARGIN).mean())
         for each in found
     ).set_axis(["optimiser", "mean", "median", "share_solved"], axis=1)
     rows = [

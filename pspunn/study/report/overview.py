@@ -30,7 +30,7 @@ def opening(study: StudyRuns) -> list[Part]:
         study.controls
     )
     summary = (
-        f"This study runs {' and '.join(methods)} on "
+        f"This study runs {wording.series(methods)} on "
         f"{wording.count(len(study.datasets), 'data set')}{controls}, by {results.folds}-fold "
         f"cross-validation with {wording.count(results.repeats, 'repeat')} and seed {results.seed}."
         " A run is one fit, scored on the fold that it did not see."

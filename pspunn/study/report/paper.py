@@ -88,7 +88,8 @@ def _figure3(study: StudyRuns) -> list[Part]:
     if not found:
         return ["Figure 3 is left out: the study has no runs of the discrete problem."]
     caption = (
-        "Figure 3. Binary PSO, and hardlim PSO at each velocity limit, on De Jong's first function "
+        "Figure 3. Binary PSO at an inertia of 1, and hardlim PSO at a falling inertia and each "
+        "velocity limit, on De Jong's first function "
         f"coded in 30 bits, over {wording.count(len(found[0].final), 'run')} each. Lower is better."
         " In (b), dots are single runs and large markers their mean. The fitness axes are "
         "logarithmic above 0.0001."

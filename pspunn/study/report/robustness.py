@@ -30,11 +30,11 @@ _WORDS = {
 }
 # By the verdict on these data sets, and whether new rows would give the same one.
 _SHADES = {
-    (HOLDS, True): ("#0072B2", "Holds, and would on new rows"),
+    (HOLDS, True): ("#0072B2", "Holds, on new rows too"),
     (HOLDS, False): ("#A9D3EE", "Holds"),
     (OPEN, False): ("#EEEEEE", "Cannot tell"),
     (FAILS, False): ("#F7C59B", "Does not hold"),
-    (FAILS, True): ("#B84A00", "Does not hold, nor would on new rows"),
+    (FAILS, True): ("#B84A00", "Does not hold, nor on new rows"),
 }
 _MOST_NAMED = 3  # readings in a sentence
 
@@ -89,8 +89,8 @@ def readings_section(study: StudyRuns, first_claim: Sequence[DiscreteFinding]) -
     scope = "across the data sets" if across else "on every one of these data sets"
     parts: list[Part] = [
         Heading("Under every reading", 3),
-        f"The paper's text allows {len(readings)} readings that this study runs: every combination "
-        f"of the values of {' and '.join(readings[0].values)}. Each rival is refitted wherever a "
+        f"The study runs {len(readings)} readings of what the paper leaves open: every combination "
+        f"of the values of {wording.series(readings[0].values)}. Each rival is refitted wherever a "
         f"reading changes it or the PSPUNN that it follows. Here, to hold is to hold {scope}. "
         "Verdicts are not corrected for the number of readings.",
         " ".join([*_first_claim_sentences(first_claim), *_claim_sentences(readings)]),
@@ -130,7 +130,7 @@ def _claim_sentences(readings: Sequence[_Reading]) -> list[str]:
 
 
 def _whole_story(readings: Sequence[_Reading], across: bool) -> str:
-    claims = ", ".join(str(finding.claim.number) for finding in readings[0].findings)
+    claims = wording.series(str(finding.claim.number) for finding in readings[0].findings)
     true = [r for r in readings if in_every_case([f.overall for f in r.findings]) == HOLDS]
     if true:
         return f"Claims {claims} all hold together under: {_named(true)}."
@@ -205,10 +205,11 @@ def _draw(readings: Sequence[_Reading], first_claim: Sequence[DiscreteFinding]) 
         tick.set_fontweight("bold" if reading.is_listed else "normal")
     if inertias:
         numbers = list(dict.fromkeys(finding.number for finding in first_claim))
-        for axes, number in zip(grid[1], [*numbers, *[None] * n_claims], strict=False):
+        for axes in grid[1, len(numbers) :]:
+            axes.set_visible(False)
+        for axes, number in zip(grid[1], numbers, strict=False):
             found = [each.overall for each in first_claim if each.number == number]
             _draw_tiles(axes, f"Claim {number}", [[((each, False), each)] for each in found])
-            axes.set_visible(bool(found))
         grid[1, 0].set_yticks(range(len(inertias)), [f"Inertia: {each}" for each in inertias])
     square = {"marker": "s", "markersize": 10, "linestyle": ""}
     drawing.add_legend(figure, [(name, {"color": c, **square}) for c, name in _SHADES.values()])

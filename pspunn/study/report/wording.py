@@ -79,6 +79,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def series(words: Iterable[str]) -> str:
+    """Write words that have no comma as "a, b and c"."""
+    return " and ".join(", ".join(words).rsplit(", ", 1))
+
+
 def out_of(n: int, planned: int) -> str:
     """Write a number of runs, and the number planned if that is more."""
     return f"{n} of {planned}" if n < planned else str(n)

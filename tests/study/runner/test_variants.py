@@ -1,5 +1,7 @@
+import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from pspunn import load_results
@@ -55,3 +57,16 @@ def test_a_mistake_is_named(lab, old, new, message):
 def test_the_study_of_optimisers_differs_in_nothing_else(lab):
     study = load_study(EXPERIMENTS / "optimisers.toml")
     assert {key for entrant in study.entrants for key in entrant.params} == {"optimizer"}
+
+
+def test_the_how_to_leads_from_an_optimiser_to_a_figure_and_a_table(lab):
+    page = (EXPERIMENTS.parent / "docs/add-a-method.md").read_text("utf-8")
+    ours, spec, libraries = re.findall(r"```(?:python|toml)\n(.*?)```", page, re.S)[:3]
+    lab.write("ideas.py", ours + libraries)
+    more = '{ method = "pspunn", params = { optimizer = "ideas:scipy_de" } },\n]'
+    spec = spec.replace("\n]", more).replace("repeats = 5", "folds = 2").replace(', "wine"', "")
+    spec = spec.replace("params = {", 'params = { max_iter = 6, fitness = "ideas:log_fitness",')
+    assert lab.run(spec, report=True) == 0
+    assert "Climber & " in Path("out/tables/fitness.tex").read_text("utf-8")
+    last = pd.read_csv("out/figures/curves.csv").groupby("method").evaluations.max()
+    assert last.to_dict() == {"Swarm": 60, "Climber": 51, "pspunn": 60}
