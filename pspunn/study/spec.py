@@ -165,6 +165,12 @@ class Spec(_Form):
     discrete: DiscreteEntry | None = None
     readings: ReadingsEntry | None = None
 
+    @model_validator(mode="after")
+    def _check_readings(self) -> Self:
+        if self.readings and "claims" not in self.report:
+            raise ValueError('the table [readings] needs report = ["claims"], which shows them')
+        return self
+
 
 _FORMS: Mapping[object, type[_Form]] = {
     "datasets": DatasetEntry,

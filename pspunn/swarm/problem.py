@@ -1,8 +1,9 @@
 """What an optimiser is given: a fitness to minimise, within a budget of evaluations."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,6 +51,16 @@ class Problem:
         self._budget = budget
         self._evaluations = 0
         self._best: tuple[Floats | None, float] = None, np.inf
+        self._lock = threading.Lock()  # the objective has one working memory, and frees the GIL
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # some libraries copy their objective, and a copy would keep its own count
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError(
+            "A problem cannot be sent to another process, where its evaluations would be lost. "
+            "Give problem.evaluate a whole batch instead."
+        )
 
     @property
     def budget(self) -> int:
@@ -104,6 +115,11 @@ class Problem:
                 "problem.evaluate was given a position with NaN, or with a number beyond "
                 f"{_LARGEST_COMPONENT:g}. The optimizer may have diverged."
             )
+        with self._lock:
+            values = self._score(batch, to_beat)
+        return float(values[0]) if is_single else values
+
+    def _score(self, batch: Floats, to_beat: ArrayLike) -> Floats:
         ceilings = np.empty(len(batch))
         # The best position must have its true fitness, whatever the optimiser asks for.
         np.maximum(to_beat, self._best[1], out=ceilings)
@@ -114,7 +130,7 @@ class Problem:
             self._best = batch[best], float(values[best])
         if n < len(batch):
             raise BudgetSpentError
-        return float(values[0]) if is_single else values
+        return values
 
 
 Optimizer = Callable[[Problem, np.random.Generator], object]

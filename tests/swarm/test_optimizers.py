@@ -1,3 +1,8 @@
+import copy
+import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -85,9 +90,22 @@ def test_the_best_position_is_safe_from_the_optimizer():
     assert problem.best_position.tolist() == [0, 0]
 
 
+def test_threads_and_copies_share_one_count():
+    def slow(positions, _):
+        time.sleep(0.002)
+        return sphere(positions)
+
+    problem = Problem(slow, 2, 3, 1)
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(6):
+            pool.submit(copy.deepcopy(problem.evaluate), np.zeros(2))
+    assert problem.evaluations == 3
+
+
 @pytest.mark.parametrize(
     ("optimizer", "message"),
     [
+        (lambda problem, rng: pickle.dumps(problem.evaluate), "another process"),
         (lambda problem, rng: None, "without calling problem.evaluate"),
         (lambda problem, rng: problem.evaluate(np.ones((5, 3))), r"shape \(n, 5\)"),
         (lambda problem, rng: problem.evaluate(np.full(5, np.nan)), "NaN"),

@@ -10,6 +10,7 @@ from pspunn.study.plan import load_study
 EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 SPEC = """
     folds = 2
+    report = ["claims"]
     datasets = ["iris", { embedded = "iris", shuffle_labels = true, methods = ["pspunn"] }]
     methods = [
       { method = "cascade", params = { max_hidden = 2, max_epochs = 5 } },
@@ -46,6 +47,7 @@ def test_a_reading_refits_what_it_changes_and_rivals_follow_its_own_pspunn(lab):
         ('method = "pspunn",', 'method = "pspunn", name = "p",', "needs the method 'pspunn'"),
         ('method = "cascade",', 'method = "cascade", name = "c",', "has the parameter 'scaling'"),
         ('methods = ["pspunn"]', 'methods = ["pspun"]', "Did you mean 'pspunn'?"),
+        ('["claims"]', "[]", 'needs report = ["claims"]'),
         ("scaling =", "scalling =", "Did you mean 'scaling'?"),
     ],
 )
