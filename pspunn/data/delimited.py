@@ -10,7 +10,7 @@ import re
 import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -31,6 +31,7 @@ _LINES_SEARCHED = 10_000  # for the separator, past blank lines and comments
 _TOP_BYTES = 500_000
 _BLOCK_CHARACTERS = 1 << 16
 _USUAL_GAPS = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
+_SURELY_TEXT = re.compile(r"(?i)(?!true$|false$|inf)([^\W\d]|\d+[-/:]\d)")
 _FEW = 10
 # pandas rounds some numbers wrongly before 3.1, which deprecates the cure.
 _VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -116,21 +117,24 @@ class CleanCsv:
         """Return each column as numbers if all its cells are plain ones, and else as text."""
         mark = mark or "\1"  # while it is in doubt, only whole numbers are plain
         plain = re.compile(rf"(?i)[+-]?(\d*[{mark}]\d*|0|[1-9]\d*)(e[+-]?\d+)?")
-        tops = [{c for c in cells if not is_gap(c)} for cells in zip_longest(*sample, fillvalue="")]
-        numbers = {
-            i for i, top in enumerate(tops[: self.width]) if top and all(map(plain.fullmatch, top))
-        }
-        whole = {i: set(map(len, tops[i])) for i in numbers if "".join(tops[i]).isdecimal()}
+        tops = [
+            {c for r in sample for c in r[i : i + 1] if not is_gap(c)} for i in range(self.width)
+        ]
+        numbers = {i for i, top in enumerate(tops) if top and all(map(plain.fullmatch, top))}
+        whole = {i for i in numbers if "".join(tops[i]).isdecimal()}
         if len(labels := {i for i in whole if len(tops[i]) <= _FEW}) <= _FEW:
             numbers -= labels  # their text may be wanted, and a second pass costs more
-        texts = {i: str for i in range(self.width) if i not in numbers}
+        # pandas reads text faster if it is left to see that for itself.
+        words = {i for i, top in enumerate(tops) if any(map(_SURELY_TEXT.match, top))}
+        forced = dict.fromkeys(set(range(self.width)) - numbers - words, str)
         gaps = dict.fromkeys(numbers, _USUAL_GAPS)
-        columns = dict(self._parse(dtype=texts, na_values=gaps, decimal=mark, **_EXACTLY).items())
+        columns = dict(self._parse(dtype=forced, na_values=gaps, decimal=mark, **_EXACTLY).items())
         odd = {i for i in numbers if columns[i].dtype.kind not in "if"}
-        for index in (whole.keys() & numbers) - odd:
+        odd |= {i for i in words if pd.api.types.infer_dtype(columns[i]) != "string"}
+        for index in (whole & numbers) - odd:
             # Among codes of one length, a shorter number may have lost its leading zero.
-            length, *others = whole[index]
-            if not others and length > 1 and columns[index].min() < 10.0 ** min(length - 1, 18):
+            length, *others = set(map(len, tops[index]))
+            if not others and length > 1 and columns[index].min() < 10 ** min(length - 1, 18):
                 odd.add(index)
         return list((columns | dict(self.texts(sorted(odd)).items() if odd else ())).values())
 

@@ -392,7 +392,7 @@ def _sums_up(table: RawTable, column: RawColumn, is_total: bool) -> bool:
     last, above = values[-1], values[:-1][~np.isnan(values[:-1])]
     # A mean is often shown with few digits.
     rounding = (
-        0 if is_total else 0.5 / 10 ** len(np.format_float_positional(last).partition(".")[2])
+        0 if is_total else 0.5 * 0.1 ** len(np.format_float_positional(last).partition(".")[2])
     )
     summary = above.sum() / (1 if is_total else len(above) or 1)
     return bool(np.count_nonzero(above) > 1 and np.isclose(last, summary, rtol=1e-3, atol=rounding))

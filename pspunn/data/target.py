@@ -102,16 +102,11 @@ def read_role(
     if role == "group":
         exact = as_text or column.declared == "category"
         values = pd.Series(read_categories(Distinct.of(table, column), exact))
-    elif role == "time":
-        is_dates = glance(table, column) or not Distinct.of(table, column, 100).numbers
-        values = (
-            read_dates(table, column)
-            if is_dates
-            else pd.Series(read_numbers(table, column, table.notes))
-        )
+    elif role == "time" and glance(table, column) == DATES:
+        values = read_dates(table, column)
     else:
         values = pd.Series(read_numbers(table, column, table.notes))
-        if (negative := kept & (values < 0)).any():
+        if role == "weight" and (negative := kept & (values < 0)).any():
             raise table.error_at(negative.argmax(), column, "a weight cannot be negative.")
     if (gaps := kept & values.isna()).any():
         problem = f"the {role} is missing. Fill it in, or remove the row."

@@ -102,20 +102,18 @@ def _choose_sheet(
         return _load(book, archive, str(name)), []
     if not names:
         raise InputError(f"{source} has no sheet of cells.")
-    keys, promise = wanted.keys, dict.fromkeys(names, (True, 0, False, True))
+    keys, promise, sheets = wanted.keys, dict.fromkeys(names, (True, 0, False, True)), {}
     for name in names:
         with suppress(InputError):  # past a limit, which matters only if this sheet is chosen
-            sheet = _load(book, archive, name)
-            rows = [cells for _, cells in take_head(sheet.records()) if cells]
+            sheets = {name: _load(book, archive, name)}
+            rows = [cells for _, cells in take_head(sheets[name].records()) if cells]
             named = max((len(keys & set(map(match_key, cells))) for cells in rows[:30]), default=0)
-            is_table = sum(any(cells[1:]) for cells in rows) > 1
             is_visible = tabs[name].visible == type(tabs[name].visible).Visible
-            promise[name] = (is_visible, named, is_table, bool(rows))
-            if promise[name] == (True, len(keys), True, True):
-                break
-    else:
-        name = max(names, key=promise.__getitem__)
-        sheet = _load(book, archive, name)
+            promise[name] = is_visible, named, sum(any(cells[1:]) for cells in rows) > 1, bool(rows)
+        if promise[name] == (True, len(keys), True, True):
+            break
+    name = max(names, key=promise.__getitem__)
+    sheet = sheets.get(name) or _load(book, archive, name)
     note = f"Used the sheet {shown(name)}, not {listed(n for n in names if n != name)}"
     return sheet, [Message(note, " (see ", Option("sheet"), ").")] if len(names) > 1 else []
 
