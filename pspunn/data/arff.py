@@ -37,6 +37,7 @@ def arff_table(lines: Lines) -> RawTable:
     columns, zeros, is_bare = _declarations(lines)
     lines.read_all(width := len(columns), lines.number)
     store, numbers, sample = CleanCsv(width + 1), array("q"), list[list[str]]()
+    is_weighted = False
     for line in lines:
         if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
             continue
@@ -57,20 +58,18 @@ def arff_table(lines: Lines) -> RawTable:
                 f"{lines.source}, row {lines.number} has {counted(len(tokens), 'value')}, but the "
                 f"file declares {counted(width, 'attribute')}."
             )
-        store.add([cells := [*map(_value, tokens), weight]])
+        store.add([cells := [*map(_value, tokens), weight or "1"]])
+        is_weighted |= bool(weight)
         sample += [cells] * (len(sample) < HEAD_ROWS)
         numbers.append(lines.number)
     *cells_of, weights = store.cells(sample, ".")
     for column, own in zip(columns, cells_of, strict=True):
         column.cells = own
-    if (weights := weights.replace("", None)).notna().any():
+    if is_weighted:
         advice = Message("the weights of the rows (", Option("weight"), " uses them)")
-        columns.append(
-            RawColumn("row weight", weights.fillna(1), "real", advice, has_position=False)
-        )
-    table = RawTable(
-        lines.source, columns, np.array(numbers, np.intp), decimal=".", reread=store.texts
-    )
+        columns.append(RawColumn("row weight", weights, "real", advice, has_position=False))
+    rows = np.array(numbers, np.intp)
+    table = RawTable(lines.source, columns, rows, decimal=".", reread=store.texts)
     table.restore_text(column for column in columns if column.declared in ("category", "date"))
     return table
 

@@ -13,16 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
-from pspunn.data.spelling import (
-    SHEET_ERRORS,
-    Number,
-    cell_text,
-    is_date,
-    is_gap,
-    is_word,
-    parse_number,
-    proven_marks,
-)
+from pspunn.data import spelling
+from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
 from pspunn.model.arrays import Floats, Integers
@@ -30,9 +22,8 @@ from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, 
 from pspunn.text import clean, listed, match_key, row_list, shown
 
 DATES = "dates or times"
-_ASK_FOR_MARK = Message(
-    "Pass ", Option("decimal", ","), " or ", Option("decimal", "."), " to name the decimal mark."
-)
+_MARKS = Option("decimal", ","), " or ", Option("decimal", ".")
+_ASK_FOR_MARK = Message(" Pass ", *_MARKS, " to name the decimal mark.")
 _DAY_AND_MONTH = re.compile(r"\b(?<![-/.:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _MOST_UNITS = 4
 _ROWS_GLANCED_AT = 3_000
@@ -77,11 +68,13 @@ class Distinct:
     @cached_property
     def numbers(self) -> dict[int, Number]:
         """The cells that are numbers. A typed one has its value whatever the decimal mark."""
-        read = (
-            parse_number(v) if isinstance(v, str) else Number(float(v), float(v), "")
-            for v in self.values
-        )
+        read = [parse_number(v) if isinstance(v, str) else Number(v, v, "") for v in self.values]
         return {index: number for index, number in enumerate(read) if number}
+
+    @cached_property
+    def units(self) -> dict[int, str]:
+        """The unit of each number but a bare zero, which is zero in any unit."""
+        return {i: n.unit for i, n in self.numbers.items() if n.unit or any(n[:2])}
 
     def refuse(self, index: int, *problem: str) -> InputError:
         """Return an error about the first row that holds the cell at `index`."""
@@ -165,18 +158,14 @@ def _holds_dates(distinct: Distinct) -> bool:
 
 
 def _holds_numbers(distinct: Distinct) -> bool:
-    numbers, present = distinct.numbers, distinct.present
-    units = {number.unit for number in numbers.values() if number.unit or any(number[:2])}
+    numbers, present, units = distinct.numbers, distinct.present, set(distinct.units.values())
     mixed = len(units) > 1 or len(numbers) < len(present)
     few = len(numbers) <= MOST_NUMERIC_CATEGORIES
     if len(units) > _MOST_UNITS or (few and mixed and any(unit.isalpha() for unit in units)):
         # Such as 1st and 2nd, 4 and 5more, or 4WD and FWD.
         numbers = {index: number for index, number in numbers.items() if not number.unit}
-    values = [
-        next(v for v in numbers[i][:2] if v is not None) if i in numbers else np.nan
-        for i in present
-    ]
-    return holds_numbers(np.array(values), distinct.counts[present], in_file=True)
+    values = [numbers[i][0] or numbers[i][1] or 0 if i in numbers else np.nan for i in present]
+    return holds_numbers(np.array(values, float), distinct.counts[present], in_file=True)
 
 
 def _note_numerals(distinct: Distinct) -> None:
@@ -211,17 +200,14 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
     for index in distinct.present:
         if index not in numbers:
-            raise distinct.refuse(
-                index, "is not a number. Correct it or leave the cell empty.", advice
-            )
+            problem = "is not a number. Correct it or leave the cell empty."
+            raise distinct.refuse(index, problem, advice)
     unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
     values = np.full(len(distinct.texts), np.nan)
     for index, number in numbers.items():
         if (value := number.with_point if mark == "." else number.with_comma) is None:
-            problem = f"is not a number with {mark!r} as its decimal mark. Correct it. "
-            raise distinct.refuse(
-                index, *(problem.strip(),) if table.decimal else (problem, _ASK_FOR_MARK)
-            )
+            problem = f"is not a number with {mark!r} as its decimal mark. Correct it."
+            raise distinct.refuse(index, problem, "" if table.decimal else _ASK_FOR_MARK)
         if abs(value) == np.inf:
             raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
         values[index] = value
@@ -234,34 +220,28 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
         notes.append(f"Column {name} holds percentages: 50% is read as 0.5.")
     elif unit:
         notes.append(f"Column {name} is read without its unit, {shown(unit)}.")
-    if errors := [i for i, text in enumerate(distinct.texts) if text.casefold() in SHEET_ERRORS]:
+    if errors := [i for i, text in enumerate(distinct.texts) if text.casefold() in spelling.ERRORS]:
         rows = row_list(table.rows[np.isin(distinct.codes, errors)].tolist())
         notes.append(f"Column {name}: spreadsheet errors count as gaps ({rows}).")
     return values[distinct.codes]
 
 
 def _common_unit(distinct: Distinct) -> str:
-    # Zero is zero in any unit, and is often written without one.
-    units = {
-        i: number.unit for i, number in distinct.numbers.items() if number.unit or any(number[:2])
-    }
+    units = distinct.units
     rows_with: Counter[str] = Counter()
     for index, unit in units.items():
         rows_with[unit] += distinct.counts[index]
     common = max(rows_with, key=rows_with.__getitem__, default="")
-    for index, unit in units.items():
-        if unit != common:
-            others = f"are in {shown(common)}" if common else "are plain numbers"
-            raise distinct.refuse(
-                index, f"differs from the other cells, which {others}. Write them alike."
-            )
+    for index in (index for index, unit in units.items() if unit != common):
+        others = f"which are in {shown(common)}" if common else "which are plain numbers"
+        raise distinct.refuse(index, f"differs from the other cells, {others}. Write them alike.")
     return common
 
 
 def _decimal_mark(distinct: Distinct) -> str:
     """Choose by the column, or else by the rest of the file."""
     table, numbers = distinct.table, distinct.numbers
-    if len(proven := proven_marks(numbers.values())) == 2:
+    if len(proven := spelling.proven_marks(numbers.values())) == 2:
         lead = sum((n.with_comma is None) - (n.with_point is None) for n in numbers.values())
         return "." if lead >= 0 else ","
     doubtful = [i for i, number in numbers.items() if number.with_point != number.with_comma]
@@ -279,7 +259,7 @@ def _decimal_mark(distinct: Distinct) -> str:
     for index in doubtful:
         if "," in distinct.texts[index] or points_in_doubt:
             low, high = sorted(filter(None, numbers[index][:2]), key=abs)
-            raise distinct.refuse(index, f"could be {low:g} or {high:g}. ", _ASK_FOR_MARK)
+            raise distinct.refuse(index, f"could be {low:g} or {high:g}.", _ASK_FOR_MARK)
     return "."
 
 
@@ -305,9 +285,8 @@ def read_categories(distinct: Distinct, exact: bool) -> pd.Categorical:
     for index, text in enumerate(texts):
         sums_group = text.endswith(" Total") and text.removesuffix(" Total") in known
         sums_all = text.casefold() in ("total", "grand total") and len(distinct.codes) > 10
-        if text.casefold() == "subtotal" or (
-            distinct.counts[index] == 1 and (sums_group or sums_all)
-        ):
+        is_once = distinct.counts[index] == 1
+        if text.casefold() == "subtotal" or (is_once and (sums_group or sums_all)):
             advice = "looks like a row of totals. Remove such rows, or name the column in "
             raise distinct.refuse(index, Message(advice, Option("text"), " if it is a category."))
     return distinct.labelled(labels)
@@ -320,25 +299,18 @@ def read_dates(table: RawTable, column: RawColumn) -> pd.Series:
     distinct = Distinct.of(table, column)
     texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
     if texts.str.fullmatch(r"\d+:\d\d(:\d\d)?").all():  # durations, or times of one day
-        dates = pd.Timestamp(0) + pd.to_timedelta(
-            texts + texts.str.count(":").map({1: ":00", 2: ""})
-        )
+        with_seconds = texts.where(texts.str.count(":") == 2, texts + ":00")
+        dates = pd.Timestamp(0) + pd.to_timedelta(with_seconds)
     elif (dates := _parsed(texts, "ISO8601")).hasnans:
         month_first, day_first = (_parsed(_year_first(texts, day), "mixed") for day in (3, 1))
         dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
-        dates = max(
-            (day_first, month_first) if dotted else (month_first, day_first), key=pd.Series.count
-        )
-        if (
-            not (dotted or day_first.hasnans or month_first.hasnans)
-            and (day_first.rank() != month_first.rank()).any()
-        ):
+        lead = day_first.count() - month_first.count() or dotted
+        dates = day_first if lead > 0 else month_first
+        if not lead and not day_first.rank().equals(month_first.rank()):
             problem = "may have the day or the month first. Write dates as 2024-01-31."
             raise distinct.refuse((day_first != month_first).idxmax(), problem)
     if dates.hasnans:
-        raise distinct.refuse(
-            dates.isna().idxmax(), "is not a number or a date, such as 2024-01-31."
-        )
+        raise distinct.refuse(dates.isna().idxmax(), "is not a date, such as 2024-01-31.")
     return dates.reindex(distinct.codes).reset_index(drop=True)
 
 

@@ -337,7 +337,8 @@ class _Top:
         over = self._over_numbers(cells)
         own = set(enumerate(cells)) - set(enumerate(header))  # a merged name spans both rows
         recurs = any(self.occurrences[pair] > 1 for pair in own if pair[1] != "-")
-        if recurs or not own or is_comment(cells) or any(map(is_value, over)):
+        has_values = any(is_value(cell.lstrip("<>~= ")) for cell in over)  # as <0.1 is
+        if recurs or has_values or not own or is_comment(cells):
             return False
         words = [cell for cell in over if is_word(cell)]
         dashes = sum(self.occurrences[i, "-"] == 1 for i in self.number_columns if (i, "-") in own)

@@ -50,54 +50,43 @@ def load_prediction_table(
     `target` is read as numbers, or else spelt as a classifier's `classes`.
     """
     names = tuple(column.name for column in known.columns)
-    used = {
-        names[i]: known.columns[i]
-        for i in (range(len(names)) if needed is None else sorted(needed))
-    }
+    used = {c.name: c for i, c in enumerate(known.columns) if needed is None or i in needed}
     # A model fitted on a file without a header knows where each column stood.
     numbered = [int(name[3:]) - 1 for name in names if re.fullmatch(r"col[1-9]\d{0,3}", name)]
     positions = numbered if named else list(range(len(names)))
     has_names = len(positions) < len(names)
     table = open_table(path, options, Wanted(names, headerless=not has_names))
     if has_names or (table.has_header and all(map(table.named, used))):
-        columns = dict(zip(used, _by_name(table, tuple(used), names), strict=True))
+        columns = dict(zip(used, _by_name(table, used, names), strict=True))
     else:
         columns = dict(zip(names, _by_position(table, known, positions), strict=True))
     carried = table.find_all(keep)
     table.restore_text(columns[n] for n, c in used.items() if isinstance(c, encoding.TextColumn))
     values = {name: _read(table, columns[name], own, table.notes) for name, own in used.items()}
-    X = pd.DataFrame(
-        {name: values.get(name, np.nan) for name in names}, range(len(table.rows)), copy=False
-    )
+    X = pd.DataFrame(dict.fromkeys(names, np.nan) | values, range(len(table.rows)), copy=False)
     if gaps := [name for name in used if X[name].hasnans]:
-        table.notes.append(
-            f"Gaps in {listed(gaps)} count as the training median or most frequent category."
-        )
+        note = f"Gaps in {listed(gaps)} count as the training median or most frequent category."
+        table.notes.append(note)
     if len(X) > 1 and (empty := [name for name in gaps if X[name].isna().all()]):
         table.notes.append(f"No row has a value in {listed(empty)}. Check that none were lost.")
-    y = None
-    if target is not None:
-        column = table.find(target)
-        truth = (
-            _as_levels(Distinct.of(table, column), list(map(str, classes)), [])
-            if classes
-            else read_numbers(table, column, table.notes)
-        )
-        y = pd.Series(np.asarray(truth), name=column.name)
+    y, column = None, None if target is None else table.find(target)
+    if column and classes:
+        labels = _as_levels(Distinct.of(table, column), classes, [])
+        y = pd.Series(labels, dtype=object, name=column.name)
+    elif column:
+        y = pd.Series(read_numbers(table, column, table.notes), name=column.name)
     table.restore_text(carried)
     kept = pd.DataFrame({column.name: as_written(table, column) for column in carried}, X.index)
     return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, table.rows)
 
 
-def _by_name(
-    table: RawTable, names: tuple[str, ...], all_names: tuple[str, ...]
-) -> list[RawColumn]:
+def _by_name(table: RawTable, names: Collection[str], every: Collection[str]) -> list[RawColumn]:
     if names and not table.has_header:
         problem = f"{table.source} seems to have no header, but the model finds its columns by name"
         advice = f": {listed(names)}. Add a row of names, or point to it with "
         raise InputError(Message(problem, advice, Option("header"), "."))
     exact = {column.name: column for column in table.columns}
-    cleaned = set(map(clean, all_names))
+    cleaned = set(map(clean, every))
     # With T and t in the model, a file's t must not stand in for both.
     spare = [column for column in table.columns if column.name not in cleaned]
     found = {
@@ -143,24 +132,20 @@ def _by_position(
 
     @cache
     def misfit(model_index: int, position: int) -> float:
-        return _misfit(table, table.columns[position], known.columns[model_index])
+        """Return the share of a column's values that are unlike those seen in training."""
+        try:
+            values = _read(table, table.columns[position], own := known.columns[model_index], [])
+        except InputError:
+            return 1.0
+        if isinstance(own, encoding.TextColumn):
+            return float(np.mean(~(pd.isna(values) | pd.Series(values).isin(own.levels))))
+        return float(np.mean((values < own.low) | (values > own.high)))
 
     best = layouts[0]
     if len(set(map(tuple, layouts))) > 1:
         best = min(layouts, key=lambda layout: sum(map(misfit, range(len(layout)), layout)))
     table.notes.append(f"Matched columns by position: {listed((i + 1 for i in best), 12)}.")
     return [table.columns[position] for position in best]
-
-
-def _misfit(table: RawTable, column: RawColumn, model_column: encoding.EncodedColumn) -> float:
-    """Return the share of a column's values that are unlike those seen in training."""
-    try:
-        values = _read(table, column, model_column, [])
-    except InputError:
-        return 1.0
-    if isinstance(model_column, encoding.TextColumn):
-        return float(np.mean(~(pd.isna(values) | pd.Series(values).isin(model_column.levels))))
-    return float(np.mean((values < model_column.low) | (values > model_column.high)))
 
 
 def _read(

@@ -98,10 +98,11 @@ def _from_text(
         problem = f" {options.encoding!r} is not a known text encoding."
         raise InputError(Message(Option("encoding"), problem)) from error
     try:
-        lines = Lines(text, source, is_packed, options.header or 0)
-        if any(re.match(r"(?i)\s*@(relation|attribute)\s", line) for line in lines.begun):
-            return arff_table(lines)
-        return delimited_table(lines, options, wanted)
+        with text:
+            lines = Lines(text, source, is_packed, options.header or 0)
+            if any(re.match(r"(?i)\s*@(relation|attribute)\s", line) for line in lines.begun):
+                return arff_table(lines)
+            return delimited_table(lines, options, wanted)
     except UnicodeError as error:
         problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
         usual = Option("encoding", "cp1252"), " (Excel's CSV on Windows) or "
@@ -118,39 +119,35 @@ def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:
 def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
     """Read a Parquet or an Arrow file, unless it turns out to be past the limits."""
     arrow = import_extra("pyarrow", "parquet", "Reading Parquet and Arrow")
+    parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet and Arrow")
     try:
         if is_parquet:
-            parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
             file = parquet.ParquetFile(stream, pre_buffer=False)
-            check_size(file.metadata.num_rows, len(file.schema_arrow))
+            check_size(file.metadata.num_rows, len(schema := file.schema_arrow))
             data = file.read(use_threads=False)
             # Numbered categories come back as plain numbers, but the writer's schema has them.
-            stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
-            schema = (
-                arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(stored)))
-                if stored
-                else data.schema
-            )
+            if stored := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+                schema = arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(stored)))
         else:
             file, batches = arrow.ipc.open_file(stream), []
             for index in range(file.num_record_batches):
                 batches.append(file.get_batch(index))
                 check_size(sum(map(len, batches)), len(file.schema))
-            data, schema = arrow.Table.from_batches(batches, file.schema), file.schema
-    except MemoryError:
+            data = arrow.Table.from_batches(batches, schema := file.schema)
+        index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
+        index_names = {clean(name) for name in index_names if isinstance(name, str)}
+        categories = {field.name for field in schema if arrow.types.is_dictionary(field.type)}
+        columns = [
+            _column(name, cells.to_pandas(), "category" if name in categories else None)
+            for name, cells in zip(data.column_names, data.columns, strict=True)
+            if not name.startswith("__index_level_")  # pandas' name for an index without one
+        ]
+    except (InputError, MemoryError):
         raise
-    except (arrow.ArrowException, OSError) as error:
+    except (arrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{source} is a damaged Parquet or Arrow file: {error}") from error
-    categories = {field.name for field in schema if arrow.types.is_dictionary(field.type)}
-    index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
-    columns = []
-    for name, cells in zip(data.column_names, data.columns, strict=True):
-        if not name.startswith("__index_level_"):  # pandas' name for an index without one
-            columns.append(
-                _column(name, cells.to_pandas(), "category" if name in categories else None)
-            )
-            if name in index_names:
-                columns[-1].aside, columns[-1].has_position = "the frame's index", False
+    for column in (column for column in columns if column.written_name in index_names):
+        column.aside, column.has_position = "the frame's index", False
     columns.sort(key=lambda column: not column.has_position)
     return RawTable(source, columns, np.arange(data.num_rows) + 1)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pspunn.text import TO_ASCII
 
-SHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
-_GAPS = SHEET_ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "\\n"}
+ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+_GAPS = ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "\\n"}
 # Among words, each of these may be a category.
 _GAPS_AMONG_NUMBERS = _GAPS | {"none", "missing", "n.a.", "-nan", "--", *".-\u2013\u2014"}
 

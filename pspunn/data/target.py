@@ -102,7 +102,7 @@ def read_role(
     if role == "group":
         exact = as_text or column.declared == "category"
         values = pd.Series(read_categories(Distinct.of(table, column), exact))
-    elif role == "time" and glance(table, column) == DATES:
+    elif role == "time" and glance(table, column):
         values = read_dates(table, column)
     else:
         values = pd.Series(read_numbers(table, column, table.notes))

@@ -27,7 +27,6 @@ _COUNTER_NAME = re.compile(
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|day|datetime|timestamp)($|[\W_])")
 # Spreadsheets' day numbers, YYYYMMDD, and seconds and milliseconds since 1970.
 _DATE_RANGES = ((25_000, 60_000), (19_000_101, 21_001_231), (5e8, 3e9), (5e11, 3e12))
-_NO_NAME = "no name in the header"
 _NUMBER_KEEPS = Message(Option("number"), " keeps them)")
 _FEWEST_ROWS_FOR_A_PATTERN = 5
 _MOST_RARE_CATEGORIES = 20
@@ -85,10 +84,10 @@ def read_table(
     Parameters
     ----------
     path : path
-        A text table, a workbook, or a Parquet, Arrow, ARFF, KEEL or LIBSVM file.
+        A text table, a workbook, or a Parquet, Arrow, ARFF or KEEL file.
     target : str or int, optional
         With a target, the result is what ``pspunn fit`` fits: the inputs, and the target last.
-        Without one, it has every data row and named column, with IDs and dates as written.
+        Without one, it has every data row and named column, with dates and free text as written.
     task : {"classification", "regression"}, optional
         Whether the target is labels or numbers. By default its values decide.
     columns, drop, text, number : sequence of str or int
@@ -106,7 +105,7 @@ def read_table(
     Returns
     -------
     DataFrame
-        Numbers as float64, text as categories, and gaps as NaN.
+        Numbers as float64, text as categories, a target's labels as text, and gaps as NaN.
     """
     choices: dict[str, Any] = {"columns": columns, "drop": drop, "text": text, "number": number}
     with respelling(Option.as_argument):
@@ -195,10 +194,8 @@ def _split(
             f"{counted(sum(gaps.values()), 'gap')} in {listed(gaps)}. A gap counts as the column's "
             "median or most frequent category, and the model may also use that it is missing."
         )
-    all_names = tuple(column.name for column in table.columns)
-    return TrainingTable(
-        X, y, task, (*notes, why), table.units, values, table.rows[kept], all_names
-    )
+    every = tuple(column.name for column in table.columns)
+    return TrainingTable(X, y, task, (*notes, why), table.units, values, table.rows[kept], every)
 
 
 class _Inputs:
@@ -228,9 +225,7 @@ class _Inputs:
             del table.notes[n_notes:]
             if column.written_name or (column.cells.notna() & (column.cells != "")).any():
                 left_out[found].append(column.name)
-        notes = [
-            Message(f"Left out {listed(names)}: ", why, ".") for why, names in left_out.items()
-        ]
+        notes = [Message(f"Left out {listed(own)}: ", why, ".") for why, own in left_out.items()]
         if not inputs:
             check = Message("Check ", Option("separator"), " if it should have more columns.")
             reasons = (Message(" ", note) for note in notes or [check])
@@ -245,7 +240,7 @@ class _Inputs:
         table, as_text, as_number = self.table, column in self.text, column in self.number
         is_asked = as_text or as_number or column in self.picked
         if not is_asked and table.has_header and not column.written_name:
-            return _NO_NAME
+            return "no name in the header"
         if not is_asked and column.aside and (for_fit or not column.has_position):
             return column.aside
         holds = "" if is_asked else glance(table, column)
@@ -259,9 +254,8 @@ class _Inputs:
             return holds or DATES
         if not kept.all():
             values = values[kept]
-            values = (
-                values.remove_unused_categories() if isinstance(values, pd.Categorical) else values
-            )
+            if isinstance(values, pd.Categorical):
+                values = values.remove_unused_categories()
         if not is_asked and (reason := _why_useless(column.written_name, values)):
             return reason
         if not isinstance(values, pd.Categorical):
@@ -280,15 +274,10 @@ def _why_useless(name: str, values: Floats | pd.Categorical) -> str:
             return f"more than {limits.MAX_CATEGORIES:,} categories"
         mostly_unique = n_levels > max(_MOST_RARE_CATEGORIES, len(present) / 2)
         all_unique = n_levels == len(present) and (named_id or n_levels > _MOST_RARE_CATEGORIES / 2)
-        reason = f"names or IDs such as {shown(present[0])} ("
-        return (
-            Message(reason, Option("text"), " or ", _NUMBER_KEEPS)
-            if mostly_unique or all_unique
-            else ""
-        )
-    if _DATE_NAME.search(name) and any(
-        a <= present.min() <= present.max() <= b for a, b in _DATE_RANGES
-    ):
+        reason = Message(f"names or IDs such as {shown(present[0])} (", Option("text"), " or ")
+        return Message(reason, _NUMBER_KEEPS) if mostly_unique or all_unique else ""
+    low, high = present.min(), present.max()
+    if _DATE_NAME.search(name) and any(start <= low and high <= end for start, end in _DATE_RANGES):
         return Message("dates written as numbers (", _NUMBER_KEEPS)
     # A year or a dose may rise too, so row numbers need their name.
     counts_rows = name and _COUNTER_NAME.fullmatch(name) and (np.diff(present) > 0).all()
@@ -303,11 +292,8 @@ def _note_numbers(table: RawTable, column: RawColumn, values: Floats, kept: Bool
     if (huge := np.abs(values) > limits.MAX_MAGNITUDE).any():
         problem = f"the value is beyond {limits.MAX_MAGNITUDE:g}. Correct it or rescale the column."
         raise table.error_at(np.flatnonzero(kept)[huge.argmax()], column, problem)
-    if (
-        len(values) >= _FEWEST_ROWS_FOR_A_PATTERN
-        and values[0] in (0, 1)
-        and (np.diff(values) == 1).all()
-    ):
+    starts_low = len(values) >= _FEWEST_ROWS_FOR_A_PATTERN and values[0] in (0, 1)
+    if starts_low and (np.diff(values) == 1).all():
         note = f"Column {shown(column.name)} counts up by one. It is used; if it only numbers the "
         table.notes.append(Message(note, "rows, name it in ", Option("drop"), "."))
     _note_far_value(table, column, values, kept)
@@ -320,10 +306,9 @@ def _note_far_value(table: RawTable, column: RawColumn, values: Floats, kept: Bo
         if len(others) < _FEWEST_ROWS_FOR_A_RANGE:
             continue
         low, high = float(others.min()), float(others.max())
-        far = max(low - float(extreme), float(extreme) - high) > _RANGES_TO_A_FAR_VALUE * (
-            high - low
-        )
-        if far and len(np.unique(others)) >= _FEWEST_VALUES_FOR_A_RANGE:
+        distance = max(low - float(extreme), float(extreme) - high)
+        is_far = distance > _RANGES_TO_A_FAR_VALUE * (high - low)
+        if is_far and len(np.unique(others)) >= _FEWEST_VALUES_FOR_A_RANGE:
             rows = row_list(table.rows[kept][values == extreme].tolist())
             table.notes.append(
                 f"Column {shown(column.name)} has {extreme:g} in {rows}, far from its other values "

@@ -95,9 +95,7 @@ def _choose_sheet(
         choices = {str(position): name for position, name in enumerate(tabs, start=1)}
         choices |= {match_key(name): name for name in tabs}
         if (name := choices.get(match_key(str(choice)))) not in names:
-            problem = (
-                f"the tab {name!r} holds no cells" if name else f"there is no sheet {choice!r}"
-            )
+            problem = f"{name!r} holds no cells" if name else f"there is no sheet {choice!r}"
             raise InputError(f"{source}: {problem}. {suggestion(str(choice), names)}")
         return _load(book, archive, str(name)), []
     if not names:

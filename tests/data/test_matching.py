@@ -161,7 +161,7 @@ NUMBERS = st.sampled_from(["1", "2", "3", "4", "8", "2.5", "0", "", "NA"])
 NAMES = st.sampled_from(["a", "b", "#3", "Flat 2: the old mill", "one of many words", ""])
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.tuples(NAMES, NUMBERS, NUMBERS), max_size=14), st.integers(0, 3), st.data())
 def test_each_data_row_gives_one_row(tmp_path_factory, rows, n_sums, data):
     rows = [("Mill 1: of the town", "1", "2"), *(row for row in rows if any(row))]

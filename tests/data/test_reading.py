@@ -227,6 +227,11 @@ def test_a_slip_in_the_first_data_row_is_not_taken_for_units(load):
         load("colour,life\ngreen,oops\nred,1.5\nred,2.5\nblue,3.5\n")
 
 
+def test_bounds_in_the_first_data_row_are_not_units(load):
+    with pytest.raises(InputError, match=r"row 2, column 'life': '<0\.2'"):
+        load("mass,life\n<0.1,<0.2\n1.5,2.5\n2.5,3.5\n3.5,4.5\n")
+
+
 def test_dashes_for_gaps_in_the_first_data_row_are_not_units(load):
     assert len(load("name,mass,size,life\nAl,-,-,short\nBo,1.5,2,long\nCy,2,3,long\n").y) == 3
 

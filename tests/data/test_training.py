@@ -1,5 +1,7 @@
 """The types of columns, and the choice of features and task."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from pspunn.data.reading import ReadOptions
 from pspunn.data.spelling import parse_number
 from pspunn.data.training import load_training_table, training_table_from_frame
-from pspunn.errors import InputError
+from pspunn.errors import InputError, Message, Option, respelt
 
 nan = np.nan
 
@@ -291,3 +293,12 @@ def test_an_ordinary_extreme_is_not_mentioned(load, cells):
 
 def test_an_empty_column_that_was_asked_for_has_no_far_value(load):
     assert load({"x": [nan] * 30}, number=["x"]).X["x"].isna().all()
+
+
+def test_each_caller_spells_an_option_its_own_way_and_users_text_is_left_alone():
+    advice = Message("'--text' needs ", Option("task", "regression"), " or ", Option("header", 2))
+    message = pickle.loads(pickle.dumps(Message(advice, ", see ", Option("text"))))
+    assert message == "'--text' needs --task regression or --header 2, see --text"
+    as_key, as_argument = (respelt(message, way) for way in (Option.as_key, Option.as_argument))
+    assert as_key == """'--text' needs task = "regression" or header = 2, see 'text'"""
+    assert as_argument == "'--text' needs task='regression' or header=2, see text=..."

@@ -15,6 +15,7 @@ from pspunn import PSOMLPClassifier
 from pspunn.data.table import ReadOptions
 from pspunn.data.training import load_training_table
 from pspunn.errors import InputError
+from pspunn.model.encoding import Encoding
 
 ZONES, X, Y = [1, 2, 3] * 2, [1.125, 2.375, 3.5, 4, 5, 6], [1.5, 2, 4, 8, 9, 7]
 DAYS = [date(2024, 1, day) for day in range(1, 7)]
@@ -131,3 +132,11 @@ def test_keels_other_outputs_are_not_inputs(arff, roles):
     data, more = "1, no, 3, 9\n2, yes, 4, 12", f"@attribute z real [9, 12]\n{roles}"
     assert list(arff(data, more=more).X) == ["x", "kind"]
     assert list(arff(data, more=more, columns=["z"]).X) == ["z"]
+
+
+def test_a_file_merges_spellings_that_a_frame_keeps_apart(tmp_path):
+    frame = pd.DataFrame({"colour": ["red", "Red", "red", "blue"], "y": Y[:4]})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    from_file = load_training_table(tmp_path / "t.csv", "y").X
+    assert Encoding.fit(from_file, ["colour"]).columns[0].levels == ("blue", "red")
+    assert Encoding.fit(frame, ["colour"]).columns[0].levels == ("Red", "blue", "red")
