@@ -20,12 +20,12 @@ from benchmarks.machine import describe_machine
 from pspunn.files import write_text
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
-from pspunn.learner.front import front_point
+from pspunn.learner.front import shrunk_network
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
 from pspunn.learner.objective import Fit, Model, Objective
 from pspunn.learner.path import Grower, follow_path, grow, improve
 from pspunn.learner.proposals import UnitScore, trimmed
-from pspunn.learner.selection import choose_front
+from pspunn.learner.selection import by_cost
 from pspunn.learner.solver import fit_weights
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats
@@ -116,27 +116,26 @@ def run(strategy: str, fold: Fold) -> Row:
     rows = rng.permutation(len(train))[:_MOST_ROWS]
     y, weights = fold.y_train[rows], np.ones(len(rows))
     regression = fold.task == REGRESSION
-    scale = y.std() if regression else 1.0
     classes, labels = np.unique(y, return_inverse=True)
     loss: Loss = (
-        SquaredLoss(y / scale, weights, scale)
+        SquaredLoss.of(y, weights, None, None)
         if regression
         else CrossEntropy(labels, weights, n_classes=len(classes))
     )
     with threadpool_limits(1):
         start = time.process_time()
-        bases, logs = Bases.fit(train[rows])
+        bases, logs = Bases.fit(train[rows], np.zeros(train.shape[1], bool))
         budget = Budget(_MAX_HIDDEN, DEFAULT_MAX_EXPONENTS, rng)
-        path = list(follow_path(Objective(logs, loss), budget, STRATEGIES[strategy]))
-        front, selected = choose_front(path, weights)
+        path = list(follow_path(Objective(logs, loss), bases, budget, STRATEGIES[strategy]))
+        best = min(path, key=by_cost)
         seconds = time.process_time() - start
-    outputs = front_point(front[selected], bases).network.outputs(test)
+    outputs = shrunk_network(best, -np.inf).outputs(test)
     return {
         **fold.key,
         "task": fold.task,
         "method": strategy,
         "score": score(fold, outputs[:, 0] if regression else classes[outputs.argmax(axis=1)]),
-        "exponents": front[selected].model.n_exponents,
+        "exponents": best.size,
         "seconds": seconds,
     }
 

@@ -114,7 +114,7 @@ def run_law(name: str, seed: int) -> Row:
     """Fit one sample of a law."""
     warm_up()
     model = ProductUnitRegressor(random_state=seed)
-    seconds = _timed_fit(model, *laws.sample(name, seed))
+    seconds = timed_fit(model, *laws.sample(name, seed))
     return {
         "law": name,
         "seed": seed,
@@ -124,7 +124,8 @@ def run_law(name: str, seed: int) -> Row:
     }
 
 
-def _timed_fit(model: Any, X: Any, y: Any) -> float:
+def timed_fit(model: Any, X: Any, y: Any) -> float:
+    """Fit `model`, and return the CPU seconds that it took."""
     start = time.process_time()
     model.fit(X, y)
     return time.process_time() - start
@@ -136,7 +137,7 @@ def _run_estimator(method: str, fold: Fold) -> Row:
         scaler = StandardScaler().fit(train)
         train, test = scaler.transform(train), scaler.transform(test)
     model = _MODELS[fold.task][method](fold.seed)
-    row = {"seconds": _timed_fit(model, train, fold.y_train)}
+    row = {"seconds": timed_fit(model, train, fold.y_train)}
     row |= {"score": score(fold, model.predict(test)), **_sizes(method, model)}
     if fold.task == CLASSIFICATION and hasattr(model, "predict_proba"):
         seen = np.isin(fold.y_test, fold.y_train)

@@ -3,7 +3,8 @@
 import sys
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
-from pspunn.errors import InputError, suggestion
+from pspunn.errors import InputError, SizeCapWarning, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
     TableEstimator,
@@ -21,6 +22,7 @@ from pspunn.estimators.base import (
     model_of,
     one_blas_thread,
     report_progress,
+    target_name,
 )
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import (
@@ -31,12 +33,13 @@ from pspunn.estimators.parameters import (
     generator,
     integer,
     number,
+    one_of,
 )
 from pspunn.jit import announcing_compilation
 from pspunn.learner.budget import Budget
-from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
-from pspunn.learner.sampling import effective
-from pspunn.learner.search import search
+from pspunn.learner.constraints import Constraints, describe_groups
+from pspunn.learner.learning import Learned, Task
+from pspunn.learner.losses import LOSSES
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.links import Link
@@ -44,32 +47,44 @@ from pspunn.model.links import Link
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+
+def _by_column(values: str, accepts: Callable[[Any], bool]) -> Rule:
+    return Rule(
+        f"a dict from columns to {values}",
+        lambda given: (
+            isinstance(given, dict)
+            and all(
+                isinstance(key, str | Integral) and accepts(value) for key, value in given.items()
+            )
+        ),
+    ).or_none()
+
+
 _SHARED_RULES = {
     "max_hidden": integer(1, limits.MAX_HIDDEN),
     "max_exponents": integer(1, limits.MAX_HIDDEN * limits.MAX_INPUTS).or_none(),
     "time_limit": POSITIVE.or_none(),
     "verbose": VERBOSE,
     "random_state": RANDOM_STATE,
+    "factors": one_of("auto", "powers"),
+    "monotonic": _by_column(
+        "1, -1 or 0", lambda value: number(-1, 1).accepts(value) and not value % 1
+    ),
+    "gross_values": one_of("exclude", "keep"),
 }
 
 
 class _ProductUnitLearner(FormulaMixin, TableEstimator):
     """What the classifier and the regressor share: the search, and the front that it leaves."""
 
-    def __init__(
-        self,
-        *,
-        max_hidden: int = 12,
-        max_exponents: int | None = None,
-        time_limit: float | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.max_hidden = max_hidden
-        self.max_exponents = max_exponents
-        self.time_limit = time_limit
-        self.verbose = verbose
-        self.random_state = random_state
+    max_hidden: int
+    max_exponents: int | None
+    time_limit: float | None
+    verbose: bool
+    random_state: Any
+    factors: str
+    monotonic: dict[Any, int] | None
+    gross_values: str
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -78,14 +93,20 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         rows = [
             {
                 "n_hidden": point.network.n_hidden,
-                "n_exponents": np.count_nonzero(point.network.exponents),
+                "n_exponents": point.network.n_exponents,
                 "error": point.error,
                 "extrapolates": point.extrapolates,
                 "selected": index == model.selected,
+                "loss": point.loss,
             }
             for index, point in enumerate(model.front)
         ]
         return pd.DataFrame(rows).rename_axis("point")
+
+    @property
+    def gross_values_(self) -> pd.DataFrame:
+        """The values whose rows the fit left out: `row` (a position in X), `column` and `value`."""
+        return pd.DataFrame(list(model_of(self).gross_values), columns=["row", "column", "value"])
 
     def select(self, point: int) -> Self:
         """Switch to another model on the front, without refitting.
@@ -136,15 +157,24 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         # Only ratios matter, and on this scale no sum or product of weights overflows.
         return frame, target, np.broadcast_to(weights / (weights.max() or 1), target.shape)
 
-    def _search(self, frame: pd.DataFrame, y: ArrayLike, loss: Loss, **more: Any) -> Self:
-        deadline = time.monotonic() + (self.time_limit or np.inf)
-        rows = np.flatnonzero(loss.row_weights)
-        if not len(rows):
-            raise InputError("Every row has a weight of zero. At least one must be positive.")
-        loss = loss.subset(rows, effective(loss.row_weights[rows]))
-        encoding, inputs = self._encode(frame if len(rows) == len(frame) else frame.iloc[rows])
-        max_exponents = self.max_exponents or DEFAULT_MAX_EXPONENTS
-        budget = Budget(self.max_hidden, max_exponents, generator(self.random_state), deadline)
+    def _learn(
+        self,
+        frame: pd.DataFrame,
+        y: ArrayLike,
+        target: NDArray[Any],
+        weights: Floats,
+        groups: ArrayLike | None,
+        n_classes: int,
+        loss: str,
+        constraints: Constraints,
+    ) -> Learned:
+        budget = Budget(
+            self.max_hidden,
+            self.max_exponents or DEFAULT_MAX_EXPONENTS,
+            generator(self.random_state),
+            time.monotonic() + (self.time_limit or np.inf),
+            has_factors=self.factors == "auto",
+        )
         self.n_iter_ = 0
 
         def report(done: int, total: int, news: str) -> None:
@@ -153,17 +183,57 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
             if self.verbose:
                 print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
 
+        task = Task(
+            frame,
+            target,
+            target_name(y),
+            weights,
+            _group_codes(groups, len(frame)),
+            n_classes,
+            loss,
+            constraints,
+            self.gross_values == "keep",
+            self._encode,
+            budget,
+            report,
+        )
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            front, selected = search(inputs, loss, budget, report)
-        network = front[selected].network
-        if budget.expired and not network.n_hidden:
-            warnings.warn(
-                f"The time limit of {self.time_limit:g} s ended the search before any formula beat "
-                "a constant, so the model ignores its inputs. Allow more time.",
-                ConvergenceWarning,
-                stacklevel=3,
+            learned = task.learn()
+        if budget.expired and not learned.selected:
+            learned.warnings.append(
+                ConvergenceWarning(
+                    f"The time limit of {self.time_limit:g} s ended the search before any formula "
+                    "beat a constant, so the model ignores its inputs. Allow more time."
+                )
             )
-        return self._finish_fit(y, encoding, network, front=front, selected=selected, **more)
+        if learned.is_capped and self.max_exponents is None:
+            learned.warnings.append(
+                SizeCapWarning(
+                    f"The model has reached the cap of {DEFAULT_MAX_EXPONENTS} exponents, and a "
+                    "larger one may be more accurate. Raise max_exponents, or merge categories."
+                )
+            )
+        return learned
+
+    def _keep(self, y: ArrayLike, learned: Learned, **more: Any) -> Self:
+        encoding, front, selected, loss, gross_values, _, notes = learned
+        more |= {"front": front, "selected": selected, "loss": loss, "gross_values": gross_values}
+        self._finish_fit(y, encoding, front[selected].network, **more)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return self
+
+
+def _group_codes(groups: ArrayLike | None, n_rows: int) -> Integers | None:
+    if groups is None:
+        return None
+    labels = np.asarray(groups)
+    if labels.shape != (n_rows,):
+        raise InputError(f"groups must have shape {(n_rows,)}, not {labels.shape}.")
+    codes = pd.factorize(labels)[0]
+    if (codes < 0).any():
+        raise InputError(f"groups has a gap in {np.sum(codes < 0)} row(s). Give each row a group.")
+    return codes
 
 
 class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
@@ -187,6 +257,14 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         Print each step of the search on stderr.
     random_state : int, RandomState or Generator, optional
         One seed gives one model.
+    factors : {"auto", "powers"}, default="auto"
+        "auto" also allows a bend such as ``max(x, 3)``, or a test such as ``[x = 4]``, where it
+        pays on left-out rows.
+    monotonic : dict, optional
+        For two classes: 1 for a column with which the second class's probability never falls, and
+        -1 for one with which it never rises.
+    gross_values : {"exclude", "keep"}, default="exclude"
+        What to do with a row that holds a value far from all others in its column, such as -999.
 
     Attributes
     ----------
@@ -197,11 +275,14 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         Exactly zero where a unit does not use an input.
     input_names_ : ndarray of shape (n_inputs,)
         A number column is one input. Each category, and each column with gaps, adds one.
+        So does each factor in use.
     output_weights_, intercept_ : ndarray
         The weights and constants of `formula`. With two classes, the first's are zero.
     front_ : DataFrame
         The models that `select` can switch to: `n_hidden`, `n_exponents`, `error` (the Brier
-        score, by approximate leave-one-out), `extrapolates` and `selected`.
+        score, by approximate leave-one-out), `extrapolates`, `selected` and `loss`.
+    gross_values_ : DataFrame
+        The values whose rows were left out: `row` (a position in X), `column` and `value`.
     n_iter_ : int
         The steps that the search took.
     n_features_in_ : int
@@ -239,17 +320,27 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         time_limit: float | None = None,
         verbose: bool = False,
         random_state: Any = None,
+        factors: str = "auto",
+        monotonic: dict[Any, int] | None = None,
+        gross_values: str = "exclude",
     ) -> None:
-        super().__init__(
-            max_hidden=max_hidden,
-            max_exponents=max_exponents,
-            time_limit=time_limit,
-            verbose=verbose,
-            random_state=random_state,
-        )
+        self.max_hidden = max_hidden
+        self.max_exponents = max_exponents
         self.class_weight = class_weight
+        self.time_limit = time_limit
+        self.verbose = verbose
+        self.random_state = random_state
+        self.factors = factors
+        self.monotonic = monotonic
+        self.gross_values = gross_values
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Search for the front, and select a model on it.
 
         Parameters
@@ -260,6 +351,9 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
             Class labels.
         sample_weight : array-like of shape (n_samples,), optional
             Only their ratios matter. A row of weight zero is left out.
+        groups : array-like of shape (n_samples,), optional
+            A label for each row. Rows with one label, such as the measurements of one specimen,
+            are left out together when an error is estimated. So are rows with equal inputs.
 
         Returns
         -------
@@ -268,7 +362,13 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
         labels = self._fit_classes(target)
         weights = self._with_class_weights(weights, labels)
-        return self._search(frame, y, CrossEntropy(labels, weights, n_classes=len(self.classes_)))
+        if any((self.monotonic or {}).values()) and len(self.classes_) > 2:
+            raise InputError(f"monotonic needs two classes, and there are {len(self.classes_)}.")
+        constraints = Constraints(monotonic=self.monotonic or {})
+        learned = self._learn(
+            frame, y, labels, weights, groups, len(self.classes_), "", constraints
+        )
+        return self._keep(y, learned)
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -305,20 +405,48 @@ class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
         Print each step of the search on stderr.
     random_state : int, RandomState or Generator, optional
         One seed gives one model.
+    loss : {"auto", "squared", "relative", "poisson"}, default="auto"
+        "squared" predicts the mean. "relative" is the squared error of logarithms, for a positive
+        target, and predicts the median. "poisson" is for counts, and predicts the mean. Neither of
+        those two ever predicts a negative number. "auto" takes the one of the first two that
+        explains left-out rows better.
+    factors : {"auto", "powers"}, default="auto"
+        "auto" also allows ``(1 + u)^p``, ``exp(u)``, ``sin(u)``, ``cos(u)`` and ``log(u)`` of a
+        product u, bends, and unshifted powers of signed columns, where they pay on left-out rows.
+    fixed : dict, optional
+        ``{"height": 1}`` makes the prediction exactly proportional to ``height^1``. Here and below
+        a key is a column's name, or its position from 0.
+    monotonic : dict, optional
+        1 for a column with which the prediction never falls, and -1 for one with which it never
+        rises.
+    units : dict, optional
+        Such as ``{"load": "kN"}``, in Pint's words. A column that is not named has no dimension.
+        Every term then has the dimension of `target_unit`, and every inner product has none.
+    target_unit : str, optional
+    gross_values : {"exclude", "keep"}, default="exclude"
+        What to do with a row that holds a value far from what all others suggest, such as -999 or
+        a slipped decimal point.
 
     Attributes
     ----------
+    loss_ : str
+        The loss that was used.
+    dimensionless_groups_ : list of str
+        Empty without `units`.
     n_hidden_ : int
         The number of product units.
     exponents_ : ndarray of shape (n_hidden_, n_inputs)
         Exactly zero where a unit does not use an input.
     input_names_ : ndarray of shape (n_inputs,)
         A number column is one input. Each category, and each column with gaps, adds one.
+        So does each factor in use.
     output_weights_, intercept_ : ndarray
         The weights and constant of `formula`.
     front_ : DataFrame
         The models that `select` can switch to: `n_hidden`, `n_exponents`, `error` (the root mean
-        squared error, by approximate leave-one-out), `extrapolates` and `selected`.
+        squared error, by approximate leave-one-out), `extrapolates`, `selected` and `loss`.
+    gross_values_ : DataFrame
+        The values whose rows were left out: `row` (a position in X), `column` and `value`.
     n_iter_ : int
         The steps that the search took.
     n_features_in_ : int
@@ -335,9 +463,60 @@ class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
     [[1.5, -0.5, 0.0]]
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = _SHARED_RULES
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **_SHARED_RULES,
+        "loss": one_of("auto", *LOSSES),
+        "fixed": _by_column("powers from -100 to 100", number(-100, 100).accepts),
+        "units": _by_column("units as text", lambda unit: isinstance(unit, str)),
+        "target_unit": Rule("a unit as text", lambda unit: isinstance(unit, str)).or_none(),
+    }
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def __init__(
+        self,
+        *,
+        max_hidden: int = 12,
+        max_exponents: int | None = None,
+        time_limit: float | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+        loss: str = "auto",
+        factors: str = "auto",
+        fixed: dict[Any, float] | None = None,
+        monotonic: dict[Any, int] | None = None,
+        units: dict[Any, str] | None = None,
+        target_unit: str | None = None,
+        gross_values: str = "exclude",
+    ) -> None:
+        self.max_hidden = max_hidden
+        self.max_exponents = max_exponents
+        self.time_limit = time_limit
+        self.verbose = verbose
+        self.random_state = random_state
+        self.loss = loss
+        self.factors = factors
+        self.fixed = fixed
+        self.monotonic = monotonic
+        self.units = units
+        self.target_unit = target_unit
+        self.gross_values = gross_values
+
+    @property
+    def loss_(self) -> str:
+        """The loss that the fit used: "squared", "relative" or "poisson"."""
+        return model_of(self).loss
+
+    @property
+    def dimensionless_groups_(self) -> list[str]:
+        """The products of columns with no dimension, of which the formula is made given `units`."""
+        return describe_groups(self._constraints(), model_of(self).encoding)
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Search for the front, and select a model on it.
 
         Parameters
@@ -348,11 +527,21 @@ class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
             Numbers.
         sample_weight : array-like of shape (n_samples,), optional
             Only their ratios matter. A row of weight zero is left out.
+        groups : array-like of shape (n_samples,), optional
+            A label for each row. Rows with one label, such as the measurements of one specimen,
+            are left out together when an error is estimated. So are rows with equal inputs.
 
         Returns
         -------
         self
         """
         frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
-        target, spread, scale = self._fit_numbers(target, weights)
-        return self._search(frame, y, SquaredLoss(target / scale, weights, scale), spread=spread)
+        target, _, _ = self._fit_numbers(target, weights)
+        learned = self._learn(frame, y, target, weights, groups, 0, self.loss, self._constraints())
+        is_counted = ~np.isin(np.arange(len(target)), [row for row, *_ in learned.gross_values])
+        return self._keep(y, learned, spread=self._fit_numbers(target, weights * is_counted)[1])
+
+    def _constraints(self) -> Constraints:
+        return Constraints(
+            self.fixed or {}, self.monotonic or {}, self.units or {}, self.target_unit
+        )

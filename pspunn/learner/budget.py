@@ -9,12 +9,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Budget:
-    """The caps on a model's size, the `time.monotonic` deadline, and the source of randomness."""
+    """What a model may hold, the `time.monotonic` deadline, and the source of randomness."""
 
     max_hidden: int
     max_exponents: int
     rng: np.random.Generator
     deadline: float = np.inf
+    has_factors: bool = True
 
     @property
     def expired(self) -> bool:

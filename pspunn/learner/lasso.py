@@ -9,10 +9,11 @@ _MOST_SWEEPS = 200
 
 
 @compiled()
-def descend(hessian: Floats, slope: Floats, point: Floats, penalty: float) -> None:
+def descend(hessian: Floats, slope: Floats, point: Floats, signs: Floats, penalty: float) -> None:
     """Minimise a quadratic plus ``penalty * |point|`` by coordinate descent, in place.
 
-    `hessian` is positive definite, and `slope` is the quadratic's gradient at `point`.
+    `hessian` is positive definite, and `slope` is the quadratic's gradient at `point`. An
+    entry of `signs` that is not zero is the only sign that its coordinate may take.
     """
     total_gain = 0.0
     for _ in range(_MOST_SWEEPS):
@@ -21,7 +22,7 @@ def descend(hessian: Floats, slope: Floats, point: Floats, penalty: float) -> No
             curvature = hessian[i, i]
             aim = point[i] - slope[i] / curvature
             size = abs(aim) - penalty / curvature
-            new = np.copysign(size, aim) if size > 0 else 0.0
+            new = np.copysign(size, aim) if size > 0 and aim * signs[i] >= 0 else 0.0
             change = new - point[i]
             if change != 0:
                 point[i] = new

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from pspunn.learner import tuning
 from pspunn.learner.losses import Loss, Slopes
 from pspunn.model.arrays import Booleans, Floats, Integers
 
 # Far above any useful unit, and low enough for a sum of squares to stay finite.
 MAX_LOG_UNIT = 60.0
 _VALUES_PER_BATCH = 2_000_000
-_PINNED = 1e200  # a ridge that holds a weight at zero
 
 # Which exponents: the unit of each, and its input.
 Entries = tuple[Integers, Integers]
+Rows = slice | Integers
 
 
 def entries_of(chosen: Booleans) -> Entries:
@@ -32,10 +33,26 @@ class Model(NamedTuple):
     exponents : ndarray of shape (n_units, n_inputs)
     weights : ndarray of shape (n_outputs, n_units + 1)
         The last column is the bias.
+    n_linear : {0, 1}
+        Under a log link the first unit is a power law: `LINEAR_GAIN` times its logarithm is added
+        to the output. It is always there, and its weight stays zero.
     """
 
     exponents: Floats
     weights: Floats
+    n_linear: int = 0
+
+    @property
+    def amplitudes(self) -> Floats:
+        """What each unit is multiplied by: (n_outputs, n_units)."""
+        amplitudes = self.weights[:, :-1].copy()
+        amplitudes[:, : self.n_linear] = tuning.LINEAR_GAIN
+        return amplitudes
+
+    @property
+    def size(self) -> int:
+        """The exponents that a reader sees. Under a log link, ``exp(unit)`` has one of its own."""
+        return self.n_exponents + self.n_linear * (len(self.exponents) - 1)
 
     @property
     def entries(self) -> Entries:
@@ -49,19 +66,20 @@ class Model(NamedTuple):
 
     def with_unit(self, exponents: Floats) -> "Model":
         """Add a unit with weights of zero."""
-        return Model(np.vstack([self.exponents, exponents]), np.insert(self.weights, -1, 0, axis=1))
+        weights = np.insert(self.weights, -1, 0, axis=1)
+        return Model(np.vstack([self.exponents, exponents]), weights, self.n_linear)
 
     def without_unit(self, unit: int) -> "Model":
         """Remove a unit. The bias takes over its value at the centre of the data."""
         weights = np.delete(self.weights, unit, axis=1)
         weights[:, -1] += self.weights[:, unit]
-        return Model(np.delete(self.exponents, unit, axis=0), weights)
+        return Model(np.delete(self.exponents, unit, axis=0), weights, self.n_linear)
 
     def without_constant_units(self) -> "Model":
         """Remove the units that have no exponent left."""
         model = self
         for unit in np.flatnonzero(~self.exponents.any(axis=1))[::-1]:
-            model = model.without_unit(unit)
+            model = model if unit < self.n_linear else model.without_unit(unit)
         return model
 
 
@@ -78,12 +96,20 @@ class Fit(NamedTuple):
 class Penalty:
     """``lasso * sum |a| + stiffness / 2 * sum a ** 2 + ridge / 2 * sum w ** 2``.
 
-    The exponents are `a`, and the units' weights `w`.
+    The exponents are `a`, and the units' weights `w`. Where an input's entry in `directions` is 1
+    or -1, every unit must rise or fall with it.
     """
 
     lasso: float = 0.0
     ridge: float = 0.0
     stiffness: float = 0.0
+    directions: Floats | None = None
+
+    def signs(self, model: Model) -> Floats:
+        """Return the sign that each exponent must have, or 0 where it may have either."""
+        if self.directions is None:
+            return np.zeros(model.exponents.shape)
+        return np.sign(model.amplitudes[0])[:, None] * self.directions
 
     def of_units(self, exponents: Floats) -> Floats:
         """Return what each unit's exponents cost."""
@@ -116,39 +142,50 @@ class Objective:
     logs: Floats
     loss: Loss
     penalty: Penalty = field(default_factory=Penalty)
-    has_bias: bool = True
 
     def constant_fit(self) -> Fit:
         """Return the best model with no units."""
-        weights = self.loss.best_constant()[:, None]
-        return self.evaluate(Model(np.zeros((0, len(self.logs))), weights))
+        count = int(self.loss.has_log_link)
+        weights = np.pad(self.loss.best_constant()[:, None], ((0, 0), (count, 0)))
+        return self.evaluate(Model(np.zeros((count, len(self.logs))), weights, count))
 
-    def units(self, exponents: Floats) -> Floats:
-        """Return each unit on each row, and then a row of ones for the bias."""
+    def units(self, exponents: Floats, n_linear: int = 0) -> Floats:
+        """Return each unit on each row, and then a row of ones. A linear unit's row is zero."""
         units = np.zeros((len(exponents) + 1, self.logs.shape[1]))
         used = np.flatnonzero(exponents.any(axis=0))
         if 2 * len(used) < len(self.logs):
             np.matmul(exponents[:, used], self.logs[used], out=units[:-1])
         else:
             np.matmul(exponents, self.logs, out=units[:-1])
-        return np.exp(units.clip(-MAX_LOG_UNIT, MAX_LOG_UNIT, out=units), out=units)
+        np.exp(units.clip(-MAX_LOG_UNIT, MAX_LOG_UNIT, out=units), out=units)
+        units[:n_linear] = 0
+        return units
+
+    def offset(self, model: Model) -> Floats | float:
+        """Return the linear unit's part of the output."""
+        return tuning.LINEAR_GAIN * model.exponents[0] @ self.logs if model.n_linear else 0.0
 
     def evaluate(self, model: Model, units: Floats | None = None) -> Fit:
         """Return the fit of `model`. Pass its `units` if they are known."""
+        if self.penalty.directions is not None:
+            is_allowed = model.exponents * self.penalty.signs(model) >= 0
+            if not is_allowed.all():
+                model, units = model._replace(exponents=model.exponents * is_allowed), None
         if units is None:
-            units = self.units(model.exponents)
-        outputs = model.weights @ units
+            units = self.units(model.exponents, model.n_linear)
+        outputs = model.weights @ units + self.offset(model)
         return Fit(model, units, outputs, self.loss.value(outputs) + self.penalty.value(model))
 
     def ridges(self, model: Model) -> Floats:
         """Return the ridge on each unit's weights, and then on the bias."""
         ridges = np.full(model.weights.shape[1], self.penalty.ridge)
-        ridges[-1] = 0.0 if self.has_bias else _PINNED
+        ridges[-1] = 0.0
         return ridges
 
     def exponent_gradient(self, fit: Fit, slopes: Slopes) -> Floats:
         """Return the gradient by every exponent, without the lasso's: (n_units, n_inputs)."""
-        by_log_unit = (fit.model.weights[:, :-1].T @ slopes.gradient) * fit.units[:-1]
+        by_log_unit = fit.model.amplitudes.T @ slopes.gradient
+        by_log_unit[fit.model.n_linear :] *= fit.units[fit.model.n_linear : -1]
         return by_log_unit @ self.logs.T + self.penalty.stiffness * fit.model.exponents
 
     def weight_gradient(self, fit: Fit, slopes: Slopes) -> Floats:
@@ -157,11 +194,11 @@ class Objective:
 
     def hessian(self, fit: Fit, slopes: Slopes, entries: Entries) -> Floats:
         """Return the objective's Gauss-Newton matrix for `entries` and the weights."""
-        weights = fit.model.weights
+        weights, amplitudes = fit.model.weights, fit.model.amplitudes
         n_entries, width = len(entries[0]), weights.shape[1]
         size = n_entries + weights.size
         hessian = np.zeros((size, size))
-        for rows in self.batches(size):
+        for rows in batches(self.logs.shape[1], size):
             features = self._features(fit, entries, rows)
             for output, curvature in enumerate(slopes.diagonal[:, rows]):
                 if slopes.coupling is None:
@@ -170,7 +207,7 @@ class Objective:
                     curved = np.flatnonzero(curvature)
                     scaled = features.take(curved, axis=1)
                     scaled *= np.sqrt(curvature[curved])
-                scaled[:n_entries] *= weights[output, entries[0], None]
+                scaled[:n_entries] *= amplitudes[output, entries[0], None]
                 block = scaled @ scaled.T
                 own = slice(n_entries + output * width, n_entries + (output + 1) * width)
                 hessian[:n_entries, :n_entries] += block[:n_entries, :n_entries]
@@ -181,7 +218,10 @@ class Objective:
                 coupling = slopes.coupling[:, rows]
                 curved = np.flatnonzero(coupling.any(axis=0))
                 coupled = _along(
-                    features.take(curved, axis=1), weights, entries, coupling.take(curved, axis=1)
+                    features.take(curved, axis=1),
+                    amplitudes,
+                    entries,
+                    coupling.take(curved, axis=1),
                 )
                 hessian -= coupled @ coupled.T
         hessian.ravel()[:: size + 1] += np.concatenate(
@@ -189,26 +229,31 @@ class Objective:
         )
         return hessian
 
-    def jacobian(self, fit: Fit, entries: Entries, contrasts: Floats, rows: slice) -> Floats:
+    def jacobian(self, fit: Fit, entries: Entries, contrasts: Floats, rows: Rows) -> Floats:
         """Return the derivatives of a combination of outputs: (n_parameters, n_rows)."""
         features = self._features(fit, entries, rows)
-        return _along(features, fit.model.weights, entries, contrasts[:, rows])
+        return _along(features, fit.model.amplitudes, entries, contrasts[:, rows])
 
-    def batches(self, width: int) -> list[slice]:
-        """Split the rows so that `width` values for each row of a batch take little memory."""
-        step = max(256, _VALUES_PER_BATCH // width)
-        return [slice(start, start + step) for start in range(0, self.logs.shape[1], step)]
-
-    def _features(self, fit: Fit, entries: Entries, rows: slice) -> Floats:
+    def _features(self, fit: Fit, entries: Entries, rows: Rows) -> Floats:
         """Return the derivative of its unit by each entry, and then the units."""
         units = fit.units[:, rows]
         features = units[np.concatenate([entries[0], np.arange(len(units))])]
-        features[: len(entries[0])] *= self.logs[entries[1], rows]
+        features[: np.count_nonzero(entries[0] < fit.model.n_linear)] = 1
+        inputs = entries[1] if isinstance(rows, slice) else entries[1][:, None]
+        features[: len(entries[0])] *= self.logs[inputs, rows]
         return features
+
+
+def batches(count: int, width: int) -> list[slice]:
+    """Split `count` rows so that `width` values for each row of a batch take little memory."""
+    step = max(1, _VALUES_PER_BATCH // max(width, 1))
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def inverse_root(matrix: Floats) -> Floats:
     """Return R such that ``R.T @ R`` inverts `matrix`, after the least ridge that allows it."""
+    if not len(matrix):  # LAPACK would complain on stdout
+        return matrix
     diagonal = np.abs(matrix.diagonal())
     for jitter in (1e-12, 1e-9, 1e-6, 1e-3):
         factor, failed = lapack.dpotrf(matrix + np.diag(jitter * (diagonal + 1e-3)), lower=True)
@@ -217,10 +262,12 @@ def inverse_root(matrix: Floats) -> Floats:
     return np.diag(1 / np.sqrt(diagonal + 1))
 
 
-def _along(features: Floats, weights: Floats, entries: Entries, contrasts: Floats) -> Floats:
+def _along(features: Floats, amplitudes: Floats, entries: Entries, contrasts: Floats) -> Floats:
     n_entries, n_rows = len(entries[0]), features.shape[1]
-    result = np.empty((n_entries + weights.size, n_rows))
-    np.multiply(features[:n_entries], (weights.T @ contrasts)[entries[0]], out=result[:n_entries])
-    by_output = result[n_entries:].reshape(*weights.shape, n_rows)
+    result = np.empty((n_entries + amplitudes.size + len(amplitudes), n_rows))
+    np.multiply(
+        features[:n_entries], (amplitudes.T @ contrasts)[entries[0]], out=result[:n_entries]
+    )
+    by_output = result[n_entries:].reshape(len(amplitudes), amplitudes.shape[1] + 1, n_rows)
     np.multiply(contrasts[:, None], features[n_entries:], out=by_output)
     return result

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate, assess
+from pspunn.learner.assessment import Shrunk, assess
+from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
 from pspunn.learner.objective import Fit, Model, Objective, Penalty
 from pspunn.learner.proposals import propose
-from pspunn.learner.selection import cost
 from pspunn.learner.solver import fit_weights, refine
 from pspunn.model.arrays import Floats
 
@@ -31,15 +31,18 @@ def grow(objective: Objective, fit: Fit, budget: Budget, proposer: Proposer = pr
     """
     fit = refine(objective, fit, tuning.STEPS, max_exponents=budget.max_exponents)
     work = objective.logs.shape[1] * (fit.model.n_exponents + fit.model.weights.size) ** 2
-    chances = 1 if work > tuning.COSTLY_STEP else 2
-    for _ in range(tuning.MOST_TRIALS):
+    chances, first = 1 if work > tuning.COSTLY_STEP else 2, fit.model.n_linear
+    # Under a log link, a unit is a factor exp(u).
+    for _ in range(tuning.MOST_TRIALS if budget.has_factors or not first else 0):
         if not chances or (budget.expired and fit.model.n_exponents):
             break
         start, n_units = fit, len(fit.model.exponents)
-        if n_units == budget.max_hidden or fit.model.n_exponents == budget.max_exponents:
-            leaving = int(budget.rng.integers(n_units))
+        is_full = n_units - first == budget.max_hidden
+        if n_units > first and (is_full or fit.model.size + first >= budget.max_exponents):
+            leaving = int(budget.rng.integers(first, n_units))
             start = fit_weights(objective, fit.model.without_unit(leaving))
-        room = budget.max_exponents - start.model.n_exponents
+        if (room := budget.max_exponents - start.model.size - first) < 1:
+            break
         unit = proposer(objective, start, room, budget.rng)
         trial = improve(objective, start.model.with_unit(unit), budget)
         if trial.value < fit.value:
@@ -48,33 +51,46 @@ def grow(objective: Objective, fit: Fit, budget: Budget, proposer: Proposer = pr
     return fit
 
 
-def follow_path(data: Objective, budget: Budget, grower: Grower = grow) -> Iterator[Candidate]:
-    """Yield a model for each penalty until they get worse, and then simpler ones from the best."""
+def follow_path(
+    data: Objective,
+    bases: Bases,
+    budget: Budget,
+    grower: Grower = grow,
+    start: Shrunk | None = None,
+) -> Iterator[Shrunk]:
+    """Yield a model for each penalty until they get worse, and then simpler ones from the best.
+
+    `start` is a model of the first of the `bases`, at whose penalty the path then begins.
+    """
     objectives = _objectives(data)
     clearly = tuning.CLEARLY_WORSE * _plenty(data)
     model = best = data.constant_fit().model
+    first = 0
+    if start is not None:
+        added = len(data.logs) - start.model.exponents.shape[1]
+        model = start.model._replace(exponents=np.pad(start.model.exponents, ((0, 0), (0, added))))
+        first = sum(each.penalty.lasso > start.lasso for each in objectives)
+        first = max(first - tuning.STAGES_BEFORE_BENDS, 0)
     least_cost, best_stage, worse = np.inf, 0, 0
-    for stage, objective in enumerate(objectives):
+    for stage, objective in enumerate(objectives[first:], first):
         fit = grower(objective, objective.evaluate(model), budget)
         model = fit.model
         if not model.n_exponents:
             continue
-        candidate = assess(objective, fit)
+        candidate = assess(objective, fit, bases)
         yield candidate
-        if (price := cost(candidate)) < least_cost:
+        if (price := candidate.cost) < least_cost:
             least_cost, best, best_stage, worse = price, model, stage, 0
         worse += price > least_cost + clearly
-        swollen = (
-            model.n_exponents > tuning.SWOLLEN_FACTOR * best.n_exponents + tuning.SWOLLEN_EXTRA
-        )
-        if worse == tuning.PATIENCE or swollen or budget.expired:
+        largest = tuning.SWOLLEN_FACTOR * best.n_exponents + tuning.SWOLLEN_EXTRA
+        if worse == tuning.PATIENCE or model.n_exponents > largest or budget.expired:
             break
     for objective in objectives[:best_stage][::-1][: tuning.STAGES_BACK]:
         if len(best.exponents) < 2 or budget.expired:
             return
         fit = improve(objective, best, budget)
         if (best := fit.model).n_exponents:
-            yield assess(objective, fit)
+            yield assess(objective, fit, bases)
 
 
 def _plenty(data: Objective) -> float:
@@ -83,10 +99,11 @@ def _plenty(data: Objective) -> float:
 
 def _objectives(data: Objective) -> list[Objective]:
     """Return the objective of each stage."""
-    mix = data.loss.prior
-    ridge, stiffness = mix.ridge * _plenty(data), mix.stiffness / _plenty(data)
+    prior = data.loss.prior
+    ridge, stiffness = prior.ridge * _plenty(data), prior.stiffness / _plenty(data)
     strongest = tuning.STRONGEST_LASSO * float(data.loss.row_weights.sum()) / ridge**0.5
+    directions = data.penalty.directions
     return [
-        replace(data, penalty=Penalty(lasso, lasso * ridge, lasso * stiffness))
+        replace(data, penalty=Penalty(lasso, lasso * ridge, lasso * stiffness, directions))
         for lasso in strongest * tuning.DECAY ** np.arange(tuning.STAGES)
     ]

@@ -1,30 +1,10 @@
-"""Searching a large table on a sample of its rows, and refitting what is found on all of them."""
-
-from dataclasses import replace
+"""What rows are worth as evidence, and the sample of them that a large table is searched on."""
 
 import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate, assess
-from pspunn.learner.budget import Budget
-from pspunn.learner.noise import fit_noise
-from pspunn.learner.objective import Objective
-from pspunn.learner.solver import fit_weights, refine
-from pspunn.model.arrays import Floats
-
-
-def subsample(data: Objective, rng: np.random.Generator) -> Objective:
-    """Return `data`, or about `SEARCH_ROWS` of its rows. Heavy rows and rare classes are kept."""
-    loss, weights = data.loss, data.loss.row_weights
-    if len(weights) <= tuning.SEARCH_ROWS:
-        return data
-    chances = tuning.SEARCH_ROWS * weights / weights.sum()
-    strata = loss.strata()
-    fewest = min(tuning.FEWEST_OF_A_CLASS, tuning.SEARCH_ROWS / (strata.max() + 1))
-    chances *= np.maximum(fewest / np.bincount(strata, chances)[strata], 1)
-    rows = np.flatnonzero(rng.random(len(weights)) < chances)
-    kept = weights[rows] / np.minimum(chances[rows], 1)
-    return Objective(data.logs.take(rows, axis=1), loss.subset(rows, effective(kept)))
+from pspunn.learner.losses import Loss
+from pspunn.model.arrays import Floats, Integers
 
 
 def effective(weights: Floats) -> Floats:
@@ -33,14 +13,38 @@ def effective(weights: Floats) -> Floats:
     return weights * weights.sum() / (weights @ weights)
 
 
-def refit(candidate: Candidate, data: Objective, budget: Budget) -> Candidate:
-    """Fit the free exponents and the weights of `candidate` to all rows, and assess it there."""
-    objective = replace(candidate.objective, logs=data.logs, loss=data.loss)
-    fit = objective.evaluate(candidate.model)
-    if candidate.is_law:
-        objective = replace(objective, loss=fit_noise(data.loss, fit.outputs[0]).loss)
-        fit = fit_weights(objective, candidate.model)
-    if not budget.expired:
-        fit = refine(objective, fit, tuning.REFIT_STEPS, free=candidate.free)
-    free = candidate.free & (fit.model.exponents != 0)
-    return assess(objective, fit, free, data.loss.row_weights)
+def design_effect(logs: Floats, loss: Loss) -> float:
+    """Return how many rows of a group are worth one independent row (Kish's design effect).
+
+    It rests on the share of a linear model's residual variance that lies between the groups.
+    """
+    if loss.groups is None:
+        return 1.0
+    residuals = loss.slopes(np.repeat(loss.best_constant()[:, None], len(loss.target), 1)).gradient
+    residuals = residuals / loss.row_weights
+    groups, sizes = loss.groups, np.bincount(loss.groups)
+    n_groups = np.count_nonzero(sizes)
+    if n_groups == len(groups):
+        return 1.0
+    # With few groups for its inputs, a linear model would fit the groups' own noise.
+    if len(logs) <= min(n_groups / tuning.GROUPS_PER_INPUT, tuning.MOST_PLAIN_EXPONENTS):
+        centred = logs - logs.mean(axis=1, keepdims=True)
+        residuals = residuals - np.linalg.lstsq(centred.T, residuals.T)[0].T @ centred
+    means = np.array([np.bincount(groups, row)[groups] for row in residuals]) / sizes[groups]
+    within = np.square(residuals - means).sum() / (len(groups) - n_groups)
+    total = residuals.var(axis=1).sum() + 1e-300
+    return float(1 + (sizes @ sizes / len(groups) - 1) * np.clip(1 - within / total, 0, 1))
+
+
+def draw(loss: Loss, count: int, rng: np.random.Generator) -> tuple[Integers, Floats]:
+    """Return about `count` rows or all, and their weights. Heavy rows and rare classes are kept."""
+    weights = loss.row_weights
+    if len(weights) <= count:
+        return np.arange(len(weights)), weights
+    chances = count * weights / weights.sum()
+    strata = loss.strata()
+    fewest = min(tuning.FEWEST_OF_A_CLASS, count / (strata.max() + 1))
+    chances *= np.maximum(fewest / np.bincount(strata, chances)[strata], 1)
+    rows = np.flatnonzero(rng.random(len(weights)) < chances)
+    kept = effective(weights[rows] / np.minimum(chances[rows], 1))
+    return rows, kept * min(1, weights.sum() / kept.sum())

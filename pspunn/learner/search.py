@@ -1,67 +1,312 @@
 """The whole search, from inputs to the front."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate, assess
+from pspunn.learner.assessment import Candidate, Shrunk, assess
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget, Progress
-from pspunn.learner.front import FrontPoint, front_point
-from pspunn.learner.laws import MOST_TERMS, LawSearch
+from pspunn.learner.front import form_network, shrunk_network
+from pspunn.learner.laws.checks import doubt
+from pspunn.learner.laws.form import Columns
+from pspunn.learner.laws.formulas import Formula, assess_form, plain_fits, shorter
+from pspunn.learner.laws.sample import Law, Sample, by_score
+from pspunn.learner.laws.search import best_by_size, find_laws
+from pspunn.learner.laws.simplifying import with_simple_constants
 from pspunn.learner.losses import Loss
-from pspunn.learner.objective import Objective
+from pspunn.learner.objective import Objective, Penalty
 from pspunn.learner.path import follow_path
-from pspunn.learner.sampling import refit, subsample
-from pspunn.learner.selection import choose_front
+from pspunn.learner.sampling import design_effect, draw
+from pspunn.learner.selection import by_cost, choose, front_of, is_as_good
 from pspunn.learner.snapping import abridged, snapped
-from pspunn.model.arrays import Floats
+from pspunn.learner.solver import refine
+from pspunn.model.arrays import Booleans, Floats
+from pspunn.model.product import ProductNetwork
 
-_SEARCH_STEPS = tuning.STAGES + tuning.STAGES_BACK + MOST_TERMS
-_STEPS = _SEARCH_STEPS + 10
-
-
-def search(
-    inputs: Floats, loss: Loss, budget: Budget, progress: Progress
-) -> tuple[tuple[FrontPoint, ...], int]:
-    """Return the front, from small to large, and the index of the point to use."""
-    bases, logs = Bases.fit(inputs)
-    data = Objective(logs, loss)
-    sample = subsample(data, budget.rng)
-    found = []
-    if len(logs) and not loss.is_constant():
-        for candidate in chain(_laws(sample, bases, budget), follow_path(sample, budget)):
-            found.append(candidate)
-            step = min(len(found), _SEARCH_STEPS)
-            progress(step, _STEPS, f"found {_describe(candidate)}")
-
-    if found:
-        found, _ = choose_front(found, sample.loss.row_weights)
-    finished = [assess(data, data.constant_fit())]
-    for done, candidate in enumerate(found):
-        if sample is not data:
-            candidate = refit(candidate, data, budget)
-        if not candidate.is_law and not budget.expired:
-            candidate = snapped(candidate, bases.spreads)
-        finished.append(candidate)
-        step = _SEARCH_STEPS + (_STEPS - _SEARCH_STEPS) * done // len(found)
-        progress(step, _STEPS, f"finished {_describe(candidate)}")
-
-    offered = [] if budget.expired or not found else list(abridged(finished[1]))
-    front, selected = choose_front(finished, loss.row_weights, offered)
-    progress(_STEPS, _STEPS, f"selected {_describe(front[selected])}")
-    return tuple(front_point(candidate, bases) for candidate in front), selected
+_STEPS = 3 * tuning.STAGES  # about the most that a search reports
 
 
-def _laws(data: Objective, bases: Bases, budget: Budget) -> Iterator[Candidate]:
-    if data.loss.is_quadratic:
-        for law in LawSearch(data.logs, data.loss, bases.spreads, budget.halved()).laws():
-            yield assess(law.objective, law.fit, law.free, data.loss.row_weights)
+class Found(NamedTuple):
+    """A model of the front.
+
+    Attributes
+    ----------
+    left_out : ndarray of shape (n_rows,)
+        A regressor's prediction of each row, had the row and its group been left out.
+    row_errors : ndarray of shape (n_rows,)
+    loss : float
+        The loss of those predictions, as users know it.
+    is_shrunk : bool
+        Whether a penalty has pulled its numbers towards zero by more than they are uncertain.
+    """
+
+    network: ProductNetwork
+    left_out: Floats
+    row_errors: Floats
+    loss: float
+    extrapolates: bool
+    is_shrunk: bool
+
+
+class Outcome(NamedTuple):
+    """The front from small to large, the point to use, and the loss that was chosen."""
+
+    front: list[Found]
+    selected: int
+    loss: Loss
+    is_capped: bool
+
+
+@dataclass
+class _Contest:
+    """The candidates under one loss, on the rows that are searched."""
+
+    constant: Shrunk
+    sample: Sample | None = None
+    shrunk: list[Shrunk] = field(default_factory=list)
+    plain: list[Formula] = field(default_factory=list)
+    law: Formula | None = None
+
+    def winner(self) -> Candidate:
+        return choose(self.constant, self.shrunk, self.plain, self.law)
+
+    def misfit(self) -> float:
+        """Return the winner's negative log-likelihood of left-out rows, to compare losses by."""
+        winner = self.winner()
+        numbers = winner.loss.as_numbers()
+        stretch = numbers.log_stretch() if numbers else 0.0
+        if winner.loss.has_log_link:  # people expect a mean, above all of a constant
+            stretch += tuning.LOG_LINK_CHARGE if winner.size else np.inf
+        return winner.loss.evidence(max(winner.error, tuning.PRECISION**2))[0] + stretch
+
+
+class Search:
+    """Fits one table under the best of some losses.
+
+    Parameters
+    ----------
+    inputs : ndarray of shape (n_rows, n_inputs)
+    is_test, may_bend : ndarray of shape (n_inputs,)
+        Mark the tests for a category or a gap, and the inputs that can take a bend.
+    directions : ndarray of shape (n_inputs,)
+        1 or -1 where the prediction must rise or fall with the input, and 0 elsewhere.
+    losses : sequence of Loss
+        Of one target, with the same weights and groups.
+    """
+
+    def __init__(
+        self,
+        inputs: Floats,
+        is_test: Booleans,
+        may_bend: Booleans,
+        directions: Floats,
+        losses: Sequence[Loss],
+        budget: Budget,
+        progress: Progress,
+    ) -> None:
+        self.inputs, self.may_bend, self.directions = inputs, may_bend, directions
+        self.budget, self.progress, self.steps = budget, progress, 0
+        self.bases, self.logs = Bases.fit(inputs, is_test)
+        weights = losses[0].row_weights / design_effect(self.logs, losses[0])
+        self.losses = [replace(loss, row_weights=weights) for loss in losses]
+        self.rows, self.row_weights = draw(self.losses[0], tuning.SEARCH_ROWS, budget.rng)
+        self.is_sampled = len(self.rows) < len(inputs)
+        self.columns: Columns | None = None
+        if losses[0].as_numbers() and len(self.logs):
+            self.columns = Columns.of(self.bases, self.logs, inputs, may_bend, budget.has_factors)
+
+    def run(self, floor: float) -> Outcome:
+        """Return the front. No model but a law that extrapolates predicts less than `floor`."""
+        is_idle = not len(self.logs) or self.losses[0].is_constant()
+        law_rows = None if is_idle else self._law_rows()
+        laws = find_laws(law_rows) if law_rows else []
+        if law_rows and laws[0].form.n_exponents:
+            laws[0] = with_simple_constants(law_rows, laws[0])
+            self._report(f"found a formula with {laws[0].form.n_exponents} exponents")
+        contests = [self._contest(loss, laws, is_idle) for loss in self._likely_losses(laws)]
+        contest = min(contests, key=_Contest.misfit)
+        if self.budget.has_factors and contest.shrunk and not self._is_settled(contest):
+            self._try_kinks(contest)
+        chosen = contest.winner()
+
+        rivals, law = [contest.constant, *contest.shrunk, *contest.plain], contest.law
+        is_law = extrapolates = False
+        if law_rows and law and chosen is law and not law.n_weak:
+            is_law = is_as_good(law, min(rivals, key=by_cost), contest.constant)
+            extrapolates = is_law and not doubt(law_rows, laws[0], laws[1:])
+        front = front_of(chosen, [*rivals, *self._short_versions(contest, law_rows, laws)])
+        loss = next(loss for loss in self.losses if type(loss) is type(chosen.loss))
+        finished = {each: self._finished(each, loss) for each in front}
+        chosen = finished[chosen]
+        front = front_of(chosen, list(finished.values()))
+        self.progress(_STEPS, _STEPS, f"selected {_describe(chosen)}")
+        points = [self._found(each, floor, extrapolates and each is chosen) for each in front]
+        is_capped = not is_law and chosen.size >= tuning.CAPPED_SHARE * self.budget.max_exponents
+        return Outcome(points, front.index(chosen), loss, is_capped)
+
+    def _law_rows(self) -> Sample | None:
+        if self.columns is None:
+            return None
+        rows, weights = draw(self.losses[0], tuning.LAW_ROWS, self.budget.rng)
+        order = self.budget.rng.permutation(len(rows))
+        losses = [loss.subset(rows[order], weights[order]) for loss in self.losses]
+        return self._sample(self.columns.take(rows[order]), losses, self.budget.halved())
+
+    def _sample(self, columns: Columns, losses: Iterable[Loss], budget: Budget) -> Sample:
+        numbers = tuple(number for loss in losses if (number := loss.as_numbers()))
+        return Sample(columns, numbers, budget, self.directions[self.bases.varying])
+
+    def _likely_losses(self, laws: list[Law]) -> list[Loss]:
+        """Return the losses worth a search. A law that leaves almost nothing shows the noise."""
+        if len(self.losses) > 1 and laws:
+            constant = next((law for law in laws if not law.form.n_exponents), laws[0])
+            gain = (constant.score - laws[0].score) / np.square(laws[0].noise.roots).size
+            if np.exp(-gain) < tuning.PRECISION:  # no noise, so the mean is the median
+                return self.losses[:1]
+            if np.exp(-gain) < tuning.EXACT and laws[0].noise.is_log:
+                return [loss for loss in self.losses if loss.has_log_link]
+        return self.losses
+
+    def _contest(self, loss: Loss, laws: list[Law], is_idle: bool) -> _Contest:
+        loss = loss.subset(self.rows, self.row_weights)
+        logs = self.logs.take(self.rows, axis=1) if self.is_sampled else self.logs
+        data = self._objective(self.bases, logs, loss)
+        contest = _Contest(assess(data, data.constant_fit(), self.bases))
+        if is_idle:
+            return contest
+        if self.columns is not None:
+            contest.sample = self._sample(self.columns.take(self.rows), [loss], self.budget)
+            contest.plain = list(plain_fits(contest.sample))
+            contest.law = assess_form(contest.sample, laws[0].form)
+        contest.shrunk = self._allowed(follow_path(data, self.bases, self.budget))
+        return contest
+
+    def _objective(self, bases: Bases, logs: Floats, loss: Loss) -> Objective:
+        directions = self.directions[bases.varying] if self.directions.any() else None
+        return Objective(logs, loss, Penalty(directions=directions))
+
+    def _allowed(self, path: Iterable[Shrunk]) -> list[Shrunk]:
+        found = []
+        for candidate in path:
+            self._report(f"found {_describe(candidate)}")
+            found += [candidate] * (candidate.size <= self.budget.max_exponents)
+        return found
+
+    def _is_settled(self, contest: _Contest) -> bool:
+        """Tell whether time is up, or a law is so far ahead of the path that bends are no use."""
+        law, best = contest.law, min(contest.shrunk, key=by_cost)
+        is_ahead = law is not None and not law.n_weak and law.error < best.error
+        return self.budget.expired or is_ahead or contest.winner() is contest.constant
+
+    def _try_kinks(self, contest: _Contest) -> None:
+        """Go on from the best smooth model with bends on offer, and keep them if they pay."""
+        smooth, inputs = min(contest.shrunk, key=by_cost), self.inputs[self.rows]
+        use = np.abs(smooth.model.exponents).sum(axis=0)
+        rows = np.argsort(-use, kind="stable")
+        rows = rows[self.may_bend[self.bases.varying[rows]]][: tuning.MOST_KINKED]
+        bases = self.bases.with_kinks(inputs, rows, self.directions)
+        if len(bases.varying) == len(self.bases.varying):
+            return
+        data = self._objective(bases, bases.standardised(inputs), smooth.loss)
+        path = self._allowed(follow_path(data, bases, self.budget, start=smooth))
+        best, before = min(path, key=by_cost, default=smooth), contest.winner()
+        if best.cost < before.cost and best.error < (1 - tuning.KINK_GAIN) * before.error:
+            contest.shrunk += path
+
+    def _short_versions(
+        self, contest: _Contest, law_rows: Sample | None, laws: list[Law]
+    ) -> list[Candidate]:
+        """Return small models for the front, which are never selected."""
+        if self.budget.expired:
+            return []
+        smallest = min(contest.shrunk, key=lambda each: each.size, default=None)
+        short: list[Candidate] = list(abridged(smallest)) if smallest else []
+        if law_rows is not None and contest.sample is not None:
+            few = law_rows.take(np.arange(min(len(law_rows), tuning.SCAN_ROWS)))
+            few = replace(
+                few,
+                budget=self.budget,
+                losses=tuple(
+                    loss for loss in few.losses if type(loss) is type(contest.constant.loss)
+                ),
+            )
+            known = [few.judged(law.form) for law in best_by_size(laws)]
+            known = sorted((law for law in known if np.isfinite(law.score)), key=by_score)
+            known += [law for start in known[:1] for law in shorter(few, start)]
+            for law in best_by_size(sorted(known, key=by_score)):
+                if (
+                    0
+                    < law.form.n_exponents
+                    < max(laws[0].form.n_exponents, tuning.MOST_ABRIDGED + 1)
+                ):
+                    short += filter(None, [assess_form(contest.sample, law.form)])
+        return short
+
+    def _finished(self, candidate: Candidate, loss: Loss) -> Candidate:
+        """Refit on all rows what was found on a sample, and snap a shrunk model's exponents."""
+        if isinstance(candidate, Shrunk):
+            if self.is_sampled:
+                candidate = self._refitted(candidate, loss)
+            return candidate if self.budget.expired or not candidate.size else snapped(candidate)
+        assert isinstance(candidate, Formula)
+        if not self.is_sampled or self.columns is None:
+            return candidate
+        sample = self._sample(self.columns, [loss], self.budget)
+        refitted = assess_form(sample, candidate.form, candidate.ridge)
+        if refitted is None:  # undefined on some row beyond the sample
+            data = self._objective(self.bases, self.logs, loss)
+            return assess(data, data.constant_fit(), self.bases)
+        return refitted
+
+    def _refitted(self, candidate: Shrunk, loss: Loss) -> Shrunk:
+        used = np.flatnonzero(candidate.model.exponents.any(axis=0))
+        bases, free = candidate.bases.only(used), candidate.free[:, used]
+        data = self._objective(bases, bases.standardised(self.inputs), loss)
+        penalty = replace(candidate.objective.penalty, directions=data.penalty.directions)
+        objective = replace(data, penalty=penalty)
+        fit = objective.evaluate(
+            candidate.model._replace(exponents=candidate.model.exponents[:, used])
+        )
+        if not len(used):
+            fit = objective.constant_fit()
+        elif not self.budget.expired:
+            fit = refine(objective, fit, tuning.REFIT_STEPS, free=free)
+        return assess(objective, fit, bases, free & (fit.model.exponents != 0))
+
+    def _found(self, candidate: Candidate, floor: float, extrapolates: bool) -> Found:
+        numbers, left_out = candidate.loss.as_numbers(), candidate.left_out
+        if numbers:
+            left_out = numbers.predictions(left_out) * numbers.unit
+            if numbers.has_log_link:
+                floor = numbers.least_value * numbers.unit
+            if extrapolates:
+                floor = floor / tuning.LAW_REACH**5 if numbers.has_log_link else -np.inf
+        if isinstance(candidate, Shrunk):
+            network, is_shrunk = shrunk_network(candidate, floor), candidate.size > 0
+        else:
+            assert isinstance(candidate, Formula)
+            assert numbers
+            assert self.columns
+            form, is_shrunk = candidate.form, candidate.ridge > tuning.PLAIN_RIDGES[1]
+            network = form_network(form, self.columns, self.bases, numbers, floor, extrapolates)
+        return Found(
+            network,
+            left_out,
+            candidate.row_errors,
+            candidate.loss.reported(candidate.error),
+            extrapolates,
+            is_shrunk,
+        )
+
+    def _report(self, news: str) -> None:
+        self.steps += 1
+        self.progress(min(self.steps, _STEPS - 1), _STEPS, news)
 
 
 def _describe(candidate: Candidate) -> str:
-    model = candidate.model
-    return (
-        f"units: {len(model.exponents)}, exponents: {model.n_exponents}, "
-        f"error: {candidate.reported_error:.4g}"
-    )
+    error = candidate.loss.reported(candidate.error)
+    return f"units: {candidate.n_units}, exponents: {candidate.size}, error: {error:.4g}"

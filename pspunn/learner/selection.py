@@ -6,55 +6,56 @@ import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate
-from pspunn.model.arrays import Floats
+from pspunn.learner.laws.formulas import Formula
 
 
-def choose_front(
-    candidates: list[Candidate], row_weights: Floats, offered: Sequence[Candidate] = ()
-) -> tuple[list[Candidate], int]:
-    """Return models of rising size and falling error, and the index of the one to use.
+def by_cost(candidate: Candidate) -> float:
+    """Return the key by which candidates are compared."""
+    return candidate.cost
 
-    `offered` models can be on the front, but are never the one to use.
-    """
-    chosen = _choose(candidates, row_weights)
+
+def choose(
+    constant: Candidate, shrunk: Sequence[Candidate], plain: Sequence[Formula], law: Formula | None
+) -> Candidate:
+    """Return the model to use. A simpler kind wins unless the rows clearly speak against it."""
+    best = min([constant, *shrunk, *plain], key=by_cost)
+    textbook = min(plain, key=by_cost, default=best)
+    if textbook.size <= best.size and _excess(textbook, best) <= tuning.PLAIN_STANDARD_ERRORS:
+        best = textbook
+    if law is not None and law.size and (law.cost < best.cost or is_as_good(law, best, constant)):
+        return law
+    return best
+
+
+def is_as_good(law: Formula, rival: Candidate, constant: Candidate) -> bool:
+    """Compare a firm law under its own noise, and check that the plain loss does not object."""
+    ours, theirs, variance = (
+        law.row_precisions @ each.row_errors for each in (law, rival, constant)
+    )
+    share = tuning.LAW_SHARE + tuning.LAW_SLACK / law.loss.row_weights.sum()
+    allowance = min(share * theirs, tuning.LAW_SHARE_OF_VARIANCE * variance)
+    allowance += tuning.PRECISION**2 * variance
+    is_close = ours <= theirs + allowance and not law.n_weak
+    return bool(is_close and _excess(law, rival) <= tuning.LAW_STANDARD_ERRORS)
+
+
+def _excess(candidate: Candidate, rival: Candidate) -> float:
+    """Return by how many standard errors the candidate's error exceeds the rival's."""
+    loss = candidate.loss
+    excess = loss.row_weights * (candidate.row_errors - rival.row_errors)
+    if loss.groups is not None:
+        excess = np.bincount(loss.groups, excess)[np.unique(loss.groups)].astype(float)
+    return float(excess.sum() / (excess.std() * np.sqrt(len(excess)) + tuning.PRECISION**2))
+
+
+def front_of(chosen: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Return models of rising size and falling error, from the constant, with `chosen`."""
     front: list[Candidate] = []
-    for each in sorted(
-        [*candidates, *offered], key=lambda each: (each.model.n_exponents, each.error)
-    ):
+    for each in sorted({chosen, *candidates}, key=lambda each: (each.size, each.error, each.cost)):
         # No larger than the chosen model and yet passed over: its low error was not believed.
-        doubted = each.model.n_exponents <= chosen.model.n_exponents and each.error <= chosen.error
-        tied = each.model.n_exponents == chosen.model.n_exponents
-        if each is chosen or not (doubted or tied or (front and each.error >= front[-1].error)):
+        doubted = 0 < each.size <= chosen.size and each.error <= chosen.error
+        tied = each.size == chosen.size
+        is_worse = bool(front) and (each.error >= front[-1].error or each.size == front[-1].size)
+        if each is chosen or not (doubted or tied or is_worse):
             front.append(each)
-    return front, front.index(chosen)
-
-
-def _choose(candidates: list[Candidate], row_weights: Floats) -> Candidate:
-    laws = [each for each in candidates if each.is_law]
-    others = [each for each in candidates if not each.is_law]
-    if not others:
-        return laws[-1]
-    best = min(others, key=cost)
-    return laws[-1] if laws and _is_as_good(laws[-1], best, row_weights) else best
-
-
-def cost(candidate: Candidate) -> float:
-    """Return what the choice among penalised models minimises, as a negative log-likelihood."""
-    loss, error = candidate.objective.loss, max(candidate.error, 1e-300)
-    total, slope = loss.evidence(error)
-    if lasso := candidate.objective.penalty.lasso / loss.dispersion(error):
-        total += loss.prior.strength * np.log(lasso / loss.prior.lasso) ** 2
-    per_exponent = max(loss.prior.per_exponent, tuning.LEAST_GAIN * slope)
-    return float(total + per_exponent * candidate.model.n_exponents)
-
-
-def _is_as_good(law: Candidate, rival: Candidate, row_weights: Floats) -> bool:
-    """Compare under the law's own noise, and check that plain squared error does not object."""
-    noise = law.objective.loss
-    rival_error = noise.row_weights @ rival.row_errors
-    variance = noise.row_weights @ noise.row_errors(law.objective.constant_fit().outputs)
-    allowance = min(tuning.LAW_SHARE * rival_error, tuning.LAW_SHARE_OF_VARIANCE * variance)
-    if noise.row_weights @ law.row_errors > rival_error + allowance:
-        return False
-    excess = row_weights * (law.row_errors - rival.row_errors)
-    return bool(excess.sum() <= tuning.LAW_STANDARD_ERRORS * excess.std() * np.sqrt(len(excess)))
+    return front

@@ -6,18 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate, assess
-from pspunn.learner.objective import Entries, Fit, Model, Objective, inverse_root
+from pspunn.learner.assessment import Shrunk, assess
+from pspunn.learner.objective import Fit, Model, Objective, inverse_root
 from pspunn.learner.proposals import trimmed
 from pspunn.learner.solver import fit_weights, refine
 from pspunn.model.arrays import Booleans, Floats
-
-
-def covariance(objective: Objective, fit: Fit, entries: Entries | None = None) -> Floats:
-    """Return the inverse curvature of `entries` (the non-zero exponents), and then the weights."""
-    slopes = objective.loss.slopes(fit.outputs)
-    root = inverse_root(objective.hessian(fit, slopes, entries or fit.model.entries))
-    return root.T @ root
 
 
 def snap(
@@ -29,9 +22,10 @@ def snap(
     follow each move. `spreads` turns a standardised exponent into the user's.
     """
     entries = fit.model.entries
-    scales = spreads[entries[1]]
+    scales = spreads[entries]
     count = len(scales)
-    spread = covariance(objective, fit)[:count]
+    root = inverse_root(objective.hessian(fit, objective.loss.slopes(fit.outputs), entries))
+    spread = root.T[:count] @ root
     values = np.concatenate([fit.model.exponents[entries], fit.model.weights.ravel()])
     free = np.ones(count, bool)
     # A unit keeps its largest exponent, or it would become a second bias.
@@ -61,52 +55,33 @@ def snap(
     exponents[entries] = values[:count]
     movable = np.zeros_like(exponents, bool)
     movable[entries] = free
-    return Model(exponents, values[count:].reshape(fit.model.weights.shape)), movable
+    weights = values[count:].reshape(fit.model.weights.shape)
+    return Model(exponents, weights, fit.model.n_linear), movable
 
 
-def users_exponents(exponents: Floats, spreads: Floats) -> Floats:
-    """Undo the standardisation of exponents, without the rounding error that hides a fraction."""
-    exponents = exponents / spreads
-    twelfths = np.round(exponents * 12) / 12
-    return np.where(np.isclose(exponents, twelfths, rtol=1e-12, atol=0), twelfths, exponents)
-
-
-def is_polynomial(exponents: Floats) -> bool:
-    """Tell whether the user's `exponents` are all 0, 1, 2 or 3."""
-    return bool(np.isin(exponents, (0, 1, 2, 3)).all())
-
-
-def snapped(candidate: Candidate, spreads: Floats) -> Candidate:
-    """Move a penalised model's exponents to fractions, if that leaves its fit as good."""
+def snapped(candidate: Shrunk) -> Shrunk:
+    """Move a model's exponents to fractions, if that leaves its fit as good."""
     objective = candidate.objective
     fit = objective.evaluate(candidate.model)
     unit = objective.loss.dispersion(candidate.error)
-    model, free = snap(objective, fit, spreads, tuning.SNAP_EACH * unit, tuning.SNAP_TOTAL * unit)
+    total = tuning.SNAP_TOTAL * unit
+    model, free = snap(objective, fit, candidate.scales, tuning.SNAP_EACH * unit, total)
     if free.sum() == fit.model.n_exponents:
         return candidate
     trial = refine(objective, objective.evaluate(model), tuning.SNAP_STEPS, free=free)
-    if (
-        trial.value > fit.value + tuning.SNAP_TOTAL * unit
-        or not trial.model.exponents.any(axis=1).all()
-    ):
+    if trial.value > fit.value + total or trial.model.without_constant_units() is not trial.model:
         return candidate
     return replace(candidate, model=trial.model, free=free & (trial.model.exponents != 0))
 
 
-def abridged(candidate: Candidate) -> Iterator[Candidate]:
-    """Yield a penalised model cut down to its largest one, two and three exponents."""
-    if candidate.is_law:
-        return
+def abridged(candidate: Shrunk) -> Iterator[Shrunk]:
+    """Yield a model cut down to its largest one, two and three exponents."""
     model, objective = candidate.model, candidate.objective
     objective = replace(objective, penalty=objective.penalty.divided(tuning.ABRIDGED_PENALTY))
     for size in range(1, min(model.n_exponents, tuning.MOST_ABRIDGED + 1)):
         exponents = trimmed(model.exponents.reshape(1, -1), size).reshape(model.exponents.shape)
-        short = Model(exponents, model.weights).without_constant_units()
-        fit = refine(
-            objective,
-            fit_weights(objective, short),
-            tuning.ABRIDGED_STEPS,
-            free=short.exponents != 0,
-        )
+        short = model._replace(exponents=exponents).without_constant_units()
+        start = fit_weights(objective, short)
+        fit = refine(objective, start, tuning.ABRIDGED_STEPS, free=short.exponents != 0)
         if fit.model.n_exponents == size:
-            yield assess(objective, fit)
+            yield assess(objective, fit, candidate.bases)

@@ -34,9 +34,10 @@ def refine(
     """
     damping = tuning.FIRST_DAMPING
     for _ in range(max_steps):
-        slopes = objective.loss.slopes(fit.outputs)
+        slopes, signs = objective.loss.slopes(fit.outputs), objective.penalty.signs(fit.model)
         if free is None or free.any():
             gradient = objective.exponent_gradient(fit, slopes)
+            gradient[(fit.model.exponents == 0) & (gradient * signs > 0)] = 0
             entries = _working_set(
                 fit.model, gradient, objective.penalty.lasso, free, max_exponents
             )
@@ -55,11 +56,13 @@ def refine(
 
         for retry in range(tuning.MOST_RETRIES):
             pull = weight_slope * 0.5 ** max(retry - 1 if n_entries else retry, 0)
-            moved = _minimise(reduced + damping * scales, slope - pull @ cross, start, objective)
+            moved, lasso = start.copy(), objective.penalty.lasso
+            descend(reduced + damping * scales, slope - pull @ cross, moved, signs[entries], lasso)
             exponents = fit.model.exponents.copy()
             exponents[entries] = moved
             change = (pull + cross @ (moved - start)) @ root
-            model = Model(exponents, fit.model.weights - change.reshape(fit.model.weights.shape))
+            weights = fit.model.weights - change.reshape(fit.model.weights.shape)
+            model = Model(exponents, weights, fit.model.n_linear)
             if free is None:
                 model = model.without_constant_units()
             trial = _trial(objective, model)
@@ -80,15 +83,15 @@ def _trial(objective: Objective, model: Model) -> Fit:
     loss = objective.loss
     if not loss.is_quadratic:
         return objective.evaluate(model)
-    units = objective.units(model.exponents)
-    weighted = units * loss.row_weights
+    units = objective.units(model.exponents, model.n_linear)
+    target = loss.target - objective.offset(model)
+    weighted = units * loss.slopes(np.zeros((1, 1))).diagonal
     ridges = objective.ridges(model)
     root = inverse_root(weighted @ units.T + np.diag(ridges))
-    weights = (root @ (weighted @ loss.target)) @ root
+    weights = (root @ (weighted @ target)) @ root
     # A second pass, on the residuals, wins back the digits that the normal equations lose.
-    weights += (root @ (weighted @ (loss.target - weights @ units) - ridges * weights)) @ root
-    weights[-1] *= objective.has_bias
-    return objective.evaluate(Model(model.exponents, weights[None]), units)
+    weights += (root @ (weighted @ (target - weights @ units) - ridges * weights)) @ root
+    return objective.evaluate(model._replace(weights=weights[None]), units)
 
 
 def _working_set(
@@ -98,19 +101,8 @@ def _working_set(
         free = model.exponents != 0
         room = max(tuning.FEWEST_ENTERING, int(model.n_exponents * tuning.ENTERING_SHARE))
         if max_exponents is not None:
-            room = min(room, max_exponents - model.n_exponents)
+            room = min(room, max(max_exponents - model.size, 0))
         excess = np.where(free, 0, np.abs(gradient) - lasso).ravel()
         entering = np.argsort(-excess, kind="stable")[:room]
         free.flat[entering[excess[entering] > 0]] = True
     return entries_of(free)
-
-
-def _minimise(hessian: Floats, slope: Floats, start: Floats, objective: Objective) -> Floats:
-    if not len(start):
-        return start
-    if not objective.penalty.lasso:
-        root = inverse_root(hessian)
-        return start - (root @ slope) @ root
-    point = start.copy()
-    descend(hessian, slope, point, objective.penalty.lasso)
-    return point

@@ -11,6 +11,7 @@ DEFAULT_MAX_EXPONENTS = 400  # far more than anyone would read; a step's time gr
 SEARCH_ROWS = 6_000  # more rows sharpen the numbers, but seldom change the structure
 FEWEST_OF_A_CLASS = 200  # rows that a sample keeps of a rare class, so that it is still learned
 REFIT_STEPS = 4  # on all rows, from a model that the sample has brought close
+GROUPS_PER_INPUT = 5  # with fewer, a linear model soaks up what the rows of a group share
 
 # --- Penalties, and the choice between penalised models ---
 
@@ -53,6 +54,19 @@ SWOLLEN_FACTOR, SWOLLEN_EXTRA = 1.3, 40  # a model so much larger than the best 
 STEPS = 10  # of the solver for each model; the next stage carries on from there
 MOST_TRIALS = 4  # new units at one stage; a weaker penalty admits the rest
 COSTLY_STEP = 1e7  # rows x parameters ** 2, above which one failed trial ends a stage, and not two
+
+LINEAR_GAIN = 3.0  # under a log link, the power law is as cheap as a unit of this weight
+
+# --- Bends, and numbers that act as categories ---
+
+KINK_QUANTILES = (0.25, 0.5, 0.75)  # neighbouring bends combine to one between them
+FEWEST_PAST_A_KINK = 8  # rows; a regime with fewer is their noise
+MOST_LEVELS = 8  # values of a number column that may be a code
+MOST_KINKED = 40  # columns; bounds the time and memory on wide tables
+KINK_EASE = 0.5
+STAGES_BEFORE_BENDS = 1  # bends can take the place of curved units at a stronger penalty
+KINK_CHARGE = 0.5  # log-likelihood for each bend in use: it was the best of many
+KINK_GAIN = 0.03  # share of the error that bends must save, as they are harder to read
 
 # --- The solver ---
 
@@ -101,3 +115,97 @@ UNIT_HEADROOM = 1.5  # and lets a unit reach this multiple of its largest traini
 # A law is preferred unless its error is larger by this share, by this share of the target's
 # variance, or by this many standard errors: it is shorter, and may hold beyond the data.
 LAW_SHARE, LAW_SHARE_OF_VARIANCE, LAW_STANDARD_ERRORS = 0.05, 0.005, 3.0
+LAW_SLACK = 6.0  # deviance that a true law may lose to a fit with free exponents by chance
+
+# --- The plain fits, and a law's standing beside the other models ---
+
+PLAIN_RIDGES = (1e-4, 0.3, 2.0, 10.0)  # in rows: from least squares to what 30 noisy rows need
+MOST_PLAIN_EXPONENTS = 60  # beyond that, the path's lasso is the better plain fit
+PLAIN_STANDARD_ERRORS = 1.0  # a lead over the plain fit that is smaller is as likely chance
+FIRMNESS = 5.0  # standard errors from zero, under which a number may owe its place to the search
+WEAK_CHARGE, FACTOR_CHARGE = (
+    1.0,
+    1.5,
+)  # log-likelihood by which such a number, or a factor, flatters
+FLOOR_SHARE = 0.1  # of the smallest positive target: the least that a positive model predicts
+
+LOG_LINK_CHARGE = 2.0  # log-likelihood by which "auto" must prefer a median to a mean
+EXACT = 1e-3  # share of the variance under which a law's residuals show the kind of noise
+CAPPED_SHARE = 0.97  # of the cap on exponents: the lasso leaves a few places empty at any step
+
+NOTABLE_REPEATS = 0.4  # share of rows that repeat another, from which a user's own folds mislead
+CONTRADICTION, NOTABLE_COST = (
+    2.5,
+    0.1,
+)  # standard errors and share of the error that a warning needs
+
+# --- Slips ---
+
+FEWEST_ROWS_FOR_SLIPS, FEWEST_VALUES_FOR_SLIPS = 12, 8  # fewer do not show what is usual
+SLIP_SHARE = 0.02  # of the rows; more far values are a second population, not slips
+SLIP_GAP = 10  # times the range of all other values, between them and a far input
+SLIP_DEVIATIONS = 8  # from a robust fit; real noise with heavy tails seldom gets so far
+SLIP_LEAD = 3  # times the miss of the next row: a heavy tail thins out, and a slip stands alone
+ROBUST_STEPS = 6  # of reweighting, by when a slip has no weight left
+
+# --- Whether a law may be used outside the data ---
+
+OUTER_SHARE = 0.2  # of the rows, at one end of a column, that a refit must predict unseen
+OUTER_ERROR = 2.5  # times the inner rows' variance that their error may be; noise is seldom even
+OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
+STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
+VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
+RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
+
+# --- Laws: what a formula costs to state, where a free number costs 1 ---
+
+COST_OF_WHOLE = 0.4  # an exponent that is 1 or -1 still names its column
+COST_OF_HALF, COST_OF_QUARTER = 0.15, 0.6  # on top: halves are common in laws, finer ones are not
+COST_OF_STEEPNESS = 0.03  # per step from 1, which settles ties between ways to write one formula
+COST_OF_FACTOR = 0.3  # on top of its numbers: it was chosen from many kinds
+COST_OF_CONSTANT = 0.3  # a coefficient that is fixed at a simple value
+STEEPEST = 16  # a larger exponent serves a few rows, or stands in for an exponential
+LEAST_POWER_OF_ZERO = 0.1  # a smaller power of a column with zeros is a test for zero
+
+# --- Laws: the search ---
+
+LAW_ROWS = 12_000  # enough to tell close rivals apart under 10% noise
+LAW_SEARCH_ROWS = 1_500  # enough to find them
+MOST_TERMS, MOST_FACTORS, MOST_LAW_EXPONENTS, DEEPEST = 6, 4, 24, 2  # nobody calls more a law
+MOST_INPUTS_TO_PAIR = 40  # with more, their products are too many to try
+MOST_ACTIVE = 9  # columns in new products; the trials' time grows as the square
+MOST_HOSTS, PRODUCTS_TRIED = 3, 3  # the score test's first choices are seldom all wrong
+USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the data barely tell
+BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
+USUAL_RATES = (1, 2, 2 * 3.141592653589793)  # angles in radians, doubled, and in turns
+HALF_TURNS = (1, 2, 3, 4.5, 6.5)  # over a product's range: close enough for a fit to lock on
+MOST_ANGLES, WAVE_ROWS = 120, 400  # bound the time of the scan for waves
+SCAN_ROWS = 600  # enough to rank products
+TRIAL_ROWS, TRIAL_SHARE, TRIAL_STEPS = 160, 16, 5  # a first trial only has to show promise
+TRIAL_GROWTH = 4  # times as many rows in the second trial
+TRIAL_CHARGE = 2.0  # for each free number in a trial, as in the AIC
+SEMIFINALISTS, FINALISTS = 12, 3  # simplifying is the costly part
+LAW_STEPS = 25
+LAW_TOLERANCE = 0.05  # of deviance: a smaller gain changes no choice
+MOST_ENTERING = 4  # exponents let in after a move; the next move can add more
+MOST_REFUSALS = 3  # failed simplifications, after which the quadratic model is no guide
+PRECISE = 0.1  # share of the variance left unexplained, under which a law may be in sight
+MOST_EXTENSIONS, MOST_ROUGH_EXTENSIONS, MOST_LATE_EXTENSIONS = 24, 6, 3  # bound the time
+LAW_PATIENCE = 2  # fruitless extensions for each reason to doubt the best law
+FRESH_START = 2  # at this step, extend the constant: a target that changes sign has no power law
+RIVALS_KEPT = 4  # laws that are judged again on more rows
+
+# --- Laws: noise, and simple constants ---
+
+NOISE_FLOORS = (1e-5, 1e-3, 1e-2, 1e-1, 1.0)  # from noise in proportion to the target to constant
+PRECISION = 1e-9  # residuals below this share of the target's size are rounding error
+# A coefficient known no better than this share is near a simple value only by chance.
+VAGUEST_WEIGHT, VAGUEST_CONSTANT = 0.05, 0.2
+_WHOLE = (2, 3, 4, 5, 6, 8, 10)
+_PI = (3.141592653589793 * k for k in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1, 4 / 3, 2, 8 / 3, 4, 6, 8))
+# How many standard errors a coefficient may move, and where to; simplest first.
+SIMPLE_CONSTANTS = (
+    (3.5, (1, 2, 1 / 2)),
+    (3.0, (*_WHOLE, *(1 / k for k in _WHOLE), 3 / 2, 2 / 3, 3 / 4, 4 / 3, 5 / 2)),
+    (3.0, tuple(k**side for k in _PI for side in (1, -1))),
+)

@@ -20,7 +20,7 @@ from pspunn.model.expression import (
     least,
     multiply,
 )
-from pspunn.model.factors import Factor, InputFactor
+from pspunn.model.factors import Factor, InnerFactor, InputFactor
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
 MAX_LOG_VALUE = 200.0
@@ -100,6 +100,14 @@ class ProductNetwork(COrdered):
     def n_hidden(self) -> int:
         """The number of product units."""
         return len(self.exponents)
+
+    @property
+    def n_exponents(self) -> int:
+        """The number of exponents that are not zero, those inside the factors included."""
+        powers = (power for unit in range(self.n_hidden) for power in self.powers(unit))
+        parts = (part for factor, _ in powers for part in factor.walk())
+        inside = sum(len(part.inner.powers) for part in parts if isinstance(part, InnerFactor))
+        return int(np.count_nonzero(self.exponents)) + inside
 
     @property
     def n_inputs(self) -> int:

@@ -100,7 +100,9 @@ def test_folds_that_chose_other_terms_are_counted(run, after_each_fit):
 def test_negative_predictions_of_a_positive_target_are_counted(run, after_each_fit):
     def lowered(model, _):
         network = model.select(0).network
-        return replace(model.select(0), network=replace(network, bias=network.bias - 1e6))
+        return replace(
+            model.select(0), network=replace(network, bias=network.bias - 1e6, floor=-np.inf)
+        )
 
     after_each_fit(lowered)
     data = law().assign(y=lambda frame: (frame["y"] - 5).clip(0))

@@ -107,7 +107,7 @@ def test_a_steep_power_of_a_shifted_column_does_not_extrapolate():
     rng = np.random.default_rng(0)
     x = rng.uniform(-3, 3, (300, 1))
     y = np.exp(x[:, 0]) + rng.normal(0, 0.05, 300)
-    model = fit(x, y)
+    model = fit(x, y, factors="powers")
     with pytest.warns(UserWarning, match="far outside"):
         assert np.abs(model.predict([[-1e3], [1e3]])).max() < 2 * y.max()
 

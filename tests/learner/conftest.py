@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from pspunn.learner.losses import CrossEntropy, SquaredLoss
+from pspunn.learner.losses import CrossEntropy, PoissonLoss, RelativeLoss, SquaredLoss
 from pspunn.learner.objective import Model, Objective, Penalty
 
 
-@pytest.fixture(params=["numbers", "two classes", "four classes"])
+@pytest.fixture(params=["numbers", "ratios", "counts", "two classes", "four classes"])
 def problem(request):
     """A penalised objective on 150 weighted rows, and a model of two units near its truth."""
     rng = np.random.default_rng(0)
@@ -15,6 +15,13 @@ def problem(request):
     outputs = model.weights[:, :2] @ np.exp(model.exponents @ logs) + model.weights[:, 2:]
     if request.param == "numbers":
         loss = SquaredLoss(outputs[0] + rng.normal(0, 0.2, 150), row_weights)
+    elif request.param in ("ratios", "counts"):  # a power law, and one factor exp(u)
+        model = Model(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], n_linear=1)
+        means = np.exp(0.9 * model.exponents[0] @ logs + outputs[0] / 4 + 1)
+        kind, y = (PoissonLoss, rng.poisson(means))
+        if request.param == "ratios":
+            kind, y = RelativeLoss, means * rng.lognormal(0, 0.2, 150)
+        loss = kind.of(y, row_weights, None, None)
     elif request.param == "two classes":
         loss = CrossEntropy((outputs[0] > rng.logistic(size=150)).astype(int), row_weights)
     else:

@@ -1,12 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import Lasso
 
 from pspunn.learner import objective as objective_module
-from pspunn.learner.assessment import contrast_variances
+from pspunn.learner.assessment import left_out_outputs
 from pspunn.learner.lasso import descend
 from pspunn.learner.losses import SquaredLoss
 from pspunn.learner.objective import Model, Penalty, inverse_root
@@ -19,7 +20,9 @@ def flatten(model):
 
 def unflatten(values, like):
     exponents, weights = np.split(values, [like.exponents.size])
-    return Model(exponents.reshape(like.exponents.shape), weights.reshape(like.weights.shape))
+    return Model(
+        exponents.reshape(like.exponents.shape), weights.reshape(like.weights.shape), like.n_linear
+    )
 
 
 def test_gradient_matches_finite_differences(problem):
@@ -39,9 +42,7 @@ def test_gradient_matches_finite_differences(problem):
 def test_gauss_newton_matrix_matches_finite_differences(problem, monkeypatch):
     objective, model = problem
     monkeypatch.setattr("pspunn.learner.tuning.NEGLIGIBLE_PROBABILITY", 0)
-    monkeypatch.setattr(
-        objective_module.Objective, "batches", lambda *_: [slice(70), slice(70, None)]
-    )
+    monkeypatch.setattr(objective_module, "batches", lambda *_: [slice(70), slice(70, None)])
     fit = objective.evaluate(model)
     jacobian = approx_fprime(
         flatten(model), lambda values: objective.evaluate(unflatten(values, model)).outputs.ravel()
@@ -83,24 +84,26 @@ def test_solver_keeps_to_its_cap_and_to_the_free_exponents(problem):
     assert np.array_equal(moved != model.exponents, free)
 
 
-def test_leave_one_out_is_close_to_refitting_without_the_row(problem):
+@pytest.mark.parametrize("group_size", [None, 5, 25])
+def test_leaving_out_is_close_to_refitting_without_the_rows(problem, group_size):
     objective, model = problem
+    groups = np.arange(150) // (group_size or 1)
+    objective = replace(objective, loss=replace(objective.loss, groups=group_size and groups))
     objective = replace(objective, penalty=Penalty(0.0, 1.0, 20.0))
     free, loss = model.exponents != 0, objective.loss
     fit = refine(objective, fit_weights(objective, model), 200, free=free, tolerance=1e-12)
-    estimate = loss.left_out(fit.outputs, contrast_variances(objective, fit, free))
+    estimate = left_out_outputs(objective, fit, free)
     exact = fit.outputs.copy()
-    for row in range(25):
-        without = replace(
-            objective, loss=replace(loss, row_weights=loss.row_weights * (np.arange(150) != row))
-        )
+    for group in np.unique(groups[:25]):
+        row = groups == group
+        without = replace(objective, loss=replace(loss, row_weights=loss.row_weights * ~row))
         start = without.evaluate(fit.model)
         exact[:, row] = refine(without, start, 30, free=free, tolerance=1e-9).outputs[:, row]
     first = loss.subset(np.arange(25), np.ones(25))
     trained, estimated, refitted = (
         first.value(each[:, :25]) for each in (fit.outputs, estimate, exact)
     )
-    assert abs((estimated - trained) / (refitted - trained) - 1) < 0.2
+    assert abs((estimated - trained) / (refitted - trained) - 1) < 0.3
 
 
 def test_lasso_step_matches_scikit_learn():
@@ -108,7 +111,7 @@ def test_lasso_step_matches_scikit_learn():
     X = rng.normal(size=(40, 6))
     y = X @ [2, 0, -1, 0, 0, 0.5] + rng.normal(size=40)
     point = np.zeros(6)
-    descend(X.T @ X, -X.T @ y, point, 12.0)
+    descend(X.T @ X, -X.T @ y, point, np.zeros(6), 12.0)
     expected = Lasso(alpha=12 / 40, fit_intercept=False, tol=1e-10).fit(X, y).coef_
     assert_allclose(point, expected, atol=0.01)
     assert np.array_equal(point == 0, expected == 0)

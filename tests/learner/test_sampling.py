@@ -4,21 +4,21 @@ import pytest
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.learner import sampling, tuning
 from pspunn.learner.losses import CrossEntropy, SquaredLoss
-from pspunn.learner.noise import fit_noise
-from pspunn.learner.objective import Objective
 
 
 def test_a_sample_keeps_a_rare_class_at_its_true_weight():
     labels = (np.arange(60_000) < 30).astype(int)
-    data = Objective(np.zeros((1, 60_000)), CrossEntropy(labels, np.ones(60_000)))
-    loss = sampling.subsample(data, np.random.default_rng(0)).loss
-    assert len(loss.target) == pytest.approx(tuning.SEARCH_ROWS, rel=0.05)
-    assert loss.target.sum() == 30
-    assert np.average(loss.target, weights=loss.row_weights) == pytest.approx(30 / 60_000, rel=0.05)
+    rows, weights = sampling.draw(
+        CrossEntropy(labels, np.ones(60_000)), 6000, np.random.default_rng(0)
+    )
+    assert len(rows) == pytest.approx(6000, rel=0.05)
+    assert labels[rows].sum() == 30
+    assert np.average(labels[rows], weights=weights) == pytest.approx(30 / 60_000, rel=0.05)
 
 
 def test_models_found_on_a_sample_are_refitted_on_all_rows(monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_ROWS", 300)
+    monkeypatch.setattr(tuning, "LAW_ROWS", 300)
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 5, (8000, 3))
     y = X[:, 0] ** 1.41 / X[:, 1] * (1 + 0.05 * rng.normal(size=8000))
@@ -33,5 +33,6 @@ def test_the_kind_of_noise_is_recognised(relative):
     rng = np.random.default_rng(0)
     truth = rng.uniform(1, 50, 400)
     deviations = 0.01 * truth if relative else np.full(400, 0.3)
-    noise = fit_noise(SquaredLoss(truth + deviations * rng.normal(size=400), np.ones(400)), truth)
-    assert np.median(np.abs(np.log(noise.loss.row_weights * deviations**2))) < 0.2
+    loss = SquaredLoss(truth + deviations * rng.normal(size=400), np.ones(400))
+    logs = np.log(loss.noise(truth).roots * deviations)
+    assert np.median(np.abs(logs - np.median(logs))) < 0.1

@@ -1,0 +1,216 @@
+"""What the user knows: fixed powers, directions and units, as a smaller table to search.
+
+Fixed powers and units make the prediction one known product times any function of some products
+of the columns (Buckingham's theorem). The search sees only those, so every model obeys.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pspunn.errors import InputError, suggestion
+from pspunn.model.arrays import Booleans, Floats
+from pspunn.model.encoding import Encoding, NumberColumn
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """The estimators' parameters of the same names. Keys are columns' names or positions."""
+
+    fixed: Mapping[Any, float] = field(default_factory=dict)
+    monotonic: Mapping[Any, int] = field(default_factory=dict)
+    units: Mapping[Any, str] = field(default_factory=dict)
+    target_unit: str | None = None
+
+    def names(self) -> list[str]:
+        """Return the kinds of constraint that are in force."""
+        given = self.fixed, any(self.monotonic.values()), self.units or self.target_unit is not None
+        return [
+            name
+            for name, value in zip(("fixed", "monotonic", "units"), given, strict=True)
+            if value
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """``prediction = prod(inputs ** common) * f(prod(inputs ** row) for row in products)``.
+
+    Attributes
+    ----------
+    common : ndarray of shape (n_inputs,)
+    products : ndarray of shape (n_products, n_inputs)
+    directions : ndarray of shape (n_products,)
+        1 or -1 where f must rise or fall with the product.
+    is_tied : ndarray of bool, of shape (n_inputs,)
+        The inputs with a fixed power or a dimension, which no model may clip.
+    needs_floor : bool
+        Whether a direction holds only where f is not negative.
+    lacks_unit : bool
+        Whether the columns cannot make the target's unit, so that `common` is not determined.
+    """
+
+    common: Floats
+    products: Floats
+    directions: Floats
+    is_tied: Booleans
+    needs_floor: bool = False
+    lacks_unit: bool = False
+
+    @property
+    def is_compound(self) -> Booleans:
+        """Which products are more than an input as it stands."""
+        return (self.products[:, self.is_tied] != 0).any(axis=1)
+
+    def apply(self, inputs: Floats) -> tuple[Floats, Floats | None]:
+        """Return the products, (n_rows, n_products), and the common factor if there is one."""
+        if not self.is_tied.any():
+            return inputs, None
+        with np.errstate(all="ignore"):
+            common, *products = (
+                np.prod(inputs[:, row != 0] ** row[row != 0], axis=1)
+                for row in (self.common, *self.products)
+            )
+        reduced = np.reshape(products, (len(products), len(inputs))).T
+        if not (np.abs(np.column_stack([common, reduced])) < 1e150).all() or not common.any():
+            raise InputError(
+                "The constraints ask for powers too large to compute. Rescale the columns."
+            )
+        return reduced, common
+
+
+def reduction(
+    constraints: Constraints, encoding: Encoding, guess: Floats | None = None
+) -> Reduction:
+    """Return the reduction. `guess` gives the common exponents where the units leave them open."""
+    count = len(encoding.inputs)
+    common, directions, is_fixed = np.zeros(count), np.zeros(count), np.zeros(count, bool)
+    for index, power in _by_input(constraints.fixed, encoding, "fixed").items():
+        common[index], is_fixed[index] = power, True
+    for index, sign in _by_input(constraints.monotonic, encoding, "monotonic").items():
+        directions[index] = sign
+    dimensions, wanted = _dimensions(constraints, encoding)
+    is_tied = is_fixed | dimensions.any(axis=0)
+    lows = np.array([getattr(encoding.columns[each.column], "low", 0) for each in encoding.inputs])
+
+    # Every other column is measured against a few. Those are raised to any power and stand in
+    # many products, so positive columns with no direction serve best.
+    pivots: list[int] = []
+    for i in sorted(
+        np.flatnonzero(is_tied & ~is_fixed).tolist(),
+        key=lambda i: (lows[i] <= 0, directions[i] != 0),
+    ):
+        if np.linalg.matrix_rank(dimensions[:, [*pivots, i]]) > len(pivots):
+            pivots.append(int(i))
+
+    def solved(dimension: Floats) -> Floats:
+        exponents = np.zeros(count)
+        exponents[pivots] = np.linalg.lstsq(dimensions[:, pivots], dimension)[0]
+        return np.array([float(Fraction(each).limit_denominator(720)) for each in exponents])
+
+    rest = wanted - dimensions @ common
+    lacks_unit = not np.allclose(dimensions @ solved(rest), rest)
+    if lacks_unit:
+        rest = dimensions @ (np.zeros(count) if guess is None else guess * ~is_fixed)
+    common += solved(rest)
+    others = [i for i in np.flatnonzero(~is_fixed).tolist() if i not in pivots]
+    products = np.zeros((len(others), count))
+    for row, i in zip(products, others, strict=True):
+        row -= solved(dimensions[:, i]) if is_tied[i] else 0
+        row[i] = 1
+
+    for i in np.flatnonzero(is_tied).tolist():
+        powers, name = np.append(products[:, i], common[i]), encoding.input_name(encoding.inputs[i])
+        if lows[i] <= 0 and ((powers < 0).any() or (lows[i] < 0 and (powers % 1).any())):
+            raise InputError(
+                f"The constraints raise column {name!r} to a negative or broken power, but it "
+                f"reaches {lows[i]:g}. Drop those rows, or the constraint."
+            )
+        is_even = lows[i] < 0 and common[i] and directions.any()
+        if common[i] * directions[i] < 0 or is_even:
+            raise InputError(
+                f"monotonic cannot be met: the other constraints make the prediction proportional "
+                f"to {name!r} to the power {common[i]:g}."
+            )
+    pulls = np.sign(products) * directions
+    rises, falls = pulls.max(axis=1, initial=0) > 0, pulls.min(axis=1, initial=0) < 0
+    kept = ~(rises & falls)
+    signs = (rises * 1.0 - falls)[kept]
+    return Reduction(
+        common, products[kept], signs, is_tied, bool((common * directions).any()), lacks_unit
+    )
+
+
+def describe_groups(constraints: Constraints, encoding: Encoding) -> list[str]:
+    """Return the dimensionless products of the number columns, such as ``v * d / nu``."""
+    if "units" not in constraints.names():
+        return []
+    groups = []
+    for row in reduction(constraints, encoding).products:
+        sides: tuple[list[str], list[str]] = [], []
+        for i in np.flatnonzero(row):
+            power = Fraction(abs(row[i])).limit_denominator(720)
+            raised = "" if power == 1 else f"^{power}" if power.denominator == 1 else f"^({power})"
+            sides[int(row[i] < 0)].append(encoding.input_name(encoding.inputs[i]) + raised)
+        if encoding.inputs[row.argmax()].kind == "number":
+            groups.append(" / ".join([" * ".join(sides[0]), *sides[1]]))
+    return groups
+
+
+def _by_input(values: Mapping[Any, Any], encoding: Encoding, parameter: str) -> dict[int, Any]:
+    """Key `values` by the index of their number column's input."""
+    names = [column.name for column in encoding.columns]
+    first_inputs = {each.column: i for i, each in reversed(list(enumerate(encoding.inputs)))}
+    found = {}
+    for key, value in values.items():
+        position = names.index(key) if key in names else key
+        if isinstance(position, str) or not 0 <= position < len(names):
+            raise InputError(
+                f"{parameter} names {key!r}, which is not a column. {suggestion(str(key), names)}"
+            )
+        if not isinstance(encoding.columns[position], NumberColumn):
+            raise InputError(f"{parameter} names {key!r}, which holds categories and not numbers.")
+        found[first_inputs[position]] = value
+    return found
+
+
+def _dimensions(constraints: Constraints, encoding: Encoding) -> tuple[Floats, Floats]:
+    """Return each input's powers of the base dimensions, in a column each, and the target's."""
+    if constraints.units and constraints.target_unit is None:
+        raise InputError("units needs target_unit too. Give '1' for a target with no dimension.")
+    given = _by_input(constraints.units, encoding, "units")
+    parsed = {index: _dimension(unit) for index, unit in given.items()}
+    target = {} if constraints.target_unit is None else _dimension(constraints.target_unit)
+    names = sorted({name for each in (target, *parsed.values()) for name in each}) or [""]
+    matrix = np.zeros((len(names), len(encoding.inputs)))
+    for index, powers in parsed.items():
+        matrix[:, index] = [powers.get(name, 0) for name in names]
+    return matrix, np.array([target.get(name, 0) for name in names], float)
+
+
+@cache
+def _registry() -> Any:
+    import pint  # slow to import
+
+    return pint.UnitRegistry()
+
+
+def _dimension(unit: str) -> dict[str, float]:
+    try:
+        parsed = _registry().parse_units(unit.strip())
+        has_offset = (_registry().Quantity(0.0, parsed).to_base_units().magnitude) != 0
+    except Exception as error:  # Pint's parser also lets the tokenizer's errors through
+        raise InputError(
+            f"{unit!r} is not a unit that Pint knows. Write it like 'kN', 'm/s^2' or 'kg*m^-3', "
+            "and '1' for no dimension."
+        ) from error
+    if has_offset:
+        raise InputError(
+            f"The zero of {unit!r} is arbitrary, so its powers mean nothing. Convert the column, "
+            "to kelvin for instance, or for a difference write a unit such as 'delta_degC'."
+        )
+    return {name: float(power) for name, power in parsed.dimensionality.items()}

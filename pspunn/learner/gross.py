@@ -1,0 +1,101 @@
+"""Slips: a few values so far from all others that they alone would decide the formula."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.learner import tuning
+from pspunn.model.arrays import Floats, Integers
+
+_DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+
+
+class Slip(NamedTuple):
+    """A suspect value. `input` is None for the target."""
+
+    row: int
+    input: int | None
+
+
+def suspects(inputs: Floats, y: Floats | None, rng: np.random.Generator) -> list[Slip]:
+    """Return the values to set aside, at most one a row. `y` is a regressor's target."""
+    if len(inputs) < tuning.FEWEST_ROWS_FOR_SLIPS:
+        return []
+    most = max(1, int(tuning.SLIP_SHARE * len(inputs)))
+    slips = {row: i for i in range(inputs.shape[1]) for row in _far_values(inputs[:, i], most)}
+    # So many far values are the table's nature.
+    found = [Slip(int(row), i) for row, i in slips.items()] if len(slips) <= 2 * most else []
+    if y is not None:
+        rest = np.delete(np.arange(len(y)), [slip.row for slip in found])
+        found += [
+            Slip(int(rest[row]), None) for row in _far_targets(inputs[rest], y[rest], most, rng)
+        ]
+    return sorted(found, key=lambda slip: slip.row)
+
+
+def _far_values(values: Floats, most: int) -> Integers:
+    """Return up to `most` rows beyond a gap that dwarfs the range of all other values."""
+    order = np.argsort(values, kind="stable")
+    found = [np.zeros(0, np.intp)]
+    for rows, side in ((order, 1), (order[::-1], -1)):
+        ordered = values[rows] * side
+        edges, beyond = ordered[-most - 1 : -1], ordered[-most:]
+        is_far = beyond - edges > tuning.SLIP_GAP * (edges - ordered[most])
+        if values.min() > 0:  # a column that spans decades has wide gaps at its top by nature
+            logs = np.log(values[rows]) * side
+            span = logs[-most - 1 : -1] - logs[most]
+            is_wide = logs[-most:] - logs[-most - 1 : -1] > np.maximum(
+                span, np.log(tuning.SLIP_GAP)
+            )
+            is_far = is_far & (is_wide | (span < np.log(2))) | (is_wide & (side < 0))
+        if is_far.any() and len(np.unique(ordered[:-most])) >= tuning.FEWEST_VALUES_FOR_SLIPS:
+            found.append(rows[len(rows) - most + is_far.argmax() :])
+    return np.concatenate(found)
+
+
+def _far_targets(inputs: Floats, y: Floats, most: int, rng: np.random.Generator) -> Integers:
+    """Return the rows that stand alone under the better of a robust line and power law."""
+    none = np.zeros(0, np.intp)
+    varies = np.ptp(inputs, axis=0) > 0
+    inputs = inputs[:, varies][:, : min(len(y) // 3, tuning.MOST_PLAIN_EXPONENTS)]
+    if len(np.unique(y)) < tuning.FEWEST_VALUES_FOR_SLIPS:
+        return none
+    fits = [(*_robust_misses(inputs, y, rng), 0.0)]
+    # A code such as -999 or 0 must not hide that all other values are positive.
+    if np.count_nonzero(y <= 0) <= most:
+        logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
+        kept = y > 0
+        misses, spread = np.zeros(len(y)), 0.0
+        misses[kept], spread = _robust_misses(logs[kept], np.log(y[kept]), rng)
+        misses[~kept] = fits[0][0][~kept] * (fits[0][0][~kept] > tuning.SLIP_DEVIATIONS)
+        fits.append((misses, spread, float(np.log(y[kept]).mean())))
+    misses = min(fits, key=lambda fit: np.log(fit[1]) + fit[2])[0]
+    order = np.argsort(-misses, kind="stable")[: most + 1]
+    sizes = misses[order]
+    is_cut = (sizes[:-1] > tuning.SLIP_DEVIATIONS) & (sizes[:-1] > tuning.SLIP_LEAD * sizes[1:])
+    return order[: np.flatnonzero(is_cut)[-1] + 1] if is_cut.any() else none
+
+
+def _robust_misses(inputs: Floats, y: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
+    """Return each row's distance from a reweighted linear fit in deviations, and that deviation."""
+    centred = inputs - np.median(inputs, axis=0)
+    design = np.column_stack([centred / (np.abs(centred).max(axis=0) + 1e-300), np.ones(len(y))])
+    y = y - np.median(y)
+    least = tuning.PRECISION * 1e3 * np.quantile(np.abs(y), 0.9) + 1e-300
+    rows = rng.permutation(len(y))[: tuning.SEARCH_ROWS]
+    misses = np.abs(y[rows])
+    for _ in range(tuning.ROBUST_STEPS):
+        spread = _DEVIATIONS_PER_MEDIAN * np.median(misses) + least
+        roots = 1 / np.sqrt(1 + np.square(np.minimum(misses / (3 * spread), 1e100)))  # Cauchy's
+        slopes = np.linalg.lstsq(design[rows] * roots[:, None], y[rows] * roots)[0]
+        misses = np.abs(y[rows] - design[rows] @ slopes)
+    spare = max(1 - design.shape[1] / len(rows), 0.1)
+    spread = (_DEVIATIONS_PER_MEDIAN * np.median(misses) + least) / spare
+    return np.abs(y - design @ slopes) / spread, float(spread)
+
+
+def misses(predictions: Floats, y: Floats) -> Floats:
+    """Return how far off each prediction is: as a difference, and as the logarithm of a ratio."""
+    with np.errstate(all="ignore"):
+        ratios = np.nan_to_num(np.abs(np.log(predictions / y)), nan=np.inf)
+    return np.array([np.abs(predictions - y), ratios])

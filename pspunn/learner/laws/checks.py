@@ -1,0 +1,122 @@
+"""Whether a law has shown that it holds outside the data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pspunn.learner import tuning
+from pspunn.learner.laws.form import Columns, Form
+from pspunn.learner.laws.kernel import FIRST_EXPONENT, MAX, POWER, TERM
+from pspunn.learner.laws.moves import Scan
+from pspunn.learner.laws.sample import Law, Sample
+from pspunn.learner.laws.simplifying import covariance
+from pspunn.model.arrays import Floats, Integers
+
+
+def doubt(sample: Sample, law: Law, others: list[Law]) -> str:
+    """Return why `law` may be only a curve fit, or nothing. `others` are laws of the same rows."""
+    for reason, applies in (
+        ("its shape is that of a curve fit", _looks_fitted),
+        ("its residuals show a pattern", _leaves_a_pattern),
+        ("without the outer rows it fails to predict them, or changes", _fails_outer_rows),
+    ):
+        if applies(sample, law):
+            return reason
+    if any(_is_rival(sample, law, other) for other in others):
+        return "another formula fits as well, and differs outside the data"
+    return ""
+
+
+def _looks_fitted(sample: Sample, law: Law) -> bool:
+    form, columns = law.form, sample.columns
+    numbers = form.exponents[:, ~columns.is_switch]
+    terms = columns.evaluate(form)[2][form.kinds == TERM] * law.noise.roots
+    if law.noise.is_log:
+        terms /= terms.sum(axis=0)
+    cancelling = np.linalg.norm(terms, axis=1).sum() / np.linalg.norm(terms.sum(axis=0))
+    errors = np.zeros(form.values.shape)
+    errors[form.free] = np.sqrt(covariance(sample, law).diagonal())
+    odd = np.column_stack([errors[:, POWER], errors[:, FIRST_EXPONENT:][:, ~columns.is_switch]])
+    # A shift is arbitrary, so only a polynomial in a shifted input can hold beyond the data.
+    is_shift_safe = np.isin(form.exponents[:, columns.is_shifted], (0, 1, 2, 3)).all()
+    return bool(
+        (form.kinds >= MAX).any()
+        or max(np.abs(numbers).max(initial=0), np.abs(form.values[:, POWER]).max())
+        > tuning.STEEPEST_LAW
+        or (cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any())
+        or not is_shift_safe
+        or (
+            len(form.kinds) > 1
+            and (np.count_nonzero(odd) > 1 or odd.max() > tuning.VAGUEST_EXPONENT)
+        )
+    )
+
+
+def _leaves_a_pattern(sample: Sample, law: Law) -> bool:
+    return Scan(sample, law, len(sample), loosen=False).strongest_pattern() > 2 * sample.price + 4
+
+
+def _fails_outer_rows(sample: Sample, law: Law) -> bool:
+    """Refit without the lowest, and then the highest, rows of each column that the law uses."""
+    columns, noise = sample.columns, law.noise
+    n_outer = int(np.ceil(tuning.OUTER_SHARE * len(sample)))
+    loose = columns.loosened(law.form)
+    if len(sample) - n_outer < np.count_nonzero(loose.free) + 3:
+        return True
+    for column in _used_numbers(law.form, columns):
+        order = np.argsort(_values(columns, column), kind="stable")
+        for rows in (order, order[::-1]):
+            inner = sample.take(rows[n_outer:])
+            kept = noise._replace(
+                target=noise.target[rows[n_outer:]], roots=noise.roots[rows[n_outer:]]
+            )
+            refit = inner.fitted(law.form, kept)
+            outputs = columns.take(rows[:n_outer]).outputs(refit.form)
+            with np.errstate(invalid="ignore"):
+                misses = (np.log(outputs) if noise.is_log else outputs) - noise.target[
+                    rows[:n_outer]
+                ]
+            squares = np.square(misses * noise.roots[rows[:n_outer]]).sum()
+            usual = (
+                inner.variance(refit)
+                * inner.optimism(law.form)
+                * (sample.evidence - inner.evidence)
+            )
+            if not squares <= usual * (tuning.OUTER_ERROR + 12 / n_outer):
+                return True
+            # It keeps its form if freeing its exponents gains no more than chance would.
+            freed = inner.fitted(loose, kept)
+            n_freed = np.count_nonzero(loose.free) - np.count_nonzero(law.form.free)
+            gain = (refit.squares - freed.squares) / inner.variance(refit) / inner.optimism(loose)
+            if gain > n_freed + tuning.OUTER_STANDARD_ERRORS**2:
+                return True
+    return False
+
+
+def _is_rival(sample: Sample, law: Law, other: Law) -> bool:
+    if other.score > law.score + sample.price / 2:
+        return False
+    beyond = _stretched(sample.columns.take(np.arange(min(len(sample), tuning.SCAN_ROWS))))
+    gaps = []
+    for row in range(0, beyond.logs.shape[1], max(beyond.logs.shape[1] // 60, 1)):
+        # A row at a time, since a form that is undefined on one row is so on all.
+        one = beyond.take(np.array([row]))
+        ours, theirs = one.outputs(law.form)[0], one.outputs(other.form)[0]
+        gaps.append(abs(ours - theirs) / (abs(ours) + 1e-300))
+    known = [gap for gap in gaps if np.isfinite(gap)]
+    return bool(known and np.quantile(known, 0.75) > tuning.RIVAL_GAP)
+
+
+def _stretched(columns: Columns) -> Columns:
+    """Move every row away from the centre, so that many lie outside the training range."""
+    stretch = np.where(columns.is_switch, 1, 1 + 2 * tuning.RIVAL_REACH)[:, None]
+    logs = np.where(columns.is_raw[:, None], columns.logs + np.log(stretch), columns.logs * stretch)
+    return replace(columns, logs=logs)
+
+
+def _used_numbers(form: Form, columns: Columns) -> Integers:
+    return np.flatnonzero(form.exponents.any(axis=0) & ~columns.is_switch)
+
+
+def _values(columns: Columns, column: int) -> Floats:
+    return np.exp(columns.logs[column].clip(max=600)) * columns.signs[column]
