@@ -1,15 +1,19 @@
 """``pspunn export``."""
 
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.fit_options import ModelArgument, OutFileOption
+from pspunn.cli.messages import say
+from pspunn.cli.outputs import BINARY_FORMATS, MARKED_UP_FORMATS
 from pspunn.errors import InputError
 from pspunn.export.formats import FORMAT_OF_SUFFIX, FORMATS, exporter
-from pspunn.files import write_text
+from pspunn.files import replacing
 
 
 def export(
@@ -21,12 +25,19 @@ def export(
         ),
     ] = None,
     out: OutFileOption = None,
+    probability: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS", help="In sql or excel, give this class's probability, not the label."
+        ),
+    ] = None,
 ) -> None:
-    """Write a saved model as a formula, or as source code that needs no library."""
-    format = format or FORMAT_OF_SUFFIX.get(out.suffix.lower() if out else "", "text")
-    write = exporter(format)
+    """Write a saved model as a formula, source code, SQL, or with --out FILE.xlsx a workbook."""
+    ending = out.suffix.lower() if out else ""
+    write = exporter(format or FORMAT_OF_SUFFIX.get(ending, "text"), probability)
     if out is not None:
         check_output(out, model)
+        _check_ending(out, format)
 
     from pspunn.modelfile import read_model
 
@@ -36,9 +47,33 @@ def export(
             f"{model} holds a {saved.estimator}, which has no product units and so no "
             "formula. Use it with pspunn predict, or fit again without --method."
         )
-    text = write(saved.model) + "\n"
-    if out is None:
-        # Compilers expect UTF-8, whatever the terminal's encoding.
-        sys.stdout.buffer.write(text.encode())
+    if ending == ".xlsx":
+        from pspunn.export.workbook import to_workbook
+
+        content = to_workbook(saved.model)
     else:
-        write_text(out, text)
+        # Compilers expect UTF-8, whatever the terminal's encoding.
+        content = f"{write(saved.model)}\n".encode()
+        if (format or "").casefold() == "excel":
+            from pspunn.export.excel import layout
+
+            say(layout(saved.model))
+    with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
+        stream.write(content)
+
+
+def _check_ending(out: Path, format: str | None) -> None:
+    """Refuse a name that promises another kind of file. A named format may go in any text file."""
+    refused = f"{BINARY_FORMATS} gz parquet pq"
+    if not format:
+        refused += f" {MARKED_UP_FORMATS}"
+    ending = out.suffix.lower()
+    if ending == ".xlsx" and format and format.casefold() != "excel":
+        raise InputError(
+            f"Cannot write {out} as {format}: a name that ends in .xlsx is a workbook."
+        )
+    if ending[1:] in refused.split():
+        raise InputError(
+            f"Cannot write {out}: pspunn exports no {ending} files. "
+            f"End the name with {', '.join(FORMAT_OF_SUFFIX)} or .txt."
+        )

@@ -22,11 +22,12 @@ Writer = Callable[["pd.DataFrame", BinaryIO], None]
 _CELLS_PER_WRITE = 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
 # A program would take CSV under one of these names for a damaged file. Any other name gets CSV.
-_OTHER_FORMATS = """
-    7z arff arrow avro bz2 db doc docx dta duckdb feather fods h5 hdf5 htm html ipc jpeg jpg json
-    jsonl mat md nc ndjson npy npz numbers ods odt orc pdf pickle pkl png pptx rar rdata rds rtf
-    sas7bdat sav sql sqlite svg tar tex tgz toml xls xlsb xlsm xltx xml xz yaml yml zip zst
+BINARY_FORMATS = """
+    7z arrow avro bz2 db doc docx dta duckdb feather h5 hdf5 ipc jpeg jpg mat nc npy npz numbers ods
+    odt orc pdf pickle pkl png pptx rar rdata rds sas7bdat sav sqlite tar tgz xls xlsb xlsm xltx xz
+    zip zst
 """
+MARKED_UP_FORMATS = "arff fods htm html json jsonl ndjson rtf svg toml xml yaml yml"
 
 
 def table_writer(path: Path | None) -> Callable[["pd.DataFrame"], None]:
@@ -45,7 +46,7 @@ def table_writer(path: Path | None) -> Callable[["pd.DataFrame"], None]:
 def _writer(name: str, path: Path) -> Writer:
     stem, dot, ending = name.rpartition(".")
     ending = ending if dot else ""
-    if ending in _OTHER_FORMATS.split():
+    if ending in f"{BINARY_FORMATS} {MARKED_UP_FORMATS} md sql tex".split():
         raise InputError(
             f"Cannot write {path}: pspunn writes no .{ending} tables. "
             "End the name with .csv, .tsv, .xlsx, .parquet or .csv.gz."

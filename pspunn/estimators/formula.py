@@ -11,6 +11,7 @@ from pspunn.export.formats import exporter
 from pspunn.export.plain import exponent_table
 from pspunn.export.symbolic import to_sympy
 from pspunn.model.arrays import Floats
+from pspunn.model.fitted import Label
 
 
 class FormulaMixin:
@@ -41,21 +42,24 @@ class FormulaMixin:
         constants = fold(model).constants
         return np.array(constants) if model.labels else constants[0]
 
-    def formula(self, format: str = "text") -> str:
+    def formula(self, format: str = "text", *, probability: Label | None = None) -> str:
         """Write the model as a formula in the columns' own names and units, or as source code.
 
         Parameters
         ----------
-        format : {"text", "latex", "python", "c"}, default="text"
-            Text and LaTeX keep as many digits as it takes to reproduce the model. Python and C99
-            need no library, take raw inputs, and give the same results as `predict`.
+        format : {"text", "latex", "python", "c", "sql", "excel"}, default="text"
+            Text and LaTeX keep as many digits as it takes to reproduce the model. The others take
+            raw inputs, and give the same results as `predict`. SQL is one expression over the
+            columns' names. Excel's is one formula for row 2 of a sheet with the columns from A on.
+        probability : label, optional
+            Have SQL or Excel give this class's probability, and not the predicted label.
 
         Returns
         -------
         str
             Such as ``period = 6.283 * a^(3/2) / b^(1/2)``.
         """
-        return exporter(format)(model_of(self))
+        return exporter(format, probability)(model_of(self))
 
     def to_sympy(self) -> Any:
         """Return the formula in SymPy, with all its digits and without clipping or caps.

@@ -1,13 +1,14 @@
 """The export formats. A new format is one module and one entry here."""
 
 from collections.abc import Callable
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from pspunn.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from pspunn.model.fitted import ProductModel
+    from pspunn.model.fitted import Label, ProductModel
 
 # Import paths, so that the command line can list the formats without loading NumPy.
 FORMATS = {
@@ -15,13 +16,25 @@ FORMATS = {
     "latex": "pspunn.export.latex:to_latex",
     "python": "pspunn.export.python:to_python",
     "c": "pspunn.export.c:to_c",
+    "sql": "pspunn.export.sql:to_sql",
+    "excel": "pspunn.export.excel:to_excel",
 }
-FORMAT_OF_SUFFIX = {".tex": "latex", ".py": "python", ".c": "c", ".h": "c"}
+FORMAT_OF_SUFFIX = {
+    ".tex": "latex", ".py": "python", ".c": "c", ".h": "c", ".sql": "sql", ".xlsx": "excel",
+}  # fmt: skip
+_WITH_ONE_RESULT = ("sql", "excel")  # their functions also take the class whose probability to give
 
 
-def exporter(name: str) -> Callable[["ProductModel"], str]:
+def exporter(name: str, probability: "Label | None" = None) -> Callable[["ProductModel"], str]:
     """Return the function that writes a model in the format called `name`."""
     if name.casefold() not in FORMATS:
         meant = FORMAT_OF_SUFFIX.get("." + name.casefold().lstrip("."), name)
         raise InputError(f"There is no format {name!r}. {suggestion(meant, FORMATS)}")
-    return resolve_name(FORMATS[name.casefold()])
+    write = resolve_name(FORMATS[name.casefold()])
+    if probability is None:
+        return write
+    if name.casefold() not in _WITH_ONE_RESULT:
+        raise InputError(
+            "One class's probability can be written only in the formats sql and excel."
+        )
+    return partial(write, probability=probability)

@@ -20,14 +20,24 @@ MODEL = MODELS / "PSPUNNClassifier.json"
 def test_each_format_goes_to_stdout_or_a_file(name, capsys, tmp_path):
     expected = load_model(MODEL).formula(name) + "\n"
     assert run_command(["export", str(MODEL), "--format", name]) == 0
-    assert capsys.readouterr() == (expected, "")
+    printed, said = capsys.readouterr()
+    assert printed == expected
+    assert "'mass' in A, 'tilt (°)' in B" in said if name == "excel" else not said
     assert run_command(["export", str(MODEL), "--format", name, "--out", str(tmp_path / "f")]) == 0
     assert (tmp_path / "f").read_text(encoding="utf-8") == expected
 
 
 @pytest.mark.parametrize(
     ("options", "name"),
-    [("m.c", "c"), ("m.PY", "python"), ("m.txt", "text"), ("m.c --format latex", "latex")],
+    [
+        ("m.c", "c"),
+        ("m.PY", "python"),
+        ("m.txt", "text"),
+        ("m.c --format latex", "latex"),
+        ("m.sql", "sql"),
+        ("m.md", "text"),
+        ("m.html --format c", "c"),
+    ],
 )
 def test_the_files_name_suggests_the_format(options, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -52,6 +62,10 @@ def test_the_output_is_utf_8_on_any_terminal(monkeypatch):
         ([MODEL, "--format", "txt"], "Did you mean 'text'"),
         ([MODEL, "--format", "tex"], "Did you mean 'latex'"),
         ([MODEL, "--format", ".py"], "Did you mean 'python'"),
+        ([MODEL, "--format", "xlsx"], "Did you mean 'excel'"),
+        ([MODEL, "--probability", "x"], "only in the formats sql and excel"),
+        ([MODEL, "--format", "sql", "--probability", "x"], "no class 'x'"),
+        ([MODELS / "with-unit.json", "--format", "sql", "--probability", "x"], "predicts a number"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_the_output_alone(arguments, message, capsys, tmp_path):
@@ -60,6 +74,18 @@ def test_a_mistake_gets_one_line_and_leaves_the_output_alone(arguments, message,
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert (tmp_path / "kept").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    "options", ["m.xls", "m.ODS --format excel", "m.html", "m.db --format sql", "m.xlsx --format c"]
+)
+def test_an_ending_that_promises_another_kind_of_file_is_refused(
+    options, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert run_command(["export", str(MODEL), "--out", *options.split()]) == 1
+    assert "Cannot write m." in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_model_file_is_never_overwritten(tmp_path):

@@ -2,8 +2,10 @@
 
 import ctypes
 import shutil
+import sqlite3
 import subprocess
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +76,39 @@ def run_c(model, frame, folder):
     labels = [model.classes_[library.pspunn_predict_index(row)] for row in rows]
     assert [library.pspunn_predict(row).decode() for row in rows] == list(map(str, labels))
     return labels, shares
+
+
+def _run_sql(connection, model, frame):
+    columns = model_of(model).encoding.columns
+    is_text = [isinstance(column, TextColumn) for column in columns]
+    names = (column.name.replace('"', '""') for column in columns)
+    fields = [f'"{n}" {"TEXT" if t else "DOUBLE"}' for n, t in zip(names, is_text, strict=True)]
+
+    def cell(value, text):
+        return None if pd.isna(value) else category_text(value) if text else float(value)
+
+    rows = [(i, *map(cell, row, is_text)) for i, row in enumerate(frame.to_numpy(object))]
+    connection.execute(f"CREATE TEMP TABLE t (place INTEGER, {', '.join(fields)})")
+    marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+    connection.execute(f"INSERT INTO t VALUES {marks}", sum(rows, ()))
+    labels = getattr(model, "classes_", [])[:1]
+    results = ", ".join(model.formula("sql", probability=label) for label in [None, *labels])
+    found = connection.execute(f"SELECT {results} FROM t ORDER BY place").fetchall()
+    connection.close()
+    return [row[0] for row in found], [row[1:] for row in found] if len(labels) else None
+
+
+def run_sqlite(model, frame, _folder=None):
+    return _run_sql(sqlite3.connect(":memory:"), model, frame)
+
+
+def run_duckdb(model, frame, _folder=None):
+    return _run_sql(duckdb.connect(config={"threads": 1}), model, frame)
+
+
+@pytest.fixture(scope="session", params=[run_sqlite, run_duckdb])
+def run_sql(request):
+    return request.param
 
 
 @pytest.fixture(scope="session", params=[run_python, run_c])

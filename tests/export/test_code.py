@@ -11,40 +11,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.export.cases import KINDS, assert_agrees, with_strange_rows
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 
 COMPILER = shutil.which("cc")
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 needs_compiler = pytest.mark.skipif(COMPILER is None, reason="no C compiler")
-KINDS = [(None, None), (["no", "yes"], "softmax"), ([3, 10, 12], "softmax"), ([1, 2, 3], "clip")]
 
 
 def run_module(source):
     exec(source, namespace := {})
     return namespace
-
-
-def assert_agrees(run, model, frame, folder=None):
-    predictions, shares = run(model, frame, folder)
-    if shares is None:
-        np.testing.assert_allclose(predictions, model.predict(frame), 1e-9, equal_nan=False)
-    else:
-        assert predictions == model.predict(frame).tolist()
-        np.testing.assert_allclose(shares, model.predict_proba(frame), 0, 1e-9, equal_nan=False)
-
-
-def with_strange_rows(frame, value):
-    strange = pd.DataFrame(
-        {
-            "mass": [value, 0, -5, np.nan],
-            "year": [1e308, value, -1e308, np.nan],
-            "shift": [np.nan, 0, value, np.nan],
-            "colour": ["mauve", "Red", "", None],
-            "grade": pd.Series([2.0, "1", 2.5, None], dtype=object),
-            "fixed": [value, 7, 0, np.nan],
-        }
-    )
-    return pd.concat([frame, strange], ignore_index=True)
 
 
 cases = given(

@@ -11,7 +11,6 @@ from sklearn.exceptions import NotFittedError
 from pspunn import InputError, ProductUnitRegressor, PSPUNNClassifier
 from pspunn.data.embedded import load_embedded
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.export.formats import FORMATS
 from pspunn.model.product import Scaling
 
 AB = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [4.0, 1, 2, 3]})
@@ -179,7 +178,7 @@ def test_attributes_give_the_formula_in_the_users_units(make_model):
     assert model.intercept_ == 4
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", ["text", "latex", "python", "c"])  # those that show the short form
 def test_numbers_beyond_any_fit_are_refused(make_model, name):
     model = make_model(AB, [1, 1], 1, 0)
     keep_model(

@@ -1,0 +1,322 @@
+"""A model as a workbook that computes with live formulas.
+
+No formula holds a user's text. Names, categories and labels are cells that formulas point to.
+"""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pspunn.errors import InputError
+from pspunn.export.excel import LONGEST_FORMULA, ExcelPrinter, letters, packed, stored_as
+from pspunn.export.plain import to_text
+from pspunn.extras import import_extra
+from pspunn.model.encoding import Encoding, NumberColumn, TextColumn
+from pspunn.model.expression import Evaluator
+from pspunn.model.fitted import Label, ProductModel
+
+_MOST_COLUMNS, _LONGEST_TEXT = 16_384, 32_767  # Excel's limits
+_MOST_ROWS, _FEWEST_ROWS, _CHARACTERS_OF_ROWS = 1000, 10, 10_000_000
+_SHORT_PART = 120  # the 64 terms of the longest sum then fit in one formula
+_ROW = "#"  # stands for the row's number in a formula of the sheet Rows
+# What is amiss with an input, from 0 to 4. A row's check names the worst.
+_FINDINGS = (
+    "OK",
+    "Empty, so the typical value is used",
+    "New category, so the most frequent is used",
+    "Outside the training range",
+    "Not a number",
+)
+_INPUT = {"bg_color": "#FFF9E5", "border": 1, "border_color": "#D9D2B8", "align": "right"}
+_STYLES: dict[str, dict[str, Any]] = {
+    "title": {"bold": True, "font_size": 15},
+    "heading": {"bold": True, "font_color": "white", "bg_color": "#1F4E79"},
+    "heading right": {"bold": True, "font_color": "white", "bg_color": "#1F4E79", "align": "right"},
+    "bold": {"bold": True},
+    "quiet": {"font_color": "#6B6B6B"},
+    "indented": {"indent": 1},
+    "heading indented": {"bold": True, "font_color": "white", "bg_color": "#1F4E79", "indent": 1},
+    "code": {"font_name": "Consolas", "font_size": 10},
+    "number": _INPUT,
+    "category": {**_INPUT, "num_format": "@"},  # or the category 1-2 would become a date
+    "prediction": {"bold": True, "bg_color": "#E2EFDA", "align": "right"},
+    "probability": {"num_format": "0.00%"},
+    "warning": {"font_color": "#9C0006", "bg_color": "#FFC7CE"},
+}
+
+
+def to_workbook(model: ProductModel) -> bytes:
+    """Return an .xlsx file with a calculator for one row, and a sheet for many."""
+    xlsxwriter = import_extra("xlsxwriter", "excel", "Writing a workbook")
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        _Workbook(book, model).write()
+    return content.getvalue()
+
+
+@dataclass(frozen=True)
+class _Formulas:
+    """The code for one row of inputs. `working` begins with a finding for each input."""
+
+    working: list[str]
+    prediction: str
+    probabilities: list[str]
+    check: str
+
+
+class _ByNumber(ExcelPrinter):
+    """Reads a category from a cell that holds its place among the levels, or 0."""
+
+    def __init__(self, encoding: Encoding, cells: dict[int, str], places: dict[int, str]) -> None:
+        super().__init__(encoding, cells)
+        self.places = places
+
+    def is_among(self, position: int, levels: Sequence[str]) -> str:
+        column, place = self.encoding.columns[position], self.places[position]
+        assert isinstance(column, TextColumn)
+        if levels[1:]:  # all but the most frequent
+            return f"N(AND({place}>0,{place}<>{column.levels.index(column.fill) + 1}))"
+        return f"N({place}={column.levels.index(levels[0]) + 1})"
+
+
+class _Workbook:
+    def __init__(self, book: Any, model: ProductModel) -> None:
+        self.model = model
+        self.outputs, self.probabilities = model.expressions()
+        used = ExcelPrinter(model.encoding, {}).columns(*self.outputs)
+        self.columns = {position: model.encoding.columns[position] for position in used}
+        self.styles = {name: book.add_format(style) for name, style in _STYLES.items()}
+        self.calculator, self.rows, self.working = map(
+            book.add_worksheet, ("Calculator", "Rows", "Working")
+        )
+        self.lists: dict[int, tuple[str, str, str]] = {}
+
+    def write(self) -> None:
+        self._write_lists()
+        self._write_calculator()
+        self._write_rows()
+
+    def _put(self, sheet: Any, row: int, column: int, value: Label, style: str = "") -> None:
+        """Write a value as what it is. XlsxWriter's `write` would make a formula of a text."""
+        if not isinstance(value, str):
+            sheet.write(row, column, value, self.styles.get(style))
+        elif len(value.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
+            raise InputError(f"A name or a category is too long for a cell: {value[:40]!r}...")
+        elif value.startswith("<r>") and value.endswith("</r>"):  # it would pass as markup
+            style_or_none = [self.styles[style]] if style else []
+            sheet.write_rich_string(row, column, value[0], value[1], value[2:], *style_or_none)
+        else:
+            sheet.write_string(row, column, value, self.styles.get(style))
+
+    def _write_lists(self) -> None:
+        """Write the labels in column B of Working, and then two columns for each list."""
+        sheet, at = self.working, 2
+        self._put(sheet, 0, 0, "The calculator's steps", "heading")
+        self._put(sheet, 0, 1, "Classes" * bool(self.model.labels), "heading")
+        for row, label in enumerate(self.model.labels, start=1):
+            self._put(sheet, row, 1, label)
+        for position, column in self.columns.items():
+            if isinstance(column, TextColumn):
+                entries: list[tuple[int, Label]] = list(enumerate(column.levels, start=1))
+                typed = [(place, stored_as(str(level), column)) for place, level in entries]
+                entries += [(place, value) for place, value in typed if value is not None]
+                self._put(sheet, 0, at, column.name, "heading")
+                self._put(sheet, 0, at + 1, "Number", "heading right")
+                for row, (place, entry) in enumerate(entries, start=1):
+                    self._put(sheet, row, at, entry)
+                    self._put(sheet, row, at + 1, place if entry != "" else 0)
+                spans = (at, len(column.levels)), (at, len(entries)), (at + 1, len(entries))
+                choices, texts, places = (
+                    f"Working!${letters(c)}$2:${letters(c)}${count + 1}" for c, count in spans
+                )
+                self.lists[position] = choices, texts, places
+                at += 2
+        sheet.set_column(0, at, 22)
+
+    def _formulas(self, cells: list[str], names: str, step: Callable[[int], str]) -> _Formulas:
+        """Return the code over the inputs' `cells` and `names`. `step` gives a cell to work in."""
+        cell_of, count = dict(zip(self.columns, cells, strict=True)), len(cells)
+        places = {position: step(count + i) for i, position in enumerate(self.lists)}
+        working = []
+        for position, column in self.columns.items():
+            cell = cell_of[position]
+            if isinstance(column, NumberColumn):
+                low, high = map(ExcelPrinter.number, (column.low, column.high))
+                finding = f"IFERROR(IF(OR(--{cell}<{low},--{cell}>{high}),3,0),4)"
+            else:
+                finding = f"IF({places[position]}=0,2,0)"
+            working.append(f'IF({cell}="",1,{finding})')
+        for position, (_, texts, numbers) in self.lists.items():
+            # MATCH would ignore case, and take * and ? for wildcards.
+            working.append(f'SUMPRODUCT(MAX(EXACT({cell_of[position]}&"",{texts}&"")*{numbers}))')
+        for longest_part in (LONGEST_FORMULA, _SHORT_PART):
+            printer = _ByNumber(self.model.encoding, cell_of, places)
+            printer.longest_part = longest_part
+            labels = [f"Working!$B${k + 2}" for k in range(len(self.model.labels))]
+            prediction = printer.winner(self.outputs, labels) if labels else self.outputs[0]
+            roots = [prediction, *self.probabilities]
+            steps = [code for _, code in printer.steps(roots, lambda n: step(len(working) + n - 1))]
+            results = [printer.write(root) for root in roots]
+            if max(map(len, steps + results)) < LONGEST_FORMULA // 2:
+                break
+        check = '"OK"'
+        if count:
+            span = f"{step(0)}:{step(count - 1).rpartition('!')[2]}"
+            worst = f"INDEX({names},MATCH(MAX({span}),{span},0))"
+            check = f'IF(MAX({span})=0,"OK",{worst}&": "&{_finding(f"MAX({span})")})'
+        return _Formulas(working + steps, results[0], results[1:], check)
+
+    def _write_calculator(self) -> None:
+        sheet, model, styles = self.calculator, self.model, self.styles
+        columns, labels = self.columns.values(), model.labels
+        top = 4  # the first input's row, from 0
+        below = top + len(columns) + 1
+        cells = [f"Calculator!$B${top + i + 1}" for i in range(len(columns))]
+        names = f"$A${top + 1}:$A${top + len(columns)}"
+        formulas = self._formulas(cells, names, lambda i: f"Working!$A${i + 2}")
+        for row, code in enumerate(formulas.working, start=1):
+            self.working.write_formula(row, 0, packed(code), None, "")
+
+        self._put(sheet, 0, 0, f"Calculator for {model.target}", "title")
+        advice = "Fill in the yellow cells. For a whole table, use the sheet Rows."
+        self._put(sheet, 1, 0, advice, "quiet")
+        headings = ["Input", "Value", "Unit", "Training range", "Check"]
+        for at, heading in enumerate(headings):
+            self._put(sheet, top - 1, at, heading, _heading_style(at))
+        for i, (position, column) in enumerate(self.columns.items()):
+            row = top + i
+            self._put(sheet, row, 0, column.name)
+            if isinstance(column, NumberColumn):
+                self._put(sheet, row, 1, column.fill, "number")
+                self._put(sheet, row, 2, column.unit, "indented")
+                self._put(sheet, row, 3, f"{column.low:.10g} to {column.high:.10g}", "indented")
+            else:
+                self._put(sheet, row, 1, column.fill, "category")
+                self._put(sheet, row, 3, f"one of {len(column.levels):,} listed", "indented")
+            self._validate(sheet, (row, 1, row, 1), position)
+            finding = packed(_finding(f"Working!$A${i + 2}"))
+            sheet.write_formula(row, 4, finding, styles["indented"], "OK")
+
+        # A preview, and Excel's Protected View, show these stored results and compute nothing.
+        fills = [
+            c.levels.index(c.fill) if isinstance(c, TextColumn) else c.fill
+            for c in model.encoding.columns
+        ]
+        value = Evaluator(model.encoding.expand(list(np.array(fills, float)[:, None])))
+        outputs = [float(value(output)[0]) for output in self.outputs]
+        for at, heading in enumerate(["Result", "Value", "Unit", "", "Check"]):
+            self._put(sheet, below, at, heading, _heading_style(at))
+        self._put(sheet, below + 1, 0, f"Predicted {model.target}", "bold")
+        typical = labels[int(np.argmax(outputs))] if labels else outputs[0]
+        stored = typical if not isinstance(typical, str) or typical.isprintable() else ""
+        sheet.write_formula(below + 1, 1, packed(formulas.prediction), styles["prediction"], stored)
+        sheet.write_formula(below + 1, 4, packed(formulas.check), styles["indented"], "OK")
+        row = below + 2
+        for label, code, node in zip(
+            labels, formulas.probabilities, self.probabilities, strict=True
+        ):
+            self._put(sheet, row, 0, f"Probability of {label}")
+            sheet.write_formula(row, 1, packed(code), styles["probability"], float(value(node)[0]))
+            row += 1
+        for first, last in (top, below - 2), (below + 1, below + 1):
+            self._warn(sheet, (first, 4, last, 4), f'AND($E{first + 1}<>"OK",$E{first + 1}<>"")')
+
+        self._put(
+            sheet, row + 1, 0, "The formula, rounded. The cells compute with all digits.", "bold"
+        )
+        for offset, line in enumerate(to_text(model).split("\n"), start=2):
+            self._put(sheet, row + offset, 0, line, "code")
+        titles = [f"Predicted {model.target}", *(f"Probability of {label}" for label in labels)]
+        choices = [t for c in columns if isinstance(c, TextColumn) for t in c.levels]
+        sheet.set_column(0, 0, _width([*titles, *(column.name for column in columns)]))
+        sheet.set_column(1, 1, _width([*choices, *labels]))
+        sheet.set_column(3, 3, 27)
+        sheet.set_column(4, 4, 50)
+        sheet.set_selection(top, 1, top, 1)
+        sheet.hide_gridlines(2)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+
+    def _write_rows(self) -> None:
+        sheet, model, styles, count = self.rows, self.model, self.styles, len(self.columns)
+        titles = [f"Predicted {model.target}", *(f"Probability of {k}" for k in model.labels)]
+        check = count + 1 + len(titles)  # after a column for the row's name, and the inputs
+        start = check + 2
+        cells = [f"${letters(1 + i)}{_ROW}" for i in range(count)]
+        formulas = self._formulas(
+            cells, f"$B$1:${letters(count)}$1", lambda i: f"${letters(start + i)}{_ROW}"
+        )
+        if start + len(formulas.working) > _MOST_COLUMNS:
+            raise InputError(
+                f"The model has too many steps for the {_MOST_COLUMNS:,} columns of a sheet. "
+                "Export it as Python or C."
+            )
+        results = [(formulas.prediction, "prediction")]
+        results += [(code, "probability") for code in formulas.probabilities]
+        results += [(formulas.check, "indented"), ("", "")]
+        results += [(code, "quiet") for code in formulas.working]
+        is_unused = f"COUNTA($A{_ROW}:${letters(count)}{_ROW})=0"
+        row_of = [
+            (at, packed(f'IF({is_unused},"",{code})'), styles[style])
+            for at, (code, style) in enumerate(results, start=count + 1)
+            if code
+        ]
+        length = sum(len(formula) + 200 for _, formula, _ in row_of)
+        last = min(max(_CHARACTERS_OF_ROWS // length, _FEWEST_ROWS), _MOST_ROWS)
+        for row in range(1, last + 1):
+            for at, formula, style in row_of:
+                sheet.write_formula(row, at, formula.replace(_ROW, str(row + 1)), style, "")
+        # Inputs that are pasted below the last formulas must not pass unnoticed.
+        more = "For more rows, copy the row above and paste it over this one and those below."
+        self._put(sheet, last + 1, count + 1, more, "quiet")
+
+        self._put(sheet, 0, 0, "Row name (optional)", "heading")
+        sheet.set_column(0, 0, 20)
+        for at, (position, column) in enumerate(self.columns.items(), start=1):
+            is_text = isinstance(column, TextColumn)
+            self._put(sheet, 0, at, column.name, "heading right")
+            shown = [column.name, *getattr(column, "levels", ())]
+            sheet.set_column(at, at, _width(shown, 10), styles["category" if is_text else "number"])
+            self._validate(sheet, (1, at, last, at), position)
+        for at, title in enumerate(titles, start=count + 1):
+            self._put(sheet, 0, at, title, "heading right")
+            sheet.set_column(at, at, _width([title, *model.labels]))
+        self._put(sheet, 0, check, "Check", "heading indented")
+        self._put(sheet, 0, start, "Steps", "quiet")
+        sheet.set_column(check, check, 50)
+        if count:
+            self._warn(sheet, (1, 1, last, count), f"N({letters(start)}2)>1")
+        cell = f"{letters(check)}2"
+        self._warn(sheet, (1, check, last, check), f'AND({cell}<>"OK",{cell}<>"")')
+        sheet.freeze_panes(1, 1)
+
+    def _validate(self, sheet: Any, area: tuple[int, ...], position: int) -> None:
+        # A list that is written out in the rule could hold no comma, and only 255 characters.
+        rule: dict[str, Any] = (
+            {"validate": "list", "source": f"={self.lists[position][0]}", "error_type": "warning"}
+            if position in self.lists
+            else {"validate": "decimal", "criteria": ">", "value": -9e307}
+        )
+        advice = (
+            "Choose from the list." if position in self.lists else "Type a number, with no unit."
+        )
+        sheet.data_validation(*area, {**rule, "error_message": advice})
+
+    def _warn(self, sheet: Any, area: tuple[int, ...], test: str) -> None:
+        rule = {"type": "formula", "criteria": f"={test}", "format": self.styles["warning"]}
+        sheet.conditional_format(*area, rule)
+
+
+def _finding(number: str) -> str:
+    return f"CHOOSE(1+{number}," + ",".join(f'"{finding}"' for finding in _FINDINGS) + ")"
+
+
+def _heading_style(column: int) -> str:
+    return ("heading", "heading right", "heading indented")[min(column, 2)]
+
+
+def _width(texts: Sequence[Label], least: int = 16) -> int:
+    return min(max([least, *(len(str(text)) + 3 for text in texts)]), 45)

@@ -1,0 +1,204 @@
+"""Workbooks and pasted formulas are filled in, and recalculated by one run of LibreOffice."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from pspunn import InputError, load_model
+from pspunn.cli.app import run_command
+from pspunn.estimators.base import model_of
+from pspunn.export import workbook
+from tests.export.cases import FRAME, KINDS, LAWS, STRANGE, law, with_strange_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
+
+OFFICE = shutil.which("soffice")
+MODEL = Path(__file__).parents[1] / "fixtures" / "version-1" / "ProductUnitRegressor.json"
+ODD = [
+    "=1+1",
+    "red",
+    "Red",
+    "r*",
+    "r?d",
+    "a,b",
+    'say "#"',
+    "a\nb",
+    "x" * 300,
+    "<r>&</r>",
+    "1-2",
+    "🙂",
+]
+# Both print functions alike, and each workbook takes LibreOffice time to open.
+ONLY_PASTED = {f"law{i}" for i in range(len(LAWS)) if i % 5}
+SMALL = pd.DataFrame({"x": [1.0, 2, 3], "kind": ["a", "b", "b"]})
+
+
+def put(sheet, row, column, value):
+    if not pd.isna(value):
+        cell = sheet.cell(row, column, value)
+        if isinstance(value, str):
+            cell.value, cell.data_type = value, "s"
+
+
+def filled_workbook(model, frame):
+    """Return the workbook with `frame` in Rows, and its last row in the calculator."""
+    book = openpyxl.load_workbook(io.BytesIO(workbook.to_workbook(model_of(model))))
+    used = [cell.value for cell in book["Rows"][1] if cell.value in frame]
+    for row, cells in enumerate(frame[used].to_numpy(object), start=2):
+        for column, value in enumerate([row, *cells], start=1):
+            put(book["Rows"], row, column, value)
+    for row, value in enumerate(frame[used].to_numpy(object)[-1], start=5):
+        book["Calculator"].cell(row, 2).value = None
+        put(book["Calculator"], row, 2, value)
+    return book
+
+
+def paste(sheet, model, frame):
+    """Write `frame` from A1, and beside it the formulas, filled down."""
+    classes = getattr(model, "classes_", [])
+    labels = [None, classes[0]] if len(classes) == 2 else [None]
+    formulas = [model.formula("excel", probability=label) for label in labels]
+    for row, cells in enumerate([list(frame), *frame.to_numpy(object)], start=1):
+        for column, value in enumerate(cells, start=1):
+            put(sheet, row, column, value)
+        for column, formula in enumerate(formulas if row > 1 else [], start=len(cells) + 1):
+            sheet.cell(row, column, re.sub(r"(\$[A-Z]+)2\b", rf"\g<1>{row}", formula))
+
+
+@pytest.fixture(scope="module")
+def cases(random_model, make_model):
+    """Return each case's model, the rows for the sheet, and the same rows for predict."""
+    strange = STRANGE.replace({1e308: 1e307, -1e308: -1e307, 1e-200: 1e-20})
+    found = {
+        f"law{i}": (law(*parts, floor=-7.0), pd.concat([strange, FRAME[:4]]))
+        for i, parts in enumerate(LAWS.values())
+    }
+    for i, kind in enumerate(KINDS):
+        model, frame = random_model(3, *kind)
+        rows = with_strange_rows(frame[:8], 1e300).replace({"": "x", 1e308: 1e307, -1e308: -1e307})
+        found[f"kind{i}"] = model, rows
+    frame = pd.DataFrame({"=A1": ODD, '"#"': np.arange(12.0)})
+    model = make_model(frame, np.eye(13)[:6], np.eye(12)[:6], -np.arange(12) / 99, labels=ODD)
+    found["odd"] = model, pd.concat([frame, frame[:2].assign(**{"=A1": ["RED", "*"]})])
+    model = make_model(frame, np.arange(13) / 9, [9, -9], [-1, 0], labels=["=1+1", ODD[7] + ODD[8]])
+    found["odd-pair"] = model, found["odd"][1]
+    frame = pd.DataFrame({"kind": ["True", "False", "3", "4.50", "007", "most", "most"]})
+    found["typed"] = make_model(frame, np.arange(6) / 3, 1, 0), frame
+    frame = pd.DataFrame({"kind": [f"level {i}" for i in range(400)]})
+    found["long"] = make_model(frame, np.sin(np.arange(400)), 1, 0), frame[::97]
+    found["constant"] = make_model(SMALL, [], [], 2.5), SMALL
+    return found
+
+
+@pytest.fixture(scope="module")
+def recalculated(cases, make_model, tmp_path_factory):
+    if not OFFICE and "CI" not in os.environ:
+        pytest.skip("needs LibreOffice")
+    folder, pasted = tmp_path_factory.mktemp("sheets"), openpyxl.Workbook()
+    typed = pd.DataFrame({"kind": [True, False, 3, 4.5, "007", "most", 7]})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workbook, "_MOST_ROWS", 15)
+        for name, (model, frame) in cases.items():
+            frame = typed if name == "typed" else frame
+            if name not in ONLY_PASTED:
+                filled_workbook(model, frame).save(folder / f"{name}.xlsx")
+            if name != "long":
+                paste(pasted.create_sheet(name), model, frame)
+        model = make_model(SMALL, [1, 1, 0], 1, 0)
+        rows = pd.DataFrame({"x": [3, None, "2", 3.1, "many"], "kind": [*"aaAAb"]})
+        filled_workbook(model, rows).save(folder / "checks.xlsx")
+        assert run_command(["export", str(MODEL), "--out", str(folder / "untouched.xlsx")]) == 0
+    paste(pasted.create_sheet("checks"), model, rows)
+    paste(pasted.create_sheet("misplaced"), model, SMALL[["kind", "x"]])
+    pasted.save(folder / "pasted.xlsx")
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    command = [OFFICE, profile, "--headless", "--convert-to", "xlsx", "--outdir", "out"]
+    subprocess.run([*command, *os.listdir(folder)], cwd=folder, check=True, timeout=300)
+    return {
+        path.stem: pd.read_excel(path, None, header=None, dtype=object, engine="calamine")
+        for path in (folder / "out").iterdir()
+    }
+
+
+def assert_results(found, model, frame):
+    """Compare a column of predictions, and any of probabilities, with the model's."""
+    if hasattr(model, "classes_"):
+        assert found[:, 0].tolist() == model.predict(frame).tolist()
+        expected = model.predict_proba(frame)[:, : found.shape[1] - 1]
+        np.testing.assert_allclose(found[:, 1:].astype(float), expected, 0, 1e-9)
+    else:
+        np.testing.assert_allclose(found[:, 0].astype(float), model.predict(frame), 1e-9, 1e-12)
+
+
+def results_of(sheet, axis):
+    titles = sheet.iloc[0] if axis else sheet[0]
+    return sheet.loc(axis=axis)[titles.str.match("Predicted|Probability of", na=False)].to_numpy()
+
+
+def test_the_workbook_equals_predict(cases, recalculated):
+    for name in cases.keys() - ONLY_PASTED:
+        model, frame = cases[name]
+        assert_results(results_of(recalculated[name]["Rows"], 1)[1 : len(frame) + 1], model, frame)
+        assert_results(results_of(recalculated[name]["Calculator"], 0).T[1:2], model, frame[-1:])
+
+
+def test_the_pasted_formula_equals_predict(cases, recalculated):
+    for name in cases.keys() - {"long"}:
+        model, frame = cases[name]
+        assert_results(recalculated["pasted"][name].to_numpy()[1:, frame.shape[1] :], model, frame)
+
+
+def test_bad_input_is_flagged_and_a_word_gives_no_number(recalculated):
+    rows = recalculated["checks"]["Rows"]
+    assert [text.split(",")[0] for text in rows[4][1:6]] == [
+        "OK",
+        "x: Empty",
+        "kind: New category",
+        "x: Outside the training range",
+        "x: Not a number",
+    ]
+    assert rows[3][1:7].isna().tolist() == [False] * 4 + [True] * 2  # an error, and an unused row
+    assert recalculated["checks"]["Calculator"][4][4:6].tolist() == ["Not a number", "OK"]
+    assert recalculated["pasted"]["checks"][2][1:].isna().tolist() == [False] * 4 + [True]
+    assert "not where" in recalculated["pasted"]["misplaced"][2][1]
+
+
+def test_an_untouched_workbook_shows_the_typical_prediction(recalculated):
+    model = load_model(MODEL)
+    typical = pd.DataFrame({c.name: [c.fill] for c in model_of(model).encoding.columns})
+    stored = pd.read_excel(
+        io.BytesIO(workbook.to_workbook(model_of(model))), header=None, engine="calamine"
+    )
+    for sheet in stored, recalculated["untouched"]["Calculator"]:
+        assert_results(results_of(sheet, 0).T[1:2], model, typical)
+
+
+@pytest.mark.parametrize("name", ["odd", "long"])
+def test_a_workbook_keeps_within_excels_limits_and_names_out_of_formulas(cases, name, monkeypatch):
+    monkeypatch.setattr(workbook, "_MOST_ROWS", 1)
+    model = model_of(cases[name][0])
+    book = openpyxl.load_workbook(io.BytesIO(workbook.to_workbook(model)))
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+    formulas = [cell.value for cell in cells if cell.data_type == "f"]
+    assert max(map(len, formulas)) <= 8192
+    assert set(re.findall('"([^"]*)"', "".join(formulas))) == {"", ": ", *workbook._FINDINGS}
+    rules = book["Calculator"].data_validations.dataValidation
+    (choices,) = (rule.formula1.partition("!")[2] for rule in rules if rule.type == "list")
+    listed = [cell.value for (cell,) in book["Working"][choices]]
+    assert listed == list(model.encoding.columns[0].levels)
+
+
+def test_one_formula_keeps_within_excels_limits(cases):
+    formula = cases["odd-pair"][0].formula("excel")
+    assert formula.isprintable()
+    assert max(map(len, re.findall('"([^"]*)"', formula))) <= 255
+    with pytest.raises(InputError, match=r"8,192 characters.*model\.xlsx"):
+        cases["long"][0].formula("excel")
