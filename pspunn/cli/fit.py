@@ -49,6 +49,14 @@ def fit(
         Path | None, _output("FILE", "Write a web page (.html) with the formula, scores and plots.")
     ] = None,
     plots: Annotated[Path | None, _output("DIR", "Write plots into this folder.")] = None,
+    resamples: Annotated[
+        int | None,
+        _output(
+            "N",
+            "Refit on N resamples, such as 50, to see what comes back and what rivals it.",
+            min=2,
+        ),
+    ] = None,
     loss: Annotated[
         str | None,
         _fitting(
@@ -132,6 +140,7 @@ def fit(
     }
     _check_outputs(data, out or _DEFAULT_OUT, report, plots)
 
+    from pspunn.cli.fit_intervals import resample
     from pspunn.cli.fit_parameters import recipe_for
     from pspunn.cli.fit_results import FitResult, print_results, reworded, with_note_on_repeats
     from pspunn.data.reading import ReadOptions
@@ -157,6 +166,8 @@ def fit(
     for note in table.notes:
         say(note)
     recipe = recipe_for(table, method, seed, options, point)
+    if resamples and not hasattr(recipe.estimator(), "resample"):
+        raise InputError(f"--resamples does not apply to the method {method!r}.")
 
     started = time.monotonic()
     with progress_bar("Fitting") as progress, warnings.catch_warnings(record=True) as caught:
@@ -173,7 +184,8 @@ def fit(
     say(f"Saved the model as {out}.")
 
     assessment = _cross_validate(recipe, table, model_of(estimator), folds, jobs, seconds)
-    result = FitResult(table, recipe, estimator, cautions, assessment)
+    stability = resample(estimator, table, resamples, jobs) if resamples else None
+    result = FitResult(table, recipe, estimator, cautions, assessment, stability)
     try:
         # Files come first: whoever reads stdout may close it early.
         if report or plots:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pspunn import __version__
+from pspunn.cli import fit_intervals
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.fit_results import FitResult
 from pspunn.cli.messages import say
@@ -74,6 +75,8 @@ def _sections(result: FitResult) -> Iterator[PagePart]:
     yield from map(Caution, result.cautions)
     if model.used_columns:
         yield _ranges(result)
+    if model.has_formula:
+        yield from _how_sure(result)
 
     yield Heading("How well it predicts")
     if result.assessment is None:
@@ -105,6 +108,30 @@ def _sections(result: FitResult) -> Iterator[PagePart]:
             names = list(estimator.input_names_)
             draw = partial(diagnostics.exponents_figure, estimator.exponents_, names)
             yield Picture("exponents", "The exponent of each input in each unit.", draw)
+
+
+def _how_sure(result: FitResult) -> Iterator[PagePart]:
+    summary = result.estimator.summary()
+    yield Heading("How sure it is")
+    if summary["low"].notna().any():
+        note = (
+            "The intervals allow for uneven noise, for groups and for the columns that the search "
+            "dropped, and take the kinds of term as given. An exponent's is that of its free "
+            f"estimate. {fit_intervals.interval_note(summary)}"
+        )
+        table = fit_intervals.interval_table(summary)
+        yield ReportTable("intervals", "The formula's numbers", table, note.strip())
+    elif len(summary):
+        yield fit_intervals.interval_note(summary)
+    if result.stability:
+        yield from fit_intervals.stability_sentences(result.stability)
+        yield from map(Code, fit_intervals.rival_formulas(result.stability))
+    if result.model.used_columns:
+        table = result.table
+        is_fitted = np.array(table.roles.get("weight", np.ones(len(table.y))) > 0)
+        is_fitted[[row for row, _, _ in result.model.gross_values]] = False
+        draw = partial(result.estimator.plot_effects, table.X[is_fitted], table.y[is_fitted])
+        yield Picture("effects", "The prediction against each column that it uses.", draw)
 
 
 def _ranges(result: FitResult) -> ReportTable:

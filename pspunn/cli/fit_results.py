@@ -1,5 +1,6 @@
 """What ``pspunn fit`` found, in words and tables that the terminal and the report share."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from pspunn import errors
+from pspunn.cli.fit_intervals import print_intervals, rival_formulas, stability_sentences
 from pspunn.cli.messages import SCREEN_WIDTH, print_sentences, print_table
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
+from pspunn.estimators.resampling import Stability, form_of
 from pspunn.grouping import repeated_rows
 from pspunn.methods import METHODS
 from pspunn.model.fitted import Model
 from pspunn.report.scores import Defeat, Scorecard, shown_number, shown_score, shown_scores
-from pspunn.study.assessment import Assessment, Recipe, form_of
+from pspunn.study.assessment import Assessment, Recipe
 from pspunn.text import counted, listed, row_list, shown
 
 _MOST_CELLS_NAMED = 5
@@ -50,11 +53,18 @@ class FitResult:
     estimator: Any
     cautions: Sequence[str]
     assessment: Assessment | None
+    stability: Stability | None = None
 
     @property
     def model(self) -> Model[Any]:
         """The saved model."""
         return model_of(self.estimator)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The numbers of a regressor's formula. A classifier has no intervals to show."""
+        is_known = self.model.has_formula and not self.model.labels
+        return self.estimator.summary() if is_known else pd.DataFrame()
 
     @property
     def no_formula(self) -> str:
@@ -75,6 +85,12 @@ class FitResult:
             sentences.append(
                 f"Fitted by {words.name}{' (chosen from the data; see --loss)' * was_chosen}, "
                 f"so it gives a {words.gives}."
+            )
+        if groups := getattr(self.estimator, "dimensionless_groups_", None):
+            sentences.append(f"The columns' dimensionless groups are: {'; '.join(groups)}.")
+        elif getattr(self.estimator, "units", None):
+            sentences.append(
+                "The columns form no dimensionless group, so the units set the exponents."
             )
         if model.has_formula and not model.used_columns:
             sentences.append("The formula is a constant: it uses none of the columns.")
@@ -252,7 +268,13 @@ def reworded(
 def print_results(result: FitResult) -> None:
     """Print the formula, the scores and the front, as far as the model has them."""
     print(result.estimator.formula() if result.model.has_formula else result.no_formula)
+    if len(result.summary):
+        print_intervals(result.summary)
     print_sentences(result.usage())
+    if result.stability:
+        print_sentences(list(stability_sentences(result.stability)))
+        for formula in rival_formulas(result.stability):
+            print(textwrap.indent(formula, "  "))
     if result.assessment is not None:
         print_table(*result.score_table())
         print_sentences(result.doubts())

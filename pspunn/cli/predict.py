@@ -32,6 +32,12 @@ def predict(
         list[str] | None,
         typer.Option(metavar="NAMES", help="Copy these columns, such as an ID, to the output."),
     ] = None,
+    interval: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LEVEL", help="Add the ends of a prediction interval, such as 0.9 or 90%."
+        ),
+    ] = None,
     encoding: reading.EncodingOption = None,
     separator: reading.SeparatorOption = None,
     decimal: reading.DecimalOption = None,
@@ -39,6 +45,7 @@ def predict(
     sheet: reading.SheetOption = None,
 ) -> None:
     """Write a prediction for each row of a table."""
+    level = None if interval is None else _level(interval)
     if out is not None:
         check_output(out, model, data)
     write = table_writer(out)
@@ -49,7 +56,7 @@ def predict(
     fitted = read_model(model).model
     options = ReadOptions(encoding, separator, decimal, header, sheet)
     table = read_new_rows(fitted, data, options, keep=keep or ())
-    predictions = _predictions(fitted, table.X)
+    predictions = _predictions(fitted, table.X, level)
     if taken := [name for name in table.kept if name in predictions]:
         raise InputError(f"--keep {taken[0]}: the output has its own column of that name.")
     write(table.kept.join(predictions))
@@ -69,9 +76,26 @@ def read_new_rows(
     return table
 
 
-def _predictions(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
+def _level(text: str) -> float:
+    """Read 0.9, 90% or 90. A small bare number could be a share or a percentage."""
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = 0.0
+    level = number / 100 if "%" in text or number >= 50 else number
+    if not 0 < level < 1:
+        raise InputError(f"--interval takes a level such as 0.9 or 90%. Got {text!r}.")
+    return level
+
+
+def _predictions(model: "Model[Any]", X: "pd.DataFrame", level: float | None) -> "pd.DataFrame":
     import pandas as pd
 
+    from pspunn.model.intervals import predict_with_interval
+
+    if level is not None:
+        columns = ["prediction", "low", "high"]
+        return pd.DataFrame(predict_with_interval(model, X, level), columns=columns)
     if model.classes is None:
         return pd.DataFrame({"prediction": model.predict(X)})
     probabilities = model.predict_proba(X)

@@ -1,21 +1,31 @@
 """What every product-unit estimator can say about its fitted network."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_consistent_length, column_or_1d
 
-from pspunn.estimators.base import model_of
+from pspunn.estimators.base import TableEstimator, TableRegressor, as_floats, model_of
 from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
+from pspunn.export.mathml import to_html
 from pspunn.export.plain import exponent_table
 from pspunn.export.symbolic import to_sympy
+from pspunn.export.terms import parts_of_terms
 from pspunn.model.arrays import Floats
 from pspunn.model.fitted import Label
+from pspunn.model.intervals import predict_with_interval
+from pspunn.model.uncertainty import checked_level
+from pspunn.uncertainty.summary import summary_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-class FormulaMixin:
-    """For a `TableEstimator` whose network is a `ProductNetwork`."""
+class FormulaMixin(TableEstimator):
+    """For an estimator whose network is a `ProductNetwork`."""
 
     @property
     def input_names_(self) -> NDArray[np.object_]:
@@ -75,3 +85,100 @@ class FormulaMixin:
         model = model_of(self)
         expressions = to_sympy(model)
         return dict(zip(model.labels, expressions, strict=True)) if model.labels else expressions[0]
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Give each number of the formula a confidence interval, in the columns' own units.
+
+        The intervals allow for uneven noise, for groups, and for the inputs that the search
+        dropped. They take the kinds of term as given, and `resample` tests those.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            A row for each number, term by term. `term` counts from 1, `input` is what an exponent
+            raises, and `estimate` is the model's value. `low` and `high` are NaN where there is no
+            honest interval, and `note` says why. For an exponent they belong to `free_estimate`,
+            which is moved to no fraction. For any other `kind` of number they take simple
+            exponents as printed, while `free_low` and `free_high` let every exponent vary.
+            `within` names the factor, or the class's score, that a number stands in.
+        """
+        return summary_of(model_of(self), checked_level(level))
+
+    def explain(self, X: ArrayLike) -> pd.DataFrame:
+        """Split each row's prediction into the formula's terms.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame
+            A column for each term and one for the constant, which add up to the prediction. If the
+            formula's floor raises any row, a last column says by how much. For two classes they
+            add up to the second's score less the first's, and for more each class has its columns.
+        """
+        return parts_of_terms(model_of(self), self._checked(X))
+
+    def plot_effects(
+        self, X: ArrayLike, y: ArrayLike | None = None, level: float = 0.9
+    ) -> "Figure":
+        """Plot the prediction against each column in use, with the others at typical values.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows to show.
+        y : array-like of shape (n_samples,), optional
+            With it, a regressor draws each row as far from the curve as from its own prediction.
+            Otherwise the rows are ticks along the axis.
+        level : float, default=0.9
+            Of a regressor's band, which is its prediction interval.
+
+        Returns
+        -------
+        matplotlib Figure
+            Made outside pyplot. Save it with ``figure.savefig("effects.png")``.
+        """
+        from pspunn.report.effects import effects_figure  # matplotlib is slow to import
+
+        model, frame = model_of(self), self._checked(X)
+        check_consistent_length(frame, y)
+        target = None if y is None or model.labels else as_floats(column_or_1d(y), "y")
+        return effects_figure(model, frame, target, checked_level(level))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """Show a notebook the typeset formula, above scikit-learn's own diagram."""
+        bundle = super()._repr_mimebundle_(**kwargs)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():
+            bundle["text/html"] = to_html(self._model) + bundle["text/html"]
+        return bundle
+
+    def _repr_latex_(self) -> str | None:
+        return self.formula("latex") if self.__sklearn_is_fitted__() else None
+
+
+class IntervalRegressor(TableRegressor):
+    """A regressor whose model keeps the scatter of rows about its predictions."""
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
+        """Give each row an interval that its target falls in with the chance `level`.
+
+        It comes from the misses on left-out rows, and widens with the prediction where they do.
+        Outside the training range it widens further, and a warning says that it may not hold.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        level : float, default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The low and the high end.
+        """
+        return predict_with_interval(model_of(self), self._checked(X), level)[:, 1:]

@@ -10,21 +10,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.errors import InputError, SizeCapWarning, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
-    TableEstimator,
-    TableRegressor,
     as_floats,
     model_of,
     one_blas_thread,
     report_progress,
     target_name,
 )
-from pspunn.estimators.formula import FormulaMixin
+from pspunn.estimators.formula import IntervalRegressor
 from pspunn.estimators.parameters import (
     POSITIVE,
     RANDOM_STATE,
@@ -35,6 +34,7 @@ from pspunn.estimators.parameters import (
     number,
     one_of,
 )
+from pspunn.estimators.resampling import ResamplingMixin, Rows
 from pspunn.jit import announcing_compilation
 from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Constraints, describe_groups
@@ -43,6 +43,7 @@ from pspunn.learner.losses import LOSSES
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.links import Link
+from pspunn.uncertainty.summary import with_uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +75,7 @@ _SHARED_RULES = {
 }
 
 
-class _ProductUnitLearner(FormulaMixin, TableEstimator):
+class _ProductUnitLearner(ResamplingMixin):
     """What the classifier and the regressor share: the search, and the front that it leaves."""
 
     max_hidden: int
@@ -144,6 +145,12 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         from pspunn.report.front import draw_front  # matplotlib is slow to import
 
         return draw_front(self.front_, self._model.error_name, ax)
+
+    def _rows(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> Rows:
+        frame, target, weights = clone(self)._start_weighted_fit(X, y, sample_weight)
+        return Rows(frame, target, weights, _group_codes(groups, len(frame)))
 
     def _start_weighted_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
@@ -216,7 +223,7 @@ class _ProductUnitLearner(FormulaMixin, TableEstimator):
         return learned
 
     def _keep(self, y: ArrayLike, learned: Learned, **more: Any) -> Self:
-        encoding, front, selected, loss, gross_values, _, notes = learned
+        encoding, front, selected, loss, gross_values, _, notes, _ = learned
         more |= {"front": front, "selected": selected, "loss": loss, "gross_values": gross_values}
         self._finish_fit(y, encoding, front[selected].network, **more)
         for note in notes:
@@ -386,7 +393,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         return weights * np.array([given.get(label, 1.0) for label in classes], float)[labels]
 
 
-class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
+class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
     """A regressor that is a short sum of products of powers.
 
     It chooses the number of product units, and the inputs of each, from the training rows. A true
@@ -539,7 +546,10 @@ class ProductUnitRegressor(_ProductUnitLearner, TableRegressor):
         target, _, _ = self._fit_numbers(target, weights)
         learned = self._learn(frame, y, target, weights, groups, 0, self.loss, self._constraints())
         is_counted = ~np.isin(np.arange(len(target)), [row for row, *_ in learned.gross_values])
-        return self._keep(y, learned, spread=self._fit_numbers(target, weights * is_counted)[1])
+        self._keep(y, learned, spread=self._fit_numbers(target, weights * is_counted)[1])
+        with one_blas_thread():
+            self._model = with_uncertainty(self._model, learned, target, self._constraints())
+        return self
 
     def _constraints(self) -> Constraints:
         return Constraints(

@@ -16,12 +16,10 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators.base import (
     TableClassifier,
-    TableEstimator,
-    TableRegressor,
     one_blas_thread,
     report_progress,
 )
-from pspunn.estimators.formula import FormulaMixin
+from pspunn.estimators.formula import FormulaMixin, IntervalRegressor
 from pspunn.estimators.parameters import (
     BOOLEAN,
     RANDOM_STATE,
@@ -40,6 +38,7 @@ from pspunn.paper.search import Search, TradeOff
 from pspunn.swarm.inertia import Motion
 from pspunn.swarm.optimizers import OPTIMIZERS
 from pspunn.swarm.problem import Optimizer
+from pspunn.uncertainty.summary import uncertainty_of_swarm
 
 _ARGUMENTS = {"optimizer": ("problem", "rng"), "fitness": ("mse", "n_hidden", "n_rows")}
 
@@ -55,7 +54,7 @@ def _function_or(names: Collection[str]) -> Rule:
     return Rule(f"None, a function, 'module:function' or {one_of(*names).wanted}", accepts)
 
 
-class _PSPUNN(FormulaMixin, TableEstimator):
+class _PSPUNN(FormulaMixin):
     """The parameters and the search, which are the same for classes and for numbers."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {
@@ -303,7 +302,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
         return self._finish_fit(y, encoding, self._find_network(inputs, labels))
 
 
-class PSPUNNRegressor(_PSPUNN, TableRegressor):
+class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
     """PSPUNN for a numeric target, which the paper does not try.
 
     The parameters and attributes are those of `PSPUNNClassifier`, without `classes_`. The target
@@ -348,4 +347,6 @@ class PSPUNNRegressor(_PSPUNN, TableRegressor):
         network = replace(
             network, weights=scale * network.weights, bias=mean + scale * network.bias
         )
-        return self._finish_fit(y, encoding, network, spread=spread)
+        with one_blas_thread():
+            sure = uncertainty_of_swarm(network, inputs, numbers)
+        return self._finish_fit(y, encoding, network, spread=spread, uncertainties=(sure,))

@@ -171,16 +171,17 @@ class Notation(ABC):
 
     def _terms(self, k: int) -> list[Term]:
         terms = [
-            self._term(product.coefficients[k], [self._unit(j)], ())
+            self.term(product.coefficients[k], [self._unit(j)], ())
             if self.names_units
-            else self._term(product.coefficients[k], [], product.powers)
+            else self.term(product.coefficients[k], [], product.powers)
             for j, product in enumerate(self.products)
             if product.coefficients[k]
         ]
         constant = self.formula.constants[k]
-        return terms + [self._term(constant, [], ())] * bool(constant or not terms)
+        return terms + [self.term(constant, [], ())] * bool(constant or not terms)
 
-    def _term(self, coefficient: float, names: list[str], powers: Powers) -> Term:
+    def term(self, coefficient: float, names: list[str], powers: Powers) -> Term:
+        """Write a coefficient times named products and powers."""
         number, powers = spelled(coefficient, powers, self.model.writes_pi)
         leading = [self.number(abs(float(number)))] * (abs(number) != 1)
         return "-" if number < 0 else "+", self.product([*leading, *names], powers)

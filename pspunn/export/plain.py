@@ -30,6 +30,15 @@ def to_text(model: ProductModel) -> str:
     return f"{equations}\n\n{notes}" if notes else equations
 
 
+def written_terms(model: ProductModel) -> list[str]:
+    """Return each term on one line: a regressor's with its coefficient, a classifier's without."""
+    notation, terms = _Text(model), []
+    for unit in notation.products:
+        sign, pieces = notation.term(1.0 if model.labels else unit.coefficients[0], [], unit.powers)
+        terms.append(sign.strip("+") + " ".join(pieces))
+    return terms
+
+
 def exponent_table(model: ProductModel) -> tuple[list[str], Floats]:
     """Return a name for each input and each further factor in use, and their exponents by unit."""
     network, encoding = model.network, model.encoding

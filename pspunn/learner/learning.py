@@ -27,7 +27,7 @@ from pspunn.model.product import FrontPoint
 
 
 class Learned(NamedTuple):
-    """What an estimator keeps, and the warnings that it owes its user."""
+    """What an estimator keeps, the warnings that it owes its user, and the search behind them."""
 
     encoding: Encoding
     front: tuple[FrontPoint, ...]
@@ -36,6 +36,7 @@ class Learned(NamedTuple):
     gross_values: tuple[tuple[int, str, float], ...]
     is_capped: bool
     warnings: list[Warning]
+    attempt: "_Attempt"
 
 
 class _Attempt(NamedTuple):
@@ -105,7 +106,14 @@ class Task:
         numbers = outcome.loss.as_numbers()
         name = numbers.name if numbers else ""
         return Learned(
-            attempt.encoding, front, outcome.selected, name, values, outcome.is_capped, notes
+            attempt.encoding,
+            front,
+            outcome.selected,
+            name,
+            values,
+            outcome.is_capped,
+            notes,
+            attempt,
         )
 
     def _rows_of_frame(self, rows: Integers) -> pd.DataFrame:

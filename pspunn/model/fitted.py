@@ -14,6 +14,7 @@ from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.expression import Expression
 from pspunn.model.links import Link, probabilities, probability_expressions
 from pspunn.model.product import FrontPoint, ProductNetwork
+from pspunn.model.uncertainty import Uncertainty
 
 _VALUES_PER_BATCH = 500_000
 
@@ -75,6 +76,10 @@ class Model(Generic[_Network]):
         The training values that the fit set aside.
     exact_constants : bool
         Whether its formula may write 6.283... as ``2 * pi``. A file of version 1 keeps its text.
+    uncertainties : tuple of Uncertainty
+        A regressor's, for each point of `front` or for its one network. Older files have none.
+    is_picked : bool
+        Whether the user has moved to another point than the search chose. No file holds this.
     """
 
     encoding: Encoding
@@ -89,6 +94,13 @@ class Model(Generic[_Network]):
     selected: int = 0
     gross_values: tuple[tuple[int, str, float], ...] = ()
     exact_constants: bool = True
+    uncertainties: tuple[Uncertainty, ...] = ()
+    is_picked: bool = False
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """That of `network`, if it is known."""
+        return self.uncertainties[self.selected] if self.uncertainties else None
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -122,7 +134,10 @@ class Model(Generic[_Network]):
     def select(self, point: int) -> "ProductModel":
         """Return the model at another point of the front."""
         model: Any = self
-        return replace(model, network=self.front[point].network, selected=point)
+        is_picked = self.is_picked or point != self.selected
+        return replace(
+            model, network=self.front[point].network, selected=point, is_picked=is_picked
+        )
 
     def with_units(self, units: Mapping[str, str]) -> Self:
         """Return a copy whose number columns have the units given for their names."""

@@ -22,6 +22,7 @@ from pspunn.model.product import FrontPoint
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
 from pspunn.modelfile.networks import CascadeRecord, MLPRecord, NetworkRecord, ProductRecord
 from pspunn.modelfile.records import Count, Items, Record, require
+from pspunn.modelfile.uncertainty import UncertaintyRecord
 
 FORMAT = "pspunn-model"
 VERSION = 2
@@ -110,6 +111,7 @@ class ModelRecord(Record):
     network: NetworkRecord | None = None
     selected: Count | None = None
     front: Items[PointRecord] | None = None
+    uncertainty: Items[UncertaintyRecord] | None = None
     n_iter: Count | None = None
     history: dict[str, Items[_Int64] | Items[float | None]] | None = None
 
@@ -152,6 +154,8 @@ class ModelRecord(Record):
             ]
         else:
             fields["network"] = contents.network.describe(model.network)
+        if model.uncertainties:
+            fields["uncertainty"] = list(map(UncertaintyRecord.describe, model.uncertainties))
         if saved.n_iter is not None:
             fields["n_iter"] = int(saved.n_iter)
         if saved.history is not None:
@@ -197,6 +201,10 @@ class ModelRecord(Record):
             record = self._needed("network")
             require(isinstance(record, contents.network), "network is of the wrong kind")
             network = record.build(*sizes)
+        if self.uncertainty is not None:
+            count = 0 if contents.link else len(more.get("front", [network]))
+            require(len(self.uncertainty) == count, f"uncertainty must have {count} entries")
+            more["uncertainties"] = tuple(each.build() for each in self.uncertainty)
         return Model(encoding, network, self.target.name, self.named_columns, **more)
 
     def _needed(self, field: str) -> Any:

@@ -16,10 +16,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of, one_blas_thread, reporting_progress
+from pspunn.estimators.resampling import Terms, form_of
 from pspunn.grouping import joined, repeated_rows
 from pspunn.methods import METHODS
 from pspunn.model.arrays import Booleans, Floats, Integers
-from pspunn.model.factors import InputFactor
 from pspunn.model.fitted import Model
 from pspunn.report.scores import Scorecard
 from pspunn.study.baselines import Lesson, baselines_for
@@ -28,7 +28,6 @@ from pspunn.study.processes import LocalWorkers
 from pspunn.text import listed
 
 Progress = Callable[[int, int], None]
-Terms = frozenset[frozenset[tuple[int | str, ...]]]  # the terms of a formula, and their factors
 
 _FEWEST_ROWS = 4
 
@@ -107,20 +106,6 @@ class Assessment:
     def card(self) -> Scorecard:
         """The scorecard to report."""
         return self.tested.of_rows(self.counted)
-
-
-def form_of(model: Model[Any]) -> Terms | None:
-    """Return which columns, in which kinds of factor, meet in the terms of a model's formula."""
-    if not model.has_formula:
-        return None
-    columns = [source.column for source in model.encoding.inputs]
-    kinds: list[tuple[int | str, ...]] = [(column,) for column in columns]
-    for factor in model.network.factors:
-        inside = {columns[part.input] for part in factor.walk() if isinstance(part, InputFactor)}
-        kinds.append((type(factor).__name__, *sorted(inside)))
-    return frozenset(
-        frozenset(kinds[i] for i in np.flatnonzero(unit)) for unit in model.network.exponents
-    )
 
 
 def cross_validate(

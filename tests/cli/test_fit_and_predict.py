@@ -32,7 +32,7 @@ def test_from_file_to_formula_to_predictions(run):
     assert "Always the mean" in fitted.out
     assert "saved" in fitted.out
     names = {path.name for path in Path("plots").iterdir()}
-    assert names == {"front.png", "residuals.png", "exponents.png"}
+    assert names == {"front.png", "residuals.png", "exponents.png", "effects.png"}
 
     header, *rows = records(run("predict model.json t.csv", "note,B,a\nx,2,12\nz,4,14\n"))
     assert header == ["prediction"]

@@ -56,7 +56,9 @@ def test_the_report_of_two_classes_has_every_part(run):
         assert part in page
     assert "probability of 'True' reaches a threshold" in page
     assert f"<pre>pspunn {command}</pre>" in page
-    assert page.count("data:image/png") == 5  # confusion, ROC, calibration, front and exponents
+    assert (
+        page.count("data:image/png") == 6
+    )  # effects, confusion, ROC, calibration, front, exponents
     assert not re.search(r"https?:|<script|<link", page)
 
 
@@ -84,7 +86,7 @@ def test_a_browser_shows_the_report_wide_and_narrow(run, tmp_path):
     found = json.loads(unescape(re.search("<title>(.*?)</title>", dom)[1]))
     expected = {
         "overflow": 0,
-        "images": [True] * 3,
+        "images": [True] * 4,
         "raised": True,
         "names": ["</title>" * 9, "a", ODD],
         "title": "A formula for " + "</title>" * 9,
