@@ -50,7 +50,7 @@ def export(
     if ending == ".xlsx":
         from pspunn.export.workbook import to_workbook
 
-        content = to_workbook(saved.model)
+        content = to_workbook(saved.model, *map(saved.parameters.get, ("units", "target_unit")))
     else:
         # Compilers expect UTF-8, whatever the terminal's encoding.
         content = f"{write(saved.model)}\n".encode()

@@ -1,13 +1,14 @@
 """What the exports that compute share: printing the model's expressions in a language."""
 
-import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import ClassVar
 
 from pspunn.errors import InputError, suggestion
+from pspunn.limits import MAX_CATEGORIES
 from pspunn.model.encoding import Encoding, NumberColumn, TextColumn, category_text
 from pspunn.model.expression import Apply, Expression, Variable, inputs_of, nodes
 from pspunn.model.fitted import Label, ProductModel
@@ -30,7 +31,7 @@ class CodePrinter(ABC):
     #: What comes before each further term of a long sum.
     line_break: ClassVar[str] = " "
     #: `steps` also names any node whose code has more characters than this.
-    longest_part: float = math.inf
+    longest_part: int | None = None
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
@@ -68,11 +69,10 @@ class CodePrinter(ABC):
         uses.update(roots)
         steps: list[tuple[str, str]] = []
         for node in order:
-            if node not in self.names:
-                code = self.write(node)
-                if uses[node] > 1 or len(code) > self.longest_part:
-                    steps.append((name(len(steps) + 1), code))
-                    self.names[node] = steps[-1][0]
+            is_long = self.longest_part and len(self.write(node)) > self.longest_part
+            if node not in self.names and (uses[node] > 1 or is_long):
+                steps.append((name(len(steps) + 1), self.write(node)))
+                self.names[node] = steps[-1][0]
         return steps
 
     def parts(self, node: Expression) -> list[Expression]:
@@ -163,6 +163,7 @@ class CodePrinter(ABC):
         return f"({one} - {self.is_among(source.column, others)})" if others else one
 
 
+@lru_cache(MAX_CATEGORIES)
 def typed(level: str) -> bool | float | None:
     """Return the boolean or the number that a table with types may hold for a category."""
     if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", level, re.ASCII):

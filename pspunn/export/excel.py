@@ -16,7 +16,8 @@ from pspunn.model.fitted import Label, ProductModel
 from pspunn.text import shown
 
 # Excel's limits. A string may hold 255 units of UTF-16, which is at least half as many characters.
-LONGEST_FORMULA, _DEEPEST, _LONGEST_STRING = 8192, 64, 127
+LONGEST_FORMULA, _LONGEST_STRING = 8192, 127
+DEEPEST = 56  # of 64 levels of functions, with room to read a cell and to choose a label
 _SMALLEST, _LARGEST = 2.2251e-308, 9.99999999999999e307
 _MISPLACED = "The columns are not where this formula expects them"
 
@@ -28,7 +29,7 @@ def to_excel(model: ProductModel, probability: Label | None = None) -> str:
     is_contest = probability is None and len(model.labels) > 2
     roots = _units(model) if is_contest else [printer.result(model, probability)]
     size, depth = printer.extent(Apply("add", tuple(roots)))
-    if size < LONGEST_FORMULA and depth < _DEEPEST:
+    if size < LONGEST_FORMULA and depth <= DEEPEST:
         code = _best_label(model, printer, roots) if is_contest else printer.write(roots[0])
         # Another column's cells would pass for numbers or new categories, with no error.
         if model.named_columns and (used := printer.columns(*roots)):

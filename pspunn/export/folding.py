@@ -15,7 +15,17 @@ from pspunn.export.spelling import Powers, exact, parts, power, rounded, term, t
 from pspunn.model import factors
 from pspunn.model.arrays import Floats
 from pspunn.model.encoding import NumberColumn
-from pspunn.model.expression import Apply, Evaluator, Expression, Variable, add, divide
+from pspunn.model.expression import (
+    Apply,
+    Evaluator,
+    Expression,
+    Variable,
+    add,
+    bounds,
+    divide,
+    inputs_of,
+    nodes,
+)
 from pspunn.model.fitted import ProductModel
 
 ALL_DIGITS = 17
@@ -38,7 +48,9 @@ class Unit:
     @cached_property
     def powers(self) -> Powers:
         """All of them, as a person would write their product."""
-        return tidy(self.of_inputs + self.of_factors)
+        powers = self.of_inputs + self.of_factors
+        is_bent = any(_place(part)[1] > -math.inf for part in self.of_factors)
+        return tidy(tuple(sorted(powers, key=_place)) if is_bent else powers)
 
     def log(self, value: Evaluator) -> Floats:
         """Return the logarithm of the product's magnitude, without the cap."""
@@ -246,6 +258,15 @@ class Folder:
     def _switch(self, i: int, exponent: float) -> Apply:
         ratio = math.exp(exponent * self.model.network.scaling.log_step(i))
         return power(rounded(ratio, self.digits), Variable(i))
+
+
+def _place(part: Apply) -> tuple[float, float]:
+    """Order a product by column, each column's bends by threshold, and inner products last."""
+    inside = [node for node in nodes(part) if isinstance(node, Apply) and node is not part]
+    if any(node.operation not in ("add", "divide", "min", "max", "if_equal") for node in inside):
+        return math.inf, -math.inf
+    bends = [bounds(node.arguments[1])[0] for node in inside if node.operation in ("min", "max")]
+    return min(inputs_of(part), default=math.inf), max(bends, default=-math.inf)
 
 
 def _exponent_of(part: Apply) -> float:

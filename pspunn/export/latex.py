@@ -99,9 +99,10 @@ class _Latex(Notation):
         return rf"\left({content}\right)" if r"\frac{" in content else f"({content})"
 
     def product(self, leading: list[str], factors: Powers) -> list[str]:
-        above, below = (r" \cdot ".join(map(self.factor, side)) for side in split_by_sign(factors))
+        above, below = (r" \cdot ".join(self.side(side)) for side in split_by_sign(factors))
         if below and max(map(_printed_length, (above, below))) < _WIDTH * 3 // 4:
-            first, *rest = [*leading, rf"\frac{{{above or 1}}}{{{below}}}"]
+            *before, above = [*leading, above] if above else leading or ["1"]
+            first, *rest = [*before, rf"\frac{{{above}}}{{{below}}}"]
         else:
             first, *rest = [*leading, *map(self.factor, factors)] or ["1"]
         return [first, *(rf"\cdot {piece}" for piece in rest)]

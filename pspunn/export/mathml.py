@@ -98,11 +98,13 @@ class _MathML(Notation):
         )
 
     def product(self, leading: list[str], factors: Powers) -> list[str]:
-        above, below = ([*map(self.factor, side)] for side in split_by_sign(factors))
+        over, under = split_by_sign(factors)
+        above, below = [*map(self.factor, over)], self.side(under)
         if below and _printed_length(denominator := "*".join(below)) <= _WIDEST_FRACTION:
             before = [*leading]
             while _printed_length("*".join(above)) > _WIDEST_FRACTION:
                 before.append(above.pop(0))
+            above = self.side(over[len(over) - len(above) :])
             numerator = "*".join(above) or (before.pop() if before else self.number(1))
             fraction = f"<mfrac><mrow>{numerator}</mrow><mrow>{denominator}</mrow></mfrac>"
             first, *rest = [*before, fraction]

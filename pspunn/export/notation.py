@@ -121,6 +121,12 @@ class Notation(ABC):
             return self.switch(bounds(base)[0], self.write(exponent))
         return self._base(base) if exponent == 1 else self.power(self._base(base), exponent)
 
+    def side(self, factors: list[Apply]) -> list[str]:
+        """Write the factors above or below a fraction's bar, where a lone sum needs no brackets."""
+        if len(factors) == 1 and parts(factors[0])[1] == 1:
+            return [self.write(parts(factors[0])[0])]
+        return [*map(self.factor, factors)]
+
     def equations(self) -> list[Equation]:
         """Return the products that several scores share, and then the target or the scores."""
         shared = [

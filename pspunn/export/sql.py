@@ -59,7 +59,8 @@ class _Sql(CodePrinter):
         return self.number(value) if isinstance(value, float) else str(value).upper()
 
     def value(self, position: int, column: NumberColumn) -> str:
-        return self._float(position, self.number(column.fill))
+        gap = f"WHEN {self._is_empty(position)} THEN {self.number(column.fill)}"
+        return f"CASE {gap} ELSE CAST({self._name(position)} AS FLOAT8) END"
 
     def is_gap(self, position: int) -> str:
         return f"CASE WHEN {self._is_empty(position)} THEN 1e0 ELSE 0e0 END"
@@ -85,14 +86,13 @@ class _Sql(CodePrinter):
             if spelt in column.levels:
                 return "FALSE"
             return f"CAST({_quoted(spelt)} AS TEXT) = {self.constant(spelt)}"
-        # Only a CAST makes SQLite compare text such as '1.5' as a number.
-        number = f"CAST({self._float(position)} AS FLOAT8)"
+        number = f"CAST({name} AS FLOAT8)"
         test = f"{name} <> {number}"
         if max(-column.low, column.high) > _EXACT_WHOLE_NUMBERS / 10:
             test += f" AND ABS({number}) < {self.number(_EXACT_WHOLE_NUMBERS)}"
         if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", column.name):  # as a string, it would be a number
             test += f" OR {self._text(position)} = '{column.name}' AND {name} <> {column.name}"
-        return test
+        return f"CASE WHEN {self._is_empty(position)} THEN FALSE ELSE {test} END"
 
     def parts(self, node: Expression) -> list[Expression]:
         match node:
@@ -157,10 +157,6 @@ class _Sql(CodePrinter):
         # SQLite imports an empty cell as '', and DuckDB has a NaN beside NULL.
         gaps = "= ''" if isinstance(column, TextColumn) else "IN ('', 'nan', '-nan')"
         return f"COALESCE({self._text(position)}, '') {gaps}"
-
-    def _float(self, position: int, fill: str = "NULL") -> str:
-        name, is_empty = self._name(position), self._is_empty(position)
-        return f"CASE WHEN {is_empty} THEN {fill} ELSE CAST({name} AS FLOAT8) END"
 
 
 def _casts(level: str) -> list[str]:

@@ -4,18 +4,18 @@ No formula holds a user's text. Names, categories and labels are cells that form
 """
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pspunn.errors import InputError
-from pspunn.export.excel import LONGEST_FORMULA, ExcelPrinter, letters, packed, stored_as
+from pspunn.export.excel import DEEPEST, LONGEST_FORMULA, ExcelPrinter, letters, packed, stored_as
 from pspunn.export.plain import to_text
 from pspunn.extras import import_extra
-from pspunn.model.encoding import Encoding, NumberColumn, TextColumn
-from pspunn.model.expression import Evaluator
+from pspunn.model.encoding import EncodedColumn, Encoding, NumberColumn, TextColumn
+from pspunn.model.expression import Apply, Evaluator
 from pspunn.model.fitted import Label, ProductModel
 
 _MOST_COLUMNS, _LONGEST_TEXT = 16_384, 32_767  # Excel's limits
@@ -41,6 +41,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "heading indented": {"bold": True, "font_color": "white", "bg_color": "#1F4E79", "indent": 1},
     "code": {"font_name": "Consolas", "font_size": 10},
     "number": _INPUT,
+    "percentage": {**_INPUT, "num_format": "0.0##%"},  # the model takes 12% as 0.12
     "category": {**_INPUT, "num_format": "@"},  # or the category 1-2 would become a date
     "prediction": {"bold": True, "bg_color": "#E2EFDA", "align": "right"},
     "probability": {"num_format": "0.00%"},
@@ -48,12 +49,17 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def to_workbook(model: ProductModel) -> bytes:
-    """Return an .xlsx file with a calculator for one row, and a sheet for many."""
+def to_workbook(
+    model: ProductModel, units: Mapping[Any, str] | None = None, target_unit: str | None = None
+) -> bytes:
+    """Return an .xlsx file with a calculator for one row, and a sheet for many.
+
+    `units` and `target_unit` are the estimator's parameters.
+    """
     xlsxwriter = import_extra("xlsxwriter", "excel", "Writing a workbook")
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        _Workbook(book, model).write()
+        _Workbook(book, model, units or {}, target_unit or "").write()
     return content.getvalue()
 
 
@@ -83,11 +89,18 @@ class _ByNumber(ExcelPrinter):
 
 
 class _Workbook:
-    def __init__(self, book: Any, model: ProductModel) -> None:
-        self.model = model
+    def __init__(
+        self, book: Any, model: ProductModel, units: Mapping[Any, str], target_unit: str
+    ) -> None:
+        self.model, self.target_unit = model, target_unit
+        self.titles = [f"Predicted {model.target}", *(f"Probability of {k}" for k in model.labels)]
         self.outputs, self.probabilities = model.expressions()
         used = ExcelPrinter(model.encoding, {}).columns(*self.outputs)
         self.columns = {position: model.encoding.columns[position] for position in used}
+        self.units = {
+            position: getattr(c, "unit", "") or units.get(c.name, units.get(position, ""))
+            for position, c in self.columns.items()
+        }
         self.styles = {name: book.add_format(style) for name, style in _STYLES.items()}
         self.calculator, self.rows, self.working = map(
             book.add_worksheet, ("Calculator", "Rows", "Working")
@@ -152,7 +165,7 @@ class _Workbook:
         for position, (_, texts, numbers) in self.lists.items():
             # MATCH would ignore case, and take * and ? for wildcards.
             working.append(f'SUMPRODUCT(MAX(EXACT({cell_of[position]}&"",{texts}&"")*{numbers}))')
-        for longest_part in (LONGEST_FORMULA, _SHORT_PART):
+        for longest_part in (None, _SHORT_PART):
             printer = _ByNumber(self.model.encoding, cell_of, places)
             printer.longest_part = longest_part
             labels = [f"Working!$B${k + 2}" for k in range(len(self.model.labels))]
@@ -160,7 +173,9 @@ class _Workbook:
             roots = [prediction, *self.probabilities]
             steps = [code for _, code in printer.steps(roots, lambda n: step(len(working) + n - 1))]
             results = [printer.write(root) for root in roots]
-            if max(map(len, steps + results)) < LONGEST_FORMULA // 2:
+            # Half the length is kept free for longer addresses.
+            is_short = max(map(len, steps + results)) < LONGEST_FORMULA // 2
+            if is_short and printer.extent(Apply("add", tuple(roots)))[1] <= DEEPEST:
                 break
         check = '"OK"'
         if count:
@@ -189,13 +204,9 @@ class _Workbook:
         for i, (position, column) in enumerate(self.columns.items()):
             row = top + i
             self._put(sheet, row, 0, column.name)
-            if isinstance(column, NumberColumn):
-                self._put(sheet, row, 1, column.fill, "number")
-                self._put(sheet, row, 2, column.unit, "indented")
-                self._put(sheet, row, 3, f"{column.low:.10g} to {column.high:.10g}", "indented")
-            else:
-                self._put(sheet, row, 1, column.fill, "category")
-                self._put(sheet, row, 3, f"one of {len(column.levels):,} listed", "indented")
+            self._put(sheet, row, 1, column.fill, _input_style(column))
+            self._put(sheet, row, 2, self.units[position], "indented")
+            self._put(sheet, row, 3, _range(column), "indented")
             self._validate(sheet, (row, 1, row, 1), position)
             finding = packed(_finding(f"Working!$A${i + 2}"))
             sheet.write_formula(row, 4, finding, styles["indented"], "OK")
@@ -209,16 +220,17 @@ class _Workbook:
         outputs = [float(value(output)[0]) for output in self.outputs]
         for at, heading in enumerate(["Result", "Value", "Unit", "", "Check"]):
             self._put(sheet, below, at, heading, _heading_style(at))
-        self._put(sheet, below + 1, 0, f"Predicted {model.target}", "bold")
+        self._put(sheet, below + 1, 0, self.titles[0], "bold")
+        self._put(sheet, below + 1, 2, self.target_unit, "indented")
         typical = labels[int(np.argmax(outputs))] if labels else outputs[0]
         stored = typical if not isinstance(typical, str) or typical.isprintable() else ""
         sheet.write_formula(below + 1, 1, packed(formulas.prediction), styles["prediction"], stored)
         sheet.write_formula(below + 1, 4, packed(formulas.check), styles["indented"], "OK")
         row = below + 2
-        for label, code, node in zip(
-            labels, formulas.probabilities, self.probabilities, strict=True
+        for title, code, node in zip(
+            self.titles[1:], formulas.probabilities, self.probabilities, strict=True
         ):
-            self._put(sheet, row, 0, f"Probability of {label}")
+            self._put(sheet, row, 0, title)
             sheet.write_formula(row, 1, packed(code), styles["probability"], float(value(node)[0]))
             row += 1
         for first, last in (top, below - 2), (below + 1, below + 1):
@@ -229,11 +241,11 @@ class _Workbook:
         )
         for offset, line in enumerate(to_text(model).split("\n"), start=2):
             self._put(sheet, row + offset, 0, line, "code")
-        titles = [f"Predicted {model.target}", *(f"Probability of {label}" for label in labels)]
         choices = [t for c in columns if isinstance(c, TextColumn) for t in c.levels]
-        sheet.set_column(0, 0, _width([*titles, *(column.name for column in columns)]))
+        sheet.set_column(0, 0, _width([*self.titles, *(column.name for column in columns)]))
         sheet.set_column(1, 1, _width([*choices, *labels]))
-        sheet.set_column(3, 3, 27)
+        sheet.set_column(2, 2, _width([*self.units.values(), self.target_unit], 8))
+        sheet.set_column(3, 3, _width([*map(_range, columns)], 20))
         sheet.set_column(4, 4, 50)
         sheet.set_selection(top, 1, top, 1)
         sheet.hide_gridlines(2)
@@ -242,7 +254,7 @@ class _Workbook:
 
     def _write_rows(self) -> None:
         sheet, model, styles, count = self.rows, self.model, self.styles, len(self.columns)
-        titles = [f"Predicted {model.target}", *(f"Probability of {k}" for k in model.labels)]
+        titles = [_with_unit(self.titles[0], self.target_unit), *self.titles[1:]]
         check = count + 1 + len(titles)  # after a column for the row's name, and the inputs
         start = check + 2
         cells = [f"${letters(1 + i)}{_ROW}" for i in range(count)]
@@ -276,10 +288,10 @@ class _Workbook:
         self._put(sheet, 0, 0, "Row name (optional)", "heading")
         sheet.set_column(0, 0, 20)
         for at, (position, column) in enumerate(self.columns.items(), start=1):
-            is_text = isinstance(column, TextColumn)
-            self._put(sheet, 0, at, column.name, "heading right")
-            shown = [column.name, *getattr(column, "levels", ())]
-            sheet.set_column(at, at, _width(shown, 10), styles["category" if is_text else "number"])
+            heading = _with_unit(column.name, self.units[position])
+            self._put(sheet, 0, at, heading, "heading right")
+            width = _width([heading, *getattr(column, "levels", ())], 10)
+            sheet.set_column(at, at, width, styles[_input_style(column)])
             self._validate(sheet, (1, at, last, at), position)
         for at, title in enumerate(titles, start=count + 1):
             self._put(sheet, 0, at, title, "heading right")
@@ -312,6 +324,23 @@ class _Workbook:
 
 def _finding(number: str) -> str:
     return f"CHOOSE(1+{number}," + ",".join(f'"{finding}"' for finding in _FINDINGS) + ")"
+
+
+def _input_style(column: EncodedColumn) -> str:
+    if isinstance(column, TextColumn):
+        return "category"
+    return "percentage" if column.unit == "%" else "number"
+
+
+def _range(column: EncodedColumn) -> str:
+    if isinstance(column, TextColumn):
+        return f"one of {len(column.levels):,} listed"
+    scale, sign = (100, "%") if column.unit == "%" else (1, "")
+    return f"{column.low * scale:.10g}{sign} to {column.high * scale:.10g}{sign}"
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
 
 
 def _heading_style(column: int) -> str:

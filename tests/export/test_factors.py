@@ -13,7 +13,7 @@ import pytest
 from pspunn import InputError, ProductUnitRegressor, load_model, save_model
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export.mathml import to_html
-from pspunn.model.factors import FACTORS, Equals, Exp, Log, Plain
+from pspunn.model.factors import FACTORS, Bend, Equals, Exp, Log, OnePlus, Plain, Sin
 from tests.export.cases import FRAME, LAWS, STRANGE, A, B, S, law, u
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
@@ -180,3 +180,15 @@ def test_a_huge_exponential_keeps_a_coefficient_that_a_float_holds():
     model = law(1e-130, (Exp(u(0.5, (A, 1))), 1), frame=frame)
     printed = evaluate(model.formula().split("\n")[0][4:], frame)
     np.testing.assert_allclose(printed, model.predict(frame), 0.003)
+
+
+def test_a_columns_bends_stand_together_in_order():
+    bends = Bend(1, 7, "max", 0, 99), Bend(0, 1.5, "max", 0, 99), Bend(1, 4, "min", 0, 99)
+    model = law(1, *((factor, 1) for factor in (*bends, B, Sin(u(1, (A, 1))))))
+    assert model.formula().startswith("y = max(a, 1.5) * b * min(b, 4) * max(b, 7) * sin(a)")
+
+
+def test_a_fraction_has_no_idle_brackets_or_ones():
+    model = law(3, (OnePlus(u(2, (A, 1))), -1))
+    assert r"= \frac{3}{1 + 2 \cdot \textit{a}}" in model.formula("latex")
+    assert "(" not in to_html(model_of(model))

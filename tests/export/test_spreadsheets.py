@@ -12,11 +12,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pspunn import InputError, load_model
+from pspunn import InputError, load_model, save_model
 from pspunn.cli.app import run_command
-from pspunn.estimators.base import model_of
+from pspunn.estimators.base import keep_model, model_of
 from pspunn.export import workbook
-from tests.export.cases import FRAME, KINDS, LAWS, STRANGE, law, with_strange_rows
+from tests.export.cases import FRAME, KINDS, LAWS, STRANGE, A, B, law, with_strange_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 
@@ -202,3 +202,18 @@ def test_one_formula_keeps_within_excels_limits(cases):
     assert max(map(len, re.findall('"([^"]*)"', formula))) <= 255
     with pytest.raises(InputError, match=r"8,192 characters.*model\.xlsx"):
         cases["long"][0].formula("excel")
+
+
+def test_the_workbook_shows_the_units_of_the_file_and_of_the_fit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(workbook, "_MOST_ROWS", 1)
+    frame = pd.DataFrame({"load": [1.0, 3], "share": [0.1, 0.25]})
+    model = law(1, (A, 1), (B, 1), own=(0, 0), frame=frame)
+    keep_model(model, model_of(model).with_units({"share": "%"}))
+    save_model(model.set_params(units={"load": "kN"}, target_unit="mm"), "m.json")
+    assert run_command(["export", "m.json", "--out", "m.xlsx"]) == 0
+    calculator, rows, _ = openpyxl.load_workbook("m.xlsx")
+    shown = [calculator[cell].value for cell in ("C5", "D5", "C6", "D6", "C9")]
+    assert shown == ["kN", "1 to 3", "%", "10% to 25%", "mm"]
+    assert calculator["B6"].number_format.endswith("%")
+    assert [cell.value for cell in rows[1][1:4]] == ["load (kN)", "share (%)", "Predicted y (mm)"]

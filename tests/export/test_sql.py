@@ -100,7 +100,8 @@ def test_typed_columns_and_whole_numbers(engine, make_model, levels, column, cel
 def test_gaps_as_each_engine_imports_them(make_model):
     model = make_model(SMALL, [1, 1, 0, 2, 3], 1, 0)
     expected = pytest.approx(model.predict(SMALL.iloc[[0, 3]]), 1e-9)
-    assert select(sqlite3, model, "x TEXT, kind TEXT", "('1.0', 'a'), ('', '')") == expected
+    for engine in sqlite3, duckdb:
+        assert select(engine, model, "x TEXT, kind TEXT", "('1.0', 'a'), ('', '')") == expected
     assert select(duckdb, model, "x DOUBLE, kind TEXT", "(1, 'a'), ('NaN', NULL)") == expected
 
 
