@@ -25,7 +25,7 @@ from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
 from pspunn.learner.objective import Fit, Model, Objective
 from pspunn.learner.path import Grower, follow_path, grow, improve
 from pspunn.learner.proposals import UnitScore, trimmed
-from pspunn.learner.selection import by_cost
+from pspunn.learner.selection import best_shrunk
 from pspunn.learner.solver import fit_weights
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats
@@ -127,7 +127,7 @@ def run(strategy: str, fold: Fold) -> Row:
         bases, logs = Bases.fit(train[rows], np.zeros(train.shape[1], bool))
         budget = Budget(_MAX_HIDDEN, DEFAULT_MAX_EXPONENTS, rng)
         path = list(follow_path(Objective(logs, loss), bases, budget, STRATEGIES[strategy]))
-        best = min(path, key=by_cost)
+        best = best_shrunk(path)
         seconds = time.process_time() - start
     outputs = shrunk_network(best, -np.inf).outputs(test)
     return {

@@ -50,7 +50,7 @@ class Candidate(ABC):
 
     @property
     def cost(self) -> float:
-        """What the choice of a model minimises, as a negative log-likelihood."""
+        """What the choice between kinds of model minimises, as a negative log-likelihood."""
         total, slope = self.loss.evidence(max(self.error, tuning.PRECISION**2))
         per_exponent = max(self.loss.prior.per_exponent, tuning.LEAST_GAIN * slope)
         return float(total + per_exponent * self.size + self.charge)
@@ -97,12 +97,14 @@ class Shrunk(Candidate):
 
     @property
     def charge(self) -> float:
-        """The prior on its penalty, and the price of its bends."""
+        """The price of its bends."""
+        return self.loss.prior.per_kink * self.n_kinks
+
+    @property
+    def path_cost(self) -> float:
+        """What the choice along the path minimises: `cost`, and the prior on its penalty."""
         prior, lasso = self.loss.prior, self.lasso / self.loss.dispersion(self.error)
-        unusual = np.log(lasso / prior.lasso) ** 2 if self.size else 0.0
-        return (
-            prior.strength * unusual + tuning.KINK_CHARGE * self.n_kinks * prior.per_exponent / 0.2
-        )
+        return self.cost + (prior.strength * np.log(lasso / prior.lasso) ** 2 if self.size else 0.0)
 
     @property
     def scales(self) -> Floats:

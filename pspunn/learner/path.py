@@ -79,7 +79,7 @@ def follow_path(
             continue
         candidate = assess(objective, fit, bases)
         yield candidate
-        if (price := candidate.cost) < least_cost:
+        if (price := candidate.path_cost) < least_cost:
             least_cost, best, best_stage, worse = price, model, stage, 0
         worse += price > least_cost + clearly
         largest = tuning.SWOLLEN_FACTOR * best.n_exponents + tuning.SWOLLEN_EXTRA

@@ -15,13 +15,13 @@ from pspunn.learner.laws.checks import doubt
 from pspunn.learner.laws.form import Columns
 from pspunn.learner.laws.formulas import Formula, assess_form, plain_fits, shorter
 from pspunn.learner.laws.sample import Law, Sample, by_score
-from pspunn.learner.laws.search import best_by_size, find_laws
+from pspunn.learner.laws.search import as_curve_fits, best_by_size, find_laws
 from pspunn.learner.laws.simplifying import with_simple_constants
 from pspunn.learner.losses import Loss
 from pspunn.learner.objective import Objective, Penalty
 from pspunn.learner.path import follow_path
 from pspunn.learner.sampling import design_effect, draw
-from pspunn.learner.selection import by_cost, choose, front_of, is_as_good
+from pspunn.learner.selection import best_shrunk, choose, front_of, is_beaten
 from pspunn.learner.snapping import abridged, snapped
 from pspunn.learner.solver import refine
 from pspunn.model.arrays import Booleans, Floats
@@ -124,8 +124,11 @@ class Search:
         is_idle = not len(self.logs) or self.losses[0].is_constant()
         law_rows = None if is_idle else self._law_rows()
         laws = find_laws(law_rows) if law_rows else []
+        is_sound = False
         if law_rows and laws[0].form.n_exponents:
             laws[0] = with_simple_constants(law_rows, laws[0])
+            is_sound = not doubt(law_rows, laws[0], laws[1:])
+            laws = laws if is_sound else as_curve_fits(law_rows, laws)
             self._report(f"found a formula with {laws[0].form.n_exponents} exponents")
         contests = [self._contest(loss, laws, is_idle) for loss in self._likely_losses(laws)]
         contest = min(contests, key=_Contest.misfit)
@@ -134,10 +137,8 @@ class Search:
         chosen = contest.winner()
 
         rivals, law = [contest.constant, *contest.shrunk, *contest.plain], contest.law
-        is_law = extrapolates = False
-        if law_rows and law and chosen is law and not law.n_weak:
-            is_law = is_as_good(law, min(rivals, key=by_cost), contest.constant)
-            extrapolates = is_law and not doubt(law_rows, laws[0], laws[1:])
+        is_law = law is not None and chosen is law and not law.n_weak and not is_beaten(law, rivals)
+        extrapolates = is_law and is_sound
         front = front_of(chosen, [*rivals, *self._short_versions(contest, law_rows, laws)])
         loss = next(loss for loss in self.losses if type(loss) is type(chosen.loss))
         finished = {each: self._finished(each, loss) for each in front}
@@ -180,7 +181,7 @@ class Search:
             return contest
         if self.columns is not None:
             contest.sample = self._sample(self.columns.take(self.rows), [loss], self.budget)
-            contest.plain = list(plain_fits(contest.sample))
+            contest.plain = list(plain_fits(contest.sample, contest.constant.error))
             contest.law = assess_form(contest.sample, laws[0].form)
         contest.shrunk = self._allowed(follow_path(data, self.bases, self.budget))
         return contest
@@ -198,13 +199,14 @@ class Search:
 
     def _is_settled(self, contest: _Contest) -> bool:
         """Tell whether time is up, or a law is so far ahead of the path that bends are no use."""
-        law, best = contest.law, min(contest.shrunk, key=by_cost)
-        is_ahead = law is not None and not law.n_weak and law.error < best.error
-        return self.budget.expired or is_ahead or contest.winner() is contest.constant
+        law, best = contest.law, best_shrunk(contest.shrunk)
+        precise = tuning.PRECISE * contest.constant.error
+        is_ahead = law is not None and not law.n_weak and law.error < min(best.error, precise)
+        return self.budget.expired or is_ahead
 
     def _try_kinks(self, contest: _Contest) -> None:
         """Go on from the best smooth model with bends on offer, and keep them if they pay."""
-        smooth, inputs = min(contest.shrunk, key=by_cost), self.inputs[self.rows]
+        smooth, inputs = best_shrunk(contest.shrunk), self.inputs[self.rows]
         use = np.abs(smooth.model.exponents).sum(axis=0)
         rows = np.argsort(-use, kind="stable")
         rows = rows[self.may_bend[self.bases.varying[rows]]][: tuning.MOST_KINKED]
@@ -213,7 +215,7 @@ class Search:
             return
         data = self._objective(bases, bases.standardised(inputs), smooth.loss)
         path = self._allowed(follow_path(data, bases, self.budget, start=smooth))
-        best, before = min(path, key=by_cost, default=smooth), contest.winner()
+        best, before = best_shrunk(path or [smooth]), contest.winner()
         if best.cost < before.cost and best.error < (1 - tuning.KINK_GAIN) * before.error:
             contest.shrunk += path
 
@@ -238,11 +240,7 @@ class Search:
             known = sorted((law for law in known if np.isfinite(law.score)), key=by_score)
             known += [law for start in known[:1] for law in shorter(few, start)]
             for law in best_by_size(sorted(known, key=by_score)):
-                if (
-                    0
-                    < law.form.n_exponents
-                    < max(laws[0].form.n_exponents, tuning.MOST_ABRIDGED + 1)
-                ):
+                if law.form.n_exponents:
                     short += filter(None, [assess_form(contest.sample, law.form)])
         return short
 
@@ -291,7 +289,7 @@ class Search:
             assert isinstance(candidate, Formula)
             assert numbers
             assert self.columns
-            form, is_shrunk = candidate.form, candidate.ridge > tuning.PLAIN_RIDGES[1]
+            form, is_shrunk = candidate.form, candidate.is_shrunk
             network = form_network(form, self.columns, self.bases, numbers, floor, extrapolates)
         return Found(
             network,

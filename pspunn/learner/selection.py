@@ -5,38 +5,51 @@ from collections.abc import Sequence
 import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate
+from pspunn.learner.assessment import Candidate, Shrunk
 from pspunn.learner.laws.formulas import Formula
 
 
-def by_cost(candidate: Candidate) -> float:
-    """Return the key by which candidates are compared."""
-    return candidate.cost
+def best_shrunk(candidates: Sequence[Shrunk]) -> Shrunk:
+    """Return the best model of a path."""
+    return min(candidates, key=lambda each: each.path_cost)
 
 
 def choose(
-    constant: Candidate, shrunk: Sequence[Candidate], plain: Sequence[Formula], law: Formula | None
+    constant: Shrunk, shrunk: Sequence[Shrunk], plain: Sequence[Formula], law: Formula | None
 ) -> Candidate:
-    """Return the model to use. A simpler kind wins unless the rows clearly speak against it."""
-    best = min([constant, *shrunk, *plain], key=by_cost)
-    textbook = min(plain, key=by_cost, default=best)
-    if textbook.size <= best.size and _excess(textbook, best) <= tuning.PLAIN_STANDARD_ERRORS:
-        best = textbook
-    if law is not None and law.size and (law.cost < best.cost or is_as_good(law, best, constant)):
-        return law
+    """Return the model to use."""
+    best = min([best_shrunk([constant, *shrunk]), *plain], key=lambda each: each.cost)
+    if law is not None and law.size:
+        is_tidier = isinstance(best, Formula) and not best.is_shrunk and law.has_inputs_of(best)
+        if is_tidier or law.cost < best.cost or _is_close(law, best, constant):
+            best = law
+    if constant.loss.as_numbers():
+        # The best of many inputs explains a little of any noise.
+        chance = tuning.CHANCE_GAIN + np.log(max(len(constant.bases.varying), 1))
+        gain = constant.loss.evidence(constant.error)[0] - best.loss.evidence(best.error)[0]
+        best = best if gain > chance else constant
     return best
 
 
-def is_as_good(law: Formula, rival: Candidate, constant: Candidate) -> bool:
+def _is_close(law: Formula, rival: Candidate, constant: Candidate) -> bool:
     """Compare a firm law under its own noise, and check that the plain loss does not object."""
-    ours, theirs, variance = (
-        law.row_precisions @ each.row_errors for each in (law, rival, constant)
+    ours, theirs, whole = (law.row_precisions @ each.row_errors for each in (law, rival, constant))
+    theirs += tuning.PRECISION**2 * whole
+    n_rows = law.loss.row_weights.sum()
+    share = min(
+        tuning.LAW_SHARE + tuning.LAW_SLACK / n_rows, tuning.LAW_SHARE_OF_VARIANCE * whole / theirs
     )
-    share = tuning.LAW_SHARE + tuning.LAW_SLACK / law.loss.row_weights.sum()
-    allowance = min(share * theirs, tuning.LAW_SHARE_OF_VARIANCE * variance)
-    allowance += tuning.PRECISION**2 * variance
-    is_close = ours <= theirs + allowance and not law.n_weak
+    lead = n_rows / 2 * (np.log(theirs / (ours + 1e-300)) + share)
+    lead += law.loss.prior.per_exponent * (rival.size - law.size)
+    is_close = lead > law.charge and not law.n_weak
     return bool(is_close and _excess(law, rival) <= tuning.LAW_STANDARD_ERRORS)
+
+
+def is_beaten(law: Formula, rivals: Sequence[Candidate]) -> bool:
+    """Tell whether some other model predicts left-out rows clearly better than `law`."""
+    best = min(rivals, key=lambda each: each.cost)
+    is_worse = law.error > (1 + tuning.LAW_SHARE) * best.error + tuning.PRECISION**2
+    return is_worse and _excess(law, best) > tuning.LAW_STANDARD_ERRORS
 
 
 def _excess(candidate: Candidate, rival: Candidate) -> float:

@@ -28,6 +28,8 @@ class Prior(NamedTuple):
         The centre and precision of a log-normal prior on the lasso, in units of the noise.
     per_exponent : float
         Leave-one-out takes the choice of exponents as given, so it flatters large models.
+    per_kink : float
+        The same for each bend in use, which was the best of many.
     """
 
     ridge: float
@@ -35,10 +37,15 @@ class Prior(NamedTuple):
     lasso: float
     strength: float
     per_exponent: float
+    per_kink: float
 
 
-FOR_CLASSES = Prior(ridge=1 / 120, stiffness=8.0, lasso=6.0, strength=1.2, per_exponent=0.03)
-FOR_NUMBERS = Prior(ridge=1 / 50, stiffness=2.0, lasso=20.0, strength=4.0, per_exponent=0.2)
+FOR_CLASSES = Prior(
+    ridge=1 / 120, stiffness=8.0, lasso=6.0, strength=1.2, per_exponent=0.03, per_kink=0.1
+)
+FOR_NUMBERS = Prior(
+    ridge=1 / 50, stiffness=2.0, lasso=20.0, strength=4.0, per_exponent=0.2, per_kink=0.5
+)
 FEW_ROWS = 600  # more need less steadying: their units may bend sooner, and use fewer inputs
 LEAST_GAIN = 5e-4  # however many rows there are, an exponent must lower the error by this share
 
@@ -65,7 +72,6 @@ MOST_LEVELS = 8  # values of a number column that may be a code
 MOST_KINKED = 40  # columns; bounds the time and memory on wide tables
 KINK_EASE = 0.5
 STAGES_BEFORE_BENDS = 1  # bends can take the place of curved units at a stronger penalty
-KINK_CHARGE = 0.5  # log-likelihood for each bend in use: it was the best of many
 KINK_GAIN = 0.03  # share of the error that bends must save, as they are harder to read
 
 # --- The solver ---
@@ -114,19 +120,26 @@ INPUT_MARGIN = 0.25  # any other model follows it for this share of the range of
 UNIT_HEADROOM = 1.5  # and lets a unit reach this multiple of its largest training value
 # A law is preferred unless its error is larger by this share, by this share of the target's
 # variance, or by this many standard errors: it is shorter, and may hold beyond the data.
-LAW_SHARE, LAW_SHARE_OF_VARIANCE, LAW_STANDARD_ERRORS = 0.05, 0.005, 3.0
+LAW_SHARE, LAW_SHARE_OF_VARIANCE, LAW_STANDARD_ERRORS = 0.05, 0.003, 2.5
 LAW_SLACK = 6.0  # deviance that a true law may lose to a fit with free exponents by chance
 
 # --- The plain fits, and a law's standing beside the other models ---
 
 PLAIN_RIDGES = (1e-4, 0.3, 2.0, 10.0)  # in rows: from least squares to what 30 noisy rows need
 MOST_PLAIN_EXPONENTS = 60  # beyond that, the path's lasso is the better plain fit
-PLAIN_STANDARD_ERRORS = 1.0  # a lead over the plain fit that is smaller is as likely chance
-FIRMNESS = 5.0  # standard errors from zero, under which a number may owe its place to the search
-WEAK_CHARGE, FACTOR_CHARGE = (
-    1.0,
-    1.5,
-)  # log-likelihood by which such a number, or a factor, flatters
+# Leave-one-out cannot see that the rows also chose a formula's parts, and on noisy tables a shrunk
+# model then does better on new rows. These log-likelihoods make up for that, in full for a number
+# that lies within BEYOND_DOUBT standard errors of zero, and less and less beyond.
+BEYOND_DOUBT = 10.0
+NOISY = 0.15  # share of the variance left unexplained, below which they fade
+DOUBT_CHARGE, FACTOR_CHARGE = 3.0, 2.0  # for each number of a law, and each factor
+SUBSET_CHARGE, CHOICE_CHARGE = 1.5, 0.3  # for the small effects left out; per input of a plain fit
+FIRMNESS, WEAK_CHARGE = 5.0, 2.0  # nearer to zero, a number may be there by chance, and costs more
+CHANCE_GAIN = 2.0  # and the log of the number of inputs: what a formula must gain over a constant
+SUM_CHARGE = 3.0  # under a log link effects are expected to multiply, and a sum can turn negative
+CURVE_GAIN = 0.05  # share of the error that each exponent must save in a formula that is no law
+NEGLIGIBLE = 1e-4  # share of the variance that is worth no exponent in such a formula
+PLAIN_BONUS = 1.5  # a firm textbook fit is worth a little error: it can be read, and has intervals
 FLOOR_SHARE = 0.1  # of the smallest positive target: the least that a positive model predicts
 
 LOG_LINK_CHARGE = 2.0  # log-likelihood by which "auto" must prefer a median to a mean
@@ -154,6 +167,7 @@ OUTER_SHARE = 0.2  # of the rows, at one end of a column, that a refit must pred
 OUTER_ERROR = 2.5  # times the inner rows' variance that their error may be; noise is seldom even
 OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
 STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
+STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
 
@@ -177,6 +191,7 @@ MOST_ACTIVE = 9  # columns in new products; the trials' time grows as the square
 MOST_HOSTS, PRODUCTS_TRIED = 3, 3  # the score test's first choices are seldom all wrong
 USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the data barely tell
 BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
+TRANSITION = 1.2  # a bend splits into two, at its threshold times and over this
 USUAL_RATES = (1, 2, 2 * 3.141592653589793)  # angles in radians, doubled, and in turns
 HALF_TURNS = (1, 2, 3, 4.5, 6.5)  # over a product's range: close enough for a fit to lock on
 MOST_ANGLES, WAVE_ROWS = 120, 400  # bound the time of the scan for waves

@@ -6,7 +6,7 @@ import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Columns, Form
-from pspunn.learner.laws.kernel import FIRST_EXPONENT, MAX, POWER, TERM
+from pspunn.learner.laws.kernel import COEFFICIENT, MAX, ONE_PLUS, POWER, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample
 from pspunn.learner.laws.simplifying import covariance
@@ -36,20 +36,27 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
     cancelling = np.linalg.norm(terms, axis=1).sum() / np.linalg.norm(terms.sum(axis=0))
     errors = np.zeros(form.values.shape)
     errors[form.free] = np.sqrt(covariance(sample, law).diagonal())
-    odd = np.column_stack([errors[:, POWER], errors[:, FIRST_EXPONENT:][:, ~columns.is_switch]])
-    # A shift is arbitrary, so only a polynomial in a shifted input can hold beyond the data.
-    is_shift_safe = np.isin(form.exponents[:, columns.is_shifted], (0, 1, 2, 3)).all()
-    return bool(
-        (form.kinds >= MAX).any()
-        or max(np.abs(numbers).max(initial=0), np.abs(form.values[:, POWER]).max())
-        > tuning.STEEPEST_LAW
-        or (cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any())
-        or not is_shift_safe
-        or (
-            len(form.kinds) > 1
-            and (np.count_nonzero(odd) > 1 or odd.max() > tuning.VAGUEST_EXPONENT)
-        )
+    is_number = np.append([False, True, False], ~columns.is_switch)
+    odd = errors[form.free & is_number]
+    biases = form.is_constant & form.free[:, COEFFICIENT]
+    signs = (
+        (form.kinds >= MAX).any(),
+        np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW,
+        np.abs(form.values[form.kinds == ONE_PLUS, POWER]).max(initial=0) > tuning.STEEPEST_FACTOR,
+        # Powers of a shifted input cancel by nature, and only in a polynomial is the shift idle.
+        cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any(),
+        not np.isin(form.exponents[:, columns.is_shifted], (0, 1, 2, 3)).all(),
+        # One product may have any exponents. With more parts, odd ones make up for a wrong shape.
+        len(form.kinds) > 1 and (len(odd) > 1 or odd.max(initial=0) > tuning.VAGUEST_EXPONENT),
+        form.n_factors > 1 and len(odd) > 0,
+        form.n_factors > 0 and (form.values[~form.free & is_number] * 2 % 1).any(),
+        # So does a constant that is barely there.
+        (
+            np.abs(form.values[biases, COEFFICIENT])
+            < tuning.BEYOND_DOUBT * errors[biases, COEFFICIENT]
+        ).any(),
     )
+    return any(signs)
 
 
 def _leaves_a_pattern(sample: Sample, law: Law) -> bool:

@@ -1,7 +1,7 @@
 """Forms as candidates: the laws, their shorter versions, and the plain fits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate, left_out_shifts
 from pspunn.learner.laws import regressions
 from pspunn.learner.laws.form import Form
-from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, MAX, POWER, TERM
+from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, MAX, PHASE, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample, by_score
 from pspunn.learner.laws.simplifying import covariance, simplified, tidied
@@ -28,12 +28,15 @@ class Formula(Candidate):
         How far a plain fit is shrunk, in rows. Zero for a law.
     n_weak : int
         How many of a law's numbers could be there by chance.
+    flattery : float
+        Its `charge`.
     """
 
     form: Form
     row_precisions: Floats
     ridge: float
     n_weak: int
+    flattery: float
 
     @property
     def size(self) -> int:
@@ -47,8 +50,18 @@ class Formula(Candidate):
 
     @property
     def charge(self) -> float:
-        """What its weak numbers and its factors may owe to the search."""
-        return tuning.WEAK_CHARGE * self.n_weak + tuning.FACTOR_CHARGE * self.form.n_factors
+        """The log-likelihood that it may owe to the search."""
+        return self.flattery
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether its ridge is strong enough to bias its numbers."""
+        return self.ridge > tuning.PLAIN_RIDGES[1]
+
+    def has_inputs_of(self, other: "Formula") -> bool:
+        """Tell whether both are one product of plain powers of the same columns."""
+        is_one = len(self.form.kinds) == len(other.form.kinds) == 1
+        return is_one and np.array_equal(self.form.exponents != 0, other.form.exponents != 0)
 
 
 def assess_form(sample: Sample, form: Form, ridge: float = 0.0) -> Formula | None:
@@ -77,9 +90,20 @@ def assess_form(sample: Sample, form: Form, ridge: float = 0.0) -> Formula | Non
         curvature, lambda rows: jacobian[:, rows], slope, weights, loss.groups
     )
     left_out = loss.outputs_of(np.exp(outputs.clip(max=300)) if noise.is_log else outputs)
-    n_weak = 0 if ridge else _count_weak(sample, Law(form, noise, squares, 0.0, hessian))
+    errors, n_weak, flattery = loss.row_errors(left_out[None]), 0, 0.0
+    if not ridge:
+        statistics = _significances(sample, Law(form, noise, squares, 0.0, hessian))
+        n_weak = int(np.sum(statistics < tuning.FIRMNESS**2))
+        doubts = np.minimum(tuning.BEYOND_DOUBT**2 / (statistics + 1e-9), 1)
+        flattery = tuning.DOUBT_CHARGE * doubts.sum()
+        flattery += (tuning.SUBSET_CHARGE + tuning.FACTOR_CHARGE * form.n_factors) * doubts.max(
+            initial=0
+        )
+        whole = loss.row_weights @ loss.row_errors(loss.best_constant()[:, None]) + 1e-300
+        noisiness = min(loss.row_weights @ errors / whole / tuning.NOISY, 1)
+        flattery = flattery * noisiness**2 + tuning.WEAK_CHARGE * n_weak
     precisions = loss.row_weights * (weights / (loss.weights + 1e-300) if loss.is_quadratic else 1)
-    return Formula(loss, left_out, loss.row_errors(left_out[None]), form, precisions, ridge, n_weak)
+    return Formula(loss, left_out, errors, form, precisions, ridge, n_weak, flattery)
 
 
 def _ridges(sample: Sample, form: Form, is_log: bool, roots: Floats) -> Floats:
@@ -101,7 +125,8 @@ def _spread(logs: Floats, sample: Sample) -> Floats:
     return np.where(sample.columns.is_switch, np.ptp(logs, axis=1) ** 2 / 4, logs.var(axis=1))
 
 
-def _count_weak(sample: Sample, law: Law) -> int:
+def _significances(sample: Sample, law: Law) -> Floats:
+    """Return the squared distance from zero, in standard errors, of each number that was chosen."""
     form = law.form
     variances = np.zeros(form.values.shape)
     variances[form.free] = covariance(sample, law).diagonal()
@@ -113,16 +138,16 @@ def _count_weak(sample: Sample, law: Law) -> int:
             np.square(slope - (scan.known @ slope) @ scan.known).sum() * len(sample) / len(slope)
         )
         variances[node, FIRST_EXPONENT + column] = sample.variance(law) / (novel + 1e-300)
-    is_weak = form.values**2 < tuning.FIRMNESS**2 * sample.optimism(form) * variances
+    counts = variances > 0
     # A sum's powers make up for each other, so a node with only simple ones stands by its weight.
     has_free = form.free[:, FIRST_EXPONENT:].any(axis=1)
-    is_weak[~has_free & (np.count_nonzero(form.exponents, axis=1) < 2), FIRST_EXPONENT:] = False
-    is_weak[has_free | (form.is_constant & (form.kinds == TERM)), COEFFICIENT] = False
-    is_weak[:, POWER + 1] = False
-    return int(is_weak.sum())
+    counts[~has_free & (np.count_nonzero(form.exponents, axis=1) < 2), FIRST_EXPONENT:] = False
+    counts[has_free | (form.is_constant & (form.kinds == TERM)), COEFFICIENT] = False
+    counts[:, PHASE] = False
+    return form.values[counts] ** 2 / variances[counts] / sample.optimism(form)
 
 
-def plain_fits(sample: Sample) -> Iterator[Formula]:
+def plain_fits(sample: Sample, constant_error: float) -> Iterator[Formula]:
     """Yield the power law and the linear model, on all inputs and on the useful ones, shrunk."""
     (loss,), count = sample.losses, len(sample.columns.logs)
     most = min(sample.budget.max_exponents, tuning.MOST_PLAIN_EXPONENTS)
@@ -140,7 +165,13 @@ def plain_fits(sample: Sample) -> Iterator[Formula]:
                 break
             best, form = fit, fit.form
         if best is not None:
-            yield best
+            # The mean of its slopes' squared distances from zero.
+            statistic = sample.evidence * (constant_error / best.error - 1) / best.size
+            doubt = tuning.BEYOND_DOUBT**2 / max(statistic, tuning.BEYOND_DOUBT**2)
+            chosen = tuning.CHOICE_CHARGE * min(best.size, max(count - best.size, 0))
+            flattery = (tuning.SUBSET_CHARGE + chosen) * doubt - tuning.PLAIN_BONUS * (1 - doubt)
+            is_sum = loss.has_log_link and len(form.kinds) > 1
+            yield replace(best, flattery=flattery + tuning.SUM_CHARGE * is_sum)
 
 
 def shorter(sample: Sample, law: Law) -> Iterator[Law]:

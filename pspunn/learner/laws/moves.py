@@ -84,6 +84,7 @@ class Scan:
         if not has_factors:
             return
         yield from self._other_kinds()
+        yield from self._shorter()
         if self.form.n_factors >= tuning.MOST_FACTORS:
             return
         for rank, node in enumerate(hosts):
@@ -173,11 +174,34 @@ class Scan:
                     changed.values[node, [COEFFICIENT, POWER]] = coefficient * power / other, other
                     if (kind, other) != (form.kinds[node], power):
                         yield Start(f"as {kind} {other}", self._opened(changed, form.parents[node]))
+            if form.kinds[node] >= kernel.MAX:  # two regimes may have a transition between them
+                parent, inner = form.parents[node], coefficient * tuning.TRANSITION
+                split = form.with_node(
+                    form.kinds[node], parent, inner, form.exponents[node], power / 2
+                )
+                split.values[node, [COEFFICIENT, POWER]] /= tuning.TRANSITION, 2
+                split.free[[node, -1], POWER] = True
+                yield Start("transition", split)
             if form.kinds[node] != kernel.EXP:
                 changed = form.copy()
                 changed.free[node, PHASE] = form.kinds[node] in (kernel.SIN, kernel.COS)
                 changed.free[node, POWER] = not changed.free[node, PHASE]
                 yield Start("freed", changed)
+
+    def _shorter(self) -> Iterator[Start]:
+        """Drop a term or a factor that a later factor, perhaps upside down, makes needless."""
+        form = self.form
+        for node in range(len(form.kinds) if form.n_factors else 0):
+            rest = form.without(node)
+            if not rest.n_factors:
+                continue
+            yield Start("shorter", self._opened(rest.copy(), *range(len(rest.kinds))))
+            for k in np.flatnonzero(rest.kinds == ONE_PLUS):
+                if k not in rest.parents and not self.columns.is_raw[rest.exponents[k] != 0].any():
+                    turned = rest.copy()
+                    turned.exponents[k] *= -1
+                    turned.values[k, COEFFICIENT] **= -1
+                    yield Start("turned", self._opened(turned, rest.parents[k]))
 
     def _bends(self, node: int) -> Iterator[Start]:
         columns = self.columns

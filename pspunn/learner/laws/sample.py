@@ -131,5 +131,14 @@ class Sample:
             and np.abs(form.exponents[:, ~self.columns.is_switch]).max(initial=0) < tuning.STEEPEST
             and np.abs(form.values[:, kernel.POWER]).max() < tuning.STEEPEST
             and (on_raw[on_raw != 0] >= tuning.LEAST_POWER_OF_ZERO).all()
+            and self._has_rows_past_bends(form)
             and is_monotonic(form, self.columns, self.directions)
         )
+
+    def _has_rows_past_bends(self, form: Form) -> bool:
+        for node in np.flatnonzero(form.kinds >= kernel.MAX):
+            inner = self.columns.monomials(form.exponents[[node]], len(self))
+            above = np.count_nonzero(inner * form.values[node, kernel.COEFFICIENT] > 1)
+            if min(above, len(self) - above) < max(tuning.FEWEST_PAST_A_KINK, len(self) / 100):
+                return False
+        return True

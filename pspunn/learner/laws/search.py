@@ -30,6 +30,17 @@ def find_laws(sample: Sample) -> list[Law]:
     return closer.ranked()
 
 
+def as_curve_fits(sample: Sample, laws: list[Law]) -> list[Law]:
+    """Rank `laws` again where none is a true law, and small corrections are not worth reading."""
+    whole = sample.constant().score
+
+    def cost(law: Law) -> float:
+        unexplained = np.exp((law.score - whole) / sample.evidence)
+        return np.log(unexplained + tuning.NEGLIGIBLE) + tuning.CURVE_GAIN * law.form.n_exponents
+
+    return sorted(laws, key=cost)
+
+
 def best_by_size(laws: list[Law]) -> list[Law]:
     """Return the first of `laws` for each number of exponents."""
     return list({law.form.n_exponents: law for law in reversed(laws)}.values())

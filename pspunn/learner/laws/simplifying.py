@@ -199,7 +199,7 @@ def with_simple_constants(sample: Sample, law: Law) -> Law:
                 if abs(aim - value) < reach * error and error < vaguest * value / 3**tier:
                     moves.append((tier, abs(aim - value) / error, k, aim))
         if not moves:
-            return law
+            return _with_simple_ratios(sample, law)
         *_, k, aim = min(moves)
         is_open[k], form = False, form.copy()
         form.values[k, COEFFICIENT] = np.copysign(aim, form.values[k, COEFFICIENT])
@@ -207,3 +207,23 @@ def with_simple_constants(sample: Sample, law: Law) -> Law:
         trial = sample.fitted(form, law.noise)
         if trial.score < law.score + sample.price and trial.form.values[k, 0] == form.values[k, 0]:
             law = trial
+
+
+def _with_simple_ratios(sample: Sample, law: Law) -> Law:
+    """Tie the terms' coefficients, as in ``k * a + 2 * k * b``, if all their ratios are simple."""
+    form = law.form.copy()
+    terms = np.flatnonzero((form.kinds == TERM) & form.free[:, COEFFICIENT])
+    if len(terms) < 2 or np.count_nonzero(form.free) > len(terms):
+        return law
+    values, spread = form.values[terms, COEFFICIENT], covariance(sample, law)
+    logs = np.log(np.abs(values)) - form.exponents[terms] @ sample.columns.centres
+    reach, simple = tuning.SIMPLE_CONSTANTS[0]
+    gaps = np.log(simple)[:, None] - (logs - logs[0])
+    tied = values * np.exp(gaps[np.abs(gaps).argmin(axis=0), np.arange(len(terms))].clip(-9, 9))
+    pull = law.hessian @ tied
+    form.values[terms, COEFFICIENT] = tied * (pull @ values) / (pull @ tied)
+    form.free[terms, COEFFICIENT] = False
+    trial = sample.fitted(form, law.noise)
+    is_sure = (np.sqrt(spread.diagonal()) < tuning.VAGUEST_WEIGHT * np.abs(values)).all()
+    cost = (trial.squares - law.squares) / sample.variance(law)
+    return trial._replace(score=law.score) if is_sure and cost < reach**2 + len(terms) else law
