@@ -27,7 +27,7 @@ _ROUNDING = 1e-9
 
 
 def scatter_of(evidence: Evidence, loss: str, n_chosen: int) -> Scatter:
-    """Return the scatter of a network whose search chose `n_chosen` exponents."""
+    """Return the scatter of a network whose search chose `n_chosen` exponents or units."""
     rows, to = evidence.at_most(_MOST_ROWS), RULERS[loss].to
     misses = to(rows.target) - to(rows.left_out)
     shape = _likeliest_shape(evidence.at_most(_SHAPE_ROWS), loss)
@@ -35,8 +35,10 @@ def scatter_of(evidence: Evidence, loss: str, n_chosen: int) -> Scatter:
     misses, counts = misses / sizes, rows.counts
     worth = counts.sum() / _design_effect(rows, misses)
     quantiles = _quantiles(misses, counts, worth)
-    # A left-out row still helped to choose the form. Each choice flatters as a fitted number does.
-    quantiles *= 1 + n_chosen / (worth * len(evidence.target) / len(misses))
+    # A left-out row still helped to choose the form. That flatters by about the logarithm of the
+    # number of ways to choose so many of the inputs.
+    flattery = n_chosen * (1 + np.log(max(rows.inputs.shape[1] / max(n_chosen, 1), 1)))
+    quantiles *= 1 + flattery / (worth * len(evidence.target) / len(misses))
     least = _ROUNDING * np.median(np.abs(to(rows.target)) / sizes + (loss == "relative"))
     return replace(shape, quantiles=quantiles + least * NORMAL_SCORES)
 

@@ -57,6 +57,15 @@ def test_few_groups_and_many_choices_widen_it():
     assert np.ptp(scatter(y, means, n_chosen=40).ends(0.95)) == pytest.approx(1.1 * plain)
 
 
+def test_choosing_among_more_inputs_widens_it():
+    y, means = np.linspace(-1, 1, 50), np.zeros(50)
+    few, many = (
+        scatter_of(Evidence(np.ones((50, width)), y, np.ones(50), None, means), "squared", 5)
+        for width in (5, 40)
+    )
+    assert np.ptp(many.ends(0.9)) > 1.15 * np.ptp(few.ends(0.9))
+
+
 def test_rows_count_by_their_weight():
     y = np.random.default_rng(0).normal(size=4000) * np.tile([1, 10], 2000)
     found = scatter(y, np.zeros(4000), weights=np.tile([1, 1e-4], 2000))
