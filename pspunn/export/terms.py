@@ -1,5 +1,7 @@
 """Each term of a formula: how it is written, and its part in each prediction."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,8 @@ from pspunn.model.fitted import ProductModel
 def parts_of_terms(model: ProductModel, frame: pd.DataFrame) -> pd.DataFrame:
     """Return a column for each term. A row adds up to the prediction, or to each class's score."""
     network, outputs = model.network, model.outputs(frame)
-    units = network.units(model.encoding.expand(model.encoding.read(frame)))
+    with warnings.catch_warnings(action="ignore"):  # the outputs have warned already
+        units = network.units(model.encoding.expand(model.encoding.read(frame)))
     is_printed = np.array([any(unit.coefficients) for unit in fold(model).units], bool)
     names, by_output = written_terms(model), []
     for k, weights in enumerate(network.weights.T):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import expit, stdtrit
 
+from pspunn.errors import InputError
 from pspunn.learner.assessment import left_out_shifts
 from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.fitted import ProductModel
@@ -19,10 +20,11 @@ BY_CHANCE = "its term may be there by chance"
 SIMPLE = "moved to a simple value; the interval is that of the free estimate"
 HELD = "with the simple exponents as printed"
 
-_MOST_STEPS = 12
+_MOST_STEPS = 20
 _SETTLED, _UNSETTLED = 0.1, 1.0  # the length of the next step, in standard errors
 _COLLINEAR = 1e-11  # an eigenvalue of the correlations between slopes that is only rounding error
 _WIDEST_LOG = 50.0
+_LONGEST_LOG_STEP = 1.0  # a ratio on its way to 0 has next to no slope, and would leap
 _ROUNDING = 1e-9
 # A dropped input may have an effect too weak to keep. These say how likely that is before the
 # rows are seen, and the variance of such an effect in squared standard errors.
@@ -40,6 +42,7 @@ class _Solution(NamedTuple):
     slopes: Floats  # (n_numbers, n_rows), by each number or by its logarithm
     basis: Floats  # orthonormal, of the slopes along which the numbers may move
     moves: Floats  # how far each number moves for a step along each of `basis`
+    strengths: Floats  # how far each of `basis` is from collinear, from the least
     is_loose: Booleans  # can move without any change in the predictions
 
 
@@ -47,7 +50,10 @@ def findings_of(
     model: ProductModel, rows: Evidence, scatter: Scatter, freedoms: Floats | None
 ) -> tuple[Finding, ...]:
     """Estimate each number. Exponents move only along the rows of `freedoms`, if that is given."""
-    formula = Parametrised(model, rows.inputs)
+    try:
+        formula = Parametrised(model, rows.inputs)
+    except InputError:  # numbers too large to print must not fail a fit, which can still predict
+        return ()
     if not formula.numbers:
         return ()
     with np.errstate(all="ignore"):
@@ -99,6 +105,7 @@ class _Problem:
             if each.is_term and each.coefficient is not None
         }
         self.n_candidates = max(model.network.n_inputs if freedoms is None else len(freedoms), 1)
+        self.is_ratio = np.array([number.kind == "ratio" for number in formula.numbers])
         self.in_logs = model.loss == "relative"
         self.target = np.log(rows.target) if self.in_logs else rows.target
         fitted = model.network.outputs(rows.inputs)[:, 0]
@@ -139,7 +146,7 @@ class _Problem:
         is_log, nothing = self._logs(directions), list[Estimate | None]([None] * len(directions))
         if (solution := self._solved(directions, is_log)) is None:
             return nothing
-        values, misses, _, basis, moves, is_loose = solution
+        values, misses, _, basis, moves, _, is_loose = solution
         degrees = round(self.rows.counts.sum(), 6) - len(basis)
         if self.groups is not None:
             degrees = min(degrees, self.groups.max())
@@ -210,7 +217,7 @@ class _Problem:
 
     def _logs(self, directions: Floats) -> Booleans:
         """Mark ratios, and coefficients that trade against an exponent: their errors multiply."""
-        is_log = np.array([number.kind == "ratio" for number in self.formula.numbers])
+        is_log = self.is_ratio.copy()
         is_one_product = self.in_logs and self.formula.numbers[-1].term == 1
         for monomial in self.formula.monomials:
             if monomial.coefficient is not None:
@@ -219,21 +226,22 @@ class _Problem:
         return is_log
 
     def _solved(self, directions: Floats, is_log: Booleans) -> _Solution | None:
-        """Go from the printed numbers to least squares, by Gauss-Newton steps."""
-        now, share = self._at(self.printed, directions, is_log), 1.0
+        """Go from the printed numbers to least squares, by damped Gauss-Newton steps."""
+        now, damping = self._at(self.printed, directions, is_log), 0.0
         if now is None:
             return None
         for _ in range(_MOST_STEPS):
             if self._distance(now) < _SETTLED:
                 break
-            step = share * now.moves @ (now.basis @ now.misses)
+            step = now.moves @ (now.basis @ now.misses / (1 + damping / now.strengths))
+            step[self.is_ratio] = step[self.is_ratio].clip(-_LONGEST_LOG_STEP, _LONGEST_LOG_STEP)
             trial = self._at(
                 np.where(is_log, now.values * np.exp(step), now.values + step), directions, is_log
             )
             if trial is not None and trial.misses @ trial.misses < now.misses @ now.misses:
-                now, share = trial, min(2 * share, 1.0)
+                now, damping = trial, damping / 10
             else:
-                share /= 4
+                damping = max(10 * damping, now.strengths[0])
         return now if self._distance(now) < _UNSETTLED else None
 
     def _at(self, values: Floats, directions: Floats, is_log: Booleans) -> _Solution | None:
@@ -255,7 +263,8 @@ class _Problem:
         is_firm = strengths > _COLLINEAR
         root = axes[:, is_firm] / np.sqrt(strengths[is_firm]) / lengths[:, None]
         is_loose = (np.abs(directions) @ np.abs(axes[:, ~is_firm]) > 1e-4).any(axis=1)
-        return _Solution(values, misses, slopes, root.T @ allowed, directions @ root, is_loose)
+        basis, moves = root.T @ allowed, directions @ root
+        return _Solution(values, misses, slopes, basis, moves, strengths[is_firm], is_loose)
 
     def _variance(self, solution: _Solution) -> float:
         share_left = max(1 - len(solution.basis) / self.rows.counts.sum(), 1e-3)

@@ -109,9 +109,9 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(run, options, mess
 @pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="needs a name for stdout")
 def test_predict_writes_to_a_device_and_loads_no_learning_library():
     Path("t.csv").write_text("a\n2\n")
-    line = "-X importtime -m pspunn predict m.json t.csv --out /dev/stdout"
+    line = "-X importtime -m pspunn predict m.json t.csv --interval 0.9 --out /dev/stdout"
     done = subprocess.run([sys.executable, *line.split()], capture_output=True, text=True)
-    assert done.stdout.startswith("prediction\n")
+    assert done.stdout.startswith("prediction,low,high\n")
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pandas" in loaded
     assert not loaded & {"sklearn", "scipy", "numba", "matplotlib"}
