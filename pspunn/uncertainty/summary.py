@@ -20,10 +20,10 @@ from pspunn.uncertainty.evidence import Evidence
 from pspunn.uncertainty.numbers import Parametrised
 from pspunn.uncertainty.scatter import left_out_by_leverage, scatter_of
 
-_SHRUNK = "no honest interval: a penalty chose and shrank the numbers, and others would fit as well"
-_TOO_LARGE = "no honest interval: a search chose too many numbers"
-_CLASSES = "no honest interval: a classifier's numbers are shrunk, and others would fit as well"
-_SWARM = "no honest interval: a swarm stopped at these numbers, and others would fit as well"
+_SHRUNK = "no honest interval: they are shrunk by a penalty, and others fit as well"
+_TOO_LARGE = "no honest interval: the search chose too many"
+_CLASSES = "no honest interval: a classifier is shrunk by a penalty, and others fit as well"
+_SWARM = "no honest interval: a swarm happened on them, and others fit as well"
 _NOT_STORED = "no interval: the model's file holds none, so fit the model again"
 
 _MOST_EXPONENTS = 60
