@@ -65,8 +65,9 @@ class CodePrinter(ABC):
         From then on `write` uses the names. Without this it writes a node out wherever it is used.
         """
         order = list(nodes(*roots))
-        uses = Counter(part for node in order for part in self.parts(node))
-        uses.update(roots)
+        uses = Counter(roots)
+        for node in reversed(order):
+            uses.update(self.parts(node) if uses[node] else ())
         steps: list[tuple[str, str]] = []
         for node in order:
             is_long = self.longest_part and len(self.write(node)) > self.longest_part

@@ -11,7 +11,7 @@ Powers: TypeAlias = tuple[Apply, ...]
 ONE = Fraction(1)
 _PI = Apply("pi", ())
 # A constant is known as (n / d * pi^k)^(1 / root), for these k and root, and n * d up to this.
-_PI_FORMS = ((1, 1), (-1, 1), (2, 1), (-2, 1), (1, 2), (-1, 2))
+_PI_FORMS = ((0, 1), (1, 1), (-1, 1), (2, 1), (-2, 1), (1, 2), (-1, 2))
 _SIMPLEST_RATIOS = 1000
 _FOLDING_ERROR = 1e-12  # so about one fitted number in ten million is taken for an exact one
 
@@ -22,7 +22,7 @@ def rounded(value: float, digits: int) -> float:
 
 
 def exact(value: float, with_pi: bool) -> float | None:
-    """Return the short number or the multiple of pi that `value` is, if it is either."""
+    """Return the short number, the fraction or the multiple of pi that `value` is, if any."""
     if math.isclose(value, short := rounded(value, 4), rel_tol=_FOLDING_ERROR):
         return short
     return float(value) if with_pi and _with_pi(abs(value)) else None
@@ -40,7 +40,7 @@ def parts(part: Expression) -> tuple[Expression, Expression]:
 
 
 def spelled(coefficient: float, powers: Powers, with_pi: bool) -> tuple[float | Fraction, Powers]:
-    """Return a coefficient and powers, with any pi in the coefficient as one of the powers."""
+    """Return a coefficient and powers, with any pi or divisor in the coefficient as a power."""
     if with_pi and (form := _with_pi(abs(coefficient))):
         return form[0] * (1 if coefficient > 0 else -1), form[1] + powers
     return coefficient, powers
@@ -94,7 +94,7 @@ def _saturation(part: Apply) -> Powers:
 
 
 def _with_pi(size: float) -> tuple[Fraction, Powers] | None:
-    """Return the whole number and the powers whose product is `size`, if pi is among them."""
+    """Return the whole number and the powers whose product is `size`, if it is no short decimal."""
     for k, root in _PI_FORMS if 1e-5 < size < 1e5 else ():
         ratio = size**root / math.pi**k
         n, d = Fraction(ratio).limit_denominator(_SIMPLEST_RATIOS).as_integer_ratio()
@@ -102,9 +102,10 @@ def _with_pi(size: float) -> tuple[Fraction, Powers] | None:
             continue
         if root == 2 and k < 0:  # 1 / (2 * pi)^(1/2)
             n, d = d, n
-        powers = (power(Fraction(d), -ONE),) * (d > 1) + (
-            power(_PI, ONE if root == 2 else k * ONE),
-        )
+        if k == 0 and 10**9 % d == 0:  # a decimal that ends
+            return None
+        powers = (power(Fraction(d), -ONE),) * (d > 1)
+        powers += (power(_PI, ONE if root == 2 else k * ONE),) * (k != 0)
         if root == 1:
             return Fraction(n), powers
         under_root = _PI if n == d else Apply("multiply", (Fraction(n), *powers))

@@ -68,7 +68,7 @@ class _Sql(CodePrinter):
     def is_among(self, position: int, levels: Sequence[str]) -> str:
         column = self.encoding.columns[position]
         assert isinstance(column, TextColumn)
-        others = [text for level in levels for text in _casts(level) if text not in column.levels]
+        others = [t for level in levels for t in _casts(level, column) if t not in column.levels]
         texts = ", ".join(map(self.constant, [*levels, *others]))
         return f"CASE WHEN {self._text(position)} IN ({texts}) THEN 1e0 ELSE 0e0 END"
 
@@ -159,11 +159,12 @@ class _Sql(CodePrinter):
         return f"COALESCE({self._text(position)}, '') {gaps}"
 
 
-def _casts(level: str) -> list[str]:
+def _casts(level: str, column: TextColumn) -> list[str]:
     """Return the texts that a category becomes by way of a column of numbers or booleans."""
     value = typed(level)
     if isinstance(value, bool):
-        return [str(value).lower(), str(int(value))]
+        are_all = all(isinstance(typed(other), bool) for other in column.levels)  # F may be female
+        return [str(value).lower(), str(int(value))] * are_all
     return [] if value is None else list(dict.fromkeys([category_text(value), repr(value)]))
 
 

@@ -44,6 +44,8 @@ _STYLES: dict[str, dict[str, Any]] = {
     "percentage": {**_INPUT, "num_format": "0.0##%"},  # the model takes 12% as 0.12
     "category": {**_INPUT, "num_format": "@"},  # or the category 1-2 would become a date
     "prediction": {"bold": True, "bg_color": "#E2EFDA", "align": "right"},
+    "large": {"num_format": "#,##0.00"},
+    "middling": {"num_format": "0.0000"},
     "probability": {"num_format": "0.00%"},
     "warning": {"font_color": "#9C0006", "bg_color": "#FFC7CE"},
 }
@@ -226,6 +228,7 @@ class _Workbook:
         stored = typical if not isinstance(typical, str) or typical.isprintable() else ""
         sheet.write_formula(below + 1, 1, packed(formulas.prediction), styles["prediction"], stored)
         sheet.write_formula(below + 1, 4, packed(formulas.check), styles["indented"], "OK")
+        self._shorten(sheet, (below + 1, 1, below + 1, 1))
         row = below + 2
         for title, code, node in zip(
             self.titles[1:], formulas.probabilities, self.probabilities, strict=True
@@ -303,6 +306,7 @@ class _Workbook:
             self._warn(sheet, (1, 1, last, count), f"N({letters(start)}2)>1")
         cell = f"{letters(check)}2"
         self._warn(sheet, (1, check, last, check), f'AND({cell}<>"OK",{cell}<>"")')
+        self._shorten(sheet, (1, count + 1, last, count + 1))
         sheet.freeze_panes(1, 1)
 
     def _validate(self, sheet: Any, area: tuple[int, ...], position: int) -> None:
@@ -316,6 +320,13 @@ class _Workbook:
             "Choose from the list." if position in self.lists else "Type a number, with no unit."
         )
         sheet.data_validation(*area, {**rule, "error_message": advice})
+
+    def _shorten(self, sheet: Any, area: tuple[int, ...]) -> None:
+        """Show fewer digits of a number. One format for all would show a small one as 0."""
+        for least, style in () if self.model.labels else ((100, "large"), (0.1, "middling")):
+            rule = {"criteria": "not between", "minimum": -least, "maximum": least}
+            look = {"format": self.styles[style], "stop_if_true": True}
+            sheet.conditional_format(*area, {"type": "cell", **rule, **look})
 
     def _warn(self, sheet: Any, area: tuple[int, ...], test: str) -> None:
         rule = {"type": "formula", "criteria": f"={test}", "format": self.styles["warning"]}

@@ -179,6 +179,8 @@ def test_an_untouched_workbook_shows_the_typical_prediction(recalculated):
     )
     for sheet in stored, recalculated["untouched"]["Calculator"]:
         assert_results(results_of(sheet, 0).T[1:2], model, typical)
+    # Steps are stored without results. Were they not computed on opening, an edit would go wrong.
+    assert recalculated["untouched"]["Working"][0][1:4].tolist() == [0, 0, 2]
 
 
 @pytest.mark.parametrize("name", ["odd", "long"])

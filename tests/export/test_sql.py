@@ -80,17 +80,18 @@ def test_odd_names_and_labels(run_sql, make_model):
 @pytest.mark.parametrize(
     ("levels", "column", "cells"),
     [
-        (["3", "4"], "INTEGER", "3 4"),
+        (["4", "3"], "INTEGER", "4 3"),
         (["3", "4.50"], "DOUBLE", "3 4.5"),
         (["True", "False"], "BOOLEAN", "TRUE FALSE"),
         (["yes", "no"], "BOOLEAN", "TRUE FALSE"),  # as DuckDB reads such a file
+        (["M", "F"], "TEXT", "'0' 'F'"),  # an unseen category, and no boolean
         (["red", "Red"], "TEXT", "'red' 'Red'"),
         (["kind", "other"], "TEXT", "'kind' 'other'"),
     ],
 )
 def test_typed_columns_and_whole_numbers(engine, make_model, levels, column, cells):
-    frame = pd.DataFrame({"x": [1, 2, 4], "kind": [*levels, "most"]}).iloc[[0, 1, 2, 2]]
-    model = make_model(frame, [-1, 0, 1, 2], 1, 0)
+    frame = pd.DataFrame({"x": [1, 2, 4], "kind": pd.Categorical([*levels, levels[0]])})
+    model = make_model(frame, [-1, 1, 2], 1, 0)
     rows = "(1, {}), (2, {})".format(*cells.split())
     assert select(engine, model, f"x INTEGER, kind {column}", rows) == pytest.approx(
         model.predict(frame[:2]), 1e-9
@@ -134,3 +135,10 @@ def test_names_that_sql_cannot_hold_are_refused(make_model, names, message):
     model = make_model(FRAME[["a", "b"]].set_axis(list(names), axis=1), [1, 1], 1, 0)
     with pytest.raises(InputError, match=message):
         model.formula("sql")
+
+
+def test_a_wide_model_stays_within_sqlites_2000_columns(make_model):
+    frame = pd.DataFrame([[1.0] * 1100, [2.0] * 1100]).add_prefix("x")
+    model = make_model(frame, [[1e-3] * 1100, [-1e-3] * 1100], [1, 1], 0)
+    found = select(sqlite3, model, ", ".join(frame), f"({', '.join('2' * 1100)})")
+    assert found == pytest.approx(model.predict(frame[1:]), 1e-9)
