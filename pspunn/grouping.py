@@ -30,7 +30,7 @@ def repeated_rows(X: pd.DataFrame, y: Any) -> NDArray[np.intp] | None:
     n_distinct = groups.max() + 1
     # In a design, the settings of one column recur beside other settings of the rest.
     is_grid = max(settings, default=0) <= _MOST_SETTINGS and (
-        len(settings) <= 1 or 2 * max(settings) <= n_distinct
+        len(settings) <= 1 or max(settings) < n_distinct
     )
     outcomes = pd.factorize(np.asarray(y))[0]
     are_copies = len(pd.unique(groups * (outcomes.max() + 1) + outcomes)) == n_distinct

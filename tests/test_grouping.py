@@ -27,6 +27,7 @@ def test_specimens_measured_again_are_groups(n_specimens):
     [
         list(product([1, 2], [10, 20])),
         list(product([1, 2, 3], [1, 2, 4], [5, 6])),
+        [(0, 10), (1, 10), (2, 10), (2, 9), (0, 8)],
         [(dose,) for dose in range(6)],
         [(f"variety {i}",) for i in range(50)],
     ],

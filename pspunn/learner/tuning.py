@@ -62,7 +62,7 @@ STEPS = 10  # of the solver for each model; the next stage carries on from there
 MOST_TRIALS = 4  # new units at one stage; a weaker penalty admits the rest
 COSTLY_STEP = 1e7  # rows x parameters ** 2, above which one failed trial ends a stage, and not two
 
-LINEAR_GAIN = 3.0  # under a log link, the power law is as cheap as a unit of this weight
+LINEAR_GAIN = 1.2  # under a log link, the power law is as cheap as a unit of this weight
 
 # --- Bends, and numbers that act as categories ---
 
@@ -138,6 +138,7 @@ FIRMNESS, WEAK_CHARGE = 5.0, 2.0  # nearer to zero, a number may be there by cha
 CHANCE_GAIN = 2.0  # and the log of the number of inputs: what a formula must gain over a constant
 SUM_CHARGE = 3.0  # under a log link effects are expected to multiply, and a sum can turn negative
 CURVE_GAIN = 0.05  # share of the error that each exponent must save in a formula that is no law
+ODD_FACTOR_EXPONENTS = 4  # a factor with odd powers is as hard to read as so many exponents
 NEGLIGIBLE = 1e-4  # share of the variance that is worth no exponent in such a formula
 PLAIN_BONUS = 1.5  # a firm textbook fit is worth a little error: it can be read, and has intervals
 FLOOR_SHARE = 0.1  # of the smallest positive target: the least that a positive model predicts
@@ -168,6 +169,7 @@ OUTER_ERROR = 2.5  # times the inner rows' variance that their error may be; noi
 OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
 STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
 STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
+FEWEST_SETTINGS = 5  # of a column in a formula of several parts, which can pass through any fewer
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
 
@@ -178,6 +180,9 @@ COST_OF_HALF, COST_OF_QUARTER = 0.15, 0.6  # on top: halves are common in laws, 
 COST_OF_STEEPNESS = 0.03  # per step from 1, which settles ties between ways to write one formula
 COST_OF_FACTOR = 0.3  # on top of its numbers: it was chosen from many kinds
 COST_OF_CONSTANT = 0.3  # a coefficient that is fixed at a simple value
+# In deviance, for broken exponents among several parts, and for a wave or a logarithm. The search
+# meets about a thousand such shapes, and by chance the best gains twice the logarithm of that.
+ODD_SHAPE_CHARGE = 14.0
 STEEPEST = 16  # a larger exponent serves a few rows, or stands in for an exponential
 LEAST_POWER_OF_ZERO = 0.1  # a smaller power of a column with zeros is a test for zero
 
@@ -191,7 +196,7 @@ MOST_ACTIVE = 9  # columns in new products; the trials' time grows as the square
 MOST_HOSTS, PRODUCTS_TRIED = 3, 3  # the score test's first choices are seldom all wrong
 USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the data barely tell
 BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
-TRANSITION = 1.2  # a bend splits into two, at its threshold times and over this
+KNEES = 24  # quantiles at which a regression tries a bend, or two around a transition
 USUAL_RATES = (1, 2, 2 * 3.141592653589793)  # angles in radians, doubled, and in turns
 HALF_TURNS = (1, 2, 3, 4.5, 6.5)  # over a product's range: close enough for a fit to lock on
 MOST_ANGLES, WAVE_ROWS = 120, 400  # bound the time of the scan for waves

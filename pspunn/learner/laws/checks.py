@@ -39,17 +39,19 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
     is_number = np.append([False, True, False], ~columns.is_switch)
     odd = errors[form.free & is_number]
     biases = form.is_constant & form.free[:, COEFFICIENT]
+    settings = [len(np.unique(_values(columns, i))) for i in _used_numbers(form, columns)]
     signs = (
         (form.kinds >= MAX).any(),
         np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW,
         np.abs(form.values[form.kinds == ONE_PLUS, POWER]).max(initial=0) > tuning.STEEPEST_FACTOR,
-        # Powers of a shifted input cancel by nature, and only in a polynomial is the shift idle.
+        # Powers of a shifted input cancel by nature, and hold only in a polynomial.
         cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any(),
         not np.isin(form.exponents[:, columns.is_shifted], (0, 1, 2, 3)).all(),
         # One product may have any exponents. With more parts, odd ones make up for a wrong shape.
         len(form.kinds) > 1 and (len(odd) > 1 or odd.max(initial=0) > tuning.VAGUEST_EXPONENT),
         form.n_factors > 1 and len(odd) > 0,
         form.n_factors > 0 and (form.values[~form.free & is_number] * 2 % 1).any(),
+        form.n_factors > 0 and min(settings, default=np.inf) < tuning.FEWEST_SETTINGS,
         # So does a constant that is barely there.
         (
             np.abs(form.values[biases, COEFFICIENT])
@@ -67,7 +69,8 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
     """Refit without the lowest, and then the highest, rows of each column that the law uses."""
     columns, noise = sample.columns, law.noise
     n_outer = int(np.ceil(tuning.OUTER_SHARE * len(sample)))
-    loose = columns.loosened(law.form)
+    loose, form = columns.loosened(law.form), law.form.copy()
+    form.free[:, COEFFICIENT] = True  # all rows helped to choose the simple constants
     if len(sample) - n_outer < np.count_nonzero(loose.free) + 3:
         return True
     for column in _used_numbers(law.form, columns):
@@ -77,7 +80,7 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
             kept = noise._replace(
                 target=noise.target[rows[n_outer:]], roots=noise.roots[rows[n_outer:]]
             )
-            refit = inner.fitted(law.form, kept)
+            refit = inner.fitted(form, kept)
             outputs = columns.take(rows[:n_outer]).outputs(refit.form)
             with np.errstate(invalid="ignore"):
                 misses = (np.log(outputs) if noise.is_log else outputs) - noise.target[
@@ -93,7 +96,7 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
                 return True
             # It keeps its form if freeing its exponents gains no more than chance would.
             freed = inner.fitted(loose, kept)
-            n_freed = np.count_nonzero(loose.free) - np.count_nonzero(law.form.free)
+            n_freed = np.count_nonzero(loose.free) - np.count_nonzero(form.free)
             gain = (refit.squares - freed.squares) / inner.variance(refit) / inner.optimism(loose)
             if gain > n_freed + tuning.OUTER_STANDARD_ERRORS**2:
                 return True
@@ -101,7 +104,8 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
 
 
 def _is_rival(sample: Sample, law: Law, other: Law) -> bool:
-    if other.score > law.score + sample.price / 2:
+    lead = other.score - tuning.ODD_SHAPE_CHARGE * sample.columns.oddness(other.form) - law.score
+    if lead > sample.price / 2:
         return False
     beyond = _stretched(sample.columns.take(np.arange(min(len(sample), tuning.SCAN_ROWS))))
     gaps = []

@@ -216,6 +216,18 @@ class Columns:
         free[:, FIRST_EXPONENT:] |= (form.exponents != 0) & self.movable(form)
         return form._replace(free=free)
 
+    def oddness(self, form: Form) -> int:
+        """Count what sets `form` apart from the few shapes that most laws have.
+
+        One is a wave or a logarithm, and the other is broken exponents among several parts.
+        """
+        if len(form.kinds) == 1:
+            return 0
+        numbers, powers = form.exponents[:, ~self.is_switch], form.values[:, POWER]
+        is_root_of_squares = (powers * 2 % 1 == 0) & ~(numbers % 2).any(axis=1)
+        is_broken = (numbers % 1).any() or ((powers % 1 != 0) & ~is_root_of_squares).any()
+        return int(is_broken) + int(((form.kinds >= kernel.SIN) & (form.kinds <= kernel.LOG)).any())
+
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""
         is_plain = (form.kinds <= kernel.EXP) | (form.kinds == kernel.LOG)

@@ -100,7 +100,7 @@ def assess_form(sample: Sample, form: Form, ridge: float = 0.0) -> Formula | Non
             initial=0
         )
         whole = loss.row_weights @ loss.row_errors(loss.best_constant()[:, None]) + 1e-300
-        noisiness = min(loss.row_weights @ errors / whole / tuning.NOISY, 1)
+        noisiness = min(float(loss.row_weights @ errors / whole) / tuning.NOISY, 1.0)
         flattery = flattery * noisiness**2 + tuning.WEAK_CHARGE * n_weak
     precisions = loss.row_weights * (weights / (loss.weights + 1e-300) if loss.is_quadratic else 1)
     return Formula(loss, left_out, errors, form, precisions, ridge, n_weak, flattery)

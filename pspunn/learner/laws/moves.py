@@ -154,13 +154,14 @@ class Scan:
             *((kernel.EXP, sign / largest, 1) for sign in (-1, 1)),
             *((kernel.LOG, level, 1) for level in (1, np.e / inner.min()) if is_positive),
         ]
+        # A broken power of the same columns may have been standing in for the factor.
+        rigid, shared = self.law.form.copy(), (exponents != 0) & ~self.columns.is_switch
+        rigid.exponents[node, shared] = np.round(rigid.exponents[node, shared])
+        rigid.free[node, FIRST_EXPONENT:][shared] = False
         for kind, coefficient, power in shapes:
+            yield Start("rigid", rigid.with_node(kind, node, coefficient, exponents, power))
             longer = self.form.with_node(kind, node, coefficient, exponents, power)
-            longer.free[node, FIRST_EXPONENT:] |= (exponents != 0) & self.columns.movable(longer)[
-                node
-            ]
-            yield Start("rigid", longer)
-            yield Start(f"{kind} {power}", self._opened(longer.copy(), node, -1))
+            yield Start(f"{kind} {power}", self._opened(longer, node, -1))
 
     def _other_kinds(self) -> Iterator[Start]:
         form = self.form
@@ -174,14 +175,6 @@ class Scan:
                     changed.values[node, [COEFFICIENT, POWER]] = coefficient * power / other, other
                     if (kind, other) != (form.kinds[node], power):
                         yield Start(f"as {kind} {other}", self._opened(changed, form.parents[node]))
-            if form.kinds[node] >= kernel.MAX:  # two regimes may have a transition between them
-                parent, inner = form.parents[node], coefficient * tuning.TRANSITION
-                split = form.with_node(
-                    form.kinds[node], parent, inner, form.exponents[node], power / 2
-                )
-                split.values[node, [COEFFICIENT, POWER]] /= tuning.TRANSITION, 2
-                split.free[[node, -1], POWER] = True
-                yield Start("transition", split)
             if form.kinds[node] != kernel.EXP:
                 changed = form.copy()
                 changed.free[node, PHASE] = form.kinds[node] in (kernel.SIN, kernel.COS)

@@ -1,12 +1,13 @@
-"""Forms that linear regression can find: a power law and polynomials."""
+"""Forms that linear regression can find: a power law, with bends too, and polynomials."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Form
+from pspunn.learner.laws.kernel import COEFFICIENT, MAX, POWER
 from pspunn.learner.laws.sample import Sample
 from pspunn.model.arrays import Floats
 
@@ -17,7 +18,9 @@ _LEAST_NOVELTY = 1e-12
 def starts(sample: Sample) -> Iterator[Form]:
     """Yield the forms that the search starts from."""
     most = min(sample.budget.max_exponents, tuning.MOST_LAW_EXPONENTS, int(sample.evidence / 2))
-    yield power_law(sample, sample.price / 2, most)
+    yield (product := power_law(sample, sample.price / 2, most))
+    if sample.budget.has_factors and (sample.losses[0].values > 0).all():
+        yield from broken_lines(sample, product)
     count = len(sample.columns.logs)
     most = min(most, sample.budget.max_hidden)
     yield polynomial(sample, np.eye(count), sample.price, most)
@@ -44,6 +47,42 @@ def power_law(sample: Sample, price: float, most: int) -> Form:
     exponents[0, usable[chosen]] = coefficients[:-1]
     level = np.copysign(np.exp(coefficients[-1:].clip(-200, 200)), loss.values.sum())
     return columns.loosened(Form.sum_of(exponents, level))
+
+
+def broken_lines(sample: Sample, product: Form) -> Iterator[Form]:
+    """Yield `product` with the one bend, and the two in a column, that best fit the logarithm."""
+    columns, loss = sample.columns, sample.losses[0]
+    used, roots = np.flatnonzero(product.exponents[0]), np.sqrt(loss.row_weights)
+    known = np.vstack([columns.logs[used], np.ones(len(roots))]) * roots
+    target, basis = np.log(loss.values) * roots, np.linalg.qr(known.T)[0]
+    target_left = target - basis @ (target @ basis)
+    for count in (1, 2):
+        best, worthwhile = None, 1 - np.exp(-2 * count * sample.price / sample.evidence)
+        most = worthwhile * (target_left @ target_left)
+        chosen = np.array(list(combinations(range(tuning.KNEES), count)))
+        for column in used[columns.may_bend[used]][: tuning.MOST_ACTIVE]:
+            logs = columns.logs[column]
+            knees = np.quantile(logs, np.linspace(0.05, 0.95, tuning.KNEES))
+            hinges = np.maximum(logs - knees[:, None], 0) * roots
+            novel = hinges - (hinges @ basis) @ basis.T
+            gram = novel @ novel.T + 1e-9 * len(roots) * np.eye(len(knees))
+            pulls = (novel @ target_left)[chosen, None]
+            powers = np.linalg.solve(gram[chosen[:, :, None], chosen[:, None]], pulls)
+            gains = (powers * pulls).sum(axis=(1, 2))
+            if gains.max() > most:
+                most, pick = gains.max(), chosen[gains.argmax()]
+                best = column, knees[pick], hinges[pick]
+        if best is not None:
+            column, knees, hinges = best
+            numbers = np.linalg.lstsq(np.vstack([hinges, known]).T, target)[0]
+            form = product.copy()
+            form.exponents[0, used] = numbers[count:-1]
+            form.values[0, COEFFICIENT] = np.exp(numbers[-1].clip(-200, 200))
+            for knee, power in zip(knees, numbers, strict=False):
+                inner = np.eye(1, len(columns.logs), column)[0]
+                form = form.with_node(MAX, 0, np.exp(-knee), inner, power)
+                form.free[-1, POWER] = True
+            yield form
 
 
 def polynomial(sample: Sample, terms: Floats, price: float, most: int, n_given: int = 0) -> Form:

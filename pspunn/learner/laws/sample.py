@@ -113,6 +113,7 @@ class Sample:
         form, squares, hessian = self.trial(form, noise, steps)
         deviance = self.evidence * np.log(squares / self.evidence + noise.least_variance)
         score = deviance + noise.offset + self.price * form.information() * self.optimism(form)
+        score += tuning.ODD_SHAPE_CHARGE * self.columns.oddness(form)
         is_usable = np.isfinite(score) and np.isfinite(hessian).all()
         return Law(form, noise, squares, float(score) if is_usable else np.inf, hessian)
 

@@ -8,7 +8,7 @@ import numpy as np
 from pspunn.learner import tuning
 from pspunn.learner.laws import regressions
 from pspunn.learner.laws.form import Form
-from pspunn.learner.laws.kernel import FIRST_EXPONENT
+from pspunn.learner.laws.kernel import FIRST_EXPONENT, MAX
 from pspunn.learner.laws.moves import Scan, Start
 from pspunn.learner.laws.sample import Law, Sample, by_score
 from pspunn.learner.laws.simplifying import expanded, simplified, tidied
@@ -36,7 +36,12 @@ def as_curve_fits(sample: Sample, laws: list[Law]) -> list[Law]:
 
     def cost(law: Law) -> float:
         unexplained = np.exp((law.score - whole) / sample.evidence)
-        return np.log(unexplained + tuning.NEGLIGIBLE) + tuning.CURVE_GAIN * law.form.n_exponents
+        depths = [law.form.depth(node) for node in range(len(law.form.kinds))]
+        smooth = np.count_nonzero(law.form.kinds[law.form.kinds < MAX]) * sample.columns.oddness(
+            law.form
+        )
+        reading = law.form.n_exponents + tuning.ODD_FACTOR_EXPONENTS * smooth * max(depths)
+        return np.log(unexplained + tuning.NEGLIGIBLE) + tuning.CURVE_GAIN * reading
 
     return sorted(laws, key=cost)
 
@@ -82,7 +87,7 @@ class LawSearch:
             waiting = [law for law in simplest + ranked if law.form.outline() not in extended]
             if not waiting or self.budget.expired or self._is_enough(best, constant, count, idle):
                 break
-            law = waiting[0] if count != tuning.FRESH_START else constant
+            law = constant if count == tuning.FRESH_START else waiting[0]
             extended.add(law.form.outline())
             for longer in self._extensions(law):
                 self._settle(longer)
@@ -98,9 +103,11 @@ class LawSearch:
         if not idle:
             return False
         has_pattern = Scan(sample, best, len(sample)).strongest_pattern() > 2 * sample.price
-        is_odd = (best.form.free[:, 1:] & np.append([True, True], ~sample.columns.is_switch)).any()
+        is_loose = (
+            best.form.free[:, 1:] & np.append([True, True], ~sample.columns.is_switch)
+        ).any()
         is_short = len(best.form.kinds) <= 2 and not best.form.n_factors
-        doubts = 2 * has_pattern + (is_odd or not is_short)
+        doubts = 2 * has_pattern + (is_loose or not is_short)
         return idle > doubts * (tuning.LAW_PATIENCE if is_precise else 1)
 
     def _extensions(self, law: Law) -> Iterator[Law]:
@@ -135,6 +142,7 @@ class LawSearch:
         charge = tuning.TRIAL_CHARGE * np.count_nonzero(form.free) + self.sample.price * len(
             form.kinds
         )
+        charge += tuning.ODD_SHAPE_CHARGE * self.sample.columns.oddness(form)
         is_wild = not np.abs(form.values[:, FIRST_EXPONENT:]).max() < 2 * tuning.STEEPEST
         variance = squares / evidence + law.noise.least_variance
         return form, np.inf if is_wild else evidence * np.log(variance) + charge

@@ -131,14 +131,17 @@ def tidied(sample: Sample, form: Form) -> Form:
 
 def _rewritten(sample: Sample, form: Form) -> Iterator[Form]:
     """Yield other ways to write `form`, which may be shorter."""
-    is_number = ~sample.columns.is_switch
-    if (form.free[:, FIRST_EXPONENT:] & is_number).any():
-        # Exponents that make up for each other can resist one at a time, yet all move together.
-        for denominator in (1, 2):
-            rounded = form.copy()
-            moved = rounded.free & np.append([False, True, False], is_number)
-            rounded.values[moved] = np.round(rounded.values[moved] * denominator) / denominator
-            rounded.free[moved] = False
+    is_number = np.append([False, True, False], ~sample.columns.is_switch)
+    # Exponents that make up for each other can resist one at a time, yet all move together.
+    for denominator in (1, 2):
+        rounded = form.copy()
+        numbers = rounded.values[:, is_number]
+        numbers[:, 0] = np.copysign(
+            np.maximum(np.abs(numbers[:, 0]), 1 / denominator), numbers[:, 0]
+        )
+        rounded.values[:, is_number] = np.round(numbers * denominator) / denominator
+        rounded.free[:, is_number] = False
+        if (rounded.values != form.values).any():
             yield tidied(sample, rounded)
     for k in np.flatnonzero(form.kinds == kernel.ONE_PLUS):
         coefficient, power = form.values[k, [COEFFICIENT, POWER]]
