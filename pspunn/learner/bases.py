@@ -28,7 +28,8 @@ class Bases:
     scaling : Scaling
         Holds each input to its training range.
     varying : ndarray of shape (n_varying,)
-        The inputs that are neither constant nor a copy of another. The search sees only these.
+        The inputs that are not constant, a copy of another, or a test that one row passes. The
+        search sees only these.
     centres, spreads : ndarray of shape (n_varying,)
         Standardise their logarithms.
     shifted_numbers : ndarray of bool, of shape (n_varying,)
@@ -51,7 +52,9 @@ class Bases:
     is_test: Booleans
 
     @classmethod
-    def fit(cls, inputs: Floats, is_test: Booleans) -> tuple["Bases", Floats]:
+    def fit(
+        cls, inputs: Floats, is_test: Booleans, groups: Integers | None = None
+    ) -> tuple["Bases", Floats]:
         """Return the bases of (n_rows, n_inputs), and standardised logs: (n_varying, n_rows)."""
         low, high = inputs.min(axis=0), inputs.max(axis=0)
         # A positive column is only divided by a constant, which keeps a power law a power law.
@@ -66,7 +69,12 @@ class Bases:
         logs = scaling.log_bases(inputs).T
         least, most = logs.min(axis=1), logs.max(axis=1)
         two_valued = ((logs == least[:, None]) | (logs == most[:, None])).all(axis=1)
-        varying = _distinct(logs, np.flatnonzero(most - least > 1e-12), two_valued)
+        is_usable = most - least > 1e-12
+        # A category of one row, or of one group, cannot be checked on any other.
+        owners = np.arange(len(inputs)) if groups is None else groups
+        for index in np.flatnonzero(is_test & is_usable):
+            is_usable[index] = np.ptp(owners[inputs[:, index] > 0]) > 0
+        varying = _distinct(logs, np.flatnonzero(is_usable), two_valued)
         logs, two_valued = np.ascontiguousarray(logs[varying]), two_valued[varying]
         # Scaled by its deviation, a rare category would be cheaper to use than a common one.
         spreads = np.where(two_valued, (most - least)[varying] / 2, [row.std() for row in logs])

@@ -110,7 +110,7 @@ class Search:
     ) -> None:
         self.inputs, self.may_bend, self.directions = inputs, may_bend, directions
         self.budget, self.progress, self.steps = budget, progress, 0
-        self.bases, self.logs = Bases.fit(inputs, is_test)
+        self.bases, self.logs = Bases.fit(inputs, is_test, losses[0].groups)
         weights = losses[0].row_weights / design_effect(self.logs, losses[0])
         self.losses = [replace(loss, row_weights=weights) for loss in losses]
         self.rows, self.row_weights = draw(self.losses[0], tuning.SEARCH_ROWS, budget.rng)
