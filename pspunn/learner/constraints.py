@@ -5,7 +5,7 @@ of the columns (Buckingham's theorem). The search sees only those, so every mode
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -34,6 +34,15 @@ class Constraints:
             for name, value in zip(("fixed", "monotonic", "units"), given, strict=True)
             if value
         ]
+
+    def without_directions(self) -> "Constraints":
+        """Return the constraints that tie exponents."""
+        return replace(self, monotonic={})
+
+    def directions(self, encoding: Encoding) -> Floats:
+        """Return 1, -1 or 0 for each input."""
+        signs = _by_input(self.monotonic, encoding, "monotonic")
+        return np.array([signs.get(i, 0) for i in range(len(encoding.inputs))], float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +87,8 @@ class Reduction:
         reduced = np.reshape(products, (len(products), len(inputs))).T
         if not (np.abs(np.column_stack([common, reduced])) < 1e150).all() or not common.any():
             raise InputError(
-                "The constraints ask for powers too large to compute. Rescale the columns."
+                "The constraints divide by a column that holds a zero, or ask for powers too large "
+                "to compute. Drop those rows, or rescale the columns."
             )
         return reduced, common
 
@@ -88,11 +98,10 @@ def reduction(
 ) -> Reduction:
     """Return the reduction. `guess` gives the common exponents where the units leave them open."""
     count = len(encoding.inputs)
-    common, directions, is_fixed = np.zeros(count), np.zeros(count), np.zeros(count, bool)
+    common, is_fixed = np.zeros(count), np.zeros(count, bool)
     for index, power in _by_input(constraints.fixed, encoding, "fixed").items():
         common[index], is_fixed[index] = power, True
-    for index, sign in _by_input(constraints.monotonic, encoding, "monotonic").items():
-        directions[index] = sign
+    directions = constraints.directions(encoding)
     dimensions, wanted = _dimensions(constraints, encoding)
     is_tied = is_fixed | dimensions.any(axis=0)
     lows = np.array([getattr(encoding.columns[each.column], "low", 0) for each in encoding.inputs])
@@ -125,13 +134,23 @@ def reduction(
 
     for i in np.flatnonzero(is_tied).tolist():
         powers, name = np.append(products[:, i], common[i]), encoding.input_name(encoding.inputs[i])
-        if lows[i] <= 0 and ((powers < 0).any() or (lows[i] < 0 and (powers % 1).any())):
+        if (powers < 0).any() if lows[i] == 0 else lows[i] < 0 and (powers % 1).any():
             raise InputError(
-                f"The constraints raise column {name!r} to a negative or broken power, but it "
-                f"reaches {lows[i]:g}. Drop those rows, or the constraint."
+                f"The constraints raise column {name!r} to a "
+                f"{'broken' if lows[i] else 'negative'} power, but it reaches {lows[i]:g}. "
+                "Drop those rows, or the constraint."
             )
-        is_even = lows[i] < 0 and common[i] and directions.any()
-        if common[i] * directions[i] < 0 or is_even:
+        turns_round = (
+            (common[i] % 2 and directions.any())
+            or (directions[i] and powers.any())
+            or directions[products[products[:, i] != 0].any(axis=0)].any()
+        )
+        if lows[i] < 0 and turns_round:
+            raise InputError(
+                f"monotonic cannot be met: the other constraints multiply by a power of {name!r}, "
+                "which changes sign, and so turns the direction round."
+            )
+        if common[i] * directions[i] < 0:
             raise InputError(
                 f"monotonic cannot be met: the other constraints make the prediction proportional "
                 f"to {name!r} to the power {common[i]:g}."
@@ -150,7 +169,7 @@ def describe_groups(constraints: Constraints, encoding: Encoding) -> list[str]:
     if "units" not in constraints.names():
         return []
     groups = []
-    for row in reduction(constraints, encoding).products:
+    for row in reduction(constraints.without_directions(), encoding).products:
         sides: tuple[list[str], list[str]] = [], []
         for i in np.flatnonzero(row):
             power = Fraction(abs(row[i])).limit_denominator(720)

@@ -81,10 +81,19 @@ def shrunk_network(candidate: Shrunk, floor: float) -> ProductNetwork:
 
 
 def form_network(
-    form: Form, columns: Columns, bases: Bases, loss: NumericLoss, floor: float, extrapolates: bool
+    form: Form,
+    columns: Columns,
+    bases: Bases,
+    loss: NumericLoss,
+    floor: float,
+    extrapolates: bool,
+    keeps_signs: bool = False,
 ) -> ProductNetwork:
-    """Write a form with the model's factors. Unless it extrapolates, limit its inputs and units."""
-    writer = _FormWriter(form, columns, bases, extrapolates)
+    """Write a form with the model's factors. Unless it extrapolates, limit its inputs and units.
+
+    `keeps_signs` stops at zero a column that was never negative, as a proof of monotony assumes.
+    """
+    writer = _FormWriter(form, columns, bases, extrapolates, keeps_signs)
     values = np.abs(columns.evaluate(form._replace(free=np.zeros_like(form.free)))[2])
     coefficients, is_term = form.values[:, kernel.COEFFICIENT], form.kinds == kernel.TERM
     terms = np.flatnonzero(is_term & ~form.is_constant & (coefficients != 0))
@@ -99,7 +108,10 @@ def form_network(
 
 
 class _FormWriter:
-    def __init__(self, form: Form, columns: Columns, bases: Bases, extrapolates: bool) -> None:
+    def __init__(
+        self, form: Form, columns: Columns, bases: Bases, extrapolates: bool, keeps_signs: bool
+    ) -> None:
+        self.keeps_signs = keeps_signs
         self.form, self.columns, self.bases, self.extrapolates = form, columns, bases, extrapolates
         margin, reach = (0.0, tuning.LAW_REACH) if extrapolates else (tuning.INPUT_MARGIN, 1.0)
         self.scaling = bases.widened(margin, reach)
@@ -122,7 +134,8 @@ class _FormWriter:
         low, high = float(self.bases.scaling.low[i]), float(self.bases.scaling.high[i])
         margin = (high - low) * (tuning.LAW_REACH if self.extrapolates else tuning.INPUT_MARGIN)
         scale = float(np.exp(self.columns.centres[column]))
-        return factors.Plain(i, low - margin, high + margin, 0.0, scale)
+        least = 0.0 if self.keeps_signs and low >= 0 else low - margin
+        return factors.Plain(i, least, high + margin, 0.0, scale)
 
     def _children(self, node: int) -> list[tuple[Factor, float]]:
         children = np.flatnonzero(self.form.parents == node).tolist()

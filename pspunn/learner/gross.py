@@ -25,12 +25,32 @@ def suspects(inputs: Floats, y: Floats | None, rng: np.random.Generator) -> list
     slips = {row: i for i in range(inputs.shape[1]) for row in _far_values(inputs[:, i], most)}
     # So many far values are the table's nature.
     found = [Slip(int(row), i) for row, i in slips.items()] if len(slips) <= 2 * most else []
+    found = list({slip.row: slip for slip in found + _codes(inputs, y)}.values())
     if y is not None:
         rest = np.delete(np.arange(len(y)), [slip.row for slip in found])
         found += [
             Slip(int(rest[row]), None) for row in _far_targets(inputs[rest], y[rest], most, rng)
         ]
     return sorted(found, key=lambda slip: slip.row)
+
+
+def _codes(inputs: Floats, y: Floats | None) -> list[Slip]:
+    """Return the far values that stand for a gap, such as -999. They can fill many rows."""
+    found: list[Slip] = []
+    columns: list[tuple[int | None, Floats]] = list(enumerate(inputs.T))
+    for i, values in columns + ([] if y is None else [(None, y)]):
+        for code in {values.min(), values.max()}:
+            if set(f"{abs(code):.15g}") - {"."} != {"9"}:
+                continue
+            is_code = values == code
+            rest = np.unique(values[~is_code])
+            if (
+                is_code.mean() <= tuning.CODE_SHARE
+                and len(rest) >= tuning.FEWEST_VALUES_FOR_SLIPS
+                and np.abs(rest - code).min() > tuning.CODE_GAP * np.ptp(rest)
+            ):
+                found += [Slip(row, i) for row in np.flatnonzero(is_code).tolist()]
+    return found if len({slip.row for slip in found}) <= len(inputs) / 2 else []
 
 
 def _far_values(values: Floats, most: int) -> Integers:
@@ -44,10 +64,11 @@ def _far_values(values: Floats, most: int) -> Integers:
         if values.min() > 0:  # a column that spans decades has wide gaps at its top by nature
             logs = np.log(values[rows]) * side
             span = logs[-most - 1 : -1] - logs[most]
-            is_wide = logs[-most:] - logs[-most - 1 : -1] > np.maximum(
-                span, np.log(tuning.SLIP_GAP)
-            )
-            is_far = is_far & (is_wide | (span < np.log(2))) | (is_wide & (side < 0))
+            gaps = logs[-most:] - logs[-most - 1 : -1]
+            is_wide = gaps > np.maximum(span, np.log(tuning.SLIP_GAP))
+            # An even spread from zero has wide gaps at its foot, so there it takes twice as much.
+            is_tiny = gaps / 2 > np.maximum(span, np.log(tuning.SLIP_GAP))
+            is_far = is_far & (is_wide | (span < np.log(2))) | (is_tiny & (side < 0))
         if is_far.any() and len(np.unique(ordered[:-most])) >= tuning.FEWEST_VALUES_FOR_SLIPS:
             found.append(rows[len(rows) - most + is_far.argmax() :])
     return np.concatenate(found)
@@ -67,12 +88,16 @@ def _far_targets(inputs: Floats, y: Floats, most: int, rng: np.random.Generator)
         kept = y > 0
         misses, spread = np.zeros(len(y)), 0.0
         misses[kept], spread = _robust_misses(logs[kept], np.log(y[kept]), rng)
-        misses[~kept] = fits[0][0][~kept] * (fits[0][0][~kept] > tuning.SLIP_DEVIATIONS)
+        # Such a value is off by at least the whole of any positive prediction.
+        off = np.maximum(fits[0][0][~kept], 1 / spread)
+        misses[~kept] = off * (off > tuning.SLIP_DEVIATIONS)
         fits.append((misses, spread, float(np.log(y[kept]).mean())))
     misses = min(fits, key=lambda fit: np.log(fit[1]) + fit[2])[0]
     order = np.argsort(-misses, kind="stable")[: most + 1]
     sizes = misses[order]
-    is_cut = (sizes[:-1] > tuning.SLIP_DEVIATIONS) & (sizes[:-1] > tuning.SLIP_LEAD * sizes[1:])
+    # The further the next row lies, the heavier the tail, and the wider its gaps by nature.
+    leads = sizes[1:].clip(tuning.SLIP_LEAD, tuning.WIDEST_LEAD)
+    is_cut = (sizes[:-1] > tuning.SLIP_DEVIATIONS) & (sizes[:-1] > leads * sizes[1:])
     return order[: np.flatnonzero(is_cut)[-1] + 1] if is_cut.any() else none
 
 

@@ -14,9 +14,10 @@ from pspunn.errors import (
     RepeatedRowsWarning,
 )
 from pspunn.grouping import joined, repeated_rows
-from pspunn.learner import gross, tuning
+from pspunn.learner import gross, tuning, upholding
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constraints import Constraints, reduction
+from pspunn.learner.laws.monotony import is_monotonic_network
 from pspunn.learner.losses import AUTO_LOSSES, LOSSES, CrossEntropy, Loss
 from pspunn.learner.restoring import Restorer
 from pspunn.learner.sampling import effective
@@ -24,6 +25,8 @@ from pspunn.learner.search import Found, Outcome, Search
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.model.product import FrontPoint
+
+_Searcher = Callable[[Constraints, Budget, Floats | None], Outcome]
 
 
 class Learned(NamedTuple):
@@ -104,7 +107,7 @@ class Task:
             notes.insert(0, GrossValueWarning(_gross_message(values, self.frame.index)))
         front = tuple(self._point(found, attempt.rows) for found in outcome.front)
         numbers = outcome.loss.as_numbers()
-        name = numbers.name if numbers else ""
+        name = numbers.name if numbers and self.loss == "auto" else self.loss
         return Learned(
             attempt.encoding,
             front,
@@ -138,18 +141,32 @@ class Task:
         choices = (joined(given, repeats), joined(given, None), repeats)
         groups = next((each for each in choices if each is not None and each.any()), None)
 
-        def search(
-            constraints: Constraints, budget: Budget, guess: Floats | None = None
-        ) -> Outcome:
-            return self._search(rows, encoding, inputs, groups, constraints, budget, guess)
+        def search(constraints: Constraints, budget: Budget, guess: Floats | None) -> Outcome:
+            # A trial that overflows is rejected by its loss, and is no news to the user.
+            with np.errstate(all="ignore"):
+                return self._search(rows, encoding, inputs, groups, constraints, budget, guess)
 
-        if not self.constraints.names():
-            return _Attempt(rows, encoding, inputs, search(self.constraints, self.budget), notes)
-        lacks_unit = reduction(self.constraints, encoding).lacks_unit
+        if self.constraints.names():
+            outcome = self._constrained(search, rows, encoding, inputs, notes)
+        else:
+            outcome = search(self.constraints, self.budget, None)
+        return _Attempt(rows, encoding, inputs, outcome, notes)
+
+    def _constrained(
+        self,
+        search: _Searcher,
+        rows: Integers,
+        encoding: Encoding,
+        inputs: Floats,
+        notes: list[Warning],
+    ) -> Outcome:
+        """Search under the constraints, and add to `notes` what the user should know of them."""
+        names, directions = self.constraints.names(), self.constraints.directions(encoding)
+        reduced = reduction(self.constraints.without_directions(), encoding)
         # Plain powers are quick, and enough to show what a constraint costs.
-        free = search(Constraints(), replace(self.budget.halved(), has_factors=False))
+        free = search(Constraints(), replace(self.budget.halved(), has_factors=False), None)
         rival, guess = free.front[free.selected], None
-        if lacks_unit:
+        if reduced.lacks_unit:
             guess = np.vstack([rival.network.exponents, np.zeros(inputs.shape[1])])[0]
             notes.append(
                 ConstraintWarning(
@@ -158,12 +175,45 @@ class Task:
                     "rest. A column may be missing, such as a constant of nature."
                 )
             )
-        outcome = search(self.constraints, self.budget, guess)
-        if cost := self._cost_of_constraints(rows, outcome, rival):
-            notes.append(ConstraintWarning(cost))
-        elif not outcome.selected and rival.extrapolates:  # the constraints alone are the law
-            outcome.front[0] = outcome.front[0]._replace(extrapolates=True)
-        return _Attempt(rows, encoding, inputs, outcome, notes)
+        if directions[reduced.is_tied].any() or (directions.any() and "units" in names):
+            outcome = self._tied_and_monotonic(search, directions, guess)
+        else:
+            outcome = search(self.constraints, self.budget, guess)
+
+        factor, cost = upholding.cost(outcome, rival, self.target[rows], self.weights[rows])
+        is_costly, first = factor > 1 + tuning.NOTABLE_COST, outcome.front[0]
+        if is_costly and (
+            reduced.is_tied.any() or upholding.runs_against(rival.network, inputs, directions)
+        ):
+            message = f"The data contradict the constraints ({', '.join(names)}). They hold all"
+            notes.append(ConstraintWarning(f"{message} the same, and {cost}."))
+        elif factor > tuning.GREAT_COST:
+            message = "The data agree with the constraints (monotonic), but they must also hold far"
+            notes.append(ConstraintWarning(f"{message} outside the data, and so {cost}."))
+        elif not outcome.selected and rival.extrapolates and reduced.common.any():
+            # The constraints alone are the law.
+            is_bare = first.network.n_exponents == np.count_nonzero(reduced.common)
+            outcome.front[0] = first._replace(
+                extrapolates=first.extrapolates or is_bare or reduced.lacks_unit
+            )
+        return outcome
+
+    def _tied_and_monotonic(
+        self, search: _Searcher, directions: Floats, guess: Floats | None
+    ) -> Outcome:
+        """Keep a search's model if it has the directions unasked, and else impose them.
+
+        Imposing them on products of columns forbids much that would obey, such as ``a + b * c``.
+        """
+        loose = search(self.constraints.without_directions(), self.budget.halved(), guess)
+        obeys = [is_monotonic_network(found.network, directions) for found in loose.front]
+        if not obeys[loose.selected]:
+            try:
+                return search(self.constraints, self.budget, guess)
+            except InputError:
+                if not any(obeys):
+                    raise
+        return upholding.only(loose, obeys)
 
     def _search(
         self,
@@ -186,16 +236,18 @@ class Task:
         products, common = reduced.apply(inputs)
         losses = self._losses(rows, groups, common)
         tests, may_bend = (reduced.products[:, is_test] != 0).any(axis=1), ~reduced.is_compound
-        search = Search(
-            products, tests, may_bend, reduced.directions, losses, budget, self.progress
-        )
+        n_fixed = np.count_nonzero(list(constraints.fixed.values()))
+        # The constant must stay allowed, so a cap that even it breaks is reported afterwards.
+        n_fixed = min(n_fixed, budget.max_exponents)
+        less = replace(budget, n_fixed=n_fixed if reduced.common.any() else None)
+        search = Search(products, tests, may_bend, reduced.directions, losses, less, self.progress)
         outcome = search.run(self._floor(rows) if common is None else min(self._floor(rows), 0.0))
         restore, scale = Restorer(reduced, inputs), 1.0 if common is None else common
         front = [
             found._replace(network=restore(found.network), left_out=found.left_out * scale)
             for found in outcome.front
         ]
-        return _within_caps(outcome._replace(front=front), budget)
+        return upholding.within_caps(outcome._replace(front=front), budget)
 
     def _losses(self, rows: Integers, groups: Integers | None, common: Floats | None) -> list[Loss]:
         y, weights = self.target[rows], effective(self.weights[rows])
@@ -208,6 +260,7 @@ class Task:
             if common is not None and kind.has_log_link:
                 is_refused |= (common < 0) | ((common == 0) & (y != 0))
             if not is_refused.any():
+                kind = kind if y.any() else LOSSES["squared"]  # no logarithm gives a mean of 0
                 losses.append(kind.of(y, weights, groups, common))
             elif self.loss != "auto":
                 row = rows[is_refused.argmax()]
@@ -220,8 +273,8 @@ class Task:
 
     def _floor(self, rows: Integers) -> float:
         """Return the least that a curve fit may predict of a target that is never negative."""
-        lowest = -1.0 if self.n_classes or self.loss != "auto" else float(self.target[rows].min())
-        return lowest * tuning.FLOOR_SHARE if lowest >= 0 else -np.inf
+        lowest = -1.0 if self.n_classes else float(self.target[rows].min())
+        return lowest * tuning.FLOOR_SHARE * (self.loss == "auto") if lowest >= 0 else -np.inf
 
     def _point(self, found: Found, rows: Integers) -> FrontPoint:
         error = found.loss
@@ -230,28 +283,6 @@ class Task:
             largest = np.abs(misses).max() or 1.0
             error = largest * np.average((misses / largest) ** 2, weights=self.weights[rows]) ** 0.5
         return FrontPoint(found.network, float(error), bool(found.extrapolates), float(found.loss))
-
-    def _cost_of_constraints(self, rows: Integers, outcome: Outcome, rival: Found) -> str:
-        """Return a warning if the model without constraints is clearly better on left-out rows."""
-        ours, weights = outcome.front[outcome.selected], self.weights[rows]
-        errors, name = [ours.row_errors, rival.row_errors], "Brier score"
-        loss: Loss = outcome.loss
-        if numbers := loss.as_numbers():
-            loss = numbers = type(numbers).of(self.target[rows], weights, None, None)
-            outputs = (numbers.outputs_of(each.left_out / numbers.unit) for each in (ours, rival))
-            errors, name = [loss.row_errors(each[None]) for each in outputs], numbers.measure
-        excess = weights * (errors[0] - errors[1])
-        before, after = (
-            max(np.average(e, weights=weights), tuning.PRECISION) for e in errors[::-1]
-        )
-        is_clear = excess.mean() > tuning.CONTRADICTION * excess.std() / np.sqrt(len(excess))
-        if not is_clear or after < (1 + tuning.NOTABLE_COST) * before:
-            return ""
-        return (
-            f"The data contradict the constraints ({', '.join(self.constraints.names())}). They "
-            f"hold all the same, and raise the {name} on left-out rows from "
-            f"{loss.reported(before):.3g} to {loss.reported(after):.3g}."
-        )
 
     def _unexplained(
         self, slips: list[gross.Slip], attempt: _Attempt, encoding: Encoding
@@ -264,10 +295,13 @@ class Task:
         rows = [slip.row for slip in slips]
         inputs = encoding.expand(encoding.read(self.frame.iloc[rows]))
         usual = gross.misses(found.left_out, self.target[attempt.rows])
-        misses = gross.misses(found.network.outputs(inputs)[:, 0], self.target[rows])
+        predictions, y = found.network.outputs(inputs)[:, 0], self.target[rows]
+        misses = gross.misses(predictions, y)
         is_usual = (misses <= tuning.SLIP_LEAD * usual.max(axis=1, keepdims=True))[
             int(numbers.has_log_link)
         ]
+        # No ratio reaches a zero, so it is explained by a prediction below all other values.
+        is_usual |= (y == 0) & (np.abs(predictions) < np.abs(self.target[attempt.rows]).min() / 2)
         used = found.network.used_inputs
         return [
             slip
@@ -290,21 +324,3 @@ def _gross_message(values: Sequence[tuple[int, str, float]], index: pd.Index) ->
         f"Left out {len(values)} row(s) with a value far from what all others suggest: "
         f"{'; '.join(named)}{more}. Correct them, or pass gross_values='keep' to count them."
     )
-
-
-def _within_caps(outcome: Outcome, budget: Budget) -> Outcome:
-    """Drop the points that the constraints' own exponents take past a cap, or past a better one."""
-    chosen, front = outcome.front[outcome.selected], list[Found]()
-    for found in reversed(outcome.front):
-        size = found.network.n_exponents
-        fits = size <= budget.max_exponents and found.network.n_hidden <= budget.max_hidden
-        if fits and (found is chosen or found is outcome.front[0]):
-            front = [each for each in front if each.network.n_exponents > size or each is chosen]
-            front.append(found)
-        elif fits and (not front or size < front[-1].network.n_exponents):
-            front.append(found)
-    if not front:
-        raise InputError("The constraints need more exponents than max_exponents allows.")
-    front.reverse()
-    selected = max(i for i, found in enumerate(front) if found.loss >= chosen.loss or not i)
-    return outcome._replace(front=front, selected=selected)

@@ -23,6 +23,9 @@ class Restorer:
         bases = Bases.fit(inputs, np.zeros(inputs.shape[1], bool))[0]
         self.wide = bases.widened(0, tuning.LAW_REACH)
         self.reach = np.abs(inputs).max(axis=0) * tuning.LAW_REACH
+        # A change of sign would turn a direction round.
+        has_direction = reduction.directions.any() or reduction.needs_floor
+        self.least = -self.reach * ((inputs.min(axis=0) < 0) | (not has_direction))
         # A product that is one input as it stands is only renumbered.
         self.sources = reduction.products.argmax(axis=1)
 
@@ -69,7 +72,7 @@ class Restorer:
         powers: Powers = []
         for i in np.flatnonzero(exponents).tolist():
             limits = self.wide.low[i], self.wide.high[i]
-            low, high = (-self.reach[i], self.reach[i]) if self.wide.offset[i] else limits
+            low, high = (self.least[i], self.reach[i]) if self.wide.offset[i] else limits
             base = Plain(i, float(low), float(high), 0.0, float(self.wide.scale[i]))
             powers.append((base, float(exponents[i] * power)))
         return float(np.exp(power * exponents @ np.log(self.wide.scale))), powers

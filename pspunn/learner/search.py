@@ -194,7 +194,8 @@ class Search:
         found = []
         for candidate in path:
             self._report(f"found {_describe(candidate)}")
-            found += [candidate] * (candidate.size <= self.budget.max_exponents)
+            has_bias = not candidate.loss.has_log_link
+            found += [candidate] * self.budget.holds(candidate.n_units, candidate.size, has_bias)
         return found
 
     def _is_settled(self, contest: _Contest) -> bool:
@@ -290,7 +291,9 @@ class Search:
             assert numbers
             assert self.columns
             form, is_shrunk = candidate.form, candidate.is_shrunk
-            network = form_network(form, self.columns, self.bases, numbers, floor, extrapolates)
+            network = form_network(
+                form, self.columns, self.bases, numbers, floor, extrapolates, self.directions.any()
+            )
         return Found(
             network,
             left_out,

@@ -148,10 +148,9 @@ EXACT = 1e-3  # share of the variance under which a law's residuals show the kin
 CAPPED_SHARE = 0.97  # of the cap on exponents: the lasso leaves a few places empty at any step
 
 NOTABLE_REPEATS = 0.4  # share of rows that repeat another, from which a user's own folds mislead
-CONTRADICTION, NOTABLE_COST = (
-    2.5,
-    0.1,
-)  # standard errors and share of the error that a warning needs
+CONTRADICTION, NOTABLE_COST = 2.5, 0.1  # standard errors and share of the error for a warning
+WRONG_WAY = 0.05  # share of a free model's moves against a direction; less is a curve fit's wobble
+GREAT_COST = 4  # times the error, from which a user hears of a constraint that the data agree with
 
 # --- Slips ---
 
@@ -160,6 +159,8 @@ SLIP_SHARE = 0.02  # of the rows; more far values are a second population, not s
 SLIP_GAP = 10  # times the range of all other values, between them and a far input
 SLIP_DEVIATIONS = 8  # from a robust fit; real noise with heavy tails seldom gets so far
 SLIP_LEAD = 3  # times the miss of the next row: a heavy tail thins out, and a slip stands alone
+WIDEST_LEAD = 30  # even Cauchy's tail seldom leaves so wide a gap
+CODE_SHARE, CODE_GAP = 0.25, 5  # a value of all nines may fill more rows, and lie nearer
 ROBUST_STEPS = 6  # of reweighting, by when a slip has no weight left
 
 # --- Whether a law may be used outside the data ---

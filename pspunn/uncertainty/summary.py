@@ -67,7 +67,7 @@ def _freedoms(constraints: Constraints, model: ProductModel) -> Floats | None:
     """Return the products of inputs by which a term may change, or None if any may."""
     if not constraints.names():
         return None
-    reduced = reduction(constraints, model.encoding)
+    reduced = reduction(constraints.without_directions(), model.encoding)
     if reduced.lacks_unit:  # the rows chose the exponents that the units left open
         reduced = reduction(Constraints(constraints.fixed), model.encoding)
     return reduced.products if reduced.is_tied.any() else None

@@ -1,4 +1,4 @@
-"""Proving from signs alone that a form never falls, or never rises, with a column.
+"""Proving from signs alone that a formula never falls, or never rises, with a column.
 
 A sign is 1 for "never negative", -1 for "never positive", 0 for zero, and NaN for unknown.
 """
@@ -8,6 +8,9 @@ import numpy as np
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Columns, Form
 from pspunn.model.arrays import Floats
+from pspunn.model.expression import bounds
+from pspunn.model.factors import Cos, Equals, Factor, InnerFactor, InputFactor, Sin
+from pspunn.model.product import ProductNetwork
 
 Signs = tuple[float, float]  # of a value, and of its derivative
 
@@ -21,6 +24,27 @@ def is_monotonic(form: Form, columns: Columns, directions: Floats) -> bool:
     )
 
 
+def is_monotonic_network(network: ProductNetwork, directions: Floats) -> bool:
+    """Tell the same of a regressor's finished network, with a direction for each input."""
+    for column in np.flatnonzero(directions).tolist():
+        for unit, weight in enumerate(network.weights[:, 0].tolist()):
+            parts = [_raised(_factor(each, column), power) for each, power in network.powers(unit)]
+            parts.append((1.0, float(np.sign(network.exponents[unit, column]))))
+            if _multiplied(weight, parts)[1] not in (0, directions[column]):
+                return False
+    return True
+
+
+def _factor(factor: Factor, column: int) -> Signs:
+    if isinstance(factor, InnerFactor):
+        parts = [_raised(_factor(each, column), power) for each, power in factor.inner.powers]
+        slope = _multiplied(factor.inner.coefficient, parts)[1]
+    else:
+        slope = float(isinstance(factor, InputFactor) and factor.input == column)
+    value = 1.0 if bounds(factor.expression)[0] >= 0 else np.nan
+    return value, slope and np.nan if isinstance(factor, Sin | Cos | Equals) else slope
+
+
 def _product(form: Form, columns: Columns, node: int, column: int) -> Signs:
     parts = [
         _raised((np.nan if columns.is_signed[i] else 1.0, float(i == column)), exponent)
@@ -30,7 +54,11 @@ def _product(form: Form, columns: Columns, node: int, column: int) -> Signs:
     for child in np.flatnonzero(form.parents == node).tolist():
         base = _base(form.kinds[child], _product(form, columns, child, column))
         parts.append(_raised(base, form.values[child, kernel.POWER]))
-    value, slope = float(np.sign(form.values[node, kernel.COEFFICIENT])), 0.0
+    return _multiplied(form.values[node, kernel.COEFFICIENT], parts)
+
+
+def _multiplied(coefficient: float, parts: list[Signs]) -> Signs:
+    value, slope = float(np.sign(coefficient)), 0.0
     for part, part_slope in parts:  # the product rule
         first, second = slope and slope * part, part_slope and part_slope * value
         value, slope = value * part, first or second if first * second >= 0 else np.nan

@@ -125,10 +125,10 @@ class Sample:
 
     def allows(self, form: Form) -> bool:
         """Tell whether `form` keeps to the caps and constraints, and has ordinary exponents."""
+        has_bias = bool((form.is_constant & (form.kinds == kernel.TERM)).any())
         on_raw = form.exponents[:, self.columns.is_raw]
         return bool(
-            form.n_terms <= self.budget.max_hidden
-            and form.n_exponents <= self.budget.max_exponents
+            self.budget.holds(form.n_terms, form.n_exponents, has_bias)
             and np.abs(form.exponents[:, ~self.columns.is_switch]).max(initial=0) < tuning.STEEPEST
             and np.abs(form.values[:, kernel.POWER]).max() < tuning.STEEPEST
             and (on_raw[on_raw != 0] >= tuning.LEAST_POWER_OF_ZERO).all()

@@ -1,0 +1,73 @@
+"""Checking a finished front against the constraints, and telling what they cost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pspunn.errors import InputError
+from pspunn.learner import tuning
+from pspunn.learner.budget import Budget
+from pspunn.learner.search import Found, Outcome
+from pspunn.model.arrays import Floats
+from pspunn.model.product import ProductNetwork
+
+
+def only(outcome: Outcome, is_kept: Sequence[bool]) -> Outcome:
+    """Keep some points, and select the chosen one or else the nearest smaller one."""
+    front = [found for found, kept in zip(outcome.front, is_kept, strict=True) if kept]
+    return outcome._replace(front=front, selected=max(sum(is_kept[: outcome.selected + 1]) - 1, 0))
+
+
+def within_caps(outcome: Outcome, budget: Budget) -> Outcome:
+    """Drop the points that the constraints' own exponents take past a cap, or past a better one."""
+    fits = [
+        budget.holds(found.network.n_hidden, found.network.n_exponents, has_bias=False)
+        for found in outcome.front
+    ]
+    if not any(fits):
+        raise InputError("The constraints need more exponents than max_exponents allows.")
+    outcome = only(outcome, fits)
+    sizes = [found.network.n_exponents for found in outcome.front]
+    is_kept = [
+        i == outcome.selected
+        or (
+            size < min(sizes[i + 1 :], default=np.inf)
+            and (i < outcome.selected or size > sizes[outcome.selected])
+        )
+        for i, size in enumerate(sizes)
+    ]
+    return only(outcome, is_kept)
+
+
+def cost(outcome: Outcome, rival: Found, y: Floats, weights: Floats) -> tuple[float, str]:
+    """Return the factor by which the error clearly exceeds the rival's, or 1, and that in words."""
+    ours, loss = outcome.front[outcome.selected], outcome.loss
+    errors, name = [ours.row_errors, rival.row_errors], "Brier score"
+    if numbers := loss.as_numbers():
+        loss = numbers = type(numbers).of(y, weights, None, None)
+        outputs = (numbers.outputs_of(each.left_out / numbers.unit) for each in (ours, rival))
+        errors, name = [loss.row_errors(each[None]) for each in outputs], numbers.measure
+    excess = weights * (errors[0] - errors[1])
+    if outcome.loss.groups is not None:
+        excess = np.bincount(outcome.loss.groups, excess).astype(float)
+    after, before = (max(np.average(each, weights=weights), tuning.PRECISION) for each in errors)
+    is_clear = excess.mean() > tuning.CONTRADICTION * excess.std() / np.sqrt(len(excess))
+    return (
+        after / before if is_clear else 1.0,
+        f"raise the {name} on left-out rows from {loss.reported(before):.3g} to "
+        f"{loss.reported(after):.3g}",
+    )
+
+
+def runs_against(network: ProductNetwork, inputs: Floats, directions: Floats) -> bool:
+    """Tell whether `network` goes the wrong way for a notable share of its moves in the data."""
+    inputs = inputs[:: max(len(inputs) // tuning.SCAN_ROWS, 1)]
+    for column in np.flatnonzero(directions):
+        moved, outputs = inputs.copy(), []
+        for value in np.quantile(inputs[:, column], np.linspace(0, 1, 11)):
+            moved[:, column] = value
+            outputs.append(network.outputs(moved)[:, -1])
+        steps = np.diff(outputs, axis=0) * directions[column]
+        if -steps[steps < 0].sum() > tuning.WRONG_WAY * np.abs(steps).sum():
+            return True
+    return False
