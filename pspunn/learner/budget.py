@@ -27,7 +27,7 @@ class Budget:
         if self.n_fixed is not None:
             n_terms += has_bias
             n_exponents += n_terms * self.n_fixed
-        return n_terms <= self.max_hidden and n_exponents <= self.max_exponents
+        return bool(n_terms <= self.max_hidden and n_exponents <= self.max_exponents)
 
     @property
     def expired(self) -> bool:

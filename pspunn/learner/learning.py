@@ -163,8 +163,10 @@ class Task:
         """Search under the constraints, and add to `notes` what the user should know of them."""
         names, directions = self.constraints.names(), self.constraints.directions(encoding)
         reduced = reduction(self.constraints.without_directions(), encoding)
-        # Plain powers are quick, and enough to show what a constraint costs.
-        free = search(Constraints(), replace(self.budget.halved(), has_factors=False), None)
+        # Plain powers are quick, and enough to show what a constraint costs. But a law that
+        # has a direction in the data may lack the proof, and then its stand-in is no law.
+        has_factors = self.budget.has_factors and bool(directions.any())
+        free = search(Constraints(), replace(self.budget.halved(), has_factors=has_factors), None)
         rival, guess = free.front[free.selected], None
         if reduced.lacks_unit:
             guess = np.vstack([rival.network.exponents, np.zeros(inputs.shape[1])])[0]
@@ -175,6 +177,10 @@ class Task:
                     "rest. A column may be missing, such as a constant of nature."
                 )
             )
+        if names == ["monotonic"] and rival.extrapolates:
+            obeys = [is_monotonic_network(found.network, directions) for found in free.front]
+            if obeys[free.selected]:
+                return upholding.only(free, obeys)
         if directions[reduced.is_tied].any() or (directions.any() and "units" in names):
             outcome = self._tied_and_monotonic(search, directions, guess)
         else:
@@ -182,6 +188,8 @@ class Task:
 
         factor, cost = upholding.cost(outcome, rival, self.target[rows], self.weights[rows])
         is_costly, first = factor > 1 + tuning.NOTABLE_COST, outcome.front[0]
+        if is_costly:
+            outcome.front[:] = [found._replace(extrapolates=False) for found in outcome.front]
         if is_costly and (
             reduced.is_tied.any() or upholding.runs_against(rival.network, inputs, directions)
         ):
@@ -190,7 +198,7 @@ class Task:
         elif factor > tuning.GREAT_COST:
             message = "The data agree with the constraints (monotonic), but they must also hold far"
             notes.append(ConstraintWarning(f"{message} outside the data, and so {cost}."))
-        elif not outcome.selected and rival.extrapolates and reduced.common.any():
+        elif not (is_costly or outcome.selected) and rival.extrapolates and reduced.common.any():
             # The constraints alone are the law.
             is_bare = first.network.n_exponents == np.count_nonzero(reduced.common)
             outcome.front[0] = first._replace(
@@ -236,7 +244,7 @@ class Task:
         products, common = reduced.apply(inputs)
         losses = self._losses(rows, groups, common)
         tests, may_bend = (reduced.products[:, is_test] != 0).any(axis=1), ~reduced.is_compound
-        n_fixed = np.count_nonzero(list(constraints.fixed.values()))
+        n_fixed = sum(power != 0 for power in constraints.fixed.values())
         # The constant must stay allowed, so a cap that even it breaks is reported afterwards.
         n_fixed = min(n_fixed, budget.max_exponents)
         less = replace(budget, n_fixed=n_fixed if reduced.common.any() else None)

@@ -203,7 +203,8 @@ class Search:
         law, best = contest.law, best_shrunk(contest.shrunk)
         precise = tuning.PRECISE * contest.constant.error
         is_ahead = law is not None and not law.n_weak and law.error < min(best.error, precise)
-        return self.budget.expired or is_ahead
+        # Few factors can be proved to keep a direction, so bends may have to do their work.
+        return self.budget.expired or (is_ahead and not self.directions.any())
 
     def _try_kinks(self, contest: _Contest) -> None:
         """Go on from the best smooth model with bends on offer, and keep them if they pay."""
@@ -292,7 +293,13 @@ class Search:
             assert self.columns
             form, is_shrunk = candidate.form, candidate.is_shrunk
             network = form_network(
-                form, self.columns, self.bases, numbers, floor, extrapolates, self.directions.any()
+                form,
+                self.columns,
+                self.bases,
+                numbers,
+                floor,
+                extrapolates,
+                bool(self.directions.any()),
             )
         return Found(
             network,

@@ -126,6 +126,7 @@ LAW_SLACK = 6.0  # deviance that a true law may lose to a fit with free exponent
 # --- The plain fits, and a law's standing beside the other models ---
 
 PLAIN_RIDGES = (1e-4, 0.3, 2.0, 10.0)  # in rows: from least squares to what 30 noisy rows need
+MOST_INPUTS_BY_AIC = 20  # among more, on few rows, some always seem to fit the noise
 MOST_PLAIN_EXPONENTS = 60  # beyond that, the path's lasso is the better plain fit
 # Leave-one-out cannot see that the rows also chose a formula's parts, and on noisy tables a shrunk
 # model then does better on new rows. These log-likelihoods make up for that, in full for a number

@@ -152,7 +152,8 @@ def plain_fits(sample: Sample, constant_error: float) -> Iterator[Formula]:
     (loss,), count = sample.losses, len(sample.columns.logs)
     most = min(sample.budget.max_exponents, tuning.MOST_PLAIN_EXPONENTS)
     forms = []
-    for price in (0.0, 2.0):  # AIC's
+    is_wide = count > max(sample.evidence / 2, tuning.MOST_INPUTS_BY_AIC)
+    for price in (sample.price,) if is_wide else (0.0, 2.0):  # AIC's
         most_terms = min(most, sample.budget.max_hidden)
         forms.append(regressions.polynomial(sample, np.eye(count), price, most_terms))
         if (loss.values >= 0).all() or (loss.values <= 0).all():
@@ -169,6 +170,8 @@ def plain_fits(sample: Sample, constant_error: float) -> Iterator[Formula]:
             statistic = sample.evidence * (constant_error / best.error - 1) / best.size
             doubt = tuning.BEYOND_DOUBT**2 / max(statistic, tuning.BEYOND_DOUBT**2)
             chosen = tuning.CHOICE_CHARGE * min(best.size, max(count - best.size, 0))
+            if count > max(4 * best.size, tuning.MOST_INPUTS_BY_AIC):
+                chosen = best.size * np.log(count / best.size)  # what the luckiest inputs gain
             flattery = (tuning.SUBSET_CHARGE + chosen) * doubt - tuning.PLAIN_BONUS * (1 - doubt)
             is_sum = loss.has_log_link and len(form.kinds) > 1
             yield replace(best, flattery=flattery + tuning.SUM_CHARGE * is_sum)
