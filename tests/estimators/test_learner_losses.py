@@ -1,0 +1,119 @@
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from pspunn import ProductUnitRegressor, load_model
+from pspunn.errors import InputError, SizeCapWarning
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
+
+RNG = np.random.default_rng(0)
+X = RNG.uniform(1, 5, (60, 2))
+NOISE = RNG.normal(size=60)
+FAR = np.array(list(product([-1e100, -3, 0, 1e-100, 0.5, 3, 9, 1e3, 1e100], repeat=2)))
+
+
+def fit(X, y, sample_weight=None, **params):
+    return ProductUnitRegressor(random_state=0, **params).fit(X, y, sample_weight)
+
+
+def test_auto_follows_the_kind_of_noise():
+    law = X[:, 0] ** 2 * X[:, 1]
+    assert fit(X, law * np.exp(0.3 * NOISE), factors="powers").loss_ == "relative"
+    assert fit(X, 20 + law + 5 * NOISE, factors="powers").loss_ == "squared"
+
+
+@pytest.mark.parametrize("loss", ["relative", "poisson"])
+def test_a_falling_line_never_predicts_zero_or_less(loss):
+    model = fit(X, 12 - X.sum(axis=1) + 0.01 * NOISE, loss=loss)
+    for point in model.front_.index:
+        predictions = model.select(point).predict(FAR)
+        assert (np.isfinite(predictions) & (predictions > 0)).all()
+
+
+@pytest.mark.parametrize("loss", ["auto", "squared"])
+def test_a_curve_fit_of_a_target_that_is_never_negative_stays_so(loss):
+    y = np.maximum(9 - X.sum(axis=1) + NOISE, 0)
+    assert fit(X, y, loss=loss, factors="powers").predict(FAR).min() == 0
+
+
+def test_counts_with_zeros_give_their_rate():
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(1, 5, (400, 2))
+    rate = rows[:, 0] ** 2 / rows[:, 1] / 3
+    assert_allclose(fit(rows, rng.poisson(rate), loss="poisson").predict(rows), rate, rtol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("loss", "value"), [("auto", 0), ("poisson", 0), ("poisson", 3), ("relative", 3)]
+)
+def test_a_constant_target_is_predicted(loss, value):
+    model = fit(X, np.full(60, value), loss=loss)
+    assert model.loss_ == loss.replace("auto", "squared")
+    assert_allclose(model.predict(FAR), value)
+
+
+@pytest.mark.parametrize(
+    ("loss", "mean"), [("squared", 3.25), ("poisson", 3.25), ("relative", 8**0.5)]
+)
+def test_the_constant_is_the_weighted_mean_that_the_loss_asks_for(loss, mean):
+    model = fit(np.ones((3, 1)), [1, 4, 99], [1, 3, 0], loss=loss)
+    assert_allclose(model.predict([[1]]), mean)
+
+
+@pytest.mark.parametrize(("loss", "value"), [("relative", 0), ("poisson", -1)])
+def test_a_target_that_a_loss_cannot_take_is_named(loss, value):
+    with pytest.raises(InputError, match=f"{loss} loss needs .* {value} at index 2"):
+        fit(X[:4], [1, 2, value, 3], loss=loss)
+
+
+@pytest.mark.parametrize(("loss", "scale"), [("auto", 1e140), ("poisson", 1e-140)])
+def test_magnitudes_do_not_matter(loss, scale):
+    y = X[:, 0] ** 2 / X[:, 1] * scale
+    assert_allclose(fit(X / scale, y, loss=loss).predict(X / scale), y, rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["squared", "relative", "poisson"])
+def test_with_plain_powers_the_attributes_are_the_whole_formula(loss):
+    y = X[:, 1] * np.exp(-X[:, 0] / 2 + 0.02 * NOISE) + 1
+    model = fit(X, y, loss=loss, factors="powers")
+    for point in model.front_.index:
+        assert model.select(point).input_names_.tolist() == ["x0", "x1"]
+        if "(x0 /" in model.formula():  # a steep power is printed of a rescaled column
+            continue
+        units = np.exp(np.log(X) @ model.exponents_.T)
+        by_hand = units @ np.ravel(model.output_weights_) + model.intercept_
+        assert_allclose(model.predict(X), by_hand)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 5])
+def test_a_handful_of_rows_gives_a_front_that_starts_with_the_constant(n_rows):
+    model = fit(X[:n_rows], X[:n_rows, 0] * 2)
+    sizes = model.front_["n_exponents"]
+    assert sizes[0] == 0
+    assert (np.diff(sizes) > 0).all()
+    assert np.isfinite(model.predict(FAR)).all()
+
+
+@pytest.mark.parametrize("shape", [(100, 500), (300, 140)])
+def test_noise_stays_a_constant_on_a_wide_table(shape):
+    rng = np.random.default_rng(0)
+    assert fit(rng.uniform(1, 5, shape), rng.normal(size=shape[0])).n_hidden_ == 0
+
+
+def test_the_default_cap_does_not_bind_in_silence(monkeypatch):
+    monkeypatch.setattr("pspunn.estimators.product_unit.DEFAULT_MAX_EXPONENTS", 10)
+    rng = np.random.default_rng(0)
+    levels = np.arange(300) % 30
+    table = pd.DataFrame({"kind": pd.Categorical(levels)})
+    with pytest.warns(SizeCapWarning, match="cap of 10 exponents"):
+        fit(table, rng.normal(size=30)[levels] + rng.normal(0, 0.1, 300), factors="powers")
+
+
+def test_a_file_of_version_one_has_the_squared_loss():
+    model = load_model(Path(__file__).parents[1] / "fixtures/version-1/ProductUnitRegressor.json")
+    assert model.loss == model.loss_ == "squared"
