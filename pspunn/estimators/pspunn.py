@@ -30,7 +30,7 @@ from pspunn.estimators.parameters import (
     number,
     one_of,
 )
-from pspunn.jit import announcing_compilation
+from pspunn.jit import announcing_compilation, is_enabled
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 from pspunn.paper.fitness import CRITERIA, ERRORS, Fitness
@@ -159,7 +159,8 @@ class _PSPUNN(FormulaMixin):
         elif self.fitness is not None:
             trade_off = _users_function("fitness", self.fitness)
         sizes = int(self.n_particles), int(self.max_iter)
-        search = Search(fitness, trade_off, *sizes, self.backend != "numpy", self._report)
+        is_compiled = self.backend != "numpy" and is_enabled()
+        search = Search(fitness, trade_off, *sizes, is_compiled, self._report)
         motion = Motion(
             **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
         )
