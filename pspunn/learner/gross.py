@@ -28,9 +28,9 @@ def suspects(inputs: Floats, y: Floats | None, rng: np.random.Generator) -> list
     found = list({slip.row: slip for slip in found + _codes(inputs, y)}.values())
     if y is not None:
         rest = np.delete(np.arange(len(y)), [slip.row for slip in found])
-        found += [
-            Slip(int(rest[row]), None) for row in _far_targets(inputs[rest], y[rest], most, rng)
-        ]
+        varying = np.flatnonzero(np.ptp(inputs, axis=0))
+        few = inputs[np.ix_(rest, varying[: min(len(rest) // 3, tuning.MOST_PLAIN_EXPONENTS)])]
+        found += [Slip(int(rest[row]), None) for row in _far_targets(few, y[rest], most, rng)]
     return sorted(found, key=lambda slip: slip.row)
 
 
@@ -77,8 +77,6 @@ def _far_values(values: Floats, most: int) -> Integers:
 def _far_targets(inputs: Floats, y: Floats, most: int, rng: np.random.Generator) -> Integers:
     """Return the rows that stand alone under the better of a robust line and power law."""
     none = np.zeros(0, np.intp)
-    varies = np.ptp(inputs, axis=0) > 0
-    inputs = inputs[:, varies][:, : min(len(y) // 3, tuning.MOST_PLAIN_EXPONENTS)]
     if len(np.unique(y)) < tuning.FEWEST_VALUES_FOR_SLIPS:
         return none
     fits = [(*_robust_misses(inputs, y, rng), 0.0)]

@@ -69,7 +69,7 @@ def test_with_every_power_fixed_only_the_coefficient_is_fitted():
     assert_allclose(model.output_weights_, 7)
 
 
-@pytest.mark.filterwarnings("ignore::pspunn.errors.ConstraintWarning")
+@pytest.mark.usefixtures("recwarn")
 @pytest.mark.parametrize("cap", [{"max_hidden": 1}, {"max_exponents": 2}])
 def test_a_cap_counts_the_fixed_part_and_still_gets_the_best_formula_within_it(cap):
     y = X.a * (3 + X.b)
@@ -86,7 +86,7 @@ def test_directions_hold_against_the_data_with_a_warning(loss, shift):
     assert_monotonic(model, X - shift)
 
 
-@pytest.mark.filterwarnings("ignore::pspunn.errors.ConstraintWarning")
+@pytest.mark.usefixtures("recwarn")
 def test_directions_hold_for_two_classes_on_a_table_that_is_sampled():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.uniform(-3, 3, (6500, 2)), columns=["a", "b"])
@@ -104,7 +104,7 @@ def test_a_direction_holds_below_a_column_that_stopped_at_zero():
     assert_monotonic(model, table)
 
 
-@pytest.mark.filterwarnings("ignore::pspunn.errors.ConstraintWarning")
+@pytest.mark.usefixtures("recwarn")
 def test_bends_follow_a_rising_step():
     y = (1 / (1 + np.exp(6 - 2 * X.a)) + X.b / 9) * SCATTER**0.1
     model = fit(X, y, monotonic={"a": 1, "b": 1})

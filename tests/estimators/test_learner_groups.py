@@ -49,7 +49,7 @@ def test_groups_reach_the_learner_through_a_pipeline():
         assert pipeline.fit(X, y, groups=SPECIMENS)[-1].n_hidden_ == 0
 
 
-@pytest.mark.filterwarnings("ignore::pspunn.errors.RepeatedRowsWarning")
+@pytest.mark.usefixtures("recwarn")
 def test_classes_evened_by_copying_rows_score_about_as_a_logistic_model_does():
     X, noise, rng = table(4, 100)
     y, truth = X @ SLOPES + 3 * noise > 17, NEW @ SLOPES + rng.normal(0, 3, 1000) > 17
