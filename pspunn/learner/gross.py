@@ -120,5 +120,5 @@ def _robust_misses(inputs: Floats, y: Floats, rng: np.random.Generator) -> tuple
 def misses(predictions: Floats, y: Floats) -> Floats:
     """Return how far off each prediction is: as a difference, and as the logarithm of a ratio."""
     with np.errstate(all="ignore"):
-        ratios = np.nan_to_num(np.abs(np.log(predictions / y)), nan=np.inf)
+        ratios = np.nan_to_num(np.abs(np.log(predictions / y)), nan=np.inf, posinf=np.inf)
     return np.array([np.abs(predictions - y), ratios])

@@ -305,9 +305,8 @@ class Task:
         usual = gross.misses(found.left_out, self.target[attempt.rows])
         predictions, y = found.network.outputs(inputs)[:, 0], self.target[rows]
         misses = gross.misses(predictions, y)
-        is_usual = (misses <= tuning.SLIP_LEAD * usual.max(axis=1, keepdims=True))[
-            int(numbers.has_log_link)
-        ]
+        worst = usual.max(axis=1, keepdims=True, where=np.isfinite(usual), initial=0)
+        is_usual = (misses <= tuning.SLIP_LEAD * worst)[int(numbers.has_log_link)]
         # No ratio reaches a zero, so it is explained by a prediction below all other values.
         is_usual |= (y == 0) & (np.abs(predictions) < np.abs(self.target[attempt.rows]).min() / 2)
         used = found.network.used_inputs

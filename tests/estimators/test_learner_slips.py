@@ -43,6 +43,13 @@ def test_a_code_in_an_input_is_named(rows, code):
     assert_allclose(model.predict(X[9:]), LINE[9:], atol=0.1)
 
 
+def test_zeros_among_counts_do_not_hide_a_slip():
+    counts = np.random.default_rng(0).poisson(X.a)
+    counts[7] = 9000
+    with pytest.warns(GrossValueWarning, match="9000 in 'y' at index 7"):
+        assert fit(X, counts, loss="poisson").predict(X).max() < 8
+
+
 def test_a_classifier_names_a_code_too_unless_told_to_keep_it():
     table, model = spoiled(X, 3, "b", 9999), ProductUnitClassifier(random_state=0)
     with pytest.warns(GrossValueWarning, match="9999 in 'b' at index 3"):
