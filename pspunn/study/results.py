@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 TaskName = Literal["classification", "regression"]
@@ -35,6 +36,15 @@ RUN_COLUMNS = (
 )
 PLACE_COLUMNS = RUN_COLUMNS[:4]  # which fit a row belongs to
 TUNED_PREFIX = "tuned_"  # of a further column for each parameter that an estimator chose
+
+
+def thinned(steps: pd.DataFrame, most: int | None) -> pd.DataFrame:
+    """Keep the first and last row and at `most` so many, crowded where a search moves fastest."""
+    if most is None or len(steps) <= most:
+        return steps
+    return steps.iloc[
+        np.unique(np.round(np.linspace(0, 1, most) ** 2 * (len(steps) - 1)).astype(int))
+    ]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,13 @@ from pspunn.study.plan import (
 )
 from pspunn.study.processes import LocalWorkers, handling
 from pspunn.study.report import ReportTable, write_report
-from pspunn.study.results import LARGEST_SMALL_GRID, RUN_COLUMNS, TUNED_PREFIX, StudyResults
+from pspunn.study.results import (
+    LARGEST_SMALL_GRID,
+    RUN_COLUMNS,
+    TUNED_PREFIX,
+    StudyResults,
+    thinned,
+)
 from pspunn.study.schedule import Schedule, Workers
 from pspunn.study.spec import parse_spec
 from pspunn.study.store import STORE_FOLDER, Outcome, locked_store
@@ -235,7 +241,7 @@ def _gather(study: Study, schedule: Schedule, environment: Mapping[str, str]) ->
             }
         )
         if run in schedule.tables:
-            histories[place] = schedule.tables[run]
+            histories[place] = thinned(schedule.tables[run], spec.curve_points)
     tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
     return StudyResults(
         title=study.title,
@@ -258,7 +264,8 @@ def _repeat_warnings(outcomes: Mapping[Run | None, Outcome]) -> None:
     for run, outcome in outcomes.items():
         if run and outcome.warnings:
             summary = run.entrant.summary
-            by_method[summary.grid_name or summary.name].append(outcome.warnings[0])
+            name = summary.kind if summary.reading else summary.grid_name or summary.name
+            by_method[name].append(outcome.warnings[0])
     for method, messages in sorted(by_method.items()):
         warnings.warn(f"{method} warned in {len(messages)} fit(s): {min(messages)}", stacklevel=3)
 

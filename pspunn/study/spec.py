@@ -162,6 +162,7 @@ class Spec(_Form):
     datasets: Annotated[list[Annotated[DatasetEntry, _short_for("embedded")]], Field(min_length=1)]
     methods: Annotated[list[Annotated[MethodEntry, _short_for("method")]], Field(min_length=1)]
     report: list[Section] = []
+    curve_points: Annotated[int, Field(ge=2)] | None = None
     discrete: DiscreteEntry | None = None
     readings: ReadingsEntry | None = None
 

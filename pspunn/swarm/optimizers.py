@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.swarm.inertia import Floats, Motion, Swarm
-from pspunn.swarm.problem import Problem
+from pspunn.swarm.problem import LARGEST_COMPONENT, Problem
 
 # Clerc and Kennedy (2002): two pulls of phi / 2, and the whole new velocity times chi.
 _PHI = 4.1
@@ -47,7 +47,8 @@ def differential_evolution(problem: Problem, rng: np.random.Generator, _: Motion
         crossed = rng.random(members.shape) < _CROSSOVER
         crossed[own, rng.integers(problem.dimension, size=size)] = True
         mutants = members[a] + _DIFFERENCE_WEIGHT * (members[b] - members[c])
-        trials = np.where(crossed, mutants, members)
+        # Where the fitness is flat every trial is kept, and the members spread without limit.
+        trials = np.where(crossed, mutants, members).clip(-LARGEST_COMPONENT, LARGEST_COMPONENT)
         scores = problem.evaluate(trials, to_beat=values)
         kept = scores <= values
         members[kept], values[kept] = trials[kept], scores[kept]

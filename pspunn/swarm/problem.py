@@ -12,7 +12,7 @@ from pspunn.errors import InputError
 from pspunn.swarm.inertia import Floats
 
 # Beyond this, a sum of exponents has too few correct digits to be raised to a power.
-_LARGEST_COMPONENT = 1e9
+LARGEST_COMPONENT = 1e9
 
 
 class BudgetSpentError(Exception):
@@ -95,6 +95,7 @@ class Problem:
         Parameters
         ----------
         positions : array-like of shape (n, dimension) or (dimension,)
+            A component beyond 1e9, up or down, counts as that.
         to_beat : float or array-like of shape (n,), optional
             A position that cannot get below this may be given infinity, which is quicker.
 
@@ -110,11 +111,13 @@ class Problem:
             )
         is_single = batch.ndim == 1
         batch = batch.reshape(-1, self.dimension)
-        if not np.abs(batch).max(initial=0) <= _LARGEST_COMPONENT:
+        if not (largest := np.abs(batch).max(initial=0)) < np.inf:
             raise InputError(
-                "problem.evaluate was given a position with NaN, or with a number beyond "
-                f"{_LARGEST_COMPONENT:g}. The optimizer may have diverged."
+                "problem.evaluate was given a position with NaN or infinity. The optimizer may "
+                "have diverged."
             )
+        if largest > LARGEST_COMPONENT:  # nothing holds back a component that has no effect
+            batch.clip(-LARGEST_COMPONENT, LARGEST_COMPONENT, out=batch)
         with self._lock:
             values = self._score(batch, to_beat)
         return float(values[0]) if is_single else values

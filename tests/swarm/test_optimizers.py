@@ -90,6 +90,19 @@ def test_the_best_position_is_safe_from_the_optimizer():
     assert problem.best_position.tolist() == [0, 0]
 
 
+def test_components_that_have_no_effect_may_drift():
+    flat = Problem(lambda positions, _: np.zeros(len(positions)), 2, 10, 1)
+    flat.evaluate([1e300, -3])
+    assert flat.best_position.tolist() == [1e9, -3]
+
+    largest = []
+    problem = Problem(lambda positions, _: np.zeros(len(positions)), 5, 40_000, 10)
+    evaluate = problem.evaluate
+    problem.evaluate = lambda x, **more: largest.append(abs(x).max()) or evaluate(x, **more)
+    OPTIMIZERS["differential_evolution"](problem, np.random.default_rng(0), Motion())
+    assert max(largest) == 1e9
+
+
 def test_threads_and_copies_share_one_count():
     def slow(positions, _):
         time.sleep(0.002)
@@ -109,7 +122,7 @@ def test_threads_and_copies_share_one_count():
         (lambda problem, rng: None, "without calling problem.evaluate"),
         (lambda problem, rng: problem.evaluate(np.ones((5, 3))), r"shape \(n, 5\)"),
         (lambda problem, rng: problem.evaluate(np.full(5, np.nan)), "NaN"),
-        (lambda problem, rng: problem.evaluate(np.full(5, 1e300)), "diverged"),
+        (lambda problem, rng: problem.evaluate(np.full(5, np.inf)), "diverged"),
     ],
 )
 def test_an_optimizers_mistake_is_named(optimizer, message):

@@ -180,7 +180,7 @@ def _settling_controls(study: StudyRuns) -> list[Part]:
         Heading("Claim 6 and its controls", 3),
         " ".join(sentences),
         "Where the structure settles on shuffled labels too, its settling describes the swarm, and "
-        "is no sign that anything was learned. What the data decide is the size that it settles at."
+        "is no sign that anything was learned. Any such sign lies in the size that it settles at."
         if study.controls
         else "",
         ReportTable(

@@ -16,7 +16,7 @@ from pspunn.report.style import new_figure
 from pspunn.study.report import looks, wording
 from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.searches import share_a_fitness
-from pspunn.study.results import DatasetSummary
+from pspunn.study.results import DatasetSummary, thinned
 
 AXIS_LABELS = {"best_fitness": "Best fitness", "mean_n_hidden": "Hidden units, swarm mean"}
 BAND_OPACITY = 0.18
@@ -44,9 +44,7 @@ def curve_of(cell: Cell, along: str, column: str) -> Curve:
     series = [history.groupby(along)[column].last() for history in cell.histories]
     # A search that stopped early keeps its last value, and the curve starts once all have one.
     runs = pd.concat(series, axis=1).sort_index().astype("float64").ffill().dropna()
-    # The points crowd towards the start, where the curves move fastest.
-    kept = np.unique(np.round(np.linspace(0, 1, _MOST_POINTS) ** 2 * (len(runs) - 1)))
-    runs = runs.iloc[kept.astype(int) if len(runs) else []].replace([np.inf, -np.inf], np.nan)
+    runs = thinned(runs, _MOST_POINTS).replace([np.inf, -np.inf], np.nan)
     points = {"mean": runs.mean(axis=1), "low": runs.min(axis=1), "high": runs.max(axis=1)}
     return Curve(cell, column, pd.DataFrame(points))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pspunn.files import replacing, write_text
 from pspunn.report import document
 from pspunn.report.page import page_html
-from pspunn.report.style import figure_bytes
+from pspunn.report.style import DOTS_PER_INCH, figure_bytes
 
 # A file is ours if this lists its checksum and name, in the format of sha256sum.
 _MANIFEST = ".report.sha256"
@@ -29,7 +29,8 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
             files[f"tables/{part.name}.tex"] = document.table_latex(part).encode()
         elif isinstance(part, document.Picture):
             figure = part.draw()
-            # Lay it out once, and not again for each format.
+            # Lay it out once, and not again for each format. Text is wider at a higher resolution.
+            figure.set_dpi(DOTS_PER_INCH)
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
             for ending in ("png", "pdf"):

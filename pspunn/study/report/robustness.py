@@ -123,10 +123,14 @@ def _first_claim_sentences(findings: Sequence[DiscreteFinding]) -> list[str]:
 
 
 def _claim_sentences(readings: Sequence[_Reading]) -> list[str]:
-    return [
-        _how_often(findings[0].claim.number, [each.overall for each in findings], "readings")
-        for findings in zip(*(reading.findings for reading in readings), strict=True)
-    ]
+    sentences = []
+    for findings in zip(*(reading.findings for reading in readings), strict=True):
+        verdicts = [each.overall for each in findings]
+        sentences.append(_how_often(findings[0].claim.number, verdicts, "readings"))
+        leaning = sum(all(case.fresh.mean > 0 for case in each.cases) for each in findings)
+        if leaning > verdicts.count(HOLDS):
+            sentences.append(f"Its means alone go the paper's way on every set under {leaning}.")
+    return sentences
 
 
 def _whole_story(readings: Sequence[_Reading], across: bool) -> str:

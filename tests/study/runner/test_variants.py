@@ -72,3 +72,11 @@ def test_the_how_to_leads_from_an_optimiser_to_a_figure_and_a_table(lab):
     assert "Climber & " in Path("out/tables/fitness.tex").read_text("utf-8")
     last = pd.read_csv("out/figures/curves.csv").groupby("method").evaluations.max()
     assert last.to_dict() == {"Swarm": 60, "Climber": 51, "pspunn": 60}
+
+
+def test_curves_can_be_thinned_without_a_new_fit(lab):
+    spec = 'datasets = ["iris"]\nmethods = [{ method = "pspunn", params = { max_iter = 17 } }]'
+    lab.run(spec)
+    lab.run(f"curve_points = 5\n{spec}")
+    assert not lab.tasks
+    assert load_results("out").curves.iteration.tolist() == [1, 2, 5, 10, 17] * 3
