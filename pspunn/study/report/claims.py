@@ -13,6 +13,7 @@ from pspunn.study.report.robustness import readings_section
 from pspunn.study.report.runs import StudyRuns
 
 _MOST_NAMED = 4  # data sets in a verdict; more are counted
+_FEW_REPEATS = 5
 
 _RULE = (
     "Each of claims 2 to 6 is a paired difference, and is put to two questions. Is it there on "
@@ -33,6 +34,10 @@ def claims_section(study: StudyRuns) -> list[Part]:
         Heading("The paper's claims"),
         _verdicts(findings, first_claim),
         _RULE,
+        f"With {wording.count(study.results.repeats, 'repeat')}, the first question can seldom be "
+        "answered for a single data set."
+        if study.results.repeats < _FEW_REPEATS
+        else "",
         _across(findings),
         _evidence(findings),
         *readings_section(study, first_claim),
