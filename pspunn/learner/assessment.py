@@ -127,10 +127,21 @@ def left_out_shifts(
     `jacobian` gives the derivatives of some rows' outputs: (n_parameters, n_rows). `slope` and
     `curvature` are those of each row's loss by its output.
     """
-    root, shifts = inverse_root(hessian), np.empty(len(slope))
+    root = inverse_root(hessian)
+    return _shifts(lambda rows: root @ jacobian(rows), len(root), slope, curvature, groups)
+
+
+def _shifts(
+    whitened: Callable[[Rows], Floats],
+    width: int,
+    slope: Floats,
+    curvature: Floats,
+    groups: Integers | None,
+) -> Floats:
+    shifts = np.empty(len(slope))
     if groups is None:
-        for part in batches(len(slope), len(root)):
-            variances = np.square(root @ jacobian(part)).sum(axis=0)
+        for part in batches(len(slope), width):
+            variances = np.square(whitened(part)).sum(axis=0)
             leverages = np.minimum(variances * curvature[part], tuning.MOST_LEVERAGE)
             shifts[part] = variances * slope[part] / (1 - leverages)
         return shifts
@@ -138,16 +149,16 @@ def left_out_shifts(
     sizes = np.bincount(groups)[groups[order]]
     for size in np.unique(sizes):
         members = order[sizes == size].reshape(-1, size)
-        for part in batches(len(members), size * len(root)):
+        for part in batches(len(members), size * width):
             rows = members[part]
-            reach = (root @ jacobian(rows.ravel())).T.reshape(*rows.shape, -1)
+            reach = whitened(rows.ravel()).T.reshape(*rows.shape, -1)
             weighted = (reach * curvature[rows, None] * tuning.MOST_LEVERAGE).mT
             pulls = slope[rows, None]
             # The same step either way, by the Woodbury identity; solve the smaller system.
-            if size <= len(root):
+            if size <= width:
                 step = reach.mT @ np.linalg.solve(np.eye(size) - (reach @ weighted).mT, pulls)
             else:
-                step = np.linalg.solve(np.eye(len(root)) - weighted @ reach, reach.mT @ pulls)
+                step = np.linalg.solve(np.eye(width) - weighted @ reach, reach.mT @ pulls)
             shifts[rows] = (reach @ step)[..., 0]
     return shifts
 
@@ -156,12 +167,17 @@ def left_out_outputs(objective: Objective, fit: Fit, free: Booleans) -> Floats:
     """Return each row's outputs had its group been left out, and only `free` exponents moved."""
     loss, entries = objective.loss, entries_of(free)
     contrasts = loss.contrasts(fit.outputs)
-    shifts = left_out_shifts(
-        objective.hessian(fit, loss.slopes(fit.outputs), entries),
-        lambda rows: objective.jacobian(fit, entries, contrasts, rows),
-        *loss.along_contrasts(fit.outputs),
-        loss.groups,
-    )
+    matrix, _ = objective.eliminated(fit, loss.slopes(fit.outputs), entries)
+    root, count = inverse_root(matrix.reduced), len(entries[0])
+
+    def whitened(rows: Rows) -> Floats:
+        jacobian = objective.jacobian(fit, entries, contrasts, rows)
+        jacobian[count:] = matrix.whitened(jacobian[count:])
+        jacobian[:count] = root @ (jacobian[:count] - matrix.cross.T @ jacobian[count:])
+        return jacobian
+
+    width = count + fit.model.weights.size
+    shifts = _shifts(whitened, width, *loss.along_contrasts(fit.outputs), loss.groups)
     return loss.moved(fit.outputs, shifts)
 
 

@@ -380,6 +380,10 @@ class CrossEntropy(Loss):
         chances = _softmax(outputs)
         gradient = chances.copy()
         gradient[self._own] -= 1
+        if self.n_classes > tuning.MANY_CLASSES:
+            curvature = chances * (1 - chances)
+            curvature *= curvature > tuning.NEGLIGIBLE_CURVATURE
+            return Slopes(gradient * self.row_weights, curvature * self.row_weights)
         chances *= chances > tuning.NEGLIGIBLE_PROBABILITY
         chances *= chances.max(axis=0) < chances.sum(axis=0)  # one class left: no curvature
         chances /= np.maximum(chances.sum(axis=0), 0.5)

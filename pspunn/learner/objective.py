@@ -200,15 +200,13 @@ class Objective:
         hessian = np.zeros((size, size))
         for rows in batches(self.logs.shape[1], size):
             features = self._features(fit, entries, rows)
+            by_row = features.T if len(weights) == 1 else np.ascontiguousarray(features.T)
             for output, curvature in enumerate(slopes.diagonal[:, rows]):
-                if slopes.coupling is None:
-                    scaled = features * np.sqrt(curvature)
-                else:
-                    curved = np.flatnonzero(curvature)
-                    scaled = features.take(curved, axis=1)
-                    scaled *= np.sqrt(curvature[curved])
-                scaled[:n_entries] *= amplitudes[output, entries[0], None]
-                block = scaled @ scaled.T
+                curved = slice(None) if len(weights) == 1 else (curvature > 0).nonzero()[0]
+                scaled = by_row[curved] * np.sqrt(curvature[curved])[:, None]
+                block, gains = scaled.T @ scaled, amplitudes[output, entries[0]]
+                block[:n_entries] *= gains[:, None]
+                block[:, :n_entries] *= gains
                 own = slice(n_entries + output * width, n_entries + (output + 1) * width)
                 hessian[:n_entries, :n_entries] += block[:n_entries, :n_entries]
                 hessian[own, :n_entries] += block[n_entries:, :n_entries]
@@ -228,6 +226,14 @@ class Objective:
             [np.full(n_entries, self.penalty.stiffness), *[self.ridges(fit.model)] * len(weights)]
         )
         return hessian
+
+    def eliminated(
+        self, fit: Fit, slopes: Slopes, entries: Entries
+    ) -> "tuple[Elimination, Floats]":
+        """Return the Gauss-Newton matrix without the weights, and its exponents' diagonal."""
+        hessian, count = self.hessian(fit, slopes, entries), len(entries[0])
+        n_blocks = len(fit.outputs) if slopes.coupling is None else 1
+        return Elimination(hessian, count, n_blocks), hessian.diagonal()[:count]
 
     def jacobian(self, fit: Fit, entries: Entries, contrasts: Floats, rows: Rows) -> Floats:
         """Return the derivatives of a combination of outputs: (n_parameters, n_rows)."""
@@ -260,6 +266,33 @@ def inverse_root(matrix: Floats) -> Floats:
         if not failed:
             return lapack.dtrtri(factor, lower=True)[0]
     return np.diag(1 / np.sqrt(diagonal + 1))
+
+
+class Elimination:
+    """A Gauss-Newton matrix whose weights are eliminated, which leaves a problem in the exponents.
+
+    Attributes
+    ----------
+    cross : ndarray of shape (n_weights, n_entries)
+        How the exponents pull on the whitened weights.
+    reduced : ndarray of shape (n_entries, n_entries)
+    """
+
+    def __init__(self, hessian: Floats, n_entries: int, n_blocks: int) -> None:
+        width = (len(hessian) - n_entries) // n_blocks
+        blocks = (slice(start, start + width) for start in range(n_entries, len(hessian), width))
+        self.roots = np.array([inverse_root(hessian[block, block]) for block in blocks])
+        self.cross = self.whitened(hessian[n_entries:, :n_entries])
+        self.reduced = hessian[:n_entries, :n_entries] - self.cross.T @ self.cross
+
+    def whitened(self, by_weights: Floats) -> Floats:
+        """Return derivatives by the weights, in terms in which their curvature is the identity."""
+        blocks = by_weights.reshape(*self.roots.shape[:2], by_weights[0].size)
+        return (self.roots @ blocks).reshape(by_weights.shape)
+
+    def weights(self, whitened: Floats) -> Floats:
+        """Return the change of the weights for one of the whitened weights."""
+        return (whitened.reshape(len(self.roots), 1, -1) @ self.roots).ravel()
 
 
 def _along(features: Floats, amplitudes: Floats, entries: Entries, contrasts: Floats) -> Floats:

@@ -21,7 +21,7 @@ Grower = Callable[[Objective, Fit, Budget], Fit]
 def improve(objective: Objective, model: Model, budget: Budget) -> Fit:
     """Fit the weights of a new `model`, and then refine all of it."""
     fit = fit_weights(objective, model)
-    return refine(objective, fit, tuning.STEPS, max_exponents=budget.max_exponents)
+    return refine(objective, fit, _steps(fit), max_exponents=budget.max_exponents)
 
 
 def grow(objective: Objective, fit: Fit, budget: Budget, proposer: Proposer = propose) -> Fit:
@@ -29,7 +29,7 @@ def grow(objective: Objective, fit: Fit, budget: Budget, proposer: Proposer = pr
 
     A model that is full tries a new unit in place of a random one.
     """
-    fit = refine(objective, fit, tuning.STEPS, max_exponents=budget.max_exponents)
+    fit = refine(objective, fit, _steps(fit), max_exponents=budget.max_exponents)
     work = objective.logs.shape[1] * (fit.model.n_exponents + fit.model.weights.size) ** 2
     chances, first = 1 if work > tuning.COSTLY_STEP else 2, fit.model.n_linear
     # Under a log link, a unit is a factor exp(u).
@@ -91,6 +91,10 @@ def follow_path(
         fit = improve(objective, best, budget)
         if (best := fit.model).n_exponents:
             yield assess(objective, fit, bases)
+
+
+def _steps(fit: Fit) -> int:
+    return tuning.ROUGH_STEPS if len(fit.outputs) > tuning.MANY_CLASSES else tuning.STEPS
 
 
 def _plenty(data: Objective) -> float:

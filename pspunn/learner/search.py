@@ -80,6 +80,7 @@ class _Contest:
         numbers = winner.loss.as_numbers()
         stretch = numbers.log_stretch() if numbers else 0.0
         if winner.loss.has_log_link:  # people expect a mean, above all of a constant
+            stretch += tuning.LOG_LINK_ROW_CHARGE * winner.loss.row_weights.sum()
             stretch += tuning.LOG_LINK_CHARGE if winner.size else np.inf
         return winner.loss.evidence(max(winner.error, tuning.PRECISION**2))[0] + stretch
 
@@ -199,12 +200,13 @@ class Search:
         return found
 
     def _is_settled(self, contest: _Contest) -> bool:
-        """Tell whether time is up, or a law is so far ahead of the path that bends are no use."""
+        """Tell whether bends would take too long, or a law is too far ahead for them to help."""
         law, best = contest.law, best_shrunk(contest.shrunk)
         precise = tuning.PRECISE * contest.constant.error
         is_ahead = law is not None and not law.n_weak and law.error < min(best.error, precise)
         # Few factors can be proved to keep a direction, so bends may have to do their work.
-        return self.budget.expired or (is_ahead and not self.directions.any())
+        is_slow = best.model.weights.size > tuning.MOST_WEIGHTS_FOR_KINKS
+        return self.budget.expired or is_slow or (is_ahead and not self.directions.any())
 
     def _try_kinks(self, contest: _Contest) -> None:
         """Go on from the best smooth model with bends on offer, and keep them if they pay."""

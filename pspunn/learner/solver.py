@@ -45,12 +45,9 @@ def refine(
         else:
             entries, slope = _NO_ENTRIES, np.zeros(0)
         n_entries = len(slope)
-        hessian = objective.hessian(fit, slopes, entries)
-        root = inverse_root(hessian[n_entries:, n_entries:])
-        cross = root @ hessian[n_entries:, :n_entries]
-        weight_slope = root @ objective.weight_gradient(fit, slopes)
-        reduced = hessian[:n_entries, :n_entries] - cross.T @ cross
-        scales = hessian.diagonal()[:n_entries]
+        matrix, scales = objective.eliminated(fit, slopes, entries)
+        cross, reduced = matrix.cross, matrix.reduced
+        weight_slope = matrix.whitened(objective.weight_gradient(fit, slopes))
         scales = np.diag(scales + tuning.SHARED_DAMPING * scales.sum() / max(n_entries, 1) + 1e-12)
         start = fit.model.exponents[entries]
 
@@ -60,7 +57,7 @@ def refine(
             descend(reduced + damping * scales, slope - pull @ cross, moved, signs[entries], lasso)
             exponents = fit.model.exponents.copy()
             exponents[entries] = moved
-            change = (pull + cross @ (moved - start)) @ root
+            change = matrix.weights(pull + cross @ (moved - start))
             weights = fit.model.weights - change.reshape(fit.model.weights.shape)
             model = Model(exponents, weights, fit.model.n_linear)
             if free is None:

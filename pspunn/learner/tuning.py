@@ -62,7 +62,7 @@ STEPS = 10  # of the solver for each model; the next stage carries on from there
 MOST_TRIALS = 4  # new units at one stage; a weaker penalty admits the rest
 COSTLY_STEP = 1e7  # rows x parameters ** 2, above which one failed trial ends a stage, and not two
 
-LINEAR_GAIN = 1.2  # under a log link, the power law is as cheap as a unit of this weight
+LINEAR_GAIN = 1.0  # under a log link, the power law is as cheap as a unit of this weight
 
 # --- Bends, and numbers that act as categories ---
 
@@ -70,6 +70,7 @@ KINK_QUANTILES = (0.25, 0.5, 0.75)  # neighbouring bends combine to one between 
 FEWEST_PAST_A_KINK = 8  # rows; a regime with fewer is their noise
 MOST_LEVELS = 8  # values of a number column that may be a code
 MOST_KINKED = 40  # columns; bounds the time and memory on wide tables
+MOST_WEIGHTS_FOR_KINKS = 300  # with more, as for dozens of classes, a second path takes too long
 KINK_EASE = 0.5
 STAGES_BEFORE_BENDS = 1  # bends can take the place of curved units at a stronger penalty
 KINK_GAIN = 0.03  # share of the error that bends must save, as they are harder to read
@@ -84,6 +85,11 @@ TOLERANCE = 1e-3  # a step that gains a smaller share of the objective changes n
 WEIGHT_STEPS = 2  # Newton steps that give a new unit a usable weight
 FEWEST_ENTERING, ENTERING_SHARE = 8, 0.25  # exponents that join at a step: keeps the matrix small
 NEGLIGIBLE_PROBABILITY = 1e-3  # adds next to no curvature, and skipping it saves most of the work
+# With more, the curvature between classes is left out. Steps are then rougher, but each class's
+# weights are solved alone, and the time no longer grows as the square of their number.
+MANY_CLASSES = 20
+NEGLIGIBLE_CURVATURE = 5e-3  # such rough steps can do without more of the rows
+ROUGH_STEPS = 5  # and gain little after the first few
 
 # --- Proposals for a new unit ---
 
@@ -144,7 +150,9 @@ NEGLIGIBLE = 1e-4  # share of the variance that is worth no exponent in such a f
 PLAIN_BONUS = 1.5  # a firm textbook fit is worth a little error: it can be read, and has intervals
 FLOOR_SHARE = 0.1  # of the smallest positive target: the least that a positive model predicts
 
-LOG_LINK_CHARGE = 2.0  # log-likelihood by which "auto" must prefer a median to a mean
+# Log-likelihood by which "auto" must prefer a median to a mean: in all, and for each row. A slight
+# skew is not worth the squared error that a median gives away.
+LOG_LINK_CHARGE, LOG_LINK_ROW_CHARGE = 1.0, 0.05
 EXACT = 1e-3  # share of the variance under which a law's residuals show the kind of noise
 CAPPED_SHARE = 0.97  # of the cap on exponents: the lasso leaves a few places empty at any step
 
@@ -171,6 +179,7 @@ OUTER_ERROR = 2.5  # times the inner rows' variance that their error may be; noi
 OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
 STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
 STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
+ROWS_PER_NUMBER = 4  # with fewer noisy rows, no check has the power to fail
 FEWEST_SETTINGS = 5  # of a column in a formula of several parts, which can pass through any fewer
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
@@ -214,6 +223,7 @@ MOST_REFUSALS = 3  # failed simplifications, after which the quadratic model is 
 PRECISE = 0.1  # share of the variance left unexplained, under which a law may be in sight
 MOST_EXTENSIONS, MOST_ROUGH_EXTENSIONS, MOST_LATE_EXTENSIONS = 24, 6, 3  # bound the time
 LAW_PATIENCE = 2  # fruitless extensions for each reason to doubt the best law
+MOST_REVISITED = 3  # terms of the plain sums that are extended while the best law is odd
 FRESH_START = 2  # at this step, extend the constant: a target that changes sign has no power law
 RIVALS_KEPT = 4  # laws that are judged again on more rows
 

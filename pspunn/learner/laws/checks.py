@@ -40,6 +40,8 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
     odd = errors[form.free & is_number]
     biases = form.is_constant & form.free[:, COEFFICIENT]
     settings = [len(np.unique(_values(columns, i))) for i in _used_numbers(form, columns)]
+    n_broken = np.count_nonzero(form.values[:, is_number] * 2 % 1)
+    is_exact = sample.variance(law) < tuning.NEGLIGIBLE**2 * np.mean(law.noise.roots**2)
     signs = (
         (form.kinds >= MAX).any(),
         np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW,
@@ -48,9 +50,10 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
         cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any(),
         not np.isin(form.exponents[:, columns.is_shifted], (0, 1, 2, 3)).all(),
         # One product may have any exponents. With more parts, odd ones make up for a wrong shape.
-        len(form.kinds) > 1 and (len(odd) > 1 or odd.max(initial=0) > tuning.VAGUEST_EXPONENT),
-        form.n_factors > 1 and len(odd) > 0,
-        form.n_factors > 0 and (form.values[~form.free & is_number] * 2 % 1).any(),
+        len(form.kinds) > 1 and odd.max(initial=0) > tuning.VAGUEST_EXPONENT,
+        len(form.kinds) > 1 and n_broken > (len(form.kinds) == 2 and form.n_terms == 1),
+        (numbers[form.kinds != TERM] % 1 != 0).any() and not len(odd),
+        sample.evidence < tuning.ROWS_PER_NUMBER * (form.n_exponents + 1) and not is_exact,
         form.n_factors > 0 and min(settings, default=np.inf) < tuning.FEWEST_SETTINGS,
         # So does a constant that is barely there.
         (

@@ -88,8 +88,12 @@ class Scan:
         if self.form.n_factors >= tuning.MOST_FACTORS:
             return
         for rank, node in enumerate(hosts):
-            for best in _best(gains[node], max(tuning.PRODUCTS_TRIED - rank, 1)):
-                yield from self._factors(node, self.exponents[best], self.monomials[best])
+            scored = self.exponents[_best(gains[node], max(tuning.PRODUCTS_TRIED - rank, 1))]
+            tried = np.unique(np.vstack([scored, self._own_products(node)]), axis=0)
+            for exponents, inner in zip(
+                tried, self.columns.monomials(tried, self.n_rows), strict=True
+            ):
+                yield from self._factors(node, exponents, inner)
             if self.form.kinds[node] == TERM:
                 yield from self._bends(node)
         yield from self._waves([node for node in hosts if self.form.kinds[node] <= ONE_PLUS])
@@ -140,7 +144,7 @@ class Scan:
             split.values[node, COEFFICIENT] /= 2
             yield Start("split", self._opened(split, node, -1))
         for exponents in new:
-            yield Start("rigid", form.with_node(TERM, -1, 0.0, exponents))
+            yield Start("rigid term", form.with_node(TERM, -1, 0.0, exponents))
             yield Start("term", self._opened(form.with_node(TERM, -1, 0.0, exponents), -1))
 
     def _factors(self, node: int, exponents: Floats, inner: Floats) -> Iterator[Start]:
@@ -154,14 +158,30 @@ class Scan:
             *((kernel.EXP, sign / largest, 1) for sign in (-1, 1)),
             *((kernel.LOG, level, 1) for level in (1, np.e / inner.min()) if is_positive),
         ]
-        # A broken power of the same columns may have been standing in for the factor.
-        rigid, shared = self.law.form.copy(), (exponents != 0) & ~self.columns.is_switch
-        rigid.exponents[node, shared] = np.round(rigid.exponents[node, shared])
-        rigid.free[node, FIRST_EXPONENT:][shared] = False
+        # A power of the same columns may have been standing in for the factor.
+        shared, rigid = (exponents != 0) & ~self.columns.is_switch, []
+        replaced = self.law.form.exponents[node] * shared
+        for kept in {tuple(np.round(replaced[shared])), (0.0,) * int(shared.sum())}:
+            rigid.append(form := self.law.form.copy())
+            form.exponents[node, shared], form.free[node, FIRST_EXPONENT:][shared] = kept, False
         for kind, coefficient, power in shapes:
-            yield Start("rigid", rigid.with_node(kind, node, coefficient, exponents, power))
+            for form in rigid:
+                yield Start(
+                    f"rigid {kind}", form.with_node(kind, node, coefficient, exponents, power)
+                )
             longer = self.form.with_node(kind, node, coefficient, exponents, power)
             yield Start(f"{kind} {power}", self._opened(longer, node, -1))
+        if is_positive and (slope := replaced @ exponents / (exponents @ exponents)):
+            form = min(rigid, key=lambda form: np.count_nonzero(form.exponents))
+            yield Start("rigid slope", form.with_node(kernel.EXP, node, slope, exponents))
+
+    def _own_products(self, node: int) -> Floats:
+        """Return the product that a node's broken or steep exponents are a power of, both ways up."""
+        own = self.law.form.exponents[node] * ~(self.columns.is_switch | self.columns.is_raw)
+        own = own * ((own % 1 != 0) | (np.abs(own) > tuning.STEEPEST_LAW))
+        if not own.any():
+            return np.zeros((0, len(own)))
+        return np.round(own / np.abs(own).max()) * [[1], [-1]] + 0.0
 
     def _other_kinds(self) -> Iterator[Start]:
         form = self.form

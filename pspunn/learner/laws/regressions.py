@@ -41,10 +41,13 @@ def power_law(sample: Sample, price: float, most: int) -> Form:
     weights = loss.row_weights * (sizes > 0)
     logs = np.log(np.where(sizes > 0, sizes, 1.0))
     # Where a column's zeros are also the target's, the rest of it is an ordinary positive column.
-    usable = np.flatnonzero(~columns.is_signed & (columns.logs[:, sizes > 0] > -700).all(axis=1))
+    usable = np.flatnonzero((columns.logs[:, sizes > 0] > -700).all(axis=1))
+    if columns.is_signed.any():  # near a change of sign, the logarithm is mostly noise
+        weights = weights * np.minimum(sizes / (np.median(sizes) + 1e-300), 1) ** 2
     chosen, coefficients = stepwise(columns.logs[usable], logs, weights, price, most)
     exponents = np.zeros((1, len(columns.logs)))
     exponents[0, usable[chosen]] = coefficients[:-1]
+    exponents[:, columns.is_signed] = np.maximum(np.round(exponents[:, columns.is_signed]), 0)
     level = np.copysign(np.exp(coefficients[-1:].clip(-200, 200)), loss.values.sum())
     return columns.loosened(Form.sum_of(exponents, level))
 

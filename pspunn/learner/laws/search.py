@@ -67,7 +67,9 @@ class LawSearch:
         """Add `law` to those found, if it is allowed and no better fit of it is known."""
         form = law.form
         # A law must leave rows over to check it.
-        is_short = form.n_exponents <= min(tuning.MOST_LAW_EXPONENTS, self.sample.evidence / 2)
+        is_short = form.n_exponents <= min(
+            tuning.MOST_LAW_EXPONENTS, (self.sample.evidence - 1) / 2
+        )
         if np.isfinite(law.score) and is_short and self.sample.allows(form):
             self.found[form.outline()] = min(law, self.found.get(form.outline(), law), key=by_score)
 
@@ -77,15 +79,28 @@ class LawSearch:
         for form in starts:
             if not self.budget.expired:
                 self._settle(sample.judged(sample.fitted(form, constant.noise, 0).form))
-        simplest = [law for law in self.ranked() if law.form.n_terms == 1][:1]
         extended: set[object] = set()
         idle = 0
         for count in range(most_extensions):
             ranked = self.ranked()
             best = ranked[0]
-            # The single product goes first: a start with more terms can hide its one factor.
-            waiting = [law for law in simplest + ranked if law.form.outline() not in extended]
-            if not waiting or self.budget.expired or self._is_enough(best, constant, count, idle):
+            # Extra terms can hide the one factor that would do their work, so go back to fewer.
+            fewer = {
+                len(law.form.kinds): law
+                for law in reversed(ranked)
+                if law.form.n_terms and not law.form.n_factors
+            }
+            most = len(best.form.kinds) if count and sample.columns.oddness(best.form) else 1
+            simpler = [
+                fewer[size] for size in sorted(fewer) if size <= min(most, tuning.MOST_REVISITED)
+            ]
+            pending = [law for law in simpler if law.form.outline() not in extended]
+            waiting = pending + [law for law in ranked if law.form.outline() not in extended]
+            if (
+                not waiting
+                or self.budget.expired
+                or self._is_enough(best, constant, count, idle * (not pending))
+            ):
                 break
             law = constant if count == tuning.FRESH_START else waiting[0]
             extended.add(law.form.outline())
