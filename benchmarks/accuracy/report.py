@@ -1,13 +1,10 @@
 """The accuracy benchmark's tables and figure, drawn from its runs."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.accuracy.datasets import CLASSIFICATION, PAPER, REGRESSION, UCI_IDS
-from benchmarks.accuracy.runs import LINEAR, OURS, missing_methods
+from benchmarks.accuracy.runs import AUTO, LINEAR, OURS, missing_methods
 from benchmarks.machine import describe_machine
 from pspunn.report.document import ReportTable, table_markdown
 from pspunn.report.style import PALETTE, new_figure
@@ -17,24 +14,6 @@ PANELS = {
     CLASSIFICATION: "Classification: accuracy (%)",
     REGRESSION: "Regression: R2 x 100",
 }
-
-
-class Target(NamedTuple):
-    """A measured figure, the figure to reach, and the goal beyond that."""
-
-    name: str
-    measured: float
-    required: float
-    goal: float | None = None
-    higher_is_better: bool = True
-
-    def verdict(self, level: float | None) -> str:
-        """Say whether `level` is met."""
-        if level is None:
-            return ""
-        met = self.measured >= level if self.higher_is_better else self.measured <= level
-        bound = "at least" if self.higher_is_better else "at most"
-        return f"{bound} {level:g}: {'met' if met else 'missed'}"
 
 
 def by_dataset(runs: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -53,43 +32,37 @@ def rounded(values: pd.Series, decimals: int, sign: str = "") -> pd.Series:
     return values.map(lambda value: "n/a" if pd.isna(value) else f"{value:{sign}.{decimals}f}")
 
 
-def targets(runs: pd.DataFrame, laws: pd.DataFrame) -> Iterator[Target]:
-    """Yield each target that `runs` can measure."""
-    panels = dict(list(runs.groupby("panel")))
-    means = {name: by_dataset(panel, "score")[OURS].mean() for name, panel in panels.items()}
-    yield Target("The paper's four sets, mean accuracy", means[PAPER], 96.8, 97.5)
+def headline(runs: pd.DataFrame, laws: pd.DataFrame) -> dict[str, float]:
+    """Return the learner's main figures, as far as `runs` can measure them."""
+    panels = dict(list(runs.groupby("panel", sort=False)))
+    figures = {
+        PANELS[str(name)]: by_dataset(fits, "score")[OURS].mean() for name, fits in panels.items()
+    }
     if (panel := panels.get(CLASSIFICATION)) is not None:
-        yield Target("Classification, mean accuracy", means[CLASSIFICATION], 87.2, 88.5)
-        exponents = by_dataset(panel, "exponents")[OURS].median()
-        yield Target("Classification, median non-zero exponents", exponents, 25, 15, False)
-        ratio = _log_loss_ratios(panel).median()
-        yield Target("Classification, median log-loss ratio to linear", ratio, 1, None, False)
-        seconds = by_dataset(panel, "seconds")[OURS].median()
-        yield Target("Classification, median fit (CPU s)", seconds, 3, 1, False)
-    slowest = runs.loc[runs["method"] == OURS, "seconds"].max()
-    yield Target("Slowest fit (CPU s)", slowest, 60, None, False)
-    scores = by_dataset(runs, "score")
-    loss = (scores[LINEAR] - scores[OURS]).max()
-    yield Target("Worst loss to the linear model on one set (points)", loss, 2.5, 1, False)
-    if REGRESSION in panels:
-        yield Target("Regression, mean R2 x 100", means[REGRESSION], 90, 93)
-    recovered = laws.groupby("seed")["recovered"].sum().min()
-    yield Target("Laws recovered of 20, in the worst sample", recovered, 17, 20)
+        figures["Classification: median exponents"] = by_dataset(panel, "exponents")[OURS].median()
+        figures["Classification: median log-loss over linear's"] = _log_loss_ratios(panel).median()
+    scores, seconds = by_dataset(runs, "score"), by_dataset(runs, "seconds")[OURS]
+    if AUTO in scores:
+        figures["Regression, with the default loss"] = scores[AUTO].mean()
+    return figures | {
+        "Worst loss to the linear model on one set (points)": (scores[LINEAR] - scores[OURS]).max(),
+        "Median fit over all sets (CPU s)": seconds.median(),
+        "Slowest set (CPU s)": seconds.max(),
+        "Laws recovered of 20, in the worst sample": laws.groupby("seed")["recovered"].sum().min(),
+        "Of those, extrapolating": laws.groupby("seed")["extrapolates"].sum().min(),
+    }
 
 
 def report(runs: pd.DataFrame, laws: pd.DataFrame) -> str:
     """Return the whole page."""
-    rows = [
-        (each.name, f"{each.measured:.2f}", each.verdict(each.required), each.verdict(each.goal))
-        for each in targets(runs, laws)
-    ]
+    rows = [(name, f"{value:.4g}") for name, value in headline(runs, laws).items()]
     absent = ", ".join(missing_methods())
     parts = [
         "# Accuracy of the product-unit learner\n",
         f"Written by `python -m benchmarks.accuracy` on: {describe_machine()}. The method is in "
         "docs/accuracy.md. Every fit is in [accuracy.csv](accuracy.csv) and [laws.csv](laws.csv)."
         + (f" Not installed, so not run: {absent}.\n" if absent else "\n"),
-        markdown_table("Targets", pd.DataFrame(rows, columns=["", "Measured", "Required", "Goal"])),
+        markdown_table("The learner", pd.DataFrame(rows, columns=["", "Measured"])),
         "![Score against model size](accuracy.png)\n",
     ]
     for name, panel in runs.groupby("panel", sort=False):
@@ -99,6 +72,7 @@ def report(runs: pd.DataFrame, laws: pd.DataFrame) -> str:
 
 def draw(runs: pd.DataFrame) -> Figure:
     """Plot each method's mean score against its median size, for each panel."""
+    runs = runs[runs["method"] != AUTO]
     panels = list(runs.groupby("panel", sort=False))
     figure, grid = new_figure(1, len(panels), (4.6 * len(panels), 4.4))
     colours = dict(zip(runs["method"].unique(), PALETTE, strict=False))
@@ -136,7 +110,7 @@ def _scores_table(title: str, panel: pd.DataFrame) -> str:
     scores.loc["Mean"] = scores.mean(skipna=False)
     table = scores.apply(rounded, decimals=1)
     table["Lead over linear"] = rounded(scores[OURS] - scores[LINEAR], 1, "+")
-    rivals = scores.drop(columns=OURS)
+    rivals = scores.drop(columns=[OURS, AUTO], errors="ignore")
     table["Lead over best rival"] = rounded(scores[OURS] - rivals.max(axis=1), 1, "+")
     table.loc["Median size"] = rounded(by_dataset(panel, "size").median(), 0)
     table.loc["Median fit (CPU s)"] = rounded(by_dataset(panel, "seconds").median(), 2)

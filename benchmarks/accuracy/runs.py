@@ -24,7 +24,8 @@ from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.model.arrays import Floats
 from pspunn.model.encoding import Encoding
 
-OURS, LINEAR, OPERON = "Product units", "Linear", "Operon"
+# Where R2 is the score, the learner is given the squared loss. AUTO has the default one.
+OURS, AUTO, LINEAR, OPERON = "Product units", "Product units, auto", "Linear", "Operon"
 _STANDARDISED = (LINEAR, "SVM", "MLP")
 _NEEDS = {"FIGS": "imodels", OPERON: "pyoperon"}
 
@@ -52,7 +53,8 @@ _MODELS: dict[str, dict[str, Callable[[int], Any]]] = {
         "FIGS": lambda seed: _figs("FIGSClassifier", seed),
     },
     REGRESSION: {
-        OURS: lambda seed: ProductUnitRegressor(random_state=seed),
+        OURS: lambda seed: ProductUnitRegressor(loss="squared", random_state=seed),
+        AUTO: lambda seed: ProductUnitRegressor(random_state=seed),
         LINEAR: lambda _: linear_model.LinearRegression(),
         "SVM": lambda _: _on_standard_target(svm.SVR()),
         "MLP": lambda seed: _on_standard_target(
@@ -104,7 +106,7 @@ def run(method: str, fold: Fold) -> Row:
         try:
             measures = _run_operon(fold) if method == OPERON else _run_estimator(method, fold)
         except (ValueError, subprocess.CalledProcessError) as error:
-            if method == OURS:
+            if method in (OURS, AUTO):
                 raise
             measures = {"failure": type(error).__name__}
     return {**fold.key, "method": method, **measures}
@@ -118,7 +120,8 @@ def run_law(name: str, seed: int) -> Row:
     return {
         "law": name,
         "seed": seed,
-        "recovered": laws.is_recovered(name, model.exponents_),
+        "recovered": (is_recovered := laws.is_recovered(name, model.exponents_)),
+        "extrapolates": is_recovered and model.front_["extrapolates"].any(),
         "seconds": seconds,
         "formula": " ".join(model.formula().split("\n\n")[0].split()),
     }
@@ -132,7 +135,7 @@ def timed_fit(model: Any, X: Any, y: Any) -> float:
 
 
 def _run_estimator(method: str, fold: Fold) -> Row:
-    train, test = (fold.X_train, fold.X_test) if method == OURS else encoded(fold)
+    train, test = (fold.X_train, fold.X_test) if method in (OURS, AUTO) else encoded(fold)
     if method in _STANDARDISED:
         scaler = StandardScaler().fit(train)
         train, test = scaler.transform(train), scaler.transform(test)
@@ -149,8 +152,8 @@ def _run_estimator(method: str, fold: Fold) -> Row:
 def _sizes(method: str, model: Any) -> Row:
     """Count the fitted numbers in a model. A tree has one for each split and each leaf."""
     model = getattr(model, "regressor_", model)
-    if method == OURS:
-        exponents = np.count_nonzero(model.exponents_)
+    if method in (OURS, AUTO):
+        exponents = model.front_["n_exponents"][model.front_["selected"]].item()
         weights = np.count_nonzero(model.output_weights_)
         size = exponents + weights + np.count_nonzero(model.intercept_)
         return {"units": model.n_hidden_, "exponents": exponents, "weights": weights, "size": size}

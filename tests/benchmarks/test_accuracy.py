@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import ablation, laws
 from benchmarks.accuracy.datasets import all_folds
-from benchmarks.accuracy.report import draw, report, targets
+from benchmarks.accuracy.report import draw, headline, report
 from benchmarks.accuracy.runs import LINEAR, OURS, run
 
 
@@ -21,7 +21,7 @@ def test_samples_follow_their_law():
     assert np.std(y / (0.5 * X.a**2 / X.c**2 - X.b / X.c)) == pytest.approx(0.01, rel=0.1)
 
 
-def test_targets_are_means_over_data_sets_and_a_miss_is_reported():
+def test_the_headline_figures_are_means_over_data_sets():
     runs = pd.DataFrame(
         [
             ("iris", OURS, 90.0),
@@ -32,11 +32,17 @@ def test_targets_are_means_over_data_sets_and_a_miss_is_reported():
         ],
         columns=["dataset", "method", "score"],
     ).assign(panel="paper", seconds=1.0, size=9, units=1, exponents=4, weights=3, log_loss=0.1)
-    found = pd.DataFrame({"law": ["Ohm"], "seed": 0, "recovered": True, "formula": "y = a * b"})
-    assert [target.measured for target in targets(runs, found)] == [96, 1, 2, 1]
-    page = report(runs, found)
-    assert "| 96.00 | at least 96.8: missed |" in page
-    assert "| 2.00 | at most 2.5: met | at most 1: missed |" in page
+    found = pd.DataFrame(
+        {
+            "law": ["Ohm"],
+            "seed": 0,
+            "recovered": True,
+            "extrapolates": False,
+            "formula": "y = a * b",
+        }
+    )
+    assert list(headline(runs, found).values()) == [96, 2, 1, 1, 1, 0]
+    assert "| Worst loss to the linear model on one set (points) | 2 |" in report(runs, found)
     assert draw(runs).axes[0].collections[0].get_offsets().tolist() == [[9, 96]]
 
 
