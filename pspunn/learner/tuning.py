@@ -180,6 +180,7 @@ OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
 STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
 STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
 ROWS_PER_NUMBER = 4  # with fewer noisy rows, no check has the power to fail
+FAINT = 25  # standard errors; any of several shapes can supply a smaller correction
 FEWEST_SETTINGS = 5  # of a column in a formula of several parts, which can pass through any fewer
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
@@ -206,6 +207,9 @@ MOST_INPUTS_TO_PAIR = 40  # with more, their products are too many to try
 MOST_ACTIVE = 9  # columns in new products; the trials' time grows as the square
 MOST_HOSTS, PRODUCTS_TRIED = 3, 3  # the score test's first choices are seldom all wrong
 USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the data barely tell
+# Starts for (1 + level * exp(rate * u))^power: 1 - exp(-u), Planck's 1 / (exp(u) - 1), and the
+# logistic curve, rising and falling, gentle and steep.
+SIGMOIDS = ((-1, -1, 1), (-1, 1, -1), (8, -2, -1), (1 / 8, 2, -1), (400, -6, -1), (1 / 400, 6, -1))
 BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
 KNEES = 24  # quantiles at which a regression tries a bend, or two around a transition
 USUAL_RATES = (1, 2, 2 * 3.141592653589793)  # angles in radians, doubled, and in turns

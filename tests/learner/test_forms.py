@@ -46,7 +46,7 @@ def with_factor(kind):
     form = form.with_node(kind, 0, 1.1, np.array([0, 1, 0]), 2, phase)
     form = form.with_node(kernel.ONE_PLUS, 1, 0.3, np.array([1, 0, 0]), -0.5)
     form = COLUMNS.loosened(form.with_node(kernel.EXP, 3, 0.2, np.array([0, 0, 1])))
-    form.free[2:4, kernel.POWER] = True
+    form.free[2:4, kernel.POWER] = kind not in (kernel.COS, kernel.LOG), True  # those turn negative
     return form
 
 
@@ -106,7 +106,8 @@ def test_a_lone_sum_is_multiplied_out():
 
 def doubt_of(y, form, rivals=(), noise=0.01):
     rows = sample(y + np.random.default_rng(2).normal(0, noise, 300))
-    return doubt(rows, rows.judged(form), [rows.judged(rival) for rival in rivals])
+    law, *others = (rows.judged(rows.judged(each).form) for each in (form, *rivals))
+    return doubt(rows, law, others)
 
 
 def test_the_true_form_raises_no_doubt():
@@ -127,6 +128,12 @@ def test_the_true_form_raises_no_doubt():
 )
 def test_the_shapes_of_curve_fitting_are_doubted(y, form):
     assert "curve fit" in doubt_of(y, form)
+
+
+def test_a_faint_part_among_several_is_doubted():
+    form = Form.sum_of(np.eye(3), np.ones(3))
+    assert not doubt_of(A + B + 0.1 * C, form)
+    assert "faint" in doubt_of(A + B + 0.005 * C, form)
 
 
 def test_a_missing_part_is_doubted():

@@ -6,7 +6,7 @@ import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Columns, Form
-from pspunn.learner.laws.kernel import COEFFICIENT, MAX, ONE_PLUS, POWER, TERM
+from pspunn.learner.laws.kernel import COEFFICIENT, MAX, ONE_PLUS, PHASE, POWER, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample
 from pspunn.learner.laws.simplifying import covariance
@@ -17,6 +17,7 @@ def doubt(sample: Sample, law: Law, others: list[Law]) -> str:
     """Return why `law` may be only a curve fit, or nothing. `others` are laws of the same rows."""
     for reason, applies in (
         ("its shape is that of a curve fit", _looks_fitted),
+        ("one of its many parts is too faint for its shape to be known", _has_a_faint_part),
         ("its residuals show a pattern", _leaves_a_pattern),
         ("without the outer rows it fails to predict them, or changes", _fails_outer_rows),
     ):
@@ -52,7 +53,7 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
         # One product may have any exponents. With more parts, odd ones make up for a wrong shape.
         len(form.kinds) > 1 and odd.max(initial=0) > tuning.VAGUEST_EXPONENT,
         len(form.kinds) > 1 and n_broken > (len(form.kinds) == 2 and form.n_terms == 1),
-        (numbers[form.kinds != TERM] % 1 != 0).any() and not len(odd),
+        (form.values * (is_number & ~form.free) % 1)[form.kinds != TERM, PHASE:].any(),
         sample.evidence < tuning.ROWS_PER_NUMBER * (form.n_exponents + 1) and not is_exact,
         form.n_factors > 0 and min(settings, default=np.inf) < tuning.FEWEST_SETTINGS,
         # So does a constant that is barely there.
@@ -62,6 +63,17 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
         ).any(),
     )
     return any(signs)
+
+
+def _has_a_faint_part(sample: Sample, law: Law) -> bool:
+    form = law.form.copy()
+    if np.count_nonzero(~form.is_constant) < 3:
+        return False
+    form.free[:, COEFFICIENT] = True
+    variances = np.zeros(form.values.shape)
+    variances[form.free] = covariance(sample, sample.fitted(form, law.noise, 0)).diagonal()
+    is_faint = form.values[:, COEFFICIENT] ** 2 < tuning.FAINT**2 * variances[:, COEFFICIENT]
+    return bool(is_faint[~form.is_constant].any())
 
 
 def _leaves_a_pattern(sample: Sample, law: Law) -> bool:

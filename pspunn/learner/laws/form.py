@@ -230,5 +230,5 @@ class Columns:
 
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""
-        is_plain = (form.kinds <= kernel.EXP) | (form.kinds == kernel.LOG)
+        is_plain = form.kinds <= kernel.EXP  # in a logarithm they would only trade with its weight
         return is_plain[:, None] & ~self.is_signed & (~self.is_raw | (form.exponents != 0))

@@ -171,9 +171,16 @@ class Scan:
                 )
             longer = self.form.with_node(kind, node, coefficient, exponents, power)
             yield Start(f"{kind} {power}", self._opened(longer, node, -1))
+        bare = min(rigid, key=lambda form: np.count_nonzero(form.exponents))
         if is_positive and (slope := replaced @ exponents / (exponents @ exponents)):
-            form = min(rigid, key=lambda form: np.count_nonzero(form.exponents))
-            yield Start("rigid slope", form.with_node(kernel.EXP, node, slope, exponents))
+            yield Start("rigid slope", bare.with_node(kernel.EXP, node, slope, exponents))
+        if self.form.kinds[node] == TERM:
+            for level, rate, power in tuning.SIGMOIDS:
+                outer = bare.with_node(ONE_PLUS, node, level, 0 * exponents, power)
+                yield Start(
+                    "sigmoid",
+                    outer.with_node(kernel.EXP, len(bare.kinds), rate / typical, exponents),
+                )
 
     def _own_products(self, node: int) -> Floats:
         """Return the product that a node's broken or steep exponents are a power of, both ways up."""

@@ -122,7 +122,11 @@ class LawSearch:
             best.form.free[:, 1:] & np.append([True, True], ~sample.columns.is_switch)
         ).any()
         is_short = len(best.form.kinds) <= 2 and not best.form.n_factors
-        doubts = 2 * has_pattern + (is_loose or not is_short)
+        doubts = (
+            2 * has_pattern
+            + (is_loose or not is_short)
+            + (is_precise and is_loose and not is_short)
+        )
         return idle > doubts * (tuning.LAW_PATIENCE if is_precise else 1)
 
     def _extensions(self, law: Law) -> Iterator[Law]:
