@@ -22,7 +22,7 @@ from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
 from pspunn.learner.front import shrunk_network
 from pspunn.learner.losses import CrossEntropy, Loss, SquaredLoss
-from pspunn.learner.objective import Fit, Model, Objective
+from pspunn.learner.objective import Fit, Layer, Objective
 from pspunn.learner.path import Grower, follow_path, grow, improve
 from pspunn.learner.proposals import UnitScore, trimmed
 from pspunn.learner.selection import best_shrunk
@@ -66,9 +66,9 @@ def _random_unit(objective: Objective, fit: Fit, room: int, rng: np.random.Gener
     return trimmed(_random_units(1, len(objective.logs), rng), room)[0]
 
 
-def _fresh(objective: Objective, exponents: Floats) -> Model:
+def _fresh(objective: Objective, exponents: Floats) -> Layer:
     bias = objective.loss.best_constant()[:, None]
-    return Model(exponents, np.pad(bias, ((0, 0), (len(exponents), 0))))
+    return Layer(exponents, np.pad(bias, ((0, 0), (len(exponents), 0))))
 
 
 def _better_of(objective: Objective, fit: Fit, exponents: Floats, budget: Budget) -> Fit:

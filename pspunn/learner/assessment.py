@@ -9,7 +9,7 @@ import numpy as np
 from pspunn.learner import tuning
 from pspunn.learner.bases import Bases
 from pspunn.learner.losses import Loss
-from pspunn.learner.objective import Fit, Model, Objective, Rows, batches, entries_of, inverse_root
+from pspunn.learner.objective import Fit, Layer, Objective, Rows, batches, entries_of, inverse_root
 from pspunn.model.arrays import Booleans, Floats, Integers
 
 
@@ -70,7 +70,7 @@ class Shrunk(Candidate):
 
     objective: Objective
     bases: Bases
-    model: Model
+    model: Layer
     free: Booleans
     sharpness: float
 

@@ -25,8 +25,8 @@ def entries_of(chosen: Booleans) -> Entries:
     return units, inputs
 
 
-class Model(NamedTuple):
-    """A model of standardised logarithms.
+class Layer(NamedTuple):
+    """A hidden layer over standardised logarithms, with its output weights.
 
     Attributes
     ----------
@@ -64,18 +64,18 @@ class Model(NamedTuple):
         """The number of exponents that are not zero."""
         return int(np.count_nonzero(self.exponents))
 
-    def with_unit(self, exponents: Floats) -> "Model":
+    def with_unit(self, exponents: Floats) -> "Layer":
         """Add a unit with weights of zero."""
         weights = np.insert(self.weights, -1, 0, axis=1)
-        return Model(np.vstack([self.exponents, exponents]), weights, self.n_linear)
+        return Layer(np.vstack([self.exponents, exponents]), weights, self.n_linear)
 
-    def without_unit(self, unit: int) -> "Model":
+    def without_unit(self, unit: int) -> "Layer":
         """Remove a unit. The bias takes over its value at the centre of the data."""
         weights = np.delete(self.weights, unit, axis=1)
         weights[:, -1] += self.weights[:, unit]
-        return Model(np.delete(self.exponents, unit, axis=0), weights, self.n_linear)
+        return Layer(np.delete(self.exponents, unit, axis=0), weights, self.n_linear)
 
-    def without_constant_units(self) -> "Model":
+    def without_constant_units(self) -> "Layer":
         """Remove the units that have no exponent left."""
         model = self
         for unit in np.flatnonzero(~self.exponents.any(axis=1))[::-1]:
@@ -86,7 +86,7 @@ class Model(NamedTuple):
 class Fit(NamedTuple):
     """A model with its units (n_units + 1, n_rows), outputs (n_outputs, n_rows) and objective."""
 
-    model: Model
+    model: Layer
     units: Floats
     outputs: Floats
     value: float
@@ -105,7 +105,7 @@ class Penalty:
     stiffness: float = 0.0
     directions: Floats | None = None
 
-    def signs(self, model: Model) -> Floats:
+    def signs(self, model: Layer) -> Floats:
         """Return the sign that each exponent must have, or 0 where it may have either."""
         if self.directions is None:
             return np.zeros(model.exponents.shape)
@@ -116,7 +116,7 @@ class Penalty:
         sizes = np.abs(exponents)
         return (sizes * (self.lasso + self.stiffness / 2 * sizes)).sum(axis=1)
 
-    def value(self, model: Model) -> float:
+    def value(self, model: Layer) -> float:
         """Return what `model` costs."""
         return float(
             self.lasso * np.abs(model.exponents).sum()
@@ -147,7 +147,7 @@ class Objective:
         """Return the best model with no units."""
         count = int(self.loss.has_log_link)
         weights = np.pad(self.loss.best_constant()[:, None], ((0, 0), (count, 0)))
-        return self.evaluate(Model(np.zeros((count, len(self.logs))), weights, count))
+        return self.evaluate(Layer(np.zeros((count, len(self.logs))), weights, count))
 
     def units(self, exponents: Floats, n_linear: int = 0) -> Floats:
         """Return each unit on each row, and then a row of ones. A linear unit's row is zero."""
@@ -161,11 +161,11 @@ class Objective:
         units[:n_linear] = 0
         return units
 
-    def offset(self, model: Model) -> Floats | float:
+    def offset(self, model: Layer) -> Floats | float:
         """Return the linear unit's part of the output."""
         return tuning.LINEAR_GAIN * model.exponents[0] @ self.logs if model.n_linear else 0.0
 
-    def evaluate(self, model: Model, units: Floats | None = None) -> Fit:
+    def evaluate(self, model: Layer, units: Floats | None = None) -> Fit:
         """Return the fit of `model`. Pass its `units` if they are known."""
         if self.penalty.directions is not None:
             is_allowed = model.exponents * self.penalty.signs(model) >= 0
@@ -176,7 +176,7 @@ class Objective:
         outputs = model.weights @ units + self.offset(model)
         return Fit(model, units, outputs, self.loss.value(outputs) + self.penalty.value(model))
 
-    def ridges(self, model: Model) -> Floats:
+    def ridges(self, model: Layer) -> Floats:
         """Return the ridge on each unit's weights, and then on the bias."""
         ridges = np.full(model.weights.shape[1], self.penalty.ridge)
         ridges[-1] = 0.0

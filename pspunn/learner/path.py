@@ -9,7 +9,7 @@ from pspunn.learner import tuning
 from pspunn.learner.assessment import Shrunk, assess
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
-from pspunn.learner.objective import Fit, Model, Objective, Penalty
+from pspunn.learner.objective import Fit, Layer, Objective, Penalty
 from pspunn.learner.proposals import propose
 from pspunn.learner.solver import fit_weights, refine
 from pspunn.model.arrays import Floats
@@ -18,7 +18,7 @@ Proposer = Callable[[Objective, Fit, int, np.random.Generator], Floats]
 Grower = Callable[[Objective, Fit, Budget], Fit]
 
 
-def improve(objective: Objective, model: Model, budget: Budget) -> Fit:
+def improve(objective: Objective, model: Layer, budget: Budget) -> Fit:
     """Fit the weights of a new `model`, and then refine all of it."""
     fit = fit_weights(objective, model)
     return refine(objective, fit, _steps(fit), max_exponents=budget.max_exponents)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Shrunk, assess
-from pspunn.learner.objective import Fit, Model, Objective, inverse_root
+from pspunn.learner.objective import Fit, Layer, Objective, inverse_root
 from pspunn.learner.proposals import trimmed
 from pspunn.learner.solver import fit_weights, refine
 from pspunn.model.arrays import Booleans, Floats
@@ -15,7 +15,7 @@ from pspunn.model.arrays import Booleans, Floats
 
 def snap(
     objective: Objective, fit: Fit, spreads: Floats, each: float, total: float
-) -> tuple[Model, Booleans]:
+) -> tuple[Layer, Booleans]:
     """Return `fit`'s model with some exponents at fractions, and which exponents are still free.
 
     A move may raise the objective by `each`, and all of them by `total`. The other parameters
@@ -56,7 +56,7 @@ def snap(
     movable = np.zeros_like(exponents, bool)
     movable[entries] = free
     weights = values[count:].reshape(fit.model.weights.shape)
-    return Model(exponents, weights, fit.model.n_linear), movable
+    return Layer(exponents, weights, fit.model.n_linear), movable
 
 
 def snapped(candidate: Shrunk) -> Shrunk:

@@ -4,13 +4,13 @@ import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.lasso import descend
-from pspunn.learner.objective import Entries, Fit, Model, Objective, entries_of, inverse_root
+from pspunn.learner.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
 from pspunn.model.arrays import Booleans, Floats
 
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
-def fit_weights(objective: Objective, model: Model) -> Fit:
+def fit_weights(objective: Objective, model: Layer) -> Fit:
     """Refit the weights alone: exactly for squared error, by a few Newton steps otherwise."""
     fit = _trial(objective, model)
     if objective.loss.is_quadratic:
@@ -59,7 +59,7 @@ def refine(
             exponents[entries] = moved
             change = matrix.weights(pull + cross @ (moved - start))
             weights = fit.model.weights - change.reshape(fit.model.weights.shape)
-            model = Model(exponents, weights, fit.model.n_linear)
+            model = Layer(exponents, weights, fit.model.n_linear)
             if free is None:
                 model = model.without_constant_units()
             trial = _trial(objective, model)
@@ -75,7 +75,7 @@ def refine(
     return fit
 
 
-def _trial(objective: Objective, model: Model) -> Fit:
+def _trial(objective: Objective, model: Layer) -> Fit:
     """Evaluate `model`, with the best weights where one solve gives them (variable projection)."""
     loss = objective.loss
     if not loss.is_quadratic:
@@ -92,7 +92,7 @@ def _trial(objective: Objective, model: Model) -> Fit:
 
 
 def _working_set(
-    model: Model, gradient: Floats, lasso: float, free: Booleans | None, max_exponents: int | None
+    model: Layer, gradient: Floats, lasso: float, free: Booleans | None, max_exponents: int | None
 ) -> Entries:
     if free is None:
         free = model.exponents != 0

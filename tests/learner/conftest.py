@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pspunn.learner.losses import CrossEntropy, PoissonLoss, RelativeLoss, SquaredLoss
-from pspunn.learner.objective import Model, Objective, Penalty
+from pspunn.learner.objective import Layer, Objective, Penalty
 
 
 @pytest.fixture(params=["numbers", "ratios", "counts", "two classes", "four classes"])
@@ -11,12 +11,12 @@ def problem(request):
     rng = np.random.default_rng(0)
     logs, row_weights = rng.normal(size=(3, 150)), rng.uniform(0.5, 1.5, 150)
     n_outputs = 4 if request.param == "four classes" else 1
-    model = Model(np.array([[0.4, -0.3, 0], [0, 0.2, 0.5]]), rng.normal(0, 0.6, (n_outputs, 3)))
+    model = Layer(np.array([[0.4, -0.3, 0], [0, 0.2, 0.5]]), rng.normal(0, 0.6, (n_outputs, 3)))
     outputs = model.weights[:, :2] @ np.exp(model.exponents @ logs) + model.weights[:, 2:]
     if request.param == "numbers":
         loss = SquaredLoss(outputs[0] + rng.normal(0, 0.2, 150), row_weights)
     elif request.param in ("ratios", "counts"):  # a power law, and one factor exp(u)
-        model = Model(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], n_linear=1)
+        model = Layer(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], n_linear=1)
         means = np.exp(0.9 * model.exponents[0] @ logs + outputs[0] / 4 + 1)
         kind, y = (PoissonLoss, rng.poisson(means))
         if request.param == "ratios":

@@ -10,7 +10,7 @@ from pspunn.learner import objective as objective_module
 from pspunn.learner.assessment import left_out_outputs
 from pspunn.learner.lasso import descend
 from pspunn.learner.losses import SquaredLoss
-from pspunn.learner.objective import Model, Penalty, inverse_root
+from pspunn.learner.objective import Layer, Penalty, inverse_root
 from pspunn.learner.solver import fit_weights, refine
 
 
@@ -20,7 +20,7 @@ def flatten(model):
 
 def unflatten(values, like):
     exponents, weights = np.split(values, [like.exponents.size])
-    return Model(
+    return Layer(
         exponents.reshape(like.exponents.shape), weights.reshape(like.weights.shape), like.n_linear
     )
 
@@ -121,7 +121,7 @@ def test_huge_exponents_on_many_columns_stay_finite():
     rng = np.random.default_rng(2)
     loss = SquaredLoss(rng.normal(size=50), np.ones(50))
     objective = objective_module.Objective(rng.normal(size=(100, 50)), loss, Penalty(0.1, 0.01))
-    start = fit_weights(objective, Model(np.full((2, 100), 10.0), np.ones((1, 3))))
+    start = fit_weights(objective, Layer(np.full((2, 100), 10.0), np.ones((1, 3))))
     assert np.isfinite(flatten(refine(objective, start, 5).model)).all()
 
 

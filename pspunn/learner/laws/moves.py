@@ -183,7 +183,7 @@ class Scan:
                 )
 
     def _own_products(self, node: int) -> Floats:
-        """Return the product that a node's broken or steep exponents are a power of, both ways up."""
+        """Return the product of which a node's odd exponents are a power, both ways up."""
         own = self.law.form.exponents[node] * ~(self.columns.is_switch | self.columns.is_raw)
         own = own * ((own % 1 != 0) | (np.abs(own) > tuning.STEEPEST_LAW))
         if not own.any():
