@@ -7,7 +7,7 @@ PYTHON ?= python3
 BIN := $(VENV)/bin
 endif
 
-.PHONY: reproduce replication extended optimisers test lint check-wheel bench bench-accuracy bench-load
+.PHONY: reproduce replication extended optimisers test lint check-wheel bench bench-accuracy bench-load bench-reading
 
 reproduce: $(VENV)/.with-run
 	$(BIN)/pspunn reproduce --out results/paper
@@ -36,6 +36,9 @@ bench-accuracy: $(VENV)/.with-bench
 
 bench-load: $(VENV)/.with-run
 	$(BIN)/python -m benchmarks.load
+
+bench-reading: $(VENV)/.with-run
+	$(BIN)/python -m benchmarks.reading
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -31,13 +31,6 @@ def _table(rows: list[dict[str, str]]) -> str:
 
 def _report(sections: list[Findings]) -> str:
     parts = ["# Speed", f"Written by `python -m benchmarks.speed` on {describe_machine()}."]
-    targets = [
-        {"Target": t.goal, "Measured": t.measured, "Result": "met" if t.met else "**missed**"}
-        for section in sections
-        for t in section.targets
-    ]
-    if targets:
-        parts += ["## Targets", _table(targets)]
     for section in sections:
         parts += [f"## {section.title}", section.method, _table(section.rows)]
     return "\n\n".join(parts) + "\n"

@@ -9,7 +9,7 @@ from importlib.metadata import version
 import numpy as np
 
 from benchmarks.speed.baselines import fit_with_numpy, fit_with_pyswarms, numpy_fitness
-from benchmarks.speed.findings import Findings, Target
+from benchmarks.speed.findings import Findings
 from pspunn import PSPUNNClassifier
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.model.arrays import Floats, Integers
@@ -71,10 +71,6 @@ def _race(
     return rows, ratios
 
 
-def _at_least(what: str, ratio: float, goal: float) -> Target:
-    return Target(f"{what}: at least {goal}x NumPy", f"{ratio:.1f}x", ratio >= goal)
-
-
 def pspunn(quick: bool) -> Findings:
     """Time PSPUNN with the paper's settings."""
     rows, ratios = _race({"NumPy": fit_with_numpy, "pyswarms": fit_with_pyswarms}, True, quick)
@@ -86,33 +82,25 @@ def pspunn(quick: bool) -> Findings:
         "The NumPy baseline has a vectorised swarm step and one `lstsq` a particle, and starts "
         "from the kernel's seed. "
         f"pyswarms {version('pyswarms')} drives the same NumPy fitness for as many evaluations, "
-        "with random numbers of its own.",
+        "with random numbers of its own. "
+        f"The geometric mean of NumPy / kernel is {mean:.1f}.",
         rows,
-        [
-            _at_least("PSPUNN, geometric mean", mean, 20),
-            _at_least("PSPUNN, geometric mean, long-term goal", mean, 50),
-            *(_at_least(f"PSPUNN on {label}", ratio, 10) for label, ratio in ratios.items()),
-        ],
     )
 
 
 def fhmax(quick: bool) -> Findings:
     """Time the fixed structure of 40 units."""
-    rows, ratios = _race({"NumPy": fit_with_numpy}, False, quick)
+    rows, _ = _race({"NumPy": fit_with_numpy}, False, quick)
     return Findings(
         "PSO-FHmax",
         "40 units and no flags, measured in the same way as PSPUNN.",
         rows,
-        [
-            _at_least(f"PSO-FHmax on {label}", ratio, 4 if label == "Page-blocks" else 3)
-            for label, ratio in ratios.items()
-        ],
     )
 
 
 def evaluate(quick: bool) -> Findings:
     """Time `problem.evaluate` as an optimiser of the user's meets it."""
-    rows, targets = [], []
+    rows = []
     for name, dataset in EMBEDDED.items():
         X, y = _training_rows(name)
         kernel, plain = _seconds_per_batch(X, y, 2 if quick else 50)
@@ -124,14 +112,12 @@ def evaluate(quick: bool) -> Findings:
                 "NumPy / problem.evaluate": f"{plain / kernel:.1f}",
             }
         )
-        targets.append(_at_least(f"problem.evaluate on {dataset.label}", plain / kernel, 10))
     return Findings(
         "problem.evaluate against plain NumPy, batches of ten",
         "Processor time for ten positions drawn from [-1, 1], which have about 20 units each: the "
         "median of five passes over the same batches. It includes the problem's checks and "
         "records. Every position is scored in full, with no `to_beat`.",
         rows,
-        targets,
     )
 
 

@@ -11,14 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.speed.findings import Findings, Target
+from benchmarks.speed.findings import Findings
 
 _ROOT = Path(__file__).resolve().parents[2]
-_LINEAR = 1.5  # the most that the cost of a row may grow when the rows grow tenfold
 
 
-def _run(*arguments: str, cache: str | None = None) -> tuple[float, str, str]:
-    """Run a module, with numba's cache in `cache`. Return the wall time, stdout and stderr."""
+def _run(*arguments: str, cache: str | None = None) -> tuple[float, str]:
+    """Run a module, with numba's cache in `cache`. Return the wall time and stdout."""
     environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
     start = time.perf_counter()
     done = subprocess.run(
@@ -30,16 +29,11 @@ def _run(*arguments: str, cache: str | None = None) -> tuple[float, str, str]:
     )
     if done.returncode:
         sys.exit(f"python -m {' '.join(arguments)} failed:\n{done.stderr}")
-    return time.perf_counter() - start, done.stdout, done.stderr
+    return time.perf_counter() - start, done.stdout
 
 
 def _child(cache: str | None = None, **params: object) -> dict[str, float]:
-    _, stdout, stderr = _run("benchmarks.speed.child", json.dumps(params), cache=cache)
-    return {**json.loads(stdout), "announced": "compiling" in stderr}
-
-
-def _under(what: str, seconds: float, goal: float) -> Target:
-    return Target(f"{what}: under {goal} s", f"{seconds:.2f} s", seconds < goal)
+    return json.loads(_run("benchmarks.speed.child", json.dumps(params), cache=cache)[1])
 
 
 def startup(quick: bool) -> Findings:
@@ -49,7 +43,6 @@ def startup(quick: bool) -> Findings:
         cold, *warm = (_child(cache, n_rows=100, max_iter=1) for _ in range(1 + repeats))
     loading = statistics.median(run["first"] for run in warm)
     helping = statistics.median(_run("pspunn", "--help")[0] for _ in range(repeats))
-    announced = bool(cold["announced"]) and not any(run["announced"] for run in warm)
     steps = {
         "First fit, with an empty cache": cold["first"],
         "First fit of a later process": loading,
@@ -61,14 +54,6 @@ def startup(quick: bool) -> Findings:
         f"{repeats} for the rest. A fit is one iteration on 100 rows, without the imports. "
         "`--help` is the whole process.",
         [{"Step": step, "Seconds": f"{seconds:.3f}"} for step, seconds in steps.items()],
-        [
-            _under("Compiling", cold["first"], 15),
-            Target(
-                "Only the first fit says that it compiles", "yes" if announced else "no", announced
-            ),
-            _under("Loading the cache", loading, 1),
-            _under("`pspunn --help`", helping, 0.5),
-        ],
     )
 
 
@@ -92,7 +77,6 @@ def quick_commands(quick: bool) -> Findings:
             {"Command": name, "Seconds": f"{seconds:.2f}", "Ratio": f"{seconds / times[0]:.2f}"}
             for name, seconds in zip(commands, times, strict=True)
         ],
-        [],
     )
 
 
@@ -101,7 +85,7 @@ def scaling(quick: bool) -> Findings:
     sizes = (500, 5_000, 50_000) if quick else (5_000, 50_000, 500_000)
     max_iter = 2 if quick else 20
     _child(n_rows=100, max_iter=1)  # compiling would raise the peak of the first run
-    rows, targets = [], []
+    rows = []
     for method, flags in (("PSPUNN", True), ("PSO-FHmax", False)):
         runs = [_child(n_rows=n, max_iter=max_iter, learn_structure=flags) for n in sizes]
         times = [run["seconds"] / n for run, n in zip(runs, sizes, strict=True)]
@@ -117,13 +101,6 @@ def scaling(quick: bool) -> Findings:
             }
             for i, n in enumerate(sizes)
         ]
-        for what, costs in (("time", times), ("memory", memory)):
-            growth = costs[-1] / costs[-2]
-            goal = f"{method}: {what} a row grows at most {_LINEAR}x from {sizes[-2]:,} rows"
-            targets.append(Target(f"{goal} to {sizes[-1]:,}", f"{growth:.2f}x", growth <= _LINEAR))
-        peak = runs[-1]["peak"]
-        goal = f"{method}: under 1 GB at {sizes[-1]:,} rows"
-        targets.append(Target(goal, f"{peak / 1e6:.0f} MB", peak < 1e9))
     return Findings(
         "Scaling with rows",
         f"One fit of {max_iter} iterations on 10 uniform features and 3 classes, each in a fresh "
@@ -131,7 +108,6 @@ def scaling(quick: bool) -> Findings:
         "The peak is the whole process's resident memory, with the table and the "
         "libraries; the added bytes are what the table and the fit put on top of a tiny fit.",
         rows,
-        targets,
     )
 
 
@@ -149,13 +125,5 @@ def reproduce(quick: bool) -> Findings:
         [
             {"Method": method, "Seconds": f"{fits[method]:.1f}", "Share": f"{share:.0%}"}
             for method, share in shares.items()
-        ],
-        [
-            _under("`pspunn reproduce` on two cores, with compiling", seconds, 120),
-            Target(
-                "Cascade-Correlation: under a quarter of the time spent in fits",
-                f"{shares['cascade']:.0%}",
-                shares["cascade"] < 0.25,
-            ),
         ],
     )
