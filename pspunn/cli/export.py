@@ -63,17 +63,16 @@ def export(
 
 
 def _check_ending(out: Path, format: str | None) -> None:
-    """Refuse a name that promises another kind of file. A named format may go in any text file."""
-    refused = f"{BINARY_FORMATS} gz parquet pq"
-    if not format:
-        refused += f" {MARKED_UP_FORMATS}"
+    """Refuse a name that promises a binary file, and warn of one that promises other text."""
     ending = out.suffix.lower()
     if ending == ".xlsx" and format and format.casefold() != "excel":
         raise InputError(
             f"Cannot write {out} as {format}: a name that ends in .xlsx is a workbook."
         )
-    if ending[1:] in refused.split():
+    if ending[1:] in f"{BINARY_FORMATS} gz parquet pq".split():
         raise InputError(
             f"Cannot write {out}: pspunn exports no {ending} files. "
             f"End the name with {', '.join(FORMAT_OF_SUFFIX)} or .txt."
         )
+    if not format and ending[1:] in MARKED_UP_FORMATS.split():
+        say(f"Warning: pspunn exports no {ending} files, so {out} gets the formula as plain text.")

@@ -141,7 +141,7 @@ def fit(
     _check_outputs(data, out or _DEFAULT_OUT, report, plots)
 
     from pspunn.cli.fit_intervals import resample
-    from pspunn.cli.fit_parameters import recipe_for
+    from pspunn.cli.fit_parameters import in_options, recipe_for
     from pspunn.cli.fit_results import FitResult, print_results, reworded, with_note_on_repeats
     from pspunn.data.reading import ReadOptions
     from pspunn.data.training import load_training_table
@@ -172,7 +172,10 @@ def fit(
     started = time.monotonic()
     with progress_bar("Fitting") as progress, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        estimator = recipe.fit(table, progress)
+        try:
+            estimator = recipe.fit(table, progress)
+        except InputError as error:
+            raise InputError(in_options(str(error), table)) from error
     seconds = time.monotonic() - started
     if point is not None:
         recipe = _at_point(recipe, estimator, point)

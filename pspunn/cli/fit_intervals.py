@@ -27,7 +27,8 @@ _DIGITS = 4
 
 def interval_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Return an estimator's `summary` for reading."""
-    has_terms, rows = summary["term"].nunique() > 1, []
+    is_constant = (summary["kind"] == "constant") & (summary["within"] == "")
+    has_terms, rows = summary.loc[~is_constant, "term"].nunique() > 1, []
     for row in summary.itertuples():
         name = f"{row.kind} of {row.input}" if row.input else row.kind
         if row.within and row.kind != "threshold":

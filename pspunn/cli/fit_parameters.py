@@ -1,6 +1,7 @@
 """Turning the options of ``pspunn fit`` into an estimator's parameters."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,17 @@ from pspunn.text import match_key
 _DIRECTIONS = {
     **dict.fromkeys(("+1", "1", "+", "up", "increasing", "rising"), 1),
     **dict.fromkeys(("-1", "-", "down", "decreasing", "falling"), -1),
+}
+
+# An estimator's phrases that name a parameter, and what the command says in their place.
+_PHRASES = {
+    r"(?<=^The data contradict the constraints \()[^)]+": lambda names: ", ".join(
+        map(flag_of, names[0].split(", "))
+    ),
+    r"^monotonic\b|(?<=more exponents than )max_exponents": lambda name: flag_of(name[0]),
+    r"max_hidden=(\d+) units (.+), short of target_accuracy=.+": lambda found: (
+        f"{found[1]} units {found[2]}. --max-hidden allows more."
+    ),
 }
 
 
@@ -65,6 +77,17 @@ def recipe_for(
 def flag_of(parameter: str) -> str:
     """Return the option that sets an estimator's parameter."""
     return "--" + parameter.replace("_", "-")
+
+
+def in_options(message: str, table: TrainingTable) -> str:
+    """Return an estimator's warning or error with the command's options and the file's rows."""
+    for phrase, replacement in _PHRASES.items():
+        message = re.sub(phrase, replacement, message)
+    return re.sub(
+        r"at index (\d+)\. Use another loss",
+        lambda at: f"in {table.row_label(table.X.index.get_loc(int(at[1])))}. Use another --loss",
+        message,
+    )
 
 
 def _pairs(

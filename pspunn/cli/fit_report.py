@@ -71,7 +71,7 @@ def _one_warning_for_the_font() -> Iterator[None]:
 def _sections(result: FitResult) -> Iterator[PagePart]:
     model, estimator = result.model, result.estimator
     yield Markup(to_html(model)) if model.has_formula else result.no_formula
-    yield from result.usage()
+    yield from result.usage(with_loss=not result.loss_note)
     yield from map(Caution, result.cautions)
     if model.used_columns:
         yield _ranges(result)

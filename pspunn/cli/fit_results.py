@@ -12,13 +12,14 @@ import pandas as pd
 
 from pspunn import errors
 from pspunn.cli.fit_intervals import print_intervals, rival_formulas, stability_sentences
+from pspunn.cli.fit_parameters import in_options
 from pspunn.cli.messages import SCREEN_WIDTH, print_sentences, print_table
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
 from pspunn.estimators.resampling import Stability, form_of
 from pspunn.grouping import repeated_rows
 from pspunn.methods import METHODS
-from pspunn.model.fitted import Model
+from pspunn.model.fitted import LOSS_NOTES, Model
 from pspunn.report.scores import Defeat, Scorecard, shown_number, shown_score, shown_scores
 from pspunn.study.assessment import Assessment, Recipe
 from pspunn.text import counted, listed, row_list, shown
@@ -77,10 +78,15 @@ class FitResult:
         """What falls along the front."""
         return _LOSSES[self.model.loss].on_the_front if self.model.loss else self.model.error_name
 
-    def usage(self) -> list[str]:
+    @property
+    def loss_note(self) -> str:
+        """What the formula's own notes say of its loss, if anything."""
+        return LOSS_NOTES.get(self.model.loss, "")
+
+    def usage(self, with_loss: bool = True) -> list[str]:
         """Say what the formula gives, and where it may be used."""
         model, sentences = self.model, []
-        if words := _LOSSES.get(model.loss):
+        if with_loss and (words := _LOSSES.get(model.loss)):
             was_chosen = self.estimator.get_params().get("loss") == "auto"
             sentences.append(
                 f"Fitted by {words.name}{' (chosen from the data; see --loss)' * was_chosen}, "
@@ -261,16 +267,18 @@ def reworded(
         elif not issubclass(
             warning.category, errors.GrossValueWarning | errors.RepeatedRowsWarning
         ):
-            found.append(str(warning.message))
+            found.append(in_options(str(warning.message), table))
     return list(dict.fromkeys(found))
 
 
 def print_results(result: FitResult) -> None:
     """Print the formula, the scores and the front, as far as the model has them."""
-    print(result.estimator.formula() if result.model.has_formula else result.no_formula)
+    formula = result.estimator.formula() if result.model.has_formula else result.no_formula
+    equations, _, notes = formula.partition("\n\n")
+    print(equations)
+    print_sentences([*result.usage(), *(n for n in notes.splitlines() if n != result.loss_note)])
     if len(result.summary):
         print_intervals(result.summary)
-    print_sentences(result.usage())
     if result.stability:
         print_sentences(list(stability_sentences(result.stability)))
         for formula in rival_formulas(result.stability):

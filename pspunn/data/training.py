@@ -79,7 +79,7 @@ def read_table(
     header: int | None = None,
     sheet: str | int | None = None,
 ) -> pd.DataFrame:
-    """Read a file as the commands do. One warning says what was skipped, merged or left out.
+    r"""Read a file as the commands do. One warning says what was skipped, merged or left out.
 
     Parameters
     ----------
@@ -106,6 +106,16 @@ def read_table(
     -------
     DataFrame
         Numbers as float64, text as categories, a target's labels as text, and gaps as NaN.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from pspunn import read_table
+    >>> _ = Path("doses.csv").write_text("dose;effect\n0.5;12\n1.5;30\n")
+    >>> read_table("doses.csv")
+       dose  effect
+    0   0.5    12.0
+    1   1.5    30.0
     """
     choices: dict[str, Any] = {"columns": columns, "drop": drop, "text": text, "number": number}
     with respelling(Option.as_argument):

@@ -77,7 +77,7 @@ def test_a_mistake_gets_one_line_and_leaves_the_output_alone(arguments, message,
 
 
 @pytest.mark.parametrize(
-    "options", ["m.xls", "m.ODS --format excel", "m.html", "m.db --format sql", "m.xlsx --format c"]
+    "options", ["m.xls", "m.ODS --format excel", "m.pdf", "m.db --format sql", "m.xlsx --format c"]
 )
 def test_an_ending_that_promises_another_kind_of_file_is_refused(
     options, capsys, tmp_path, monkeypatch
@@ -86,6 +86,13 @@ def test_an_ending_that_promises_another_kind_of_file_is_refused(
     assert run_command(["export", str(MODEL), "--out", *options.split()]) == 1
     assert "Cannot write m." in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["m.html", "m.JSON"])
+def test_another_text_ending_gets_plain_text_and_a_warning(name, capsys, tmp_path):
+    assert run_command(["export", str(MODEL), "--out", str(tmp_path / name)]) == 0
+    assert "as plain text" in capsys.readouterr().err
+    assert (tmp_path / name).read_text(encoding="utf-8") == load_model(MODEL).formula() + "\n"
 
 
 def test_the_model_file_is_never_overwritten(tmp_path):

@@ -68,12 +68,33 @@ def test_a_bad_pair_names_its_option(parameters, name, entries, message):
 
 
 def test_weights_reach_the_fit_and_the_scores(run):
-    x = np.arange(1.0, 25)
+    x = np.arange(1.0, 61)  # enough for each fold to trust its law beyond its own rows
     data = pd.DataFrame({"x": x, "w": x % 2, "y": np.where(x % 2, 2.5 * x, 100 - x)})
     printed = run("fit t.csv --target y --weight W --folds 2 --jobs 1", data)
     assert printed.out.startswith("y = 2.5 * x\n")
     assert "weighted by 'w'" in printed.out
     assert "learner    1.0000" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "said"),
+    [
+        ("--fixed a=3 --monotonic b=up --factors powers", 0, "constraints (--fixed, --monotonic)."),
+        ("--fixed a=1 --monotonic a=down", 1, "Error: --monotonic cannot be met"),
+        ("--fixed a=1,b=1 --max-exponents 1", 1, "than --max-exponents allows"),
+        ("--loss relative --gross-values keep", 1, "is -1 in row 5. Use another --loss."),
+        ("--method cascade --max-hidden 1", 0, "--max-hidden allows more."),
+    ],
+)
+def test_an_estimators_messages_name_options_and_rows(run, options, status, said):
+    a, b = np.random.default_rng(0).uniform(1, 9, (2, 40))
+    y = np.arange(40) % 2 if "cascade" in options else b / a
+    if "--loss" in options:
+        y[[0, 3]] = np.nan, -1
+    data = pd.DataFrame({"a": a, "b": b, "y": y})
+    printed = run(f"fit t.csv --target y --folds 0 {options}", data, status)
+    assert said in printed.err
+    assert "_" not in printed.err
 
 
 def test_class_weights_reach_the_fit(run):

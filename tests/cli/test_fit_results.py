@@ -66,6 +66,7 @@ def test_it_says_what_the_formula_gives(run, after_each_fit, loss, gives):
     printed = run(FIT, law())
     assert f"Fitted by {loss}" in printed.out.replace("Poisson", "poisson")
     assert f"gives a {gives}." in prose(printed)
+    assert prose(printed).count("gives") == 1
     assert ("Poisson regression" in printed.out) == (loss == "poisson")
 
 
