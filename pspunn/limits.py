@@ -1,4 +1,4 @@
-"""The largest inputs that pspunn accepts. docs/limits.md lists them for users."""
+"""The largest inputs that pspunn accepts. docs/performance.md lists them for users."""
 
 from pspunn.errors import InputError
 

@@ -1,4 +1,4 @@
-"""The paper's four data sets. docs/datasets.md says how each differs from UCI's file."""
+"""The paper's four data sets. sets/README.md says how each differs from UCI's file."""
 
 import hashlib
 import io

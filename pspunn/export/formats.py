@@ -1,4 +1,9 @@
-"""The export formats. A new format is one module and one entry here."""
+"""The export formats. A new format is one module and one entry here.
+
+Its function turns a `ProductModel` into text. For a language that computes, subclass `CodePrinter`
+and print ``model.expressions()``, as python.py does. For another spelling of the short form,
+subclass `Notation`, as plain.py does. The command, ``formula()`` and the tests read this table.
+"""
 
 from collections.abc import Callable
 from functools import partial

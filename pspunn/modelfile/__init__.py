@@ -1,4 +1,4 @@
-"""Fitted estimators as versioned JSON. docs/model-files.md describes the format."""
+"""Fitted estimators as versioned JSON. README.md, beside this file, describes the format."""
 
 from pspunn.modelfile.storage import load_model, read_model, save_model
 

@@ -1,4 +1,14 @@
-"""Finished fits on disk, so that a study goes on where it stopped."""
+"""Finished fits on disk, so that a study goes on where it stopped.
+
+A fit's file is ``KEY.run``. Version 1 is two lines of ASCII, as in
+tests/study/runner/version-1.run:
+
+1. ``pspunn-run 1``, a space, and the SHA-256 digest of the key followed by line 2 with its newline.
+2. A JSON object: ``measurements`` (values by the column names of runs.csv), ``table`` (the fit's
+   ``history_`` or the discrete runs, as lists by column, or null) and ``warnings``.
+
+A file with another version or a wrong digest is computed again. Nothing is unpickled or executed.
+"""
 
 import hashlib
 import json
