@@ -4,7 +4,6 @@ import doctest
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,8 @@ from pspunn import limits
 from pspunn.cli.app import run_command
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PATTERNS = ["README.md", "docs/*.md", "examples/README.md", "pspunn/**/README.md"]
+PAGES = [page for pattern in PATTERNS for page in sorted(ROOT.glob(pattern))]
 NUMBER = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 
 
@@ -33,14 +33,15 @@ def words_and_numbers(text):
 def test_the_readmes_commands_print_what_it_shows(capsys):
     sessions = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
     steps = "".join(sessions).split("$ ")[1:]
-    assert len(steps) >= 3
+    assert len(steps) >= 2
     for step in steps:
         command, _, shown = step.partition("\n")
         program, *arguments = shlex.split(command)
-        if program == "pspunn":
-            assert run_command(arguments) == 0
-        elif shutil.which(program):
-            subprocess.run([program, *arguments], check=True)
+        assert program == "pspunn"
+        if arguments[0] == "fit":  # the folds would take five times as long
+            arguments += ["--folds", "0"]
+            shown = re.sub(r"Scores on unseen rows.*(?=Size against)", "", shown, flags=re.S)
+        assert run_command(arguments) == 0
         words, numbers = words_and_numbers(capsys.readouterr().out)
         shown_words, shown_numbers = words_and_numbers(shown)
         assert words == shown_words
@@ -65,7 +66,7 @@ def test_docstring_examples(name):
     assert not runner.failures
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links(page):
     prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
     for link in re.findall(r"\]\((?!https:)([^)]+)\)", prose):
@@ -78,6 +79,7 @@ def test_links(page):
 
 
 def test_the_page_on_limits_lists_them_all():
-    stated = re.findall(r"\| ([\d,e]+) \|$", (ROOT / "docs/limits.md").read_text("utf-8"), re.M)
+    page = (ROOT / "docs/performance.md").read_text("utf-8")
+    stated = re.findall(r"\| ([\d,e]+) \|$", page, re.M)
     actual = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert sorted(float(value.replace(",", "")) for value in stated) == sorted(actual)

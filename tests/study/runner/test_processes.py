@@ -257,7 +257,7 @@ def test_a_worker_refuses_an_outside_module_that_differs_or_is_missing():
 
 
 def test_the_slurm_script_ends_if_the_scheduler_does_not_start(lab):
-    page = (Path(__file__).parents[3] / "docs/cluster.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/run-a-study.md").read_text("utf-8")
     script = page[page.index("#!/bin/bash") :].partition("```")[0]
     stand_ins = "".join(f"{name}() {{ return 1; }}\n" for name in ("dask", "srun", "python"))
     lab.write(".venv/bin/activate", stand_ins)
