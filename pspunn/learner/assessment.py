@@ -111,7 +111,7 @@ class Shrunk(Candidate):
         """What each exponent is divided by to give the user's."""
         scales = np.tile(self.bases.spreads, (len(self.model.exponents), 1))
         if numbers := self.loss.as_numbers():
-            scales[: self.model.n_linear] /= tuning.LINEAR_GAIN * numbers.scale
+            scales[: self.model.n_linear] /= self.model.gain * numbers.scale
         return scales
 
 

@@ -33,20 +33,25 @@ class Layer(NamedTuple):
     exponents : ndarray of shape (n_units, n_inputs)
     weights : ndarray of shape (n_outputs, n_units + 1)
         The last column is the bias.
-    n_linear : {0, 1}
-        Under a log link the first unit is a power law: `LINEAR_GAIN` times its logarithm is added
+    gain : float
+        Under a log link the first unit is a power law: `gain` times its logarithm is added
         to the output. It is always there, and its weight stays zero.
     """
 
     exponents: Floats
     weights: Floats
-    n_linear: int = 0
+    gain: float = 0.0
+
+    @property
+    def n_linear(self) -> int:
+        """The number of units that enter by their logarithm: 1 under a log link, or else 0."""
+        return int(self.gain > 0)
 
     @property
     def amplitudes(self) -> Floats:
         """What each unit is multiplied by: (n_outputs, n_units)."""
         amplitudes = self.weights[:, :-1].copy()
-        amplitudes[:, : self.n_linear] = tuning.LINEAR_GAIN
+        amplitudes[:, : self.n_linear] = self.gain
         return amplitudes
 
     @property
@@ -67,13 +72,13 @@ class Layer(NamedTuple):
     def with_unit(self, exponents: Floats) -> "Layer":
         """Add a unit with weights of zero."""
         weights = np.insert(self.weights, -1, 0, axis=1)
-        return Layer(np.vstack([self.exponents, exponents]), weights, self.n_linear)
+        return Layer(np.vstack([self.exponents, exponents]), weights, self.gain)
 
     def without_unit(self, unit: int) -> "Layer":
         """Remove a unit. The bias takes over its value at the centre of the data."""
         weights = np.delete(self.weights, unit, axis=1)
         weights[:, -1] += self.weights[:, unit]
-        return Layer(np.delete(self.exponents, unit, axis=0), weights, self.n_linear)
+        return Layer(np.delete(self.exponents, unit, axis=0), weights, self.gain)
 
     def without_constant_units(self) -> "Layer":
         """Remove the units that have no exponent left."""
@@ -143,11 +148,11 @@ class Objective:
     loss: Loss
     penalty: Penalty = field(default_factory=Penalty)
 
-    def constant_fit(self) -> Fit:
+    def constant_fit(self, gain: float = tuning.LINEAR_GAIN) -> Fit:
         """Return the best model with no units."""
         count = int(self.loss.has_log_link)
         weights = np.pad(self.loss.best_constant()[:, None], ((0, 0), (count, 0)))
-        return self.evaluate(Layer(np.zeros((count, len(self.logs))), weights, count))
+        return self.evaluate(Layer(np.zeros((count, len(self.logs))), weights, gain * count))
 
     def units(self, exponents: Floats, n_linear: int = 0) -> Floats:
         """Return each unit on each row, and then a row of ones. A linear unit's row is zero."""
@@ -163,7 +168,7 @@ class Objective:
 
     def offset(self, model: Layer) -> Floats | float:
         """Return the linear unit's part of the output."""
-        return tuning.LINEAR_GAIN * model.exponents[0] @ self.logs if model.n_linear else 0.0
+        return model.gain * model.exponents[0] @ self.logs if model.n_linear else 0.0
 
     def evaluate(self, model: Layer, units: Floats | None = None) -> Fit:
         """Return the fit of `model`. Pass its `units` if they are known."""

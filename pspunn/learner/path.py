@@ -64,7 +64,8 @@ def follow_path(
     """
     objectives = _objectives(data)
     clearly = tuning.CLEARLY_WORSE * _plenty(data)
-    model = best = data.constant_fit().model
+    gain = tuning.LINEAR_GAIN_BESIDE_UNITS if budget.has_factors else tuning.LINEAR_GAIN
+    model = best = data.constant_fit(gain).model
     first = 0
     if start is not None:
         added = len(data.logs) - start.model.exponents.shape[1]

@@ -15,8 +15,7 @@ from pspunn.learner.laws.checks import doubt
 from pspunn.learner.laws.form import Columns
 from pspunn.learner.laws.formulas import Formula, assess_form, plain_fits, shorter
 from pspunn.learner.laws.sample import Law, Sample, by_score
-from pspunn.learner.laws.search import as_curve_fits, best_by_size, find_laws
-from pspunn.learner.laws.simplifying import with_simple_constants
+from pspunn.learner.laws.search import as_curve_fits, best_by_size, find_laws, with_constants
 from pspunn.learner.losses import Loss
 from pspunn.learner.objective import Objective, Penalty
 from pspunn.learner.path import follow_path
@@ -74,6 +73,12 @@ class _Contest:
     def winner(self) -> Candidate:
         return choose(self.constant, self.shrunk, self.plain, self.law)
 
+    def offer(self, path: list[Shrunk]) -> None:
+        """Admit models that are harder to read, if the best of them pays for that."""
+        best, before = best_shrunk(path or [self.constant]), self.winner()
+        if best.cost < before.cost and best.error < (1 - tuning.KINK_GAIN) * before.error:
+            self.shrunk += path
+
     def misfit(self) -> float:
         """Return the winner's negative log-likelihood of left-out rows, to compare losses by."""
         winner = self.winner()
@@ -127,7 +132,7 @@ class Search:
         laws = find_laws(law_rows) if law_rows else []
         is_sound = False
         if law_rows and laws[0].form.n_exponents:
-            laws[0] = with_simple_constants(law_rows, laws[0])
+            laws = with_constants(law_rows, laws)
             is_sound = not doubt(law_rows, laws[0], laws[1:])
             laws = laws if is_sound else as_curve_fits(law_rows, laws)
             self._report(f"found a formula with {laws[0].form.n_exponents} exponents")
@@ -184,7 +189,12 @@ class Search:
             contest.sample = self._sample(self.columns.take(self.rows), [loss], self.budget)
             contest.plain = list(plain_fits(contest.sample, contest.constant.error))
             contest.law = assess_form(contest.sample, laws[0].form)
-        contest.shrunk = self._allowed(follow_path(data, self.bases, self.budget))
+        # Under a log link a unit is a factor exp(u), which has to beat the plain power law.
+        is_optional = loss.has_log_link and self.budget.has_factors
+        budget = replace(self.budget, has_factors=False) if is_optional else self.budget
+        contest.shrunk = self._allowed(follow_path(data, self.bases, budget))
+        if is_optional and not self._is_settled(contest):
+            contest.offer(self._allowed(follow_path(data, self.bases, self.budget)))
         return contest
 
     def _objective(self, bases: Bases, logs: Floats, loss: Loss) -> Objective:
@@ -200,8 +210,8 @@ class Search:
         return found
 
     def _is_settled(self, contest: _Contest) -> bool:
-        """Tell whether bends would take too long, or a law is too far ahead for them to help."""
-        law, best = contest.law, best_shrunk(contest.shrunk)
+        """Tell whether factors would take too long, or a law is too far ahead for them to help."""
+        law, best = contest.law, best_shrunk([contest.constant, *contest.shrunk])
         precise = tuning.PRECISE * contest.constant.error
         is_ahead = law is not None and not law.n_weak and law.error < min(best.error, precise)
         # Few factors can be proved to keep a direction, so bends may have to do their work.
@@ -218,10 +228,7 @@ class Search:
         if len(bases.varying) == len(self.bases.varying):
             return
         data = self._objective(bases, bases.standardised(inputs), smooth.loss)
-        path = self._allowed(follow_path(data, bases, self.budget, start=smooth))
-        best, before = best_shrunk(path or [smooth]), contest.winner()
-        if best.cost < before.cost and best.error < (1 - tuning.KINK_GAIN) * before.error:
-            contest.shrunk += path
+        contest.offer(self._allowed(follow_path(data, bases, self.budget, start=smooth)))
 
     def _short_versions(
         self, contest: _Contest, law_rows: Sample | None, laws: list[Law]

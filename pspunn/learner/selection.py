@@ -48,8 +48,9 @@ def _is_close(law: Formula, rival: Candidate, constant: Candidate) -> bool:
 def is_beaten(law: Formula, rivals: Sequence[Candidate]) -> bool:
     """Tell whether some other model predicts left-out rows clearly better than `law`."""
     best = min(rivals, key=lambda each: each.cost)
-    is_worse = law.error > (1 + tuning.LAW_SHARE) * best.error + tuning.PRECISION**2
-    return is_worse and _excess(law, best) > tuning.LAW_STANDARD_ERRORS
+    ours, theirs = (np.average(each.row_errors, weights=law.row_precisions) for each in (law, best))
+    share = tuning.LAW_SHARE + tuning.LAW_SLACK / law.loss.row_weights.sum()
+    return bool(ours > (1 + share) * theirs + tuning.PRECISION**2)
 
 
 def _excess(candidate: Candidate, rival: Candidate) -> float:

@@ -56,7 +56,7 @@ def snap(
     movable = np.zeros_like(exponents, bool)
     movable[entries] = free
     weights = values[count:].reshape(fit.model.weights.shape)
-    return Layer(exponents, weights, fit.model.n_linear), movable
+    return Layer(exponents, weights, fit.model.gain), movable
 
 
 def snapped(candidate: Shrunk) -> Shrunk:

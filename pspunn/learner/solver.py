@@ -59,7 +59,7 @@ def refine(
             exponents[entries] = moved
             change = matrix.weights(pull + cross @ (moved - start))
             weights = fit.model.weights - change.reshape(fit.model.weights.shape)
-            model = Layer(exponents, weights, fit.model.n_linear)
+            model = Layer(exponents, weights, fit.model.gain)
             if free is None:
                 model = model.without_constant_units()
             trial = _trial(objective, model)

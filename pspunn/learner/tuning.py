@@ -62,7 +62,9 @@ STEPS = 10  # of the solver for each model; the next stage carries on from there
 MOST_TRIALS = 4  # new units at one stage; a weaker penalty admits the rest
 COSTLY_STEP = 1e7  # rows x parameters ** 2, above which one failed trial ends a stage, and not two
 
-LINEAR_GAIN = 1.0  # under a log link, the power law is as cheap as a unit of this weight
+# Under a log link, the power law is as cheap as a unit of this weight. Where factors exp(u) are on
+# offer it is dearer, or it would take the first stages and leave them too little to start from.
+LINEAR_GAIN, LINEAR_GAIN_BESIDE_UNITS = 3.0, 1.0
 
 # --- Bends, and numbers that act as categories ---
 
@@ -73,7 +75,7 @@ MOST_KINKED = 40  # columns; bounds the time and memory on wide tables
 MOST_WEIGHTS_FOR_KINKS = 300  # with more, as for dozens of classes, a second path takes too long
 KINK_EASE = 0.5
 STAGES_BEFORE_BENDS = 1  # bends can take the place of curved units at a stronger penalty
-KINK_GAIN = 0.03  # share of the error that bends must save, as they are harder to read
+KINK_GAIN = 0.03  # share of the error that bends, or factors exp(u), must save: they read less well
 
 # --- The solver ---
 
@@ -181,6 +183,7 @@ STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf the
 STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
 ROWS_PER_NUMBER = 4  # with fewer noisy rows, no check has the power to fail
 FAINT = 25  # standard errors; any of several shapes can supply a smaller correction
+RIVAL_ROWS = 0.85  # the quantile of its gaps, as only some of the moved rows lie far outside
 FEWEST_SETTINGS = 5  # of a column in a formula of several parts, which can pass through any fewer
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much

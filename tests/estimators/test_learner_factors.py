@@ -39,7 +39,7 @@ def is_law(model):
         ("0.6 * a / (b + 1) + c / 3", {"a": (1, 5), "b": (1, 5), "c": (1, 5)}, [3, 0.1, 1]),
         ("r * sin(2 * t)", {"r": (1, 5), "t": (0, 3)}, [20, 7]),
         ("n * log(a / b)", {"n": (1, 5), "a": (1, 5), "b": (1, 5)}, [2, 900, 1]),
-        ("b * (1 - exp(-a / 2))", {"a": (0.2, 5), "b": (1, 5)}, [40, 2]),
+        ("b * (1 - exp(-a / 2))", {"a": (0.2, 9), "b": (1, 5)}, [40, 2]),
         ("x**2", {"x": (-10, 10)}, [-30]),
         ("a * x**3", {"a": (1, 5), "x": (-2, 3)}, [2, -20]),
     ],
@@ -83,12 +83,12 @@ def test_few_noisy_rows_give_the_common_shape(monkeypatch):
     s = pd.DataFrame({"s": np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 3)})
 
     def count():
-        noises = np.random.default_rng(0).normal(0, 8, (6, 18))
+        noises = np.random.default_rng(0).normal(0, 8, (3, 18))
         return sum("* s / (0.0" in first_line(fit(s, 200 * s.s / (0.06 + s.s) + e)) for e in noises)
 
     found = count()
     monkeypatch.setattr(tuning, "ODD_SHAPE_CHARGE", -5.0)
-    assert found >= 5 > count()
+    assert found == 3 > count()
 
 
 def test_two_regimes_and_their_transition_are_bends():

@@ -16,7 +16,7 @@ def problem(request):
     if request.param == "numbers":
         loss = SquaredLoss(outputs[0] + rng.normal(0, 0.2, 150), row_weights)
     elif request.param in ("ratios", "counts"):  # a power law, and one factor exp(u)
-        model = Layer(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], n_linear=1)
+        model = Layer(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], gain=3.0)
         means = np.exp(0.9 * model.exponents[0] @ logs + outputs[0] / 4 + 1)
         kind, y = (PoissonLoss, rng.poisson(means))
         if request.param == "ratios":

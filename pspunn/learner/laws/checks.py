@@ -120,7 +120,7 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
 
 def _is_rival(sample: Sample, law: Law, other: Law) -> bool:
     lead = other.score - tuning.ODD_SHAPE_CHARGE * sample.columns.oddness(other.form) - law.score
-    if lead > sample.price / 2:
+    if lead > sample.price:
         return False
     beyond = _stretched(sample.columns.take(np.arange(min(len(sample), tuning.SCAN_ROWS))))
     gaps = []
@@ -130,7 +130,7 @@ def _is_rival(sample: Sample, law: Law, other: Law) -> bool:
         ours, theirs = one.outputs(law.form)[0], one.outputs(other.form)[0]
         gaps.append(abs(ours - theirs) / (abs(ours) + 1e-300))
     known = [gap for gap in gaps if np.isfinite(gap)]
-    return bool(known and np.quantile(known, 0.75) > tuning.RIVAL_GAP)
+    return bool(known and np.quantile(known, tuning.RIVAL_ROWS) > tuning.RIVAL_GAP)
 
 
 def _stretched(columns: Columns) -> Columns:

@@ -219,14 +219,16 @@ class Columns:
     def oddness(self, form: Form) -> int:
         """Count what sets `form` apart from the few shapes that most laws have.
 
-        One is a wave or a logarithm, and the other is broken exponents among several parts.
+        One is a wave, a logarithm or an offset to a factor, with which any curve can be matched.
+        The other is broken exponents among several parts.
         """
         if len(form.kinds) == 1:
             return 0
         numbers, powers = form.exponents[:, ~self.is_switch], form.values[:, POWER]
         is_root_of_squares = (powers * 2 % 1 == 0) & ~(numbers % 2).any(axis=1)
         is_broken = (numbers % 1).any() or ((powers % 1 != 0) & ~is_root_of_squares).any()
-        return int(is_broken) + int(((form.kinds >= kernel.SIN) & (form.kinds <= kernel.LOG)).any())
+        has_wave = ((form.kinds >= kernel.SIN) & (form.kinds <= kernel.LOG)).any()
+        return int(is_broken) + int(has_wave or (form.n_factors and form.is_constant.any()))
 
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""

@@ -11,7 +11,7 @@ from pspunn.learner.laws.form import Form
 from pspunn.learner.laws.kernel import FIRST_EXPONENT, MAX
 from pspunn.learner.laws.moves import Scan, Start
 from pspunn.learner.laws.sample import Law, Sample, by_score
-from pspunn.learner.laws.simplifying import expanded, simplified, tidied
+from pspunn.learner.laws.simplifying import expanded, simplified, tidied, with_simple_constants
 
 
 def find_laws(sample: Sample) -> list[Law]:
@@ -28,6 +28,17 @@ def find_laws(sample: Sample) -> list[Law]:
     for law in best_by_size(search.ranked()):
         closer.keep(sample.judged(sample.fitted(law.form, closer.ranked()[0].noise, 0).form))
     return closer.ranked()
+
+
+def with_constants(sample: Sample, laws: list[Law]) -> list[Law]:
+    """Let the simplest constants decide between close laws, and give the winner all of its own."""
+    close = [
+        law for law in laws[: tuning.RIVALS_KEPT] if law.score < laws[0].score + 2 * sample.price
+    ]
+    best, *others = sorted((with_simple_constants(sample, law, 1) for law in close), key=by_score)
+    # A rarer constant can be near by chance, so it earns no lead over the rivals.
+    best = with_simple_constants(sample, best)._replace(score=best.score)
+    return [best, *others, *laws[len(close) :]]
 
 
 def as_curve_fits(sample: Sample, laws: list[Law]) -> list[Law]:

@@ -176,7 +176,7 @@ def expanded(form: Form) -> Form:
     return form
 
 
-def with_simple_constants(sample: Sample, law: Law) -> Law:
+def with_simple_constants(sample: Sample, law: Law, n_tiers: int | None = None) -> Law:
     """Move each coefficient that is known well, and is near 1, 1/2, 2 pi or the like, to that."""
     columns, is_open = sample.columns, np.ones(len(law.form.kinds), bool)
     while True:
@@ -195,14 +195,14 @@ def with_simple_constants(sample: Sample, law: Law) -> Law:
             vaguest = tuning.VAGUEST_WEIGHT if is_term else tuning.VAGUEST_CONSTANT
             if abs(log_unit) > 100 or error > vaguest * value:
                 continue
-            for tier, (reach, simple) in enumerate(tuning.SIMPLE_CONSTANTS):
+            for tier, (reach, simple) in enumerate(tuning.SIMPLE_CONSTANTS[:n_tiers]):
                 aims = np.array(simple) * np.exp(log_unit)
                 aim = aims[np.abs(aims - value).argmin()]
                 # The longer the list, the likelier that one of it lies near by chance.
                 if abs(aim - value) < reach * error and error < vaguest * value / 3**tier:
                     moves.append((tier, abs(aim - value) / error, k, aim))
         if not moves:
-            return _with_simple_ratios(sample, law)
+            return law if n_tiers else _with_simple_ratios(sample, law)
         *_, k, aim = min(moves)
         is_open[k], form = False, form.copy()
         form.values[k, COEFFICIENT] = np.copysign(aim, form.values[k, COEFFICIENT])

@@ -32,7 +32,7 @@ def claims_section(study: StudyRuns) -> list[Part]:
     first_claim = discrete_claims.judge(study.results.discrete)
     return [
         Heading("The paper's claims"),
-        _verdicts(findings, first_claim),
+        _verdicts(findings, first_claim, [each.label for each in study.datasets]),
         _RULE,
         f"With {wording.count(study.results.repeats, 'repeat')}, the first question can seldom be "
         "answered for a single data set."
@@ -47,7 +47,9 @@ def claims_section(study: StudyRuns) -> list[Part]:
 
 
 def _verdicts(
-    findings: Sequence[Finding], first_claim: Sequence[discrete_claims.DiscreteFinding]
+    findings: Sequence[Finding],
+    first_claim: Sequence[discrete_claims.DiscreteFinding],
+    datasets: list[str],
 ) -> ReportTable:
     rows = [
         [f"({each.number}) {each.statement}", each.in_words, wording.BLANK]
@@ -58,12 +60,24 @@ def _verdicts(
         [f"({each.claim.number}) {each.claim.statement}", *map(_in_words, [each] * 2, _QUESTIONS)]
         for each in findings
     ]
+    frame = pd.DataFrame(rows, columns=["Claim", *_QUESTIONS.values()])
+    # The CSV file also has a column for each data set, with the verdict on new rows.
+    by_set = [
+        dict(zip((case.label for case in each.cases), each.verdicts("fresh"), strict=True))
+        for each in findings
+    ]
+    by_set = [{}] * (len(rows) - len(findings)) + by_set
+    numbers = frame.join(
+        pd.DataFrame(by_set).reindex(columns=datasets).fillna("n/a"), rsuffix=" (set)"
+    )
+    numbers["In every case"] = [first if last == wording.BLANK else last for _, first, last in rows]
     return ReportTable(
         "verdicts",
         "Verdicts on the paper's claims, with the methods' listed settings",
-        pd.DataFrame(rows, columns=["Claim", *_QUESTIONS.values()]),
+        frame,
         "A claim does not hold where the runs contradict it. We cannot tell where they are too "
         "few, or the effect too small, to decide.",
+        numbers=numbers,
         printed=True,
     )
 
