@@ -67,8 +67,8 @@ def _verdicts(
         for each in findings
     ]
     by_set = [{}] * (len(rows) - len(findings)) + by_set
-    numbers = frame.join(
-        pd.DataFrame(by_set).reindex(columns=datasets).fillna("n/a"), rsuffix=" (set)"
+    numbers = pd.concat(
+        [frame, pd.DataFrame(by_set).reindex(columns=datasets).fillna("n/a")], axis=1
     )
     numbers["In every case"] = [first if last == wording.BLANK else last for _, first, last in rows]
     return ReportTable(
