@@ -159,6 +159,15 @@ def test_version_1_files_predict_as_they_always_did(name, version_1):
             assert result.tolist() == values
 
 
+@pytest.mark.parametrize("name", ["relative", "wave", "poisson", "bends", "swarm"])
+def test_version_2_files_predict_as_they_always_did(name, version_1):
+    folder = version_1.with_name("version-2")
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    model, X = load_model(folder / f"{name}.json"), pd.DataFrame(expected["rows"])
+    for method, values in expected[name].items():
+        np.testing.assert_allclose(getattr(model, method)(X), values, rtol=1e-9, atol=1e-12)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor_loads(model_file, encoding):
     expected = load_model(model_file).formula()
