@@ -3,6 +3,7 @@
 Numbers that only keep the arithmetic finite stand beside the arithmetic.
 """
 
+import math
 from typing import NamedTuple
 
 # --- Size ---
@@ -41,7 +42,7 @@ class Prior(NamedTuple):
 
 
 FOR_CLASSES = Prior(
-    ridge=1 / 120, stiffness=8.0, lasso=6.0, strength=1.2, per_exponent=0.03, per_kink=0.1
+    ridge=1 / 120, stiffness=8.0, lasso=6.0, strength=1.2, per_exponent=0.05, per_kink=0.05
 )
 FOR_NUMBERS = Prior(
     ridge=1 / 50, stiffness=2.0, lasso=20.0, strength=4.0, per_exponent=0.2, per_kink=0.5
@@ -73,7 +74,7 @@ FEWEST_PAST_A_KINK = 8  # rows; a regime with fewer is their noise
 MOST_LEVELS = 8  # values of a number column that may be a code
 MOST_KINKED = 40  # columns; bounds the time and memory on wide tables
 MOST_WEIGHTS_FOR_KINKS = 300  # with more, as for dozens of classes, a second path takes too long
-KINK_EASE = 0.5
+KINK_EASE = 0.5  # a bend is scaled halfway between its own spread and its column's
 STAGES_BEFORE_BENDS = 1  # bends can take the place of curved units at a stronger penalty
 KINK_GAIN = 0.03  # share of the error that bends, or factors exp(u), must save: they read less well
 
@@ -119,7 +120,7 @@ SNAP_EACH, SNAP_TOTAL = 0.15, 0.75  # log-likelihood that one exponent, and all,
 SNAP_STEPS = 2  # for the other numbers to follow
 MOST_ABRIDGED = 3  # exponents in the short versions, which the path steps over
 ABRIDGED_PENALTY = 10  # so few exponents need this many times less restraint
-ABRIDGED_STEPS = 8
+ABRIDGED_STEPS = 8  # from a start that has just lost most of its exponents
 
 # --- The front ---
 
@@ -215,7 +216,7 @@ USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the da
 SIGMOIDS = ((-1, -1, 1), (-1, 1, -1), (8, -2, -1), (1 / 8, 2, -1), (400, -6, -1), (1 / 400, 6, -1))
 BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
 KNEES = 24  # quantiles at which a regression tries a bend, or two around a transition
-USUAL_RATES = (1, 2, 2 * 3.141592653589793)  # angles in radians, doubled, and in turns
+USUAL_RATES = (1, 2, 2 * math.pi)  # angles in radians, doubled, and in turns
 HALF_TURNS = (1, 2, 3, 4.5, 6.5)  # over a product's range: close enough for a fit to lock on
 MOST_ANGLES, WAVE_ROWS = 120, 400  # bound the time of the scan for waves
 SCAN_ROWS = 600  # enough to rank products
@@ -223,7 +224,7 @@ TRIAL_ROWS, TRIAL_SHARE, TRIAL_STEPS = 160, 16, 5  # a first trial only has to s
 TRIAL_GROWTH = 4  # times as many rows in the second trial
 TRIAL_CHARGE = 2.0  # for each free number in a trial, as in the AIC
 SEMIFINALISTS, FINALISTS = 12, 3  # simplifying is the costly part
-LAW_STEPS = 25
+LAW_STEPS = 25  # a fit that needs more is sliding along a valley, and has a number too many
 LAW_TOLERANCE = 0.05  # of deviance: a smaller gain changes no choice
 MOST_ENTERING = 4  # exponents let in after a move; the next move can add more
 MOST_REFUSALS = 3  # failed simplifications, after which the quadratic model is no guide
@@ -241,7 +242,7 @@ PRECISION = 1e-9  # residuals below this share of the target's size are rounding
 # A coefficient known no better than this share is near a simple value only by chance.
 VAGUEST_WEIGHT, VAGUEST_CONSTANT = 0.05, 0.2
 _WHOLE = (2, 3, 4, 5, 6, 8, 10)
-_PI = (3.141592653589793 * k for k in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1, 4 / 3, 2, 8 / 3, 4, 6, 8))
+_PI = (math.pi * k for k in (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1, 4 / 3, 2, 8 / 3, 4, 6, 8))
 # How many standard errors a coefficient may move, and where to; simplest first.
 SIMPLE_CONSTANTS = (
     (3.5, (1, 2, 1 / 2)),

@@ -18,7 +18,9 @@ def fit(X, y, **params):
     "name", ["Blasius friction", "Thin lens", "Effective potential", "Box surface", "Bernoulli"]
 )
 def test_laws_are_recovered(name):
-    assert laws.is_recovered(name, fit(*laws.sample(name, 7)).exponents_)
+    model = fit(*laws.sample(name, 7))
+    assert laws.is_recovered(name, model.exponents_)
+    assert model.front_["extrapolates"].any()
 
 
 @pytest.mark.parametrize(("scales", "target_scale"), [(1, 1), ([1e-19, 1e12, 3, 1e-5], 1e-30)])

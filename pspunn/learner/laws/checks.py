@@ -31,10 +31,9 @@ def doubt(sample: Sample, law: Law, others: list[Law]) -> str:
 def _looks_fitted(sample: Sample, law: Law) -> bool:
     form, columns = law.form, sample.columns
     numbers = form.exponents[:, ~columns.is_switch]
-    terms = columns.evaluate(form)[2][form.kinds == TERM] * law.noise.roots
-    if law.noise.is_log:
-        terms /= terms.sum(axis=0)
-    cancelling = np.linalg.norm(terms, axis=1).sum() / np.linalg.norm(terms.sum(axis=0))
+    terms = columns.evaluate(form)[2][form.kinds == TERM]
+    # On a typical row: a true difference cancels only where it changes sign.
+    cancelling = np.median(np.abs(terms).sum(axis=0) / (np.abs(terms.sum(axis=0)) + 1e-300))
     errors = np.zeros(form.values.shape)
     errors[form.free] = np.sqrt(covariance(sample, law).diagonal())
     is_number = np.append([False, True, False], ~columns.is_switch)
