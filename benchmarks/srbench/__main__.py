@@ -15,6 +15,7 @@ from pspunn.report.style import save_figure
 
 # The noise, and whether the learner is given the units.
 _CONDITIONS = ((0.01, False), (0.1, False), (0.01, True))
+_MOST_ROWS_FOR_OPERON = 1_000  # on 10,000 it takes minutes a fit
 
 
 def main() -> None:
@@ -30,12 +31,11 @@ def main() -> None:
     parallel, out = Parallel(arguments.jobs, verbose=5), arguments.out
     out.mkdir(parents=True, exist_ok=True)
 
-    # Operon is slower, and runs on the first split of each table.
     folds = list(splits(arguments.folder / "srbench"))
     fits = [(OURS, fold) for fold in folds]
-    fits += [
-        (OPERON, fold) for fold in folds if not fold.number and OPERON not in missing_methods()
-    ]
+    if OPERON not in missing_methods():
+        small = (fold for fold in folds if len(fold.y_train) <= _MOST_ROWS_FOR_OPERON)
+        fits += [(OPERON, fold) for fold in small if not fold.number]
     tables = pd.DataFrame(parallel(delayed(run_split)(*fit) for fit in fits))
     write_text(out / "srbench.csv", tables.to_csv(index=False, float_format="%.6g"))
 

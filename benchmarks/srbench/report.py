@@ -62,7 +62,7 @@ def _equations_table(formulas: pd.DataFrame) -> str:
         )
     note = (
         "PhySO, given the units, solves 57.9% at 1% noise and 53.4% at 10% in its authors' runs "
-        "(Tenachi et al. 2023). Every formula is in [feynman.csv](feynman.csv)."
+        "(Tenachi et al. 2023). Every formula is in feynman.csv."
     )
     title = f"The {formulas['equation'].nunique()} Feynman equations"
     return markdown_table(title, pd.DataFrame(rows), note)
@@ -91,7 +91,12 @@ def report(formulas: pd.DataFrame, tables: pd.DataFrame, published: pd.DataFrame
         same = tables.merge(rival[["dataset", "seed"]])
         note = "Neither is tuned, and Operon has 200,000 evaluations."
         parts.append(
-            _summary_table("Beside Operon, on each table's first split", _summary(same), note, True)
+            _summary_table(
+                "Beside Operon, on the first split of each table with up to 1,000 training rows",
+                _summary(same),
+                note,
+                True,
+            )
         )
     table = each.apply(rounded, decimals=3).reset_index(names="Table")
     return "\n".join([*parts, markdown_table("Median R2 on each table", table)])
