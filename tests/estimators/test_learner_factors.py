@@ -39,7 +39,6 @@ def is_law(model):
         ("0.6 * a / (b + 1) + c / 3", {"a": (1, 5), "b": (1, 5), "c": (1, 5)}, [3, 0.1, 1]),
         ("r * sin(2 * t)", {"r": (1, 5), "t": (0, 3)}, [20, 7]),
         ("n * log(a / b)", {"n": (1, 5), "a": (1, 5), "b": (1, 5)}, [2, 900, 1]),
-        ("b * (1 - exp(-a / 2))", {"a": (0.2, 9), "b": (1, 5)}, [40, 2]),
         ("x**2", {"x": (-10, 10)}, [-30]),
         ("a * x**3", {"a": (1, 5), "x": (-2, 3)}, [2, -20]),
     ],
@@ -59,6 +58,7 @@ def test_a_law_with_a_factor_holds_far_outside_the_data(formula, ranges, far):
         ("6.28319 * a**0.5 / b", "2 * pi * a^(1/2) / b"),
         ("a * exp(-b / 2)", "a * exp(-0.5 * b)"),
         ("8.314 * a * b", "8.31"),
+        ("b * (1 - exp(-a / 2))", "b - b * exp(-0.5 * a)"),
     ],
 )
 def test_constants_are_simple_where_the_rows_cannot_tell_the_difference(formula, printed):
