@@ -40,7 +40,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 def probe_folder(folder: str | os.PathLike[str]) -> None:
     """Raise OSError unless a file can be written in `folder`.
 
-    In a forbidden folder on Windows, `tempfile` would try 2**31 names (CPython issue 66305).
+    In a forbidden folder on Windows, `tempfile` would try 2**31 names before it gave up.
     """
     probe = Path(folder, f".{uuid.uuid4().hex}.part")
     try:

@@ -171,7 +171,7 @@ class Search:
         """Return the losses worth a search. A law that leaves almost nothing shows the noise."""
         if len(self.losses) > 1 and laws:
             constant = next((law for law in laws if not law.form.n_exponents), laws[0])
-            gain = (constant.score - laws[0].score) / np.square(laws[0].noise.roots).size
+            gain = (constant.score - laws[0].score) / len(laws[0].noise.roots)
             if np.exp(-gain) < tuning.PRECISION:  # no noise, so the mean is the median
                 return self.losses[:1]
             if np.exp(-gain) < tuning.EXACT and laws[0].noise.is_log:
@@ -214,8 +214,8 @@ class Search:
         law, best = contest.law, best_shrunk([contest.constant, *contest.shrunk])
         precise = tuning.PRECISE * contest.constant.error
         is_ahead = law is not None and not law.n_weak and law.error < min(best.error, precise)
-        # Few factors can be proved to keep a direction, so bends may have to do their work.
         is_slow = best.model.weights.size > tuning.MOST_WEIGHTS_FOR_KINKS
+        # Few factors can be proved to keep a direction, so bends may have to do their work.
         return self.budget.expired or is_slow or (is_ahead and not self.directions.any())
 
     def _try_kinks(self, contest: _Contest) -> None:
