@@ -109,7 +109,7 @@ def as_written(table: RawTable, column: RawColumn) -> pd.Series:
         return cells.astype("Int64")  # a sheet has no integers
     if pd.api.types.infer_dtype(cells) in ("date", "datetime"):
         return pd.to_datetime(cells, errors="coerce")
-    is_typed = cells.dtype.kind in "iufM" or isinstance(cells.dtype, pd.StringDtype)
+    is_typed = cells.dtype.kind in "biufM" or isinstance(cells.dtype, pd.StringDtype)
     return cells if is_typed else cells.astype(object).map(cell_text, na_action="ignore")
 
 

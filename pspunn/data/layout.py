@@ -26,6 +26,8 @@ _MOST_UNITS_ROWS = 3
 _FEWEST_ROWS_FOR_ONE_SIGN = 10  # in fewer, a total's label or sum alone may be chance
 _MARKED = "Read {} as data, in spite of a leading # or //. Delete a row that is commented out."
 _YEAR = re.compile(r"(19|20)\d\d")
+_ID = re.compile(r"[^\W\d]+[ -]?\d+")
+_NO_READING = re.compile(r"(?i)n\.?d\.?|bdl|<? ?lo[dq]|tbd|unknown|pending|not .+")
 _SUMMARY = re.compile(
     r"(?i)((?P<total>(grand )?(total[se]?|totaal|sum|summe|somme|suma|gesamt|合计|合計|итого))"
     r"|mean|average|avg|median|min(imum)?|max(imum)?|count|variance|mittelwert"
@@ -338,9 +340,10 @@ class _Top:
         own = set(enumerate(cells)) - set(enumerate(header))  # a merged name spans both rows
         recurs = any(self.occurrences[pair] > 1 for pair in own if pair[1] != "-")
         has_values = any(is_value(cell.lstrip("<>~= ")) for cell in over)  # as <0.1 is
-        if recurs or has_values or not own or is_comment(cells):
+        has_id = any(_ID.fullmatch(cell) for i, cell in own if i not in self.number_columns)
+        if recurs or has_values or has_id or not own or is_comment(cells):
             return False
-        words = [cell for cell in over if is_word(cell)]
+        words = [cell for cell in over if is_word(cell) and not _NO_READING.fullmatch(cell)]
         dashes = sum(self.occurrences[i, "-"] == 1 for i in self.number_columns if (i, "-") in own)
         if not words:
             return dashes > 0 and self.longest > 1 and set(cells) <= {"-", ""}

@@ -56,10 +56,11 @@ def load_prediction_table(
     positions = numbered if named else list(range(len(names)))
     has_names = len(positions) < len(names)
     table = open_table(path, options, Wanted(names, headerless=not has_names))
+    truth = None if target is None else table.find(target)
     if has_names or (table.has_header and all(map(table.named, used))):
         columns = dict(zip(used, _by_name(table, used, names), strict=True))
     else:
-        columns = dict(zip(names, _by_position(table, known, positions), strict=True))
+        columns = dict(zip(names, _by_position(table, known, positions, truth), strict=True))
     carried = table.find_all(keep)
     table.restore_text(columns[n] for n, c in used.items() if isinstance(c, encoding.TextColumn))
     values = {name: _read(table, columns[name], own, table.notes) for name, own in used.items()}
@@ -69,12 +70,12 @@ def load_prediction_table(
         table.notes.append(note)
     if len(X) > 1 and (empty := [name for name in gaps if X[name].isna().all()]):
         table.notes.append(f"No row has a value in {listed(empty)}. Check that none were lost.")
-    y, column = None, None if target is None else table.find(target)
-    if column and classes:
-        labels = _as_levels(Distinct.of(table, column), classes, [])
-        y = pd.Series(labels, dtype=object, name=column.name)
-    elif column:
-        y = pd.Series(read_numbers(table, column, table.notes), name=column.name)
+    y = None
+    if truth and classes:
+        labels = _as_levels(Distinct.of(table, truth), classes, [])
+        y = pd.Series(labels, dtype=object, name=truth.name)
+    elif truth:
+        y = pd.Series(read_numbers(table, truth, table.notes), name=truth.name)
     table.restore_text(carried)
     kept = pd.DataFrame({column.name: as_written(table, column) for column in carried}, X.index)
     return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, table.rows)
@@ -112,22 +113,20 @@ def _by_name(table: RawTable, names: Collection[str], every: Collection[str]) ->
 
 
 def _by_position(
-    table: RawTable, known: encoding.Encoding, positions: list[int]
+    table: RawTable, known: encoding.Encoding, positions: list[int], truth: RawColumn | None
 ) -> list[RawColumn]:
     """Match a file that is laid out as the training file was, with or without its target."""
-    width = sum(column.has_position for column in table.columns)
+    free = [i for i, c in enumerate(table.columns) if c.has_position and c is not truth]
     # Any column that the model does not use may have been the target.
     layouts = [positions]
     for hole in sorted(set(range(max(positions))) - set(positions)):
         layouts.append([position - (position > hole) for position in positions])
-    if width == len(positions):
-        layouts.append(list(range(width)))
-    layouts = [layout for layout in layouts if max(layout) < width]
-    if not layouts or (table.has_header and width != len(positions)):
+    layouts = [*filter(set(free).issuperset, layouts), *[free] * (len(free) == len(positions))]
+    if not layouts or (table.has_header and len(free) != len(positions)):
         raise InputError(
-            f"{table.source} has {counted(width, 'column')}, but the model was fitted without "
-            f"column names. It needs a file laid out as that one, or just its {len(positions)} "
-            "columns in order."
+            f"{table.source} has {counted(len(free), 'column')}{' and the target' * bool(truth)}, "
+            "but the model was fitted without column names. It needs a file laid out as that one, "
+            f"or just its {len(positions)} columns in order."
         )
 
     @cache

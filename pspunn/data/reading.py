@@ -24,8 +24,6 @@ from pspunn.errors import InputError, Message, Option
 from pspunn.extras import import_extra
 from pspunn.text import clean
 
-__all__ = ["ReadOptions", "open_table"]
-
 # Each signature goes on to a byte that no header has: a column may be called PAR1.
 _PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, b"\xfd7zXZ\0": lzma}
 _ARROW = rb"PAR1[\0-\x08\x0e-\x1f]|ARROW1\0"
@@ -75,16 +73,13 @@ def _from_stream(
         return _arrow_table(stream, source, is_parquet=start.startswith(b"PAR1"))
     archive = zipfile.ZipFile(stream) if start.startswith(b"PK") else None
     if archive and not any(re.match(r"xl/|content\.xml", name) for name in archive.namelist()):
-        files = [f for f in archive.infolist() if not re.search(r"/$|(^|/)\.", f.filename)]
-        if (
-            len(files) != 1
-            or files[0].flag_bits & 1
-            or files[0].compress_type not in (0, 8, 12, 14)
-        ):
-            raise InputError(
-                f"{source} is an archive, but not of one table alone. Unpack it first."
-            )
-        return _from_stream(archive.open(files[0]), source, options, wanted, is_packed=True)
+        try:
+            (name,) = (name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name))
+            inner = archive.open(name)
+        except (ValueError, RuntimeError) as error:  # several files, a password or a rare method
+            problem = "is an archive, but not of one table alone. Unpack it first."
+            raise InputError(f"{source} {problem}") from error
+        return _from_stream(inner, source, options, wanted, is_packed=True)
     stream.seek(0)
     return workbook_table(stream.read(), archive, source, options, wanted)
 
@@ -136,9 +131,10 @@ def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
             data = arrow.Table.from_batches(batches, schema := file.schema)
         index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
         index_names = {clean(name) for name in index_names if isinstance(name, str)}
-        categories = {field.name for field in schema if arrow.types.is_dictionary(field.type)}
+        kinds: Any = {f.name: "category" for f in schema if arrow.types.is_dictionary(f.type)}
+        whole = {arrow.int64(): pd.Int64Dtype()}  # or one gap would round a column of long IDs
         columns = [
-            _column(name, cells.to_pandas(), "category" if name in categories else None)
+            _column(name, cells.to_pandas(types_mapper=whole.get), kinds.get(name))
             for name, cells in zip(data.column_names, data.columns, strict=True)
             if not name.startswith("__index_level_")  # pandas' name for an index without one
         ]

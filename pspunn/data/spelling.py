@@ -55,7 +55,7 @@ def cell_text(cell: object) -> str:
     """Return a typed cell as a spreadsheet would show it in full."""
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pspunn.data.matching import load_prediction_table
-from pspunn.data.reading import ReadOptions
+from pspunn.data.table import ReadOptions
 from pspunn.errors import InputError
 from pspunn.model.encoding import Encoding
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from pspunn import limits, read_table
 from pspunn.data import delimited
-from pspunn.data.reading import ReadOptions
+from pspunn.data.table import ReadOptions
 from pspunn.data.training import load_training_table
 from pspunn.errors import InputError
 
@@ -225,6 +225,12 @@ def test_numbers_can_be_column_names(load):
 def test_a_slip_in_the_first_data_row_is_not_taken_for_units(load):
     with pytest.raises(InputError, match="row 2, column 'life'"):
         load("colour,life\ngreen,oops\nred,1.5\nred,2.5\nblue,3.5\n")
+
+
+@pytest.mark.parametrize("first", ["P-1,low,high", "Al,ND,ND", "Al,unknown,not measured"])
+def test_a_first_data_row_without_readings_is_not_taken_for_units(load, first):
+    with pytest.raises(InputError, match="row 2, column 'life'"):
+        load(f"name,mass,life\n{first}\nBo,1.5,2.5\nCy,2.5,3.5\nDi,3.5,4.5\n")
 
 
 def test_bounds_in_the_first_data_row_are_not_units(load):

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn.data.reading import ReadOptions
 from pspunn.data.spelling import parse_number
+from pspunn.data.table import ReadOptions
 from pspunn.data.training import load_training_table, training_table_from_frame
 from pspunn.errors import InputError, Message, Option, respelt
 
