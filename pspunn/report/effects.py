@@ -38,14 +38,18 @@ def effects_figure(
     if not drawn:
         say_empty(grid[0, 0], "The formula uses no column")
         return figure
-    for axes, position in zip(grid.flat, drawn, strict=False):
-        effects.draw(axes, position)
+    curves = np.concatenate([effects.draw(*pair) for pair in zip(grid.flat, drawn, strict=False)])
     for axes in grid.flat[len(drawn) :]:
         axes.set_visible(False)
     for axes in grid[:, 0]:
         axes.set_ylabel("Probability" if model.labels else label(model.target))
     if not model.labels and spans_decades(grid[0, 0].dataLim.intervaly, 30):
         grid[0, 0].set_yscale("log")
+    elif model.loss == "poisson" and spans_decades(curves, 30):
+        # A count of 0 must not flatten every panel but the strongest.
+        least = 10 ** np.floor(np.log10(max(curves.min(), curves.max() / 1e4)))
+        grid[0, 0].set_yscale("symlog", linthresh=least, linscale=0.3)
+        grid[0, 0].set_ylim(bottom=0)
     add_legend(figure, effects.legend())
     notes = [
         "In each panel the other columns are at their medians or commonest categories.",
@@ -83,7 +87,8 @@ class _Effects:
             *[("Rows", _DOTS)] * (self.misses is not None),
         ]
 
-    def draw(self, axes: Axes, position: int) -> None:
+    def draw(self, axes: Axes, position: int) -> Floats:
+        """Draw one column's panel, and return the predictions along it."""
         column, seen = self.model.encoding.columns[position], self.values[position]
         places, style = seen, dict[str, Any]()
         if isinstance(column, NumberColumn):
@@ -127,6 +132,7 @@ class _Effects:
             moved, ruler = self._along(position, seen)[:, 0], RULERS[self.model.loss]
             misses = self.misses * scatter_in(self.model).sizes(moved)
             axes.plot(places, ruler.back(ruler.to(moved) + misses), **_DOTS)
+        return curves
 
     def _along(self, position: int, steps: Floats) -> Floats:
         """Return the outputs or probabilities of a typical row, with `steps` in one column."""

@@ -1,5 +1,6 @@
 import numpy as np
 
+from pspunn import ProductUnitRegressor
 from pspunn.report.diagnostics import confusion_figure, exponents_figure, residuals_figure
 
 
@@ -28,6 +29,15 @@ def test_only_used_inputs_are_drawn_and_their_names_stay_text():
 def test_one_steep_exponent_leaves_the_others_their_colour():
     figure = exponents_figure(np.array([[400, 1, -2, 0, 1]]), list("abcde"))
     assert figure.axes[0].images[0].get_clim() == (-6, 6)
+
+
+def test_a_count_of_zero_does_not_cost_the_effects_their_log_axis():
+    X = np.geomspace(0.5, 500, 30)[:, None]
+    y = np.random.default_rng(0).poisson(X[:, 0]) * (X[:, 0] > 0.5)
+    model = ProductUnitRegressor(loss="poisson", factors="powers", random_state=0).fit(X, y)
+    (axes,) = model.plot_effects(X, y).axes
+    assert (axes.get_yscale(), axes.get_ylim()[0]) == ("symlog", 0)
+    assert y.max() < axes.get_ylim()[1]
 
 
 def test_residuals_of_a_target_that_spans_decades_have_log_axes_and_own_up_to_what_they_omit():
