@@ -10,7 +10,7 @@ import typer
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.fit_options import ModelArgument, OutFileOption
 from pspunn.cli.messages import say
-from pspunn.cli.outputs import BINARY_FORMATS, MARKED_UP_FORMATS
+from pspunn.cli.outputs import BINARY_FORMATS
 from pspunn.errors import InputError
 from pspunn.export.formats import FORMAT_OF_SUFFIX, FORMATS, exporter
 from pspunn.files import replacing
@@ -74,5 +74,5 @@ def _check_ending(out: Path, format: str | None) -> None:
             f"Cannot write {out}: pspunn exports no {ending} files. "
             f"End the name with {', '.join(FORMAT_OF_SUFFIX)} or .txt."
         )
-    if not format and ending[1:] in MARKED_UP_FORMATS.split():
+    if not format and ending not in (*FORMAT_OF_SUFFIX, "", ".txt", ".md"):
         say(f"Warning: pspunn exports no {ending} files, so {out} gets the formula as plain text.")

@@ -14,6 +14,7 @@ from pspunn.cli import fit_options as reading
 from pspunn.cli.fit_files import check_output, check_output_folder
 from pspunn.cli.messages import progress_bar, say
 from pspunn.errors import InputError, suggestion
+from pspunn.export.formats import FORMAT_OF_SUFFIX
 from pspunn.methods import METHODS
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ def fit(
     from pspunn.cli.fit_intervals import resample
     from pspunn.cli.fit_parameters import in_options, recipe_for
     from pspunn.cli.fit_results import FitResult, print_results, reworded, with_note_on_repeats
-    from pspunn.data.reading import ReadOptions
+    from pspunn.data.table import ReadOptions
     from pspunn.data.training import load_training_table
     from pspunn.estimators.base import keep_model, model_of
     from pspunn.modelfile import save_model
@@ -222,6 +223,11 @@ def _chosen(**words: str | None) -> dict[str, str]:
 
 def _check_outputs(data: Path, out: Path, report: Path | None, plots: Path | None) -> None:
     check_output(out, data)
+    if out.suffix.lower() in FORMAT_OF_SUFFIX:
+        raise InputError(
+            f"Cannot write {out}: --out names the model, which is JSON. "
+            f"Afterwards, run: pspunn export {_DEFAULT_OUT} --out {shlex.quote(str(out))}"
+        )
     if report is not None:
         check_output(report, data)
         if report.suffix.lower() not in (".html", ".htm", ""):

@@ -36,12 +36,13 @@ def interval_table(summary: pd.DataFrame) -> pd.DataFrame:
         if has_terms and (row.within or row.kind != "constant"):
             name = f"term {row.term}: {name}"
         digits = _digits(row.low, row.high)
+        span, free = _span(row.low, row.high), _span(row.free_low, row.free_high)
         rows.append(
             {
                 "number": name,
                 "value": _shown(row.estimate, max(digits, _DIGITS)),
-                "95% interval": _span(row.low, row.high) or row.note,
-                "with all exponents free": _span(row.free_low, row.free_high) * (row.note == HELD),
+                "95% interval": span or row.note,
+                "with all exponents free": free * (row.note == HELD and free != span),
             }
         )
     table = pd.DataFrame(rows)

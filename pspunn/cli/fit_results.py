@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -132,10 +132,10 @@ class FitResult:
         """Say what the scores reveal or would hide."""
         if self.assessment is None:
             return []
-        card = self.assessment.card
+        card, parameters = self.assessment.card, self.estimator.get_params()
         return [
             *_defeats_in_words(self._defeats),
-            *(_missed_classes(card) if card.classes else _impossible_values(card)),
+            *(_missed_classes if card.classes else _impossible_values)(card, parameters),
             *filter(None, [self._unlike_folds]),
             *self._with_gross_values(self.assessment),
         ]
@@ -213,21 +213,23 @@ def _defeats_in_words(defeats: Sequence[Defeat]) -> Iterator[str]:
         yield f"The saved model loses to {rival!r} on {scores}{chance}."
 
 
-def _missed_classes(card: Scorecard) -> Iterator[str]:
+def _missed_classes(card: Scorecard, parameters: Mapping[str, Any]) -> Iterator[str]:
     found = pd.Series(card.own.argmax(axis=1) == card.actual).groupby(card.actual).mean()
     if missed := [card.classes[k] for k in found.index[found < _FEWEST_FOUND]]:
+        is_untried = parameters.get("class_weight", "balanced") != "balanced"
         yield (
-            f"It finds under {_FEWEST_FOUND:.0%} of class {listed(missed)}. Use the probabilities, "
-            "or try --class-weight balanced."
+            f"It finds under {_FEWEST_FOUND:.0%} of class {listed(missed)}. "
+            f"Use the probabilities{', or try --class-weight balanced' * is_untried}."
         )
 
 
-def _impossible_values(card: Scorecard) -> Iterator[str]:
+def _impossible_values(card: Scorecard, parameters: Mapping[str, Any]) -> Iterator[str]:
     if card.actual.min() >= 0 and (n_negative := (card.own < 0).sum()):
-        advice = "relative" if card.actual.min() > 0 else "poisson"
+        advice = "--loss relative" if card.actual.min() > 0 else "--loss poisson"
+        advice = advice if "loss" in parameters else f"The default method with {advice}"
         yield (
             f"The target is never negative, but {counted(n_negative, 'prediction')} "
-            f"{'is' if n_negative == 1 else 'are'}. --loss {advice} rules that out."
+            f"{'is' if n_negative == 1 else 'are'}. {advice} rules that out."
         )
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from datetime import datetime, time
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -17,17 +18,18 @@ from pspunn.text import spreadsheet_cell
 if TYPE_CHECKING:
     import pandas as pd
 
-Writer = Callable[["pd.DataFrame", BinaryIO], None]
+Writer = Callable[["pd.DataFrame", BinaryIO], object]
 
 _CELLS_PER_WRITE = 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
+_INEXACT_IN_A_SHEET = 10**15  # it keeps 15 digits
 # A program would take CSV under one of these names for a damaged file. Any other name gets CSV.
 BINARY_FORMATS = """
     7z arrow avro bz2 db doc docx dta duckdb feather h5 hdf5 ipc jpeg jpg mat nc npy npz numbers ods
     odt orc pdf pickle pkl png pptx rar rdata rds sas7bdat sav sqlite tar tgz xls xlsb xlsm xltx xz
     zip zst
 """
-MARKED_UP_FORMATS = "arff fods htm html json jsonl ndjson rtf svg toml xml yaml yml"
+_TEXT_FORMATS = "arff fods htm html json jsonl md ndjson rtf sql svg tex toml xml yaml yml"
 
 
 def table_writer(path: Path | None) -> Callable[["pd.DataFrame"], None]:
@@ -46,7 +48,7 @@ def table_writer(path: Path | None) -> Callable[["pd.DataFrame"], None]:
 def _writer(name: str, path: Path) -> Writer:
     stem, dot, ending = name.rpartition(".")
     ending = ending if dot else ""
-    if ending in f"{BINARY_FORMATS} {MARKED_UP_FORMATS} md sql tex".split():
+    if ending in f"{BINARY_FORMATS} {_TEXT_FORMATS}".split():
         raise InputError(
             f"Cannot write {path}: pspunn writes no .{ending} tables. "
             "End the name with .csv, .tsv, .xlsx, .parquet or .csv.gz."
@@ -57,12 +59,8 @@ def _writer(name: str, path: Path) -> Writer:
         return partial(_write_workbook, import_extra("xlsxwriter", "excel", "Writing a workbook"))
     if ending in ("parquet", "pq"):
         import_extra("pyarrow", "parquet", "Writing Parquet")
-        return lambda frame, stream: _write_bytes(_typed(frame).to_parquet(index=False), stream)
+        return lambda frame, stream: stream.write(_typed(frame).to_parquet(index=False))
     return partial(_write_text, separator="\t" if ending in ("tsv", "tab") else ",")
-
-
-def _write_bytes(content: bytes, stream: BinaryIO) -> None:
-    stream.write(content)
 
 
 def _write_gzip(write: Writer, frame: "pd.DataFrame", stream: BinaryIO) -> None:
@@ -94,7 +92,7 @@ def _typed(frame: "pd.DataFrame") -> "pd.DataFrame":
     for name, cells in frame.items():
         if cells.dtype.kind == "O":
             numbers = pd.to_numeric(cells, errors="coerce")
-            spelt = numbers.map("{:.15g}".format).where(numbers.abs() < 1e15, "")
+            spelt = numbers.map("{:.15g}".format).where(numbers.abs() < _INEXACT_IN_A_SHEET, "")
             columns[name] = numbers if (spelt == cells.fillna("")).all() else cells
     return pd.DataFrame(columns)
 
@@ -115,6 +113,8 @@ def _write_workbook(xlsxwriter: Any, frame: "pd.DataFrame", stream: BinaryIO) ->
             sheet.write_string(0, column, name, bold)
         for row, cells in enumerate(_typed(frame).itertuples(index=False, name=None), start=1):
             for column, cell in enumerate(cells):
+                if isinstance(cell, Integral) and abs(int(cell)) >= _INEXACT_IN_A_SHEET:
+                    cell = str(cell)
                 if isinstance(cell, str) and len(cell) > _CELL_CHARACTERS:
                     raise InputError(
                         f"Column {frame.columns[column]!r} has a text too long for a workbook's "
@@ -128,5 +128,5 @@ def _write_workbook(xlsxwriter: Any, frame: "pd.DataFrame", stream: BinaryIO) ->
                         row, column, cell, day if cell.time() == time() else moment
                     )
                 elif not pd.isna(cell) and abs(cell) < float("inf"):
-                    sheet.write_number(row, column, cell)
+                    sheet.write(row, column, cell)  # a number or a boolean
     stream.write(content.getvalue())

@@ -50,7 +50,7 @@ def predict(
         check_output(out, model, data)
     write = table_writer(out)
 
-    from pspunn.data.reading import ReadOptions
+    from pspunn.data.table import ReadOptions
     from pspunn.modelfile import read_model
 
     fitted = read_model(model).model

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pspunn.model.fitted import Model
     from pspunn.report.scores import Scorecard
 
+_LAST_DIGITS = 1e-14  # which a value loses on its way through a spreadsheet
+
 
 def score(
     model: reading.ModelArgument,
@@ -34,7 +36,7 @@ def score(
     """Score a saved model on a table that holds the true values."""
     import pandas as pd
 
-    from pspunn.data.reading import ReadOptions
+    from pspunn.data.table import ReadOptions
     from pspunn.modelfile import read_model
     from pspunn.report.scores import shown_scores
     from pspunn.text import counted, listed, row_list
@@ -110,7 +112,8 @@ def _outside_training(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
     for column in (model.encoding.columns[i] for i in model.used_columns):
         values = X[column.name]
         if isinstance(column, NumberColumn):
-            found[column.name] = (values < column.low) | (values > column.high)
+            slack = _LAST_DIGITS * values.abs()
+            found[column.name] = (values + slack < column.low) | (values - slack > column.high)
         else:
             found[column.name] = values.notna() & ~values.isin(column.levels)
     return pd.DataFrame(found, index=X.index)

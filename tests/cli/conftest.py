@@ -1,9 +1,27 @@
 import shlex
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
 
 from pspunn.cli.app import run_command
+from pspunn.study.assessment import Recipe
+
+FITTED = {}
+
+
+@pytest.fixture
+def remembered_fits(monkeypatch):
+    """Search only once for each recipe and table. A later fit repeats no warning."""
+    fit = Recipe.fit
+
+    def remembered(recipe, table, progress=None):
+        key = repr(recipe), *(part.to_csv() for part in (table.X, table.y, *table.roles.values()))
+        if key not in FITTED:
+            FITTED[key] = fit(recipe, table, progress)
+        return deepcopy(FITTED[key])
+
+    monkeypatch.setattr(Recipe, "fit", remembered)
 
 
 @pytest.fixture

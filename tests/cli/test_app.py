@@ -58,18 +58,16 @@ def test_a_closed_pipe_is_reported():
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_under_stdout_is_reported():
     with Path("/dev/full").open("w") as full:
-        done = run_python("-m", "pspunn", "export", MODEL, stdout=full)
+        done = run_python("-m", "pspunn", "--version", stdout=full)
     assert (done.returncode, done.stderr) == (1, "Error: No space left on device\n")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
-def test_the_work_goes_on_when_messages_cannot_be_written(redirection, tmp_path):
-    (tmp_path / "t.csv").write_text("x,y\n1,a\n2,a\n3,b\n4,b\n")
-    line = f'"$0" -m pspunn fit t.csv --target y --method cascade --folds 0 {redirection}'
-    output = subprocess.check_output(["sh", "-c", line, sys.executable], cwd=tmp_path, text=True)
-    assert output.startswith("Cascade-Correlation")
-    assert (tmp_path / "model.json").exists()
+def test_the_work_goes_on_when_messages_cannot_be_written(redirection):
+    line = f'"$0" -m pspunn export "$1" --format excel {redirection}'  # which first says a line
+    output = subprocess.check_output(["sh", "-c", line, sys.executable, MODEL], encoding="utf-8")
+    assert output == pspunn.load_model(MODEL).formula("excel") + "\n"
 
 
 def test_importing_and_fitting_leave_no_trace(tmp_path):

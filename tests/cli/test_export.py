@@ -88,7 +88,7 @@ def test_an_ending_that_promises_another_kind_of_file_is_refused(
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["m.html", "m.JSON"])
+@pytest.mark.parametrize("name", ["m.html", "m.JSON", "m.js"])
 def test_another_text_ending_gets_plain_text_and_a_warning(name, capsys, tmp_path):
     assert run_command(["export", str(MODEL), "--out", str(tmp_path / name)]) == 0
     assert "as plain text" in capsys.readouterr().err
@@ -109,6 +109,8 @@ def test_predict_and_export_import_no_slow_library(tmp_path):
         ["predict", str(path), str(tmp_path / "rows.csv")]
         for path in fixtures.glob("*Classifier.json")
     ] + [["export", str(fixtures / "ProductUnitRegressor.json"), "--format", f] for f in FORMATS]
+    regressor = str(fixtures / "ProductUnitRegressor.json")
+    commands.append(["predict", regressor, str(tmp_path / "rows.csv"), "--interval", "0.9"])
     script = (
         "import sys; from pspunn.cli.app import run_command\n"
         f"assert not any(map(run_command, {commands!r}))\n"

@@ -14,6 +14,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 LAW = "a,b,y\n" + "".join(
     f"{a},{b},{3 * a**2 / b}\n" for a in range(10, 21, 2) for b in (1, 2, 4, 5)
 )
+remembered = pytest.mark.usefixtures("remembered_fits")
 
 
 def two_classes(first, second):
@@ -24,6 +25,7 @@ def records(printed):
     return list(csv.reader(io.StringIO(printed.out)))
 
 
+@remembered
 def test_from_file_to_formula_to_predictions(run):
     fitted = run("fit t.csv --target Y --folds 2 --jobs 1 --plots plots", LAW)
     assert "Read 24 rows from t.csv, with 2 number columns ('a', 'b')." in fitted.err
@@ -46,6 +48,7 @@ def test_a_run_repeats_and_a_messy_file_gives_the_same_model(run):
     assert Path("1.json").read_bytes() == Path("2.json").read_bytes()
 
 
+@remembered
 def test_a_base_that_is_not_positive_gives_a_warning_and_a_finite_number(run):
     run("fit t.csv --target y --folds 0", LAW)
     printed = run("predict model.json t.csv", "a,b\n0,1\n-5,1\n")
@@ -132,6 +135,7 @@ def test_every_method_fits_and_predicts(run, method):
         ("--time-limit nan", "--time-limit"),
         ("--drop y", "cannot be dropped"),
         ("--out t.csv", "would overwrite"),
+        ("--out m.XLSX", "run: pspunn export model.json --out m.XLSX"),
         ("--out .", "is a folder"),
         ("--out nowhere/m.json", "does not exist"),
         ("--plots t.csv", "Cannot write t.csv"),
@@ -154,6 +158,7 @@ def test_the_default_name_never_replaces_another_programs_file(run):
     assert Path("model.json").read_text() == "{}"
 
 
+@remembered
 def test_the_model_is_saved_before_anything_is_printed(run, monkeypatch):
     class FullDisk(io.StringIO):
         def write(self, text):
@@ -178,11 +183,12 @@ def test_a_full_disk_is_refused_before_the_fit(run, monkeypatch):
     assert printed.err == "Error: Cannot write model.json: No space left on device.\n"
 
 
+@remembered
 def test_a_plot_that_cannot_be_written_does_not_cost_the_scores(run):
-    Path("plots/front.png").mkdir(parents=True)
+    Path("plots/effects.png").mkdir(parents=True)
     printed = run("fit t.csv --target y --folds 2 --jobs 1 --plots plots", LAW, status=1)
     assert "Scores on unseen rows" in printed.out
-    assert "front.png is a folder" in printed.err
+    assert "effects.png is a folder" in printed.err
 
 
 def test_predict_writes_a_file_whole_or_not_at_all(run):
@@ -210,6 +216,7 @@ def speeds(unit):
     return "v,y\n" + "".join(f"{v}{unit},{3 * v**2}\n" for v in range(2, 22))
 
 
+@remembered
 @pytest.mark.parametrize(("fitted", "given"), [("m/s", "km/h"), ("€", "$"), ("%", "kg")])
 def test_predict_refuses_another_unit_than_the_fit_had(run, fitted, given):
     run("fit t.csv --target y --folds 0", speeds(f" {fitted}"))
@@ -219,12 +226,14 @@ def test_predict_refuses_another_unit_than_the_fit_had(run, fitted, given):
     assert f"is in {given!r}, but the model was fitted on {fitted!r}" in refusal
 
 
+@remembered
 def test_predict_takes_plain_numbers_to_be_in_the_unit_of_the_fit(run):
     run("fit t.csv --target y --folds 0", speeds(" m/s"))
     (_, (prediction,)) = records(run("predict model.json t.csv", "v\n10\n"))
     assert float(prediction) == pytest.approx(300, rel=1e-3)
 
 
+@remembered
 def test_predict_points_out_a_unit_that_the_fit_lacked(run):
     run("fit t.csv --target y --folds 0", speeds(""))
     assert "Check that it was fitted on 'lb'" in run("predict model.json t.csv", "v\n9 lb\n").err

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from pspunn import errors
+from pspunn.cli import fit_report
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.study.assessment import Recipe
 
@@ -26,7 +27,7 @@ def prose(printed):
 
 
 @pytest.fixture
-def after_each_fit(monkeypatch):
+def after_each_fit(monkeypatch, remembered_fits):
     """Have `change(model, is_saved)` alter each fitted model, as another search might."""
 
     def install(change):
@@ -41,6 +42,7 @@ def after_each_fit(monkeypatch):
     return install
 
 
+@pytest.mark.usefixtures("remembered_fits")
 def test_a_law_is_vouched_for_on_one_screen(run):
     printed = run(FIT, law())
     assert "may be used outside the data" in prose(printed)
@@ -100,17 +102,26 @@ def test_folds_that_chose_other_terms_are_counted(run, after_each_fit):
 
 def test_negative_predictions_of_a_positive_target_are_counted(run, after_each_fit):
     def lowered(model, _):
-        network = model.select(0).network
-        return replace(
-            model.select(0), network=replace(network, bias=network.bias - 1e6, floor=-np.inf)
-        )
+        network = replace(model.network, bias=model.network.bias - 1e6, floor=-np.inf)
+        return replace(model, network=network)
 
     after_each_fit(lowered)
-    data = law().assign(y=lambda frame: (frame["y"] - 5).clip(0))
-    assert "never negative, but 40 predictions are. --loss poisson" in prose(run(FIT, data))
+    assert "never negative, but 40 predictions are. --loss relative" in prose(run(FIT, law()))
+    printed = run(f"{FIT} --method pspunn --max-hidden 1", law().assign(y=np.arange(40)))
+    assert "are. The default method with --loss poisson" in prose(printed)
 
 
-def test_a_slip_is_named_by_its_line_and_neither_ruins_nor_escapes_the_scores(run, after_each_fit):
+def test_class_weights_are_not_advised_to_a_method_that_takes_none(run):
+    data = "x,y\n" + "".join(f"{x % 3}.5,{'rare' if x < 3 else 'usual'}\n" for x in range(30))
+    printed = run(f"{FIT} --method pspunn --max-hidden 1", data)
+    assert "of class 'rare'. Use the probabilities.\n" in printed.out
+
+
+def test_a_slip_is_named_by_its_line_and_neither_ruins_nor_escapes_the_scores(
+    run, after_each_fit, monkeypatch
+):
+    monkeypatch.setattr(fit_report, "Picture", lambda _, caption, draw: caption)  # slow to draw
+
     def with_a_slip(model, is_saved):
         warnings.warn("X has a gross value at position 5.", errors.GrossValueWarning, stacklevel=1)
         warnings.warn("Raise max_exponents.", errors.SizeCapWarning, stacklevel=1)

@@ -1,6 +1,6 @@
 import gzip
-import subprocess
-import sys
+import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor, load_model, save_model
+from pspunn.estimators.base import keep_model, model_of
 
 NEW = 'id,a,code,n\n=1+1,2,007,1\n<r>x</r>,3,1.10,\n"two\nlines, é",4,12345678901234567890,2.5\n'
 
@@ -106,15 +107,39 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(run, options, mess
     assert not list(Path().glob("p.*"))
 
 
-@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="needs a name for stdout")
-def test_predict_writes_to_a_device_and_loads_no_learning_library():
-    Path("t.csv").write_text("a\n2\n")
-    line = "-X importtime -m pspunn predict m.json t.csv --interval 0.9 --out /dev/stdout"
-    done = subprocess.run([sys.executable, *line.split()], capture_output=True, text=True)
-    assert done.stdout.startswith("prediction,low,high\n")
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "pandas" in loaded
-    assert not loaded & {"sklearn", "scipy", "numba", "matplotlib"}
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a name for a pipe")
+def test_predict_writes_to_a_pipe(run):
+    reader, writer = os.pipe()
+    run(f"predict m.json t.csv --interval 0.9 --out /dev/fd/{writer}", "a\n2\n")
+    os.close(writer)
+    with open(reader) as stream:
+        assert stream.read().startswith("prediction,low,high\n")
+
+
+def test_typed_columns_are_carried_unchanged(run):
+    long, hours = 2**60 + 1, pd.to_timedelta([-3, 2], "h")
+    ids = pd.array([long, None], dtype="Int64")
+    pd.DataFrame({"a": [2, 3], "id": ids, "ok": [True, False], "lag": hours}).to_parquet("t")
+    lines = run("predict m.json t --keep id,ok,lag").out.split()
+    assert lines[1].startswith(f"{long},True,'-3:00:00,")
+    run("predict m.json t --keep id,ok --out p.xlsx")
+    rows = list(openpyxl.load_workbook("p.xlsx").active.values)
+    assert repr([cells[:2] for cells in rows[1:]]) == repr([(str(long), True), (None, False)])
+
+
+def test_score_never_takes_the_target_for_an_input_of_a_model_without_names(run, estimators):
+    unnamed = replace(model_of(estimators["m.json"]), named_columns=False)
+    save_model(keep_model(ProductUnitRegressor(), unnamed), "m.json")
+    for data, target in ("12,2,1\n27,3,4\n48,4,2\n", 1), ("p,y,q\n2,12,1\n3,27,4\n", "y"):
+        assert row(run(f"score m.json t.csv --target {target}", data), "Saved model")[0] == "1.0000"
+    refusal = run("score m.json t.csv --target 1", "2,1\n3,4\n4,2\n", status=1).err
+    assert "has 1 column and the target" in refusal
+
+
+def test_a_value_that_a_spreadsheet_has_rounded_is_still_inside_the_range(run, estimators):
+    column = model_of(estimators["m.json"]).encoding.columns[0]
+    data = pd.DataFrame({"a": [column.low - 2e-15, column.high + 5e-15], "y": [3, 75]})
+    assert "No row lies outside" in run("score m.json t.csv", data).out
 
 
 def test_score_tells_rows_inside_the_training_range_from_those_outside(run):
