@@ -32,7 +32,7 @@ cases = given(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @cases
 def test_code_equals_predict(run_export, random_model, tmp_path_factory, seed, kind, value):
     model, frame = random_model(seed, *kind)

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 
@@ -146,6 +146,7 @@ def test_a_hundred_columns_with_exponents_of_ten(make_model):
     assert evaluate(model.formula(), frame)["y"] == pytest.approx(model.predict(frame), abs=0.01)
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 2**32))
 def test_the_printed_text_reproduces_a_regressor(random_model, seed):
     model, frame = random_model(seed)

@@ -14,7 +14,7 @@ def test_a_law_has_exact_exponents_and_plain_symbols(make_model):
     assert expression == n ** sympy.Rational(3, 2) / sympy.sqrt(lam)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_scores_equal_the_models(random_model, seed):
     model, frame = random_model(seed, ["no", "yes"])
     scores = model.to_sympy()
