@@ -30,7 +30,8 @@ class CascadeCorrelationClassifier(TableClassifier):
         If `max_hidden` units do not reach it, the fit gives a ConvergenceWarning.
     output_activation : {"linear", "sigmoid"}, default="linear"
     output_epsilon : float, default=0.35
-        The outputs' step size, before division by the number of rows.
+        The outputs' step size, before division by the number of rows. Many correlated inputs need
+        a smaller one, or quickprop diverges.
     output_patience : int, default=8
         Output training stalls when the error changes by under 1% for this many epochs.
     candidate_epsilon : float, default=1.0
@@ -147,11 +148,16 @@ class CascadeCorrelationClassifier(TableClassifier):
                 "Quickprop diverged. Lower output_epsilon or candidate_epsilon."
             ) from error
         if accuracy < self.target_accuracy:
+            advice = (
+                "Quickprop diverged, as it can on many correlated inputs. Lower output_epsilon."
+                if np.abs(network.outputs(inputs)).mean() > 10  # the targets are -0.5 and 0.5
+                else "Lower the target, allow more units, or try output_activation='sigmoid' and "
+                "a larger candidate_epsilon."
+            )
             warnings.warn(
                 f"Cascade-Correlation stopped at max_hidden={self.max_hidden} units with a "
                 f"training accuracy of {accuracy:.6g}, short of target_accuracy="
-                f"{self.target_accuracy:.6g}. Lower the target, allow more units, or try "
-                "output_activation='sigmoid' and a larger candidate_epsilon.",
+                f"{self.target_accuracy:.6g}. {advice}",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -117,6 +117,12 @@ def test_a_step_size_that_diverges_is_named():
         CascadeCorrelationClassifier(output_epsilon=1e200).fit(*load_iris(return_X_y=True))
 
 
+def test_a_fit_that_diverged_without_overflowing_says_so():
+    model = CascadeCorrelationClassifier(1, output_epsilon=100, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="diverged.*Lower output_epsilon"):
+        model.fit(*load_iris(return_X_y=True))
+
+
 def test_the_papers_scaling_maps_the_training_range_to_1_and_3():
     X = np.array([[-4.0, 7], [0, 7], [12, 7]])
     model = CascadeCorrelationClassifier(target_accuracy=0, scaling="paper").fit(X, [0, 1, 1])
@@ -127,5 +133,7 @@ def test_it_warns_if_and_only_if_the_target_is_not_reached(recwarn):
     X, y = parity(2)
     CascadeCorrelationClassifier(0, target_accuracy=0.25, random_state=0).fit(X, y)
     assert not recwarn
-    with pytest.warns(ConvergenceWarning, match="max_hidden=0 units .* target_accuracy=1"):
+    with pytest.warns(
+        ConvergenceWarning, match="max_hidden=0 units .* target_accuracy=1. Lower the"
+    ):
         CascadeCorrelationClassifier(0, random_state=0).fit(X, y)
