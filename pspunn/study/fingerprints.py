@@ -30,7 +30,7 @@ _NUMERICAL_CODE = (
     "grouping.py",
     "jit.py",
     "study/fitting.py",
-    "study/readings.py",
+    "study/measuring.py",
     "study/folds.py",
 )
 

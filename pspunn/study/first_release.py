@@ -2,24 +2,19 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pspunn.study.readings import search_totals
+from pspunn.methods import METHODS
+from pspunn.study.measuring import search_totals
 from pspunn.study.results import PLACE_COLUMNS, DatasetSummary, MethodSummary, Section, StudyResults
 from pspunn.study.store import STORE_FOLDER, RunStore
 from pspunn.text import spreadsheet_cell
 
-_LABELS = {
-    "pspunn": "PSPUNN",
-    "pso-fhmax": "PSO-FHmax",
-    "pso-fhmin": "PSO-FHmin",
-    "cascade": "Cascade-Correlation",
-    "pso-mlp": "PSO-MLP",
-    "product-unit": "Product-unit learner",
-}
+_LABELS = {name: method.label for name, method in METHODS.items()}
 
 
 def unguarded(cell: str) -> str:
@@ -49,10 +44,6 @@ def read_folder(folder: Path, runs: pd.DataFrame) -> StudyResults:
         )
     ]
     histories, discrete = _stored_tables(folder, runs)
-    totals = [
-        search_totals(histories[place].to_dict("list")) if place in histories else {}
-        for place in runs[list(PLACE_COLUMNS)].itertuples(index=False, name=None)
-    ]
     return StudyResults(
         title=re.sub(r"\\(.)", r"\1", report.partition("\n")[0].removeprefix("# ")),
         folds=int(facts.pop("Folds")),
@@ -60,15 +51,21 @@ def read_folder(folder: Path, runs: pd.DataFrame) -> StudyResults:
         seed=int(facts.pop("Seed")),
         datasets=datasets,
         methods=_methods(_rows(folder, "methods"), list(runs["method"].unique())),
-        runs=runs.assign(
-            final_fitness=pd.Series([t.get("final_fitness") for t in totals], dtype=float)
-        ),
+        runs=runs,
         histories=histories,
         # The store may still hold the discrete runs of an earlier study.
         discrete=None if "Figure 3 is left out" in report else discrete,
         sections=sections,
         environment=facts,
     )
+
+
+def with_totals(results: StudyResults) -> StudyResults:
+    """Fill in the columns of the runs that follow from their histories."""
+    places = results.runs[list(PLACE_COLUMNS)].itertuples(index=False, name=None)
+    histories = (results.histories.get(place, pd.DataFrame()) for place in places)
+    totals = pd.DataFrame([search_totals(history.to_dict("list")) for history in histories])
+    return replace(results, runs=results.runs.assign(**totals))
 
 
 def _rows(folder: Path, name: str) -> list[list[str]]:

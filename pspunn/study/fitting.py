@@ -23,7 +23,7 @@ from pspunn.estimators.base import TableEstimator
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.paper.discrete import compare_optimisers
-from pspunn.study import readings
+from pspunn.study import measuring
 from pspunn.study.fingerprints import check_fingerprint
 from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
@@ -74,10 +74,10 @@ class FoldFit:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             seconds = _timed_fit(model, X_train, y_train, **extras)
-            history = readings.history(estimator)
+            history = measuring.history(estimator)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # test rows outside the training range are expected
-            tuned = readings.tuned(estimator)
+            tuned = measuring.tuned(estimator)
             fitted, predicted = model.predict(X_train), model.predict(rows.X.iloc[test])
 
         score = accuracy_score if rows.classify else r2_score
@@ -85,8 +85,8 @@ class FoldFit:
             "train_score": float(score(y_train, fitted)),
             "test_score": float(score(rows.y[test], predicted)),
             "fit_seconds": seconds,
-            **readings.size(estimator),
-            **readings.search_totals(history or {}),
+            **measuring.size(estimator),
+            **measuring.search_totals(history or {}),
             **tuned,
         }
         if not np.isfinite(measurements["test_score"]):

@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,8 +17,9 @@ from pspunn.methods import LEADER
 from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
 from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
 from pspunn.study.fingerprints import own_fingerprint
-from pspunn.study.fitting import DiscreteRuns, FoldFit
+from pspunn.study.fitting import DiscreteRuns, FoldFit, perform
 from pspunn.study.spec import MethodEntry, Spec, SpecError, noting, read_spec
+from pspunn.study.store import Outcome
 from pspunn.study.variants import reading_variants
 
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
@@ -72,6 +73,11 @@ class Task:
         data = self.dataset.checksum if self.dataset else None
         parts = [vars(self.work), data, own_fingerprint(), self.modules]
         return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()
+
+    def call(self) -> Callable[[], Outcome]:
+        """Return what does the work in a process on this machine."""
+        rows = self.dataset and self.dataset.rows
+        return partial(perform, self.work, rows, {**own_fingerprint(), **self.modules})
 
 
 def load_study(path: Path, uci_copies: Path | None = None) -> Study:

@@ -15,10 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from pspunn.study.fingerprints import own_fingerprint
-from pspunn.study.fitting import perform
-
-if TYPE_CHECKING:  # a worker imports this module, and needs neither the spec nor the readers
+if TYPE_CHECKING:  # a worker imports this module first, and must soon notice if we have ended
     from pspunn.study.plan import Task
 
 _ENVIRONMENT = {
@@ -47,8 +44,7 @@ class LocalWorkers:
 
     def start(self, task: "Task") -> Future[Any]:
         """Hand `task` to an idle process, or to a new one."""
-        rows = task.dataset and task.dataset.rows
-        return self._submit(perform, task.work, rows, {**own_fingerprint(), **task.modules})
+        return self._submit(task.call())
 
     def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         """Yield `function`'s result for each tuple of arguments. One death ends them all."""

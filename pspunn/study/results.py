@@ -130,6 +130,7 @@ class StudyResults:
     discrete: pd.DataFrame | None
     sections: Sequence[Section]
     environment: Mapping[str, str]
+    note: str = ""
 
     @cached_property
     def curves(self) -> pd.DataFrame:

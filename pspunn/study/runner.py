@@ -255,6 +255,7 @@ def _gather(study: Study, schedule: Schedule, environment: Mapping[str, str]) ->
         discrete=schedule.tables.get(None),
         sections=list(dict.fromkeys(spec.report)),
         environment=environment,
+        note=" ".join(spec.note.split()),
     )
 
 

@@ -28,7 +28,7 @@ RUNS, DESCRIPTION = "runs.csv", "pspunn-study.json"
 CURVES, DISCRETE = "curves.csv.gz", "discrete.csv.gz"
 
 _FORMAT = "pspunn-study 1"
-_PLAIN_FIELDS = ("title", "folds", "repeats", "seed", "sections", "environment")
+_PLAIN_FIELDS = ("title", "folds", "repeats", "seed", "sections", "environment", "note")
 _COUNTS = ("n_hidden", "n_exponents", "evaluations")
 
 
@@ -80,13 +80,14 @@ def load_results(folder: str | os.PathLike[str]) -> StudyResults:
         raise InputError(f"{folder} is not the folder of a finished study: it has no {RUNS}.")
     try:
         runs = _read_table(folder / RUNS, "error")
+        has_totals = "final_fitness" in runs  # release 0.1.0 kept them only in the histories
         runs = runs.reindex(columns=list(dict.fromkeys([*RUN_COLUMNS, *runs.columns])))
         runs["error"] = runs["error"].fillna("")
         for name in missing_files(folder):
             warnings.warn(f"{folder} has no {name}, so its curves are missing.", stacklevel=2)
-        if not (folder / DESCRIPTION).exists():
-            return first_release.read_folder(folder, runs)
-        return _described(folder, runs)
+        read = _described if (folder / DESCRIPTION).exists() else first_release.read_folder
+        results = read(folder, runs)
+        return results if has_totals else first_release.with_totals(results)
     except InputError:
         raise
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError) as error:
@@ -121,7 +122,7 @@ def _described(folder: Path, runs: pd.DataFrame) -> StudyResults:
         for name in set(runs[column]) - {entry.name for entry in listed}:
             raise ValueError(f"{DESCRIPTION} has no {column} {name!r}")
     return StudyResults(
-        **{name: description[name] for name in _PLAIN_FIELDS},
+        **{name: description[name] for name in _PLAIN_FIELDS if name in description},
         datasets=datasets,
         methods=methods,
         runs=runs,

@@ -156,6 +156,7 @@ class Spec(_Form):
     """An experiment."""
 
     title: _Name | None = None
+    note: str = ""
     folds: Annotated[_Count, Field(ge=2)] = 3
     repeats: _Count = 1
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0

@@ -23,13 +23,7 @@ def reading_variants(spec: Spec, entrants: list[Entrant], folder: Path) -> list[
     listed = {e.summary.name: e for e in entrants if e.summary.name in METHODS}
     if LEADER not in listed:
         raise InputError(f"This needs the method {LEADER!r}, under that name and with no grid.")
-    usual = {
-        point: entrant.summary.params[point]
-        for name, entrant in listed.items()
-        for point in METHODS[name].open_points
-    }
-    for point in choices.keys() - usual.keys():
-        raise InputError(f"None of the methods has the parameter {point!r}.")
+    usual = {point: _listed_value(point, listed) for point in choices}
     entries = {entry_name(entry): entry for entry in spec.methods}
 
     found: dict[str, Entrant] = dict(listed)
@@ -48,6 +42,17 @@ def reading_variants(spec: Spec, entrants: list[Entrant], folder: Path) -> list[
             leader = found.get(_named(LEADER, _only(reading, depends_on(LEADER))))
             found[name] = replace(variant, summary=summary, leader=leader)
     return [entrant for name, entrant in found.items() if name not in listed]
+
+
+def _listed_value(point: str, listed: Mapping[str, Entrant]) -> Any:
+    """Return the one value of an open point that the listed methods have on every data set."""
+    having = [entrant for name, entrant in listed.items() if point in METHODS[name].open_points]
+    values = {entrant.summary.params[point] for entrant in having}
+    if not values:
+        raise InputError(f"None of the methods has the parameter {point!r}.")
+    if len(values) > 1 or any(point in own for e in having for own in e.per_dataset.values()):
+        raise InputError(f"To vary {point!r}, give it one value for all methods and data sets.")
+    return values.pop()
 
 
 def _only(reading: Mapping[str, Any], points: tuple[str, ...]) -> dict[str, Any]:

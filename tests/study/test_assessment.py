@@ -7,6 +7,7 @@ import pytest
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
 from pspunn.study.assessment import Recipe, cross_validate
+from pspunn.study.processes import LocalWorkers
 
 
 def table_of(y, task="regression", X=None, **roles):
@@ -17,8 +18,9 @@ def table_of(y, task="regression", X=None, **roles):
     return TrainingTable(X, pd.Series(y, name="y"), task, (), roles=roles)
 
 
-def assessed(table, n_folds, jobs=1, method="product-unit", params=None, **saved):
-    recipe = Recipe(method, table.task, 0, {"max_hidden": 1, **(params or {})})
+def assessed(table, n_folds, jobs=1, method="pspunn", params=None, **saved):
+    brief = {"max_iter": 1, "backend": "numpy"} if method == "pspunn" else {}
+    recipe = Recipe(method, table.task, 0, {"max_hidden": 1, **brief, **(params or {})})
     model = replace(model_of(recipe.fit(table)), **saved)
     return cross_validate(recipe, table, model, n_folds, jobs, lambda done, total: None)
 
@@ -49,7 +51,7 @@ def test_groups_times_and_weights_decide_what_a_fold_learns_from(roles, means):
 def test_copies_of_noise_earn_no_score():
     rng = np.random.default_rng(0)
     X, y = np.repeat(rng.uniform(1, 2, (16, 12)), 4, axis=0), np.repeat(rng.normal(size=16), 4)
-    assert assessed(table_of(y, X=X), 3).card.scores["R2"].max() < 0.1
+    assert assessed(table_of(y, X=X), 3, method="product-unit").card.scores["R2"].max() < 0.1
 
 
 def test_each_baseline_finds_the_law_of_its_own_form():
@@ -74,7 +76,7 @@ def test_the_logistic_baseline_is_not_held_back_by_its_shrinkage():
 
 def test_the_logistic_baseline_gets_the_class_weights():
     table = table_of(["a"] * 36 + ["b"] * 4, "classification")
-    card = assessed(table, 2, params={"class_weight": "balanced"}).card
+    card = assessed(table, 2, method="product-unit", params={"class_weight": "balanced"}).card
     assert card.predictions["Logistic regression"][:, 1].mean() > 0.25
     assert card.predictions["Always the most frequent class"][:, 1] == pytest.approx(0.1)
 
@@ -88,7 +90,8 @@ def test_a_gross_value_is_tested_but_neither_learned_nor_counted():
     assert result.tested.scores["R2"]["Linear model"] < 0
 
 
-def test_the_result_does_not_depend_on_the_number_of_jobs():
+def test_the_result_is_the_same_from_another_process(monkeypatch):
+    monkeypatch.setattr("pspunn.study.assessment.LocalWorkers", lambda _: LocalWorkers(1))
     table = table_of(list("ab" * 8), "classification")
     alone, shared = (assessed(table, 2, jobs, "cascade") for jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.card.scores, shared.card.scores, check_exact=True)

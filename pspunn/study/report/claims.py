@@ -7,10 +7,19 @@ import pandas as pd
 
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import discrete_claims, wording
-from pspunn.study.report.evidence import FAILS, HOLDS, NOT_RUN, OPEN, Contrast, contrast
+from pspunn.study.report.evidence import (
+    FAILS,
+    HOLDS,
+    NOT_RUN,
+    OPEN,
+    Contrast,
+    contrast,
+    in_every_case,
+)
 from pspunn.study.report.findings import CLAIMS, SETTLING, Finding, find
 from pspunn.study.report.robustness import readings_section
 from pspunn.study.report.runs import StudyRuns
+from pspunn.text import counted
 
 _MOST_NAMED = 4  # data sets in a verdict; more are counted
 _FEW_REPEATS = 5
@@ -34,8 +43,8 @@ def claims_section(study: StudyRuns) -> list[Part]:
         Heading("The paper's claims"),
         _verdicts(findings, first_claim, [each.label for each in study.datasets]),
         _RULE,
-        f"With {wording.count(study.results.repeats, 'repeat')}, the first question can seldom be "
-        "answered for a single data set."
+        f"With {counted(study.results.repeats, 'repeat')}, Student's interval is often the "
+        "wider of the two. The other then answers both questions."
         if study.results.repeats < _FEW_REPEATS
         else "",
         _across(findings),
@@ -51,26 +60,20 @@ def _verdicts(
     first_claim: Sequence[discrete_claims.DiscreteFinding],
     datasets: list[str],
 ) -> ReportTable:
-    rows = [
-        [f"({each.number}) {each.statement}", each.in_words, wording.BLANK]
-        for each in first_claim
-        if each.reading == discrete_claims.USUAL_READING
-    ] or [["(1) Hardlim PSO handles the discrete problem", NOT_RUN, wording.BLANK]]
-    rows += [
-        [f"({each.claim.number}) {each.claim.statement}", *map(_in_words, [each] * 2, _QUESTIONS)]
-        for each in findings
-    ]
+    usual = [each for each in first_claim if each.reading == discrete_claims.USUAL_READING]
+    rows = [[f"({each.number}) {each.statement}", each.in_words, wording.BLANK] for each in usual]
+    rows = rows or [["(1) Hardlim PSO handles the discrete problem", NOT_RUN, wording.BLANK]]
+    # The CSV file also has the verdict on new rows for each data set, and for all together.
+    more = [[wording.BLANK] * len(datasets) + [first] for _, first, _ in rows]
+    for each in findings:
+        claim, fresh = each.claim, {case.label: case.verdict("fresh") for case in each.cases}
+        rows.append(
+            [f"({claim.number}) {claim.statement}", *(_in_words(each, q) for q in _QUESTIONS)]
+        )
+        by_set = [fresh.get(label, wording.BLANK) for label in datasets]
+        more.append([*by_set, in_every_case(each.verdicts("fresh"))])
     frame = pd.DataFrame(rows, columns=["Claim", *_QUESTIONS.values()])
-    # The CSV file also has a column for each data set, with the verdict on new rows.
-    by_set = [
-        dict(zip((case.label for case in each.cases), each.verdicts("fresh"), strict=True))
-        for each in findings
-    ]
-    by_set = [{}] * (len(rows) - len(findings)) + by_set
-    numbers = pd.concat(
-        [frame, pd.DataFrame(by_set).reindex(columns=datasets).fillna("n/a")], axis=1
-    )
-    numbers["In every case"] = [first if last == wording.BLANK else last for _, first, last in rows]
+    numbers = pd.concat([frame, pd.DataFrame(more, columns=[*datasets, "In every case"])], axis=1)
     return ReportTable(
         "verdicts",
         "Verdicts on the paper's claims, with the methods' listed settings",
@@ -191,7 +194,7 @@ def _settling_controls(study: StudyRuns) -> list[Part]:
             held = Finding(SETTLING, cases).verdicts().count(HOLDS)
             early, late = (fmean(case.means[side] for case in cases) for side in (0, 1))
             sentences.append(
-                f"{name}: the claim holds on {held} of {wording.count(len(cases), 'set')}, with "
+                f"{name}: the claim holds on {held} of {counted(len(cases), 'set')}, with "
                 f"flips going from {wording.number(early, 1)} to {wording.number(late, 1)}."
             )
     columns = ["Search", "Data set", "Early flips", "Late flips", "Units", "Test accuracy (%)"]

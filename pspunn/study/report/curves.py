@@ -1,5 +1,6 @@
 """Fitness and hidden units in the course of each search."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part
@@ -18,7 +19,11 @@ from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.searches import share_a_fitness
 from pspunn.study.results import DatasetSummary, thinned
 
-AXIS_LABELS = {"best_fitness": "Best fitness", "mean_n_hidden": "Hidden units, swarm mean"}
+AXIS_LABELS = {
+    "best_fitness": "Best fitness",
+    "best_n_hidden": "Hidden units of the best",
+    "mean_n_hidden": "Hidden units, swarm mean",
+}
 BAND_OPACITY = 0.18
 _MOST_POINTS = 200  # of a curve, which keeps its files small
 _MOST_BANDS = 4  # in a panel; more would hide one another
@@ -57,39 +62,36 @@ def curve_numbers(curves: Sequence[Curve]) -> pd.DataFrame:
 
 def curves_section(study: StudyRuns) -> list[Part]:
     """Return the curves of every data set that has histories."""
-    cells = _recorded(study, study.datasets, "best_fitness")
+    cells = [c for c in study.cells(study.datasets, study.methods) if records(c, "best_fitness")]
     if not cells:
         return []
     along = "evaluations" if all(records(cell, "evaluations") for cell in cells) else "iteration"
     caption = "The course of each search. Lines are means over runs, and any bands their range."
-    if not all(share_a_fitness(cell, cells[0]) for cell in cells):
+    first = {cell.dataset.name: cell for cell in reversed(cells)}
+    if not all(share_a_fitness(cell, first[cell.dataset.name]) for cell in cells):
         caption += (
             " Each method minimises its own fitness, so compare the curves' shapes and not their "
             "heights."
         )
+    # On one axis, a fitness such as BIC would flatten the curves of the paper's.
+    by_scale = defaultdict(list)
+    for cell in cells:
+        by_scale[str(cell.params.get("fitness")), cell.params.get("error") == "log_mse"].append(
+            cell
+        )
     pages = []
-    for page in looks.dataset_pages(
-        [d for d in study.datasets if any(c.dataset is d for c in cells)]
-    ):
-        curves = [
-            curve_of(cell, along, column)
-            for column in AXIS_LABELS
-            for cell in _recorded(study, page, column)
-        ]
-        pages.append((partial(_draw_page, study, page, curves, along), curve_numbers(curves)))
+    for group in by_scale.values():
+        datasets = list({cell.dataset.name: cell.dataset for cell in group}.values())
+        for page in looks.dataset_pages(datasets):
+            shown = [cell for cell in group if cell.dataset in page]
+            curves = [curve_of(cell, along, "best_fitness") for cell in shown] + [
+                curve_of(cell, along, "best_n_hidden")
+                for cell in shown
+                # A network of fixed size would only add a flat line.
+                if records(cell, "best_n_hidden") and cell.params.get("learn_structure", True)
+            ]
+            pages.append((partial(_draw_page, study, page, curves, along), curve_numbers(curves)))
     return [Heading("Search curves"), *drawing.continued("curves", caption, pages)]
-
-
-def _recorded(study: StudyRuns, datasets: Sequence[DatasetSummary], column: str) -> list[Cell]:
-    cells = [
-        cell
-        for cell in study.cells(datasets, study.methods)
-        if records(cell, column) and records(cell, "best_fitness")
-    ]
-    if column == "mean_n_hidden":
-        # A network of fixed size would only add a flat line.
-        return [cell for cell in cells if cell.method.params.get("learn_structure", True)]
-    return cells
 
 
 def _draw_page(
@@ -104,6 +106,8 @@ def _draw_page(
         for axes, column in zip(panels, columns, strict=True):
             own = [c for c in curves if c.cell.dataset is dataset and c.column == column]
             draw_curves(study, axes, own)
+            if own and column == "best_fitness" and axes.dataLim.ymin > 0:
+                _stretch_the_lowest(axes)
     figure.align_ylabels()
     for axes, column in zip(grid[:, 0], columns, strict=True):
         axes.set_ylabel(AXIS_LABELS[column])
@@ -113,6 +117,15 @@ def _draw_page(
         figure, wording.shortfall(study.cells(datasets, methods), of_histories=True)
     )
     return figure
+
+
+def _stretch_the_lowest(axes: Axes) -> None:
+    """Use a logarithmic scale, since searches differ near their end by little."""
+    low, high = axes.dataLim.intervaly
+    axes.set(yscale="log", ylim=(low / 1.05, high * 1.05))
+    steps = range(1, 10) if high < 8 * low else (1, 2, 5) if high < 300 * low else (1,)
+    axes.yaxis.set(major_locator=LogLocator(subs=tuple(steps)), major_formatter="{x:g}")
+    axes.minorticks_off()
 
 
 def draw_curves(study: StudyRuns, axes: Axes, curves: Sequence[Curve]) -> None:

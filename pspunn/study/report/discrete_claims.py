@@ -12,6 +12,7 @@ from pspunn.study.report import wording
 from pspunn.study.report.discrete import Optimiser, optimisers
 from pspunn.study.report.evidence import FAILS, HOLDS, OPEN, in_every_case, verdict
 from pspunn.study.report.statistics import ALPHA, estimate, sign_test, tally
+from pspunn.text import counted
 
 MARGIN = 0.01  # of fitness, within which two optimisers count as alike
 
@@ -133,7 +134,7 @@ def _endings(found: Sequence[Optimiser]) -> ReportTable:
     ]
     return ReportTable(
         "discrete",
-        f"Final best fitness over {wording.count(len(found[0].final), 'run')}",
+        f"Final best fitness over {counted(len(found[0].final), 'run')}",
         pd.DataFrame(rows, columns=["Optimiser", "Mean", "Median", f"At most {MARGIN} (%)"]),
         "The optimum is 0. A mean far above the median comes from a few runs that stall.",
         numbers,

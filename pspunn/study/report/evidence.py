@@ -42,7 +42,8 @@ class Contrast:
     tally : Tally
         Of the repeats that have all their folds.
     here : Estimate
-        The mean difference on these very rows. Given the rows, repeats are independent.
+        The mean difference on these very rows. Given the rows, repeats are independent. Where
+        they are so few that the cautious `fresh` says more, it stands in.
     fresh : Estimate
         The mean difference on new rows from the same source, of which repeats bring none.
     alpha : float
@@ -108,13 +109,10 @@ def contrast(
             pairs.append((a, b))
             by_repeat[split[0]].append(a - b)
     repeats = [fmean(each) for each in by_repeat.values() if len(each) == folds]
-    step = scale * first.step(columns[0])
-    return Contrast(
-        first.dataset.label,
-        pairs,
-        min(first.planned, second.planned),
-        tally(repeats),
-        here=estimate(repeats, step=step / folds),
-        fresh=estimate([a - b for a, b in pairs], overlap=first.overlap, step=step),
-        alpha=ALPHA / n_cases,
-    )
+    step, alpha = scale * first.step(columns[0]), ALPHA / n_cases
+    here = estimate(repeats, step=step / folds)
+    fresh = estimate([a - b for a, b in pairs], overlap=first.overlap, step=step)
+    if not here.half_width(alpha) <= fresh.half_width(alpha):  # or one repeat gives none
+        here = fresh
+    planned = min(first.planned, second.planned)
+    return Contrast(first.dataset.label, pairs, planned, tally(repeats), here, fresh, alpha)

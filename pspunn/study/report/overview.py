@@ -9,6 +9,7 @@ from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
 from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import DatasetSummary, MethodSummary
+from pspunn.text import counted
 
 _MOST_PROBLEMS_SHOWN = 20
 _LONGEST_REASON = 300
@@ -20,23 +21,25 @@ def opening(study: StudyRuns) -> list[Part]:
     cells = study.cells(results.datasets, results.methods)
     planned = sum(cell.planned for cell in cells)
     absent = sum(sum(cell.problems.values()) for cell in cells)
-    methods = [wording.count(len(_plain_methods(study)), "method")] if _plain_methods(study) else []
+    methods = [counted(len(_plain_methods(study)), "method")] if _plain_methods(study) else []
     if study.grids:
-        settings = wording.count(sum(map(len, study.grids.values())), "setting")
-        methods.append(f"{settings} from {wording.count(len(study.grids), 'grid')}")
+        settings = counted(sum(map(len, study.grids.values())), "setting")
+        methods.append(f"{settings} from {counted(len(study.grids), 'grid')}")
     if variants := sum(bool(method.reading) for method in results.methods):
-        methods.append(f"{wording.count(variants, 'variant')} for other readings of the paper")
-    controls = f" and {wording.count(len(study.controls), 'shuffled control')}" * bool(
-        study.controls
-    )
+        methods.append(f"{counted(variants, 'variant')} for other readings of the paper")
+    controls = f" and {counted(len(study.controls), 'shuffled control')}" * bool(study.controls)
     summary = (
         f"This study runs {wording.series(methods)} on "
-        f"{wording.count(len(study.datasets), 'data set')}{controls}, by {results.folds}-fold "
-        f"cross-validation with {wording.count(results.repeats, 'repeat')} and seed {results.seed}."
+        f"{counted(len(study.datasets), 'data set')}{controls}, by {results.folds}-fold "
+        f"cross-validation with {counted(results.repeats, 'repeat')} and seed {results.seed}."
         " A run is one fit, scored on the fold that it did not see."
     )
     if not absent:
-        return [Heading(results.title, 1), f"{summary} All {planned:,} runs finished."]
+        return [
+            Heading(results.title, 1),
+            f"{summary} All {planned:,} runs finished.",
+            results.note,
+        ]
 
     rows = [
         [cell.dataset.label, cell.method.label, f"{n} of {cell.planned}", reason[:_LONGEST_REASON]]
@@ -47,8 +50,9 @@ def opening(study: StudyRuns) -> list[Part]:
     return [
         Heading(results.title, 1),
         summary,
+        results.note,
         Heading("Failed or missing runs"),
-        f"Of {wording.count(planned, 'run')}, {absent:,} failed or did not take place. Each table "
+        f"Of {counted(planned, 'run')}, {absent:,} failed or did not take place. Each table "
         "and figure says where it rests on fewer runs than planned. Such a mean may be biased, "
         "since a method can fail on just the folds that it finds hard.",
         ReportTable("failures", "Absent runs", frame, inline=len(rows) <= _MOST_PROBLEMS_SHOWN),

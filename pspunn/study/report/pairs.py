@@ -9,9 +9,10 @@ import pandas as pd
 
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
-from pspunn.study.report.evidence import contrast
+from pspunn.study.report.evidence import Contrast, contrast
 from pspunn.study.report.runs import Cell, StudyRuns
-from pspunn.study.report.statistics import ALPHA, Estimate, Tally, holm
+from pspunn.study.report.statistics import ALPHA, holm
+from pspunn.text import counted
 
 # With fewer paired runs, a test that finds nothing says more about the study than the methods.
 FEW_RUNS = 10
@@ -23,60 +24,49 @@ class Comparison:
 
     cell: Cell
     against: Cell
-    difference: Estimate
+    case: Contrast
     adjusted_p: float
-    tally: Tally  # of the repeats
 
     @property
     def outcome(self) -> str:
         """How the first method stands to the second."""
-        if not self.difference.n:
+        if not self.case.pairs:
             return "no pairs"
         if self.adjusted_p < ALPHA:
-            return "better" if self.difference.mean > 0 else "worse"
-        return "too few runs to tell" if self.difference.n < FEW_RUNS else "cannot tell"
+            return "better" if self.case.fresh.mean > 0 else "worse"
+        return "too few runs to tell" if len(self.case.pairs) < FEW_RUNS else "cannot tell"
 
     def shown(self) -> dict[str, str]:
         """Return its entries in a table."""
-        score = wording.SCORES[self.cell.dataset.task]
-        low, high = self.difference.interval()
-        ends = (score.scale * low, score.scale * high)
-        planned = min(self.cell.planned, self.against.planned)
         return {
             "Against": self.against.method.label,
-            "Pairs": wording.out_of(self.difference.n, planned),
-            "Repeats won-tied-lost": str(self.tally),
-            "Difference": wording.effect(score.scale * self.difference.mean, ends, score.decimals),
-            "p": wording.p_value(self.difference.p_value),
+            "Pairs": wording.out_of(len(self.case.pairs), self.case.planned),
+            "Repeats won-tied-lost": str(self.case.tally),
+            "Difference": self.case.shown("fresh", wording.SCORES[self.cell.dataset.task].decimals),
+            "p": wording.p_value(self.case.fresh.p_value),
             "Holm's p": wording.p_value(self.adjusted_p),
             "Outcome": self.outcome,
         }
 
     def numbers(self) -> dict[str, Any]:
         """Return its entries in a CSV file, in the units of runs.csv."""
-        low, high = self.difference.interval()
+        scale, numbers = wording.SCORES[self.cell.dataset.task].scale, self.case.numbers()
         return {
             "against": self.against.method.name,
-            "pairs": self.difference.n,
-            "planned_pairs": min(self.cell.planned, self.against.planned),
-            "difference": self.difference.mean,
-            "difference_low": low,
-            "difference_high": high,
-            "p": self.difference.p_value,
+            **{name: numbers[name] for name in ("pairs", "planned_pairs")},
+            **{name: numbers[name] / scale for name in numbers if name.startswith("difference")},
+            "p": self.case.fresh.p_value,
             "holm_p": self.adjusted_p,
             "outcome": self.outcome,
-            **self.tally._asdict(),
+            **self.case.tally._asdict(),
         }
 
 
-def compare(pairs: Sequence[tuple[Cell, Cell]], folds: int) -> list[Comparison]:
+def compare(study: StudyRuns, pairs: Sequence[tuple[Cell, Cell]]) -> list[Comparison]:
     """Test each pair, and correct the p-values as one family."""
-    differences = [cell.minus(against) for cell, against in pairs]
-    adjusted = holm([difference.p_value for difference in differences])
-    return [
-        Comparison(*pair, difference, p, contrast(*pair, ("test_score",) * 2, folds).tally)
-        for pair, difference, p in zip(pairs, differences, adjusted, strict=True)
-    ]
+    cases = [contrast(*pair, ("test_score",) * 2, study.results.folds) for pair in pairs]
+    adjusted = holm([case.fresh.p_value for case in cases])
+    return [Comparison(*pair, c, p) for pair, c, p in zip(pairs, cases, adjusted, strict=True)]
 
 
 def against_reference(study: StudyRuns, cells: Sequence[Cell]) -> list[Comparison]:
@@ -84,9 +74,7 @@ def against_reference(study: StudyRuns, cells: Sequence[Cell]) -> list[Compariso
     reference = study.reference(cells[0].dataset) if cells else None
     if reference is None:
         return []
-    return compare(
-        [(cell, reference) for cell in cells if cell is not reference], study.results.folds
-    )
+    return compare(study, [(cell, reference) for cell in cells if cell is not reference])
 
 
 def pairs_section(study: StudyRuns) -> list[Part]:
@@ -98,9 +86,7 @@ def pairs_section(study: StudyRuns) -> list[Part]:
     every = [
         comparison
         for cells in by_dataset
-        for comparison in compare(
-            [(b, a) for a, b in itertools.combinations(cells, 2)], study.results.folds
-        )
+        for comparison in compare(study, [(b, a) for a, b in itertools.combinations(cells, 2)])
     ]
     few = sum(each.outcome == "too few runs to tell" for each in main)
     parts: list[Part] = [
@@ -109,7 +95,7 @@ def pairs_section(study: StudyRuns) -> list[Part]:
         "corrected resampled t-test. A method is better or worse when Holm's p is below 0.05. "
         "Any other outcome leaves the question open: it does not show that the two are equal. "
         "The test asks about new rows; the repeats won and lost tell what happens on these ones.",
-        f"In {few} of {wording.count(len(main), 'comparison')} there are too few runs to tell. "
+        f"In {few} of {counted(len(main), 'comparison')} there are too few runs to tell. "
         "More repeats would narrow the intervals."
         if few
         else "",

@@ -17,6 +17,7 @@ from pspunn.study.report.overview import datasets_frame
 from pspunn.study.report.runs import StudyRuns
 from pspunn.study.report.spread import spread_pictures
 from pspunn.study.results import MethodSummary
+from pspunn.text import counted
 
 PAPER_KINDS = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
 
@@ -59,7 +60,7 @@ def _table(study: StudyRuns, number: int, title: str, methods: Sequence[MethodSu
         if len(methods) > 1:
             shown["Method"] = cell.method.label
         if cell.method.kind == "pspunn":
-            shown["Nmax"] = str(cell.method.params.get("max_hidden", wording.BLANK))
+            shown["Nmax"] = str(cell.params.get("max_hidden", wording.BLANK))
         size = math.floor(cell.mean("n_hidden")) if cell.values("n_hidden") else math.nan
         plain: dict[str, object] = {**shown, "Hidden units": size}
         shown["Hidden units"] = wording.number(size, 0)
@@ -90,7 +91,7 @@ def _figure3(study: StudyRuns) -> list[Part]:
     caption = (
         "Figure 3. Binary PSO at an inertia of 1, and hardlim PSO at a falling inertia and each "
         "velocity limit, on De Jong's first function "
-        f"coded in 30 bits, over {wording.count(len(found[0].final), 'run')} each. Lower is better."
+        f"coded in 30 bits, over {counted(len(found[0].final), 'run')} each. Lower is better."
         " In (b), dots are single runs and large markers their mean. The fitness axes are "
         "logarithmic above 0.0001."
     )
@@ -137,7 +138,7 @@ def _draw_course(study: StudyRuns, curve: curves.Curve) -> Figure:
     curves.draw_curves(study, axes, [curve])
     axes.set(xlabel="Iteration", ylabel=curves.AXIS_LABELS[column])
     look = looks.look_of(study, cell.method)
-    mean = f"Mean of {wording.count(len(cell.histories), 'run')} on {cell.dataset.label}"
+    mean = f"Mean of {counted(len(cell.histories), 'run')} on {cell.dataset.label}"
     band = {"color": look.colour, "alpha": curves.BAND_OPACITY, "linewidth": 8}
     drawing.add_legend(figure, [(mean, look.style()), ("Range of the runs", band)])
     drawing.add_footnote(figure, wording.shortfall([cell], of_histories=True))

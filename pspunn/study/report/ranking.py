@@ -15,6 +15,7 @@ from pspunn.report.style import new_figure
 from pspunn.study.report import looks, statistics, wording
 from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import MethodSummary
+from pspunn.text import counted
 
 _FEWEST_WINS_THAT_TELL = 6  # a clean sweep of five has p = 0.0625
 
@@ -39,7 +40,7 @@ def _rank_task(study: StudyRuns, task: str) -> list[Part]:
         return [
             f"There are too few results to rank methods across the {task} sets: that takes two "
             f"methods on {statistics.FEWEST_DATASETS} data sets, and this study has "
-            f"{wording.count(len(methods), 'method')} on {len(datasets)}. {left_out}".strip()
+            f"{counted(len(methods), 'method')} on {len(datasets)}. {left_out}".strip()
         ]
 
     ranked = statistics.ranks(

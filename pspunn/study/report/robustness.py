@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -93,7 +93,8 @@ def readings_section(study: StudyRuns, first_claim: Sequence[DiscreteFinding]) -
         f"of the values of {wording.series(readings[0].values)}. Each rival is refitted wherever a "
         f"reading changes it or the PSPUNN that it follows. Here, to hold is to hold {scope}. "
         "Verdicts are not corrected for the number of readings.",
-        " ".join([*_first_claim_sentences(first_claim), *_claim_sentences(readings)]),
+        " ".join(_first_claim_sentences(first_claim)),
+        *_claim_paragraphs(readings, across),
         _whole_story(readings, across),
     ]
     if across:
@@ -122,15 +123,19 @@ def _first_claim_sentences(findings: Sequence[DiscreteFinding]) -> list[str]:
     ]
 
 
-def _claim_sentences(readings: Sequence[_Reading]) -> list[str]:
-    sentences = []
+def _claim_paragraphs(readings: Sequence[_Reading], across: bool) -> Iterator[str]:
     for findings in zip(*(reading.findings for reading in readings), strict=True):
         verdicts = [each.overall for each in findings]
-        sentences.append(_how_often(findings[0].claim.number, verdicts, "readings"))
+        text = _how_often(findings[0].claim.number, verdicts, "readings")
+        held = Counter({case.label: 0 for case in findings[0].cases})
+        held.update(c.label for each in findings for c in each.cases if c.verdict() == HOLDS)
+        if not across and max(held.values()) > verdicts.count(HOLDS):
+            by_set = ", ".join(f"{n} on {label}" for label, n in held.items())
+            text += f" Set by set, it holds under {by_set}."
         leaning = sum(all(case.fresh.mean > 0 for case in each.cases) for each in findings)
         if leaning > verdicts.count(HOLDS):
-            sentences.append(f"Its means alone go the paper's way on every set under {leaning}.")
-    return sentences
+            text += f" Its means alone go the paper's way on every set under {leaning}."
+        yield text
 
 
 def _whole_story(readings: Sequence[_Reading], across: bool) -> str:
@@ -196,12 +201,12 @@ def _draw(readings: Sequence[_Reading], first_claim: Sequence[DiscreteFinding]) 
     inertias = list(dict.fromkeys(finding.reading for finding in first_claim))
     heights = [len(readings), len(inertias)] if inertias else [len(readings)]
     n_claims, n_cases = len(readings[0].findings), len(readings[0].cases)
-    size = (max(7.0, 3.0 + 0.42 * n_cases), 0.24 * sum(heights) + 1.0 + 0.5 * len(heights))
+    size = (max(7.0, 3.0 + 0.42 * n_cases), 0.24 * sum(heights) + 1.0 + 0.8 * len(heights))
     figure, grid = new_figure(len(heights), n_claims, size, height_ratios=heights)
     for place, axes in enumerate(grid[0]):
         findings = [reading.findings[place] for reading in readings]
         tiles = [[_tile(case) for case in finding.cases] for finding in findings]
-        _draw_tiles(axes, f"Claim {findings[0].claim.number}", tiles)
+        _draw_tiles(axes, f"({findings[0].claim.number}) {findings[0].claim.statement}", tiles)
         names = [drawing.label(case.label, 20, 1) for case in findings[0].cases]
         axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
     grid[0, 0].set_yticks(range(len(readings)), [reading.label for reading in readings])
@@ -212,8 +217,9 @@ def _draw(readings: Sequence[_Reading], first_claim: Sequence[DiscreteFinding]) 
         for axes in grid[1, len(numbers) :]:
             axes.set_visible(False)
         for axes, number in zip(grid[1], numbers, strict=False):
-            found = [each.overall for each in first_claim if each.number == number]
-            _draw_tiles(axes, f"Claim {number}", [[((each, False), each)] for each in found])
+            found = [each for each in first_claim if each.number == number]
+            tiles = [[((each.overall, False), each.overall)] for each in found]
+            _draw_tiles(axes, f"({number}) {found[0].statement}", tiles)
         grid[1, 0].set_yticks(range(len(inertias)), [f"Inertia: {each}" for each in inertias])
     square = {"marker": "s", "markersize": 10, "linestyle": ""}
     drawing.add_legend(figure, [(name, {"color": c, **square}) for c, name in _SHADES.values()])
@@ -238,4 +244,4 @@ def _draw_tiles(
             axes.text(x, y, words, ha="center", va="center", size=7.5, color=colour)
     axes.set(xticks=[], yticks=[], ylim=(len(tiles) - 0.5, -0.5), xmargin=0, frame_on=False)
     axes.tick_params(length=0, labelsize="small")
-    axes.set_title(title, fontsize="medium")
+    axes.set_title(drawing.label(title, 25, 4), fontsize="small")

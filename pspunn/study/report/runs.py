@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 
 from pspunn.methods import depends_on
-from pspunn.study.readings import search_totals
 from pspunn.study.report.statistics import Estimate, estimate
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
@@ -56,10 +55,15 @@ class Cell:
         """Return a measurement's mean, or NaN if no fit has it."""
         return fmean(self.values(column) or [math.nan])
 
-    def estimate(self, column: str, values: Sequence[float] | None = None) -> Estimate:
-        """Estimate the mean of `column`, or of other `values` that are in its units."""
-        values = self.values(column) if values is None else values
-        return estimate(values, overlap=self.overlap, step=self.step(column))
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The method's parameters on this data set."""
+        params = self.method.params
+        return {**params, **params.get("per_dataset", {}).get(self.dataset.name, {})}
+
+    def estimate(self, column: str) -> Estimate:
+        """Estimate the mean of a measurement."""
+        return estimate(self.values(column), overlap=self.overlap, step=self.step(column))
 
     def step(self, column: str) -> float:
         """Return the least by which a measurement can change."""
@@ -71,20 +75,6 @@ class Cell:
     def overlap(self) -> float:
         """Test rows divided by training rows."""
         return self.mean("n_test") / self.mean("n_train")
-
-    def paired_with(self, other: "Cell", column: str) -> list[tuple[float, float]]:
-        """Return both methods' measurements on each split where both have one."""
-        pairs = [
-            (fit[column], other.fits[split][column])
-            for split, fit in self.fits.items()
-            if split in other.fits
-        ]
-        return [pair for pair in pairs if math.isfinite(sum(pair))]
-
-    def minus(self, other: "Cell", column: str = "test_score") -> Estimate:
-        """Estimate the paired difference between this method and `other`."""
-        pairs = self.paired_with(other, column)
-        return self.estimate(column, [ours - theirs for ours, theirs in pairs])
 
 
 class StudyRuns:
@@ -154,13 +144,8 @@ class StudyRuns:
                 fits[int(fit["repeat"]), int(fit["fold"])] = fit
         if planned > len(rows):
             problems["Not run."] = planned - len(rows)
-        histories = []
-        for split, fit in fits.items():
-            history = self.results.histories.get((dataset.name, method.name, *split))
-            if history is not None and len(history):
-                histories.append(history)
-                if "flag_flips" in history and math.isnan(fit["early_flips"]):  # release 0.1.0
-                    fits[split] = {**fit, **search_totals(history.to_dict("list"))}
+        found = (self.results.histories.get((dataset.name, method.name, *split)) for split in fits)
+        histories = [history for history in found if history is not None and len(history)]
         return Cell(dataset, method, planned, fits, histories, problems)
 
     def cell(self, dataset: DatasetSummary, method: MethodSummary) -> Cell:

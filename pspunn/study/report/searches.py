@@ -14,8 +14,8 @@ _DEFINING = ("max_hidden", "k", "error", "learn_structure", "fitness")
 
 def share_a_fitness(first: Cell, second: Cell) -> bool:
     """Tell whether two methods minimise the same thing, as far as their settings show."""
-    a, b = first.method, second.method
-    return a.kind == b.kind and all(a.params.get(key) == b.params.get(key) for key in _DEFINING)
+    alike = all(first.params.get(key) == second.params.get(key) for key in _DEFINING)
+    return alike and first.method.kind == second.method.kind
 
 
 def fitness_section(study: StudyRuns) -> list[Part]:
@@ -32,10 +32,8 @@ def fitness_section(study: StudyRuns) -> list[Part]:
         return [f"No two methods report the same fitness, so none is compared by it. {left_out}"]
     return [
         Heading("The searches compared"),
-        f"Each search is set against the first, {groups[0][0].method.label}, on the same splits. "
-        "A repeat is won if its mean over the folds is better than the first's. The intervals are "
-        "Student's over the repeats, so they speak of these very data sets, and in each table they "
-        f"hold together with 95% confidence (Bonferroni). {left_out}".strip(),
+        "Each search is set against the first, on the same splits. The intervals speak of these "
+        f"very data sets, and not of new rows. {left_out}".strip(),
         _table(study, groups, "final_fitness"),
         _table(study, groups, "test_score"),
     ]
@@ -77,10 +75,16 @@ def _table(study: StudyRuns, groups: Sequence[Sequence[Cell]], column: str) -> R
                 low, high = case.here.interval(case.alpha)
                 gain = {"gain": case.here.mean, "gain_low": low, "gain_high": high}
                 numbers[-1] |= case.tally._asdict() | gain | {"outcome": outcome}
-    frame = pd.DataFrame(rows)
+    note = (
+        f"The gain is over {groups[0][0].method.label}, and is positive where a search does "
+        "better. A repeat is won by its mean over the folds. The intervals hold together with 95% "
+        "confidence (Bonferroni)."
+    )
+    frame, plain_frame = pd.DataFrame(rows), pd.DataFrame(numbers)
     if of_fitness:
         title = "Final fitness (lower is better)"
-        return ReportTable("fitness", title, frame, numbers=pd.DataFrame(numbers), printed=True)
+        return ReportTable("fitness", title, frame, note, plain_frame, printed=True)
     title = f"Test {wording.score_names(c[0].dataset for c in groups)} of the networks found"
-    frame = frame.drop(columns="Evaluations")
-    return ReportTable("fitness-scores", title, frame, numbers=pd.DataFrame(numbers))
+    return ReportTable(
+        "fitness-scores", title, frame.drop(columns="Evaluations"), note, plain_frame
+    )

@@ -11,7 +11,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pspunn import text
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part, Picture, ReportTable
 from pspunn.report.style import new_figure
@@ -22,6 +21,7 @@ from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.scores import numbers_of
 from pspunn.study.report.spread import single_runs
 from pspunn.study.results import DatasetSummary, MethodSummary
+from pspunn.text import counted, file_stem
 
 _FACETS_IN_A_FIGURE = 2
 _MOST_TICKS = 6
@@ -73,10 +73,10 @@ def sensitivity_section(study: StudyRuns) -> list[Part]:
         datasets = [dataset for dataset in study.datasets if study.cells([dataset], points)]
         if not datasets:
             continue
-        suffix = f"-{text.file_stem(name)}" if len(study.grids) > 1 else ""
+        suffix = f"-{file_stem(name)}" if len(study.grids) > 1 else ""
         parts += [
             Heading(f"Parameter grid: {name}"),
-            f"Each setting has {wording.count(points[0].repeats * study.results.folds, 'run')} on "
+            f"Each setting has {counted(points[0].repeats * study.results.folds, 'run')} on "
             "each data set. The best of many settings owes part of its lead to chance, so its "
             "score flatters it.",
             *_pictures(study, f"sensitivity{suffix}", datasets, _lay_out(points)),

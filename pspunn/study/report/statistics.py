@@ -21,12 +21,13 @@ class Estimate:
     standard_error: float
     n: int
 
+    def half_width(self, alpha: float) -> float:
+        """Return half the width of Student's two-sided interval at the level 1 - `alpha`."""
+        return float(special.stdtrit(max(self.n - 1, 1), 1 - alpha / 2)) * self.standard_error
+
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
-        """Return the ends of Student's two-sided interval at the level 1 - `alpha`."""
-        if self.n < 2:
-            return math.nan, math.nan
-        half_width = float(special.stdtrit(self.n - 1, 1 - alpha / 2)) * self.standard_error
-        return self.mean - half_width, self.mean + half_width
+        """Return the ends of that interval."""
+        return self.mean - self.half_width(alpha), self.mean + self.half_width(alpha)
 
     @property
     def p_value(self) -> float:

@@ -74,11 +74,6 @@ def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else number(value, 3)
 
 
-def count(n: int, noun: str) -> str:
-    """Write a count of a noun with a regular plural."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def series(words: Iterable[str]) -> str:
     """Write words that have no comma as "a, b and c"."""
     return " and ".join(", ".join(words).rsplit(", ", 1))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pspunn.methods import METHODS
+from pspunn.study.measuring import search_totals
 from pspunn.study.report import compose
 from pspunn.study.results import RUN_COLUMNS, DatasetSummary, MethodSummary, StudyResults
 
@@ -44,21 +45,23 @@ def made_up_results(
                 score = rng.integers(42, 51) / 50
                 balanced = score - 0.05 if dataset.n_classes else None
                 values = (dataset.name, method.name, repeat, fold, rng.integers(1, 5), None, 0.98)
-                values += (score, balanced, 0.5, 100, 50, 7, "", None, None)
+                values += (score, balanced, 0.5, 100, 50, 7, "")
                 row = dict(zip(RUN_COLUMNS, values, strict=False))
                 row |= (change and change(row)) or {}
                 if row["error"]:
                     row |= dict.fromkeys(RUN_COLUMNS[4:10])
                 elif method.name == "pspunn":
                     fall = rng.uniform(0.8, 1.2) / np.arange(1, 21)
-                    histories[dataset.name, method.name, repeat, fold] = pd.DataFrame(
+                    histories[values[:4]] = pd.DataFrame(
                         {
                             "iteration": np.arange(1, 21),
                             "best_fitness": fall,
+                            "best_n_hidden": 10 * fall,
                             "mean_n_hidden": 20 * fall,
                             "flag_flips": 100 * fall if flips is None else flips,
                         }
                     )
+                    row = search_totals(histories[values[:4]].to_dict("list")) | row
                 rows.append(row)
     runs = pd.DataFrame(rows, columns=RUN_COLUMNS)
     environment = {"Python": "3.11"}

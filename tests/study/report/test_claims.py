@@ -53,6 +53,19 @@ def test_each_claim_looks_in_the_right_direction(make_parts):
     rows = parts["verdicts"].frame.to_numpy()[:, 1:].tolist()
     mixed = ["holds on iris; does not hold on wine"] * 2
     assert rows == [["not run", "n/a"], *[mixed] * 4, ["holds on all 2"] * 2]
+    by_set = parts["verdicts"].numbers[["iris", "wine", "In every case"]].to_numpy().tolist()
+    assert by_set == [["n/a", "n/a", "not run"], *[[HOLDS, FAILS, FAILS]] * 4, [HOLDS] * 3]
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_what_would_carry_to_new_rows_is_there_on_these_however_few_the_repeats(
+    make_parts, repeats
+):
+    def change(row):
+        return {"test_score": 0.5 + (0.3 + 0.04 * row["repeat"]) * (row["method"] == "pspunn")}
+
+    parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["claims"], repeats=repeats)
+    assert parts["claims"].numbers.loc[0, ["verdict_here", "verdict"]].tolist() == [HOLDS, HOLDS]
 
 
 def test_a_steady_lead_is_there_on_these_rows_and_may_not_be_on_new_ones(make_parts):
@@ -121,6 +134,21 @@ def test_each_reading_takes_its_own_rivals_and_reuses_the_rest(make_results):
         "-2.0",
         "+6.0",
     ]
+
+
+def test_a_claim_that_one_data_set_spoils_is_counted_set_by_set(make_parts):
+    methods = [MethodSummary(kind, kind, kind, {"max_hidden": 40}, 1) for kind in PAPER[:2]]
+    other = {"max_hidden": 20}
+    methods += [
+        MethodSummary(f"{kind} 20", kind, kind, other, 1, reading=other) for kind in PAPER[:2]
+    ]
+
+    def change(row):
+        wins = row["method"].startswith("pspunn") == (row["dataset"] == "iris")
+        return {"test_score": 0.5 + 0.4 * wins}
+
+    text = make_parts(["iris", "wine"], methods, change=change, sections=["claims"])["text"]
+    assert "contradicted under 2. Set by set, it holds under 2 on iris, 0 on wine." in text
 
 
 def discrete_runs(offsets):
@@ -200,3 +228,13 @@ def test_searches_are_compared_only_on_one_fitness_and_lower_wins(make_parts):
         "worse",
     ]
     assert "another fitness: other." in parts["text"]
+
+
+def test_a_setting_for_one_data_set_counts_there_and_only_there(make_parts):
+    own = {"max_hidden": 40, "per_dataset": {"wine": {"max_hidden": 10}}}
+    methods = ["pspunn", MethodSummary("other", "other", "pspunn", own, 1)]
+    options = {"change": lambda _: {"final_fitness": 1}, "sections": ["fitness", "paper"]}
+    parts = make_parts(["iris", "wine"], methods, **options)
+    assert set(parts["fitness"].frame["Data set"]) == {"iris"}
+    parts = make_parts(["iris", "wine"], methods[1:], **options)
+    assert parts["table2"].frame["Nmax"].tolist() == ["40", "10"]

@@ -210,8 +210,20 @@ def test_curves_run_along_evaluations_when_every_history_has_them(make_results):
     points = picture.numbers[["evaluations", "mean", "low", "high"]].to_numpy().tolist()
     assert points == [[10, 6, 4, 8], [20, 16 / 3, 2, 8], [30, 3, 1, 6]]
     axes = picture.draw().axes[0]
-    assert axes.get_xlabel() == "Evaluations"
+    assert (axes.get_xlabel(), axes.get_yscale()) == ("Evaluations", "log")
     assert axes.lines[0].get_xydata().tolist() == [point[:2] for point in points]
+
+
+def test_a_fitness_on_another_scale_has_its_own_figure(make_results):
+    settings = {"pspunn": {}, "bic": {"fitness": "bic"}, "ring": {"optimizer": "ring"}}
+    methods = [MethodSummary(name, name, "pspunn", own, 1) for name, own in settings.items()]
+    results = make_results(methods=methods)
+    history = results.histories["iris", "pspunn", 0, 0]
+    histories = {("iris", name, 0, 0): history for name in settings}
+    parts = compose(dataclasses.replace(results, histories=histories))
+    figures = [part for part in parts if getattr(part, "name", "").startswith("curves")]
+    assert [set(each.numbers["method"]) for each in figures] == [{"pspunn", "ring"}, {"bic"}]
+    assert set(figures[0].numbers["measure"]) == {"best_fitness", "best_n_hidden"}
 
 
 def test_every_figure_has_its_numbers(make_parts):

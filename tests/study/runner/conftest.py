@@ -1,6 +1,8 @@
+import importlib.metadata
 import sys
 import textwrap
 from concurrent.futures import Future
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ import pytest
 from pspunn.cli.app import run_command
 from pspunn.study.fitting import perform
 from pspunn.study.report import ReportTable
+
+_version = cache(importlib.metadata.version)  # which parses a long file at each call
 
 
 class InlineWorkers:
@@ -39,6 +43,7 @@ class Lab:
 
     def __init__(self, folder, monkeypatch, capsys):
         self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
+        self._loaded = set(sys.modules)
 
     def write(self, name, text):
         path = self.folder / name
@@ -53,6 +58,7 @@ class Lab:
         with self._monkeypatch.context() as patch:
             if inline:
                 patch.setattr("pspunn.study.runner.LocalWorkers", lambda *_: workers)
+                patch.setattr("pspunn.study.fitting.threadpool_limits", int)  # it is 1 already
             if not report:
                 patch.setattr("pspunn.study.runner.write_report", self._keep_results)
             status = run_command([str(argument) for argument in arguments])
@@ -71,8 +77,9 @@ class Lab:
         return sorted((self.folder / out / ".runs").glob("*.run"))
 
     def forget_modules(self):
-        for name, module in list(sys.modules.items()):
-            if (getattr(module, "__dict__", {}).get("__file__") or "").startswith(str(self.folder)):
+        for name in sys.modules.keys() - self._loaded:
+            path = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+            if path.startswith(str(self.folder)):
                 del sys.modules[name]
 
     def _keep_results(self, results, folder):
@@ -85,6 +92,7 @@ def lab(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(importlib.metadata, "version", _version)
     lab = Lab(tmp_path, monkeypatch, capsys)
     yield lab
     lab.forget_modules()

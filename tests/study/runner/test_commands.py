@@ -4,8 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 
-from pspunn import ProductUnitClassifier, ProductUnitRegressor, PSPUNNClassifier
+from pspunn import (
+    CascadeCorrelationClassifier,
+    ProductUnitClassifier,
+    ProductUnitRegressor,
+    PSPUNNClassifier,
+    PSPUNNRegressor,
+)
 from pspunn.data.embedded import load_embedded
 
 SPEC = 'datasets = ["iris"]\nmethods = [{ estimator = "sklearn.dummy.DummyClassifier" }]'
@@ -15,18 +22,20 @@ PAPER_METHODS = ["pspunn", "pso-fhmax", "pso-fhmin", "cascade"]
 @pytest.fixture
 def brief_searches(monkeypatch):
     """Cut the searches short: these tests are about the commands."""
-    fit = PSPUNNClassifier.fit
+    swarm, learner = {"max_iter": 2, "n_particles": 2, "backend": "numpy"}, {"max_hidden": 1}
+    for estimator, params in {
+        PSPUNNClassifier: swarm,
+        PSPUNNRegressor: swarm,
+        ProductUnitClassifier: learner,
+        ProductUnitRegressor: learner,
+        CascadeCorrelationClassifier: {"max_hidden": 0},
+        RandomForestRegressor: {"n_estimators": 2},
+    }.items():
 
-    def brief(self, X, y):
-        return fit(self.set_params(max_iter=2, n_particles=2, backend="numpy"), X, y)
+        def brief(self, X, y, fit=estimator.fit, params=params):
+            return fit(self.set_params(**params), X, y)
 
-    monkeypatch.setattr(PSPUNNClassifier, "fit", brief)
-    for estimator in (ProductUnitClassifier, ProductUnitRegressor):
-
-        def one_unit(self, X, y, fit=estimator.fit):
-            return fit(self.set_params(max_hidden=1), X, y)
-
-        monkeypatch.setattr(estimator, "fit", one_unit)
+        monkeypatch.setattr(estimator, "fit", brief)
 
 
 def test_run_writes_its_folder_and_prints_the_tables(lab):

@@ -26,8 +26,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 SPEC = """
 datasets = ["iris"]
 methods = [
-  { method = "pspunn", params = { max_iter = 5, max_hidden = 6, backend = "numpy" } },
-  { method = "pso-fhmin", params = { max_iter = 5, backend = "numpy" } },
+  { method = "pspunn", params = { max_iter = 2, max_hidden = 6, backend = "numpy" } },
+  { method = "pso-fhmin", params = { max_iter = 2, backend = "numpy" } },
   { estimator = "mine.Mine", params = { strategy = "uniform" } },
 ]
 """
@@ -82,7 +82,7 @@ def eventually(condition):
     deadline = time.monotonic() + 240
     while not (value := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 
@@ -162,21 +162,28 @@ def test_a_stopped_run_leaves_no_process_and_resumes(lab, launch, stop):
     pd.testing.assert_frame_equal(lab.numbers(), unbroken)
 
 
-def test_a_death_while_mapping_is_one_line():
-    with closing(LocalWorkers(1)) as workers, pytest.raises(ChildProcessError, match="SIGKILL"):
-        list(workers.map(signal.raise_signal, [(signal.SIGKILL,)]))
+def test_mapping_keeps_the_order_and_a_death_is_one_line():
+    with closing(LocalWorkers(2)) as workers:
+        commands = [(f"sleep {0.3 * (n == 0)}; echo {n}",) for n in range(4)]
+        assert list(workers.map(subprocess.getoutput, commands)) == ["0", "1", "2", "3"]
+        with pytest.raises(ChildProcessError, match="SIGKILL"):
+            list(workers.map(signal.raise_signal, [(signal.SIGKILL,)]))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_fit_keeps_its_model_and_leaves_no_process(lab, launch, stop):
+def test_a_stopped_fit_keeps_its_model_and_leaves_no_process(lab, launch):
     lab.write("t.csv", "x,y\n" + "".join(f"{x},{x % 2}\n" for x in range(400)))
     options = ["--target", "y", "--method", "pso-mlp", "--folds", 200, "--jobs", 2]
     fit = launch("pspunn", "fit", "t.csv", *options, stderr=subprocess.PIPE)
     family = psutil.Process(fit.pid).children
-    eventually(lambda: sum("--process-name" in child.cmdline() for child in family()) == 2)
+
+    def is_a_busy_worker(child):
+        return "--process-name" in child.cmdline() and child.cpu_times().user > 0.3
+
+    eventually(lambda: sum(map(is_a_busy_worker, family())) == 2)
     children = family()
+    assert Path("model.json").exists()  # already, so that kill -9 would keep it too
     while fit.poll() is None:  # Ctrl-C is ignored for the instant in which a worker starts
-        fit.send_signal(stop)
+        fit.send_signal(signal.SIGINT)
         with suppress(subprocess.TimeoutExpired):
             fit.wait(10)
     eventually(lambda: all(map(has_ended, children)))

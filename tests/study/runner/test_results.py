@@ -110,12 +110,15 @@ def shown(results):
 def test_the_report_is_drawn_again_from_the_folder_alone(lab):
     quick = 'max_iter = 3, backend = "numpy"'
     text = spec(f'{{ method = "pspunn", params = {{ {quick} }}, grid = {{ k = [1, 2] }} }}')
-    lab.run(f'{text}report = ["paper"]\n[discrete]\nruns = 2\niterations = 3')
+    lab.run(
+        f'{text}report = ["paper"]\nnote = "A  departure."\n[discrete]\nruns = 2\niterations = 3'
+    )
     first = lab.results
     shutil.rmtree("out/.runs")
     assert lab.command("report", "out") == 0
     assert not lab.tasks
     assert shown(lab.results) == shown(first)
+    assert shown(first)[2] == "A departure."
     pd.testing.assert_frame_equal(lab.results.curves, first.curves)
     pd.testing.assert_frame_equal(lab.results.discrete, first.discrete)
 
@@ -144,6 +147,7 @@ def test_a_folder_of_the_first_release_opens_whole(lab):
     assert lab.command("report", "old") == 0
     shutil.rmtree("old/tables")
     assert shown(load_results("old")) == shown(results)
+    pd.testing.assert_frame_equal(load_results("old").runs, results.runs)
     assert Path("old/runs.csv").read_bytes() == (FIRST_RELEASE / "runs.csv").read_bytes()
 
 

@@ -48,6 +48,8 @@ def test_a_reading_refits_what_it_changes_and_rivals_follow_its_own_pspunn(lab):
         ('method = "cascade",', 'method = "cascade", name = "c",', "has the parameter 'scaling'"),
         ('methods = ["pspunn"]', 'methods = ["pspun"]', "Did you mean 'pspunn'?"),
         ('["claims"]', "[]", 'needs report = ["claims"]'),
+        ("max_hidden = 3, max_iter = 3 }", "max_iter = 3 }", "give it one value for all methods"),
+        ("k = 0 }", "k = 0 }, per_dataset = { iris = { max_hidden = 5 } }", "give it one value"),
         ("scaling =", "scalling =", "Did you mean 'scaling'?"),
     ],
 )

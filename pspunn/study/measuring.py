@@ -16,7 +16,7 @@ from pspunn.study.results import PLACE_COLUMNS, TUNED_PREFIX
 
 # Classes such as RidgeCV have no best_params_, and keep each choice as an attribute.
 _CHOSEN_BY_CV = ("alpha", "C", "l1_ratio", "n_nonzero_coefs")
-_DRAWN = ("iteration", "evaluations", "best_fitness", "mean_n_hidden")
+_DRAWN = ("iteration", "evaluations", "best_fitness", "best_n_hidden", "mean_n_hidden")
 
 
 def size(estimator: BaseEstimator) -> dict[str, int]:
