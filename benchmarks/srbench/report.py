@@ -10,6 +10,7 @@ from benchmarks.srbench.tables import FRIEDMAN, GENERAL, kind_of
 from pspunn.report.style import PALETTE, new_figure
 
 _SHOWN = ("XGB", "KernelRidge", "Operon", "FEAT", "GP-GOMEA", "Linear")
+_LEAST_DRAWN = 0.4
 _COLUMNS = {"algorithm": "method", "r2_test": "r2", "model_size": "size", "fit_seconds": "seconds"}
 
 
@@ -108,7 +109,7 @@ def draw(tables: pd.DataFrame, published: pd.DataFrame) -> Figure:
     figure, grid = new_figure(1, 2, (10, 4.4))
     for axes, kind in zip(grid[0], (GENERAL, FRIEDMAN), strict=True):
         part = summary.loc[kind]
-        for method, row in part[part["r2"] > 0.4].iterrows():
+        for method, row in part[part["r2"] > _LEAST_DRAWN].iterrows():
             look = (
                 {"marker": "*", "s": 260, "color": PALETTE[0]}
                 if method == OURS
@@ -117,10 +118,14 @@ def draw(tables: pd.DataFrame, published: pd.DataFrame) -> Figure:
             axes.scatter(row["size"], row["r2"], **look)
             if method in (OURS, *_SHOWN):
                 place = (row["size"], row["r2"])
-                axes.annotate(str(method), place, (7, 3), textcoords="offset points", fontsize=9)
+                # Ours is labelled on the left, where no rival is both smaller and as accurate.
+                offset, side = ((-11, -3), "right") if method == OURS else ((6, 3), "left")
+                axes.annotate(
+                    str(method), place, offset, textcoords="offset points", fontsize=9, ha=side
+                )
         axes.set(xscale="log", xlabel="Size of the model (median)")
         axes.set_title(f"SRBench's {kind} sets")
         axes.margins(0.15)
         axes.grid(alpha=0.3)
-    grid[0, 0].set_ylabel("Mean test R2")
+    grid[0, 0].set_ylabel(f"Mean test R2 (methods under {_LEAST_DRAWN} left out)")
     return figure

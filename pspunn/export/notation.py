@@ -287,9 +287,7 @@ class Notation(ABC):
                 caps.append(
                     f"the size of {self.inline(self.write(written))} at {self._rounded(inner.cap)}"
                 )
-        return (
-            f"For unusual combinations of inputs, the model caps {_listed(caps)}." if caps else ""
-        )
+        return f"For unusual inputs, the model caps {_listed(caps)}." if caps else ""
 
     def _floor(self) -> str:
         network = self.model.network
@@ -298,7 +296,7 @@ class Notation(ABC):
         can_bind = is_signed or (network.weights < 0).any() or (network.bias < 0).any()
         if network.floor == -math.inf or not can_bind:
             return ""
-        return f"A result below {self._rounded(network.floor)} is raised to that."
+        return f"No prediction is below {self._rounded(network.floor)}."
 
     def _rounded(self, number: float) -> str:
         return self.inline(self.number(rounded(number, self.formula.digits)))

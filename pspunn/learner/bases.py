@@ -117,7 +117,8 @@ class Bases:
             bases.centres[row] = logs.mean()
             # Between its own spread and its column's, or a bend that few rows pass would be cheap.
             own = logs.std() ** tuning.KINK_EASE * self.spreads[source] ** (1 - tuning.KINK_EASE)
-            bases.spreads[row] = np.log(2) / 2 if kink.side == "equals" else own
+            bases.two_valued[row] = kink.side == "equals"
+            bases.spreads[row] = np.log(2) / 2 if bases.two_valued[row] else own
         return bases
 
     def factor(self, row: int, limits: Scaling) -> Factor:

@@ -73,6 +73,10 @@ class _Contest:
     def winner(self) -> Candidate:
         return choose(self.constant, self.shrunk, self.plain, self.law)
 
+    def withdraw(self, formula: Candidate) -> None:
+        self.plain = [each for each in self.plain if each is not formula]
+        self.law = None if self.law is formula else self.law
+
     def offer(self, path: list[Shrunk]) -> None:
         """Admit models that are harder to read, if the best of them pays for that."""
         best, before = best_shrunk(path or [self.constant]), self.winner()
@@ -132,24 +136,26 @@ class Search:
         laws = find_laws(law_rows) if law_rows else []
         is_sound = False
         if law_rows and laws[0].form.n_exponents:
-            laws = with_constants(law_rows, laws)
-            is_sound = not doubt(law_rows, laws[0], laws[1:])
+            tidy = with_constants(law_rows, laws)
+            is_sound = not doubt(law_rows, tidy[0], tidy[1:])
+            # In a rough curve fit, a constant is near 1 or pi only by chance.
+            laws = tidy if is_sound or law_rows.unexplained(laws[0]) < tuning.PRECISE else laws
             laws = laws if is_sound else as_curve_fits(law_rows, laws)
             self._report(f"found a formula with {laws[0].form.n_exponents} exponents")
         contests = [self._contest(loss, laws, is_idle) for loss in self._likely_losses(laws)]
         contest = min(contests, key=_Contest.misfit)
         if self.budget.has_factors and contest.shrunk and not self._is_settled(contest):
             self._try_kinks(contest)
-        chosen = contest.winner()
+        loss = next(loss for loss in self.losses if type(loss) is type(contest.constant.loss))
+        while (final := self._finished(chosen := contest.winner(), loss)) is None:
+            contest.withdraw(chosen)
 
         rivals, law = [contest.constant, *contest.shrunk, *contest.plain], contest.law
         is_law = law is not None and chosen is law and not law.n_weak and not is_beaten(law, rivals)
         extrapolates = is_law and is_sound
         front = front_of(chosen, [*rivals, *self._short_versions(contest, law_rows, laws)])
-        loss = next(loss for loss in self.losses if type(loss) is type(chosen.loss))
-        finished = {each: self._finished(each, loss) for each in front}
-        chosen = finished[chosen]
-        front = front_of(chosen, list(finished.values()))
+        others = (self._finished(each, loss) for each in front if each is not chosen)
+        chosen, front = final, front_of(final, list(filter(None, others)))
         self.progress(_STEPS, _STEPS, f"selected {_describe(chosen)}")
         points = [self._found(each, floor, extrapolates and each is chosen) for each in front]
         is_capped = not is_law and chosen.size >= tuning.CAPPED_SHARE * self.budget.max_exponents
@@ -255,8 +261,11 @@ class Search:
                     short += filter(None, [assess_form(contest.sample, law.form)])
         return short
 
-    def _finished(self, candidate: Candidate, loss: Loss) -> Candidate:
-        """Refit on all rows what was found on a sample, and snap a shrunk model's exponents."""
+    def _finished(self, candidate: Candidate, loss: Loss) -> Candidate | None:
+        """Refit on all rows what was found on a sample, and snap a shrunk model's exponents.
+
+        A formula can turn out to be undefined on a row beyond the sample.
+        """
         if isinstance(candidate, Shrunk):
             if self.is_sampled:
                 candidate = self._refitted(candidate, loss)
@@ -265,11 +274,7 @@ class Search:
         if not self.is_sampled or self.columns is None:
             return candidate
         sample = self._sample(self.columns, [loss], self.budget)
-        refitted = assess_form(sample, candidate.form, candidate.ridge)
-        if refitted is None:  # undefined on some row beyond the sample
-            data = self._objective(self.bases, self.logs, loss)
-            return assess(data, data.constant_fit(), self.bases)
-        return refitted
+        return assess_form(sample, candidate.form, candidate.ridge)
 
     def _refitted(self, candidate: Shrunk, loss: Loss) -> Shrunk:
         used = np.flatnonzero(candidate.model.exponents.any(axis=0))

@@ -14,12 +14,13 @@ from pspunn.model.arrays import Booleans, Floats
 
 
 def snap(
-    objective: Objective, fit: Fit, spreads: Floats, each: float, total: float
+    objective: Objective, fit: Fit, spreads: Floats, is_switch: Booleans, each: float, total: float
 ) -> tuple[Layer, Booleans]:
     """Return `fit`'s model with some exponents at fractions, and which exponents are still free.
 
     A move may raise the objective by `each`, and all of them by `total`. The other parameters
-    follow each move. `spreads` turns a standardised exponent into the user's.
+    follow each move. `spreads` turns a standardised exponent into the user's. That of a base
+    which `is_switch` is read as a ratio, so only zero is simple.
     """
     entries = fit.model.entries
     scales = spreads[entries]
@@ -31,6 +32,7 @@ def snap(
     # A unit keeps its largest exponent, or it would become a second bias.
     sizes = np.abs(fit.model.exponents)
     spare = sizes[entries] < sizes.max(axis=1, initial=0)[entries[0]]
+    is_power = ~is_switch[entries[1]]
     for denominator in tuning.DENOMINATORS:
         while True:
             current = values[:count]
@@ -38,7 +40,7 @@ def snap(
             moves = aims - current
             variances = np.maximum(spread.diagonal(), 1e-300)
             near = free & np.where(
-                aims, np.abs(moves) < tuning.LONGEST_SNAP * np.abs(current), spare
+                aims, is_power & (np.abs(moves) < tuning.LONGEST_SNAP * np.abs(current)), spare
             )
             costs = np.where(near, moves**2 / 2, np.inf) / variances
             if not costs.min(initial=np.inf) < min(each, total):
@@ -65,7 +67,8 @@ def snapped(candidate: Shrunk) -> Shrunk:
     fit = objective.evaluate(candidate.model)
     unit = objective.loss.dispersion(candidate.error)
     total = tuning.SNAP_TOTAL * unit
-    model, free = snap(objective, fit, candidate.scales, tuning.SNAP_EACH * unit, total)
+    scales, is_switch = candidate.scales, candidate.bases.two_valued
+    model, free = snap(objective, fit, scales, is_switch, tuning.SNAP_EACH * unit, total)
     if free.sum() == fit.model.n_exponents:
         return candidate
     trial = refine(objective, objective.evaluate(model), tuning.SNAP_STEPS, free=free)

@@ -182,19 +182,25 @@ OUTER_ERROR = 2.5  # times the inner rows' variance that their error may be; noi
 OUTER_STANDARD_ERRORS = 4.5  # that an exponent may move in any of those refits
 STEEPEST_LAW, MOST_CANCELLING = 6, 12  # steeper powers, or terms that dwarf their sum, fit curves
 STEEPEST_FACTOR = 2  # a higher power of 1 + u stands in for an exponential
+SMALL_MISS = 0.1  # share of their size by which a refit with loose numbers may miss them
 ROWS_PER_NUMBER = 4  # with fewer noisy rows, no check has the power to fail
+MINOR_TERM = 0.2  # share of the leading term, under which a third one only corrects the others
 FAINT = 25  # standard errors; any of several shapes can supply a smaller correction
-RIVAL_ROWS = 0.85  # the quantile of its gaps, as only some of the moved rows lie far outside
 FEWEST_SETTINGS = 5  # of a column in a formula of several parts, which can pass through any fewer
 VAGUEST_EXPONENT = 0.03  # standard error of an exponent that is no fraction, beside other parts
 RIVAL_REACH, RIVAL_GAP = 0.5, 0.25  # that far beyond each range, a close rival differs by so much
+VAGUEST_FORECAST = 0.2  # standard error there, as a share, of a formula with its exponents free
+ROWS_BEYOND, WORST_ROWS = 60, 0.04  # rows moved there, and the share not counted for each column
 
 # --- Laws: what a formula costs to state, where a free number costs 1 ---
 
 COST_OF_WHOLE = 0.4  # an exponent that is 1 or -1 still names its column
 COST_OF_HALF, COST_OF_QUARTER = 0.15, 0.6  # on top: halves are common in laws, finer ones are not
-COST_OF_STEEPNESS = 0.03  # per step from 1, which settles ties between ways to write one formula
+# Sizes of an exponent, and their cost on top: few laws go beyond a square. The small costs only
+# settle ties between ways to write one formula.
+COST_OF_STEEPNESS = ((0, 1, 2, 6), (0.03, 0.0, 0.03, 0.6))
 COST_OF_FACTOR = 0.3  # on top of its numbers: it was chosen from many kinds
+COST_OF_ECHO = 0.5  # a part in one column alone, which stands elsewhere in the formula too
 COST_OF_CONSTANT = 0.3  # a coefficient that is fixed at a simple value
 # In deviance, for broken exponents among several parts, and for a wave or a logarithm. The search
 # meets about a thousand such shapes, and by chance the best gains twice the logarithm of that.
@@ -211,16 +217,28 @@ MOST_INPUTS_TO_PAIR = 40  # with more, their products are too many to try
 MOST_ACTIVE = 9  # columns in new products; the trials' time grows as the square
 MOST_HOSTS, PRODUCTS_TRIED = 3, 3  # the score test's first choices are seldom all wrong
 USUAL_POWERS = (-2, -1, -0.5, 0.5, 1, 2)  # of 1 + u, tried in turn since the data barely tell
-# Starts for (1 + level * exp(rate * u))^power: 1 - exp(-u), Planck's 1 / (exp(u) - 1), and the
-# logistic curve, rising and falling, gentle and steep.
-SIGMOIDS = ((-1, -1, 1), (-1, 1, -1), (8, -2, -1), (1 / 8, 2, -1), (400, -6, -1), (1 / 400, 6, -1))
+POWERS_OF_SUMS = (-1, 0.5, -0.5)  # as for resistors in parallel, a length, and a resonance
+MOST_EXPONENTIALS = 2  # in a start; more are a polynomial fit to the logarithm
+# Of exponentials, over the range of their column: decay, growth, a fast and a slow part, and sinh.
+RELAXATION_RATES = ((-2,), (2,), (-20, -2), (-3, 3))
+MOSTLY_POSITIVE = 0.6  # share of the rows; noise takes the tail of an exponential below zero
+NEARLY_SIMPLE = 0.06  # from a half or a whole number, an exponent may belong to a common factor
+SMALL_EXPONENT = 0.45  # below a root's, it may stand in for a logarithm
+# Starts for (1 + level * exp(rate * u))^power: 1 - exp(-u), exp(u) - 1, Planck's inverse of that,
+# and the logistic curve, rising and falling, gentle and steep.
+SIGMOIDS = (
+    *((-1, -1, 1), (-1, 1, 1), (-1, 1, -1)),
+    *((8, -2, -1), (1 / 8, 2, -1), (400, -6, -1), (1 / 400, 6, -1)),
+)
 BEND_QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)  # starts only: the fit moves the threshold
 KNEES = 24  # quantiles at which a regression tries a bend, or two around a transition
 USUAL_RATES = (1, 2, 2 * math.pi)  # angles in radians, doubled, and in turns
 HALF_TURNS = (1, 2, 3, 4.5, 6.5)  # over a product's range: close enough for a fit to lock on
+SHORT_ARC = 2.0  # radians, at the largest angle: a sine that has just passed its peak
 MOST_ANGLES, WAVE_ROWS = 120, 400  # bound the time of the scan for waves
 SCAN_ROWS = 600  # enough to rank products
 TRIAL_ROWS, TRIAL_SHARE, TRIAL_STEPS = 160, 16, 5  # a first trial only has to show promise
+TIGHT = 5  # free numbers, up to which a first trial is cheap enough to be a full fit
 TRIAL_GROWTH = 4  # times as many rows in the second trial
 TRIAL_CHARGE = 2.0  # for each free number in a trial, as in the AIC
 SEMIFINALISTS, FINALISTS = 12, 3  # simplifying is the costly part

@@ -147,7 +147,11 @@ class Parametrised:
         place = None
         # Dividing by a bracket, or multiplying by a sine, is the form itself and no estimate.
         is_bend = any(number.kind == "threshold" for number in self.numbers[first : first + 1])
-        if column is not None or is_bend or abs(float(exponent)) != 1:
+        # So is the first power in a logarithm, which would only trade with its weight.
+        is_estimate = column is not None and not (
+            within.startswith("log of") and column == into.inputs[0]
+        )
+        if is_estimate or is_bend or (column is None and abs(float(exponent)) != 1):
             name = self._names(base) if column is not None else self._label(base)
             place = self._new("exponent", name, within, exponent)
             self.simple += [place] * isinstance(exponent, Fraction)

@@ -44,7 +44,7 @@ def table_and_noise(n_rows, n_columns, seed=0):
         (Exp(Product(1.0, ((B, 1.0),))), 1, "coefficient exponent"),
         (Sin(U, 0.4), 1, "coefficient exponent exponent phase"),
         (Cos(Product(3.1, ((B, 1.0),))), 3, "coefficient exponent exponent"),
-        (Log(U), 1, "coefficient exponent exponent"),
+        (Log(U), 1, "coefficient exponent"),
         (OnePlus(Product(0.3, ((Sin(U), 1.0),))), 1, "coefficient coefficient exponent exponent"),
         (Bend(1, 3.0, "max", 0, 9, 0.5, 2.0), 0.8, "threshold exponent"),
         (Plain(1, 0, 9, 0.5, 2.0), 0.8, "exponent"),

@@ -1,12 +1,13 @@
 """Whether a law has shown that it holds outside the data."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Columns, Form
-from pspunn.learner.laws.kernel import COEFFICIENT, MAX, ONE_PLUS, PHASE, POWER, TERM
+from pspunn.learner.laws.kernel import COEFFICIENT, LOG, MAX, ONE_PLUS, PHASE, POWER, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample
 from pspunn.learner.laws.simplifying import covariance
@@ -17,20 +18,22 @@ def doubt(sample: Sample, law: Law, others: list[Law]) -> str:
     """Return why `law` may be only a curve fit, or nothing. `others` are laws of the same rows."""
     for reason, applies in (
         ("its shape is that of a curve fit", _looks_fitted),
+        ("its terms are the start of a series", _is_a_series),
         ("one of its many parts is too faint for its shape to be known", _has_a_faint_part),
         ("its residuals show a pattern", _leaves_a_pattern),
         ("without the outer rows it fails to predict them, or changes", _fails_outer_rows),
+        ("its exponents are known too loosely to say what happens outside", _is_vague_outside),
     ):
         if applies(sample, law):
             return reason
-    if any(_is_rival(sample, law, other) for other in others):
+    beyond = _rows_beyond(sample, law.form)
+    if any(_is_rival(sample, law, other, beyond) for other in others):
         return "another formula fits as well, and differs outside the data"
     return ""
 
 
 def _looks_fitted(sample: Sample, law: Law) -> bool:
     form, columns = law.form, sample.columns
-    numbers = form.exponents[:, ~columns.is_switch]
     terms = columns.evaluate(form)[2][form.kinds == TERM]
     # On a typical row: a true difference cancels only where it changes sign.
     cancelling = np.median(np.abs(terms).sum(axis=0) / (np.abs(terms.sum(axis=0)) + 1e-300))
@@ -43,8 +46,7 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
     n_broken = np.count_nonzero(form.values[:, is_number] * 2 % 1)
     is_exact = sample.variance(law) < tuning.NEGLIGIBLE**2 * np.mean(law.noise.roots**2)
     signs = (
-        (form.kinds >= MAX).any(),
-        np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW,
+        _is_abrupt(form, columns),
         np.abs(form.values[form.kinds == ONE_PLUS, POWER]).max(initial=0) > tuning.STEEPEST_FACTOR,
         # Powers of a shifted input cancel by nature, and hold only in a polynomial.
         cancelling > tuning.MOST_CANCELLING and not columns.is_shifted.any(),
@@ -64,15 +66,33 @@ def _looks_fitted(sample: Sample, law: Law) -> bool:
     return any(signs)
 
 
+def _is_a_series(sample: Sample, law: Law) -> bool:
+    """Find three terms that step by powers of one product, where the last never counts for much."""
+    form = law.form
+    sizes = np.abs(sample.columns.evaluate(form, tuning.SCAN_ROWS)[2])
+    plain = [k for k in np.flatnonzero(form.kinds == TERM) if k not in form.parents]
+    for first, middle, last in permutations(plain, 3):
+        steps = np.diff(form.exponents[[first, middle, last]], axis=0)
+        if (
+            steps[0] @ steps[1] > (1 - 1e-9) * np.linalg.norm(steps, axis=1).prod()
+            and (sizes[last] < tuning.MINOR_TERM * np.maximum(sizes[first], sizes[middle])).all()
+        ):
+            return True
+    return False
+
+
 def _has_a_faint_part(sample: Sample, law: Law) -> bool:
     form = law.form.copy()
-    if np.count_nonzero(~form.is_constant) < 3:
+    repeats_a_column = np.count_nonzero(form.exponents, axis=0).max() > 1
+    if (len(form.kinds) if repeats_a_column else np.count_nonzero(~form.is_constant)) < 3:
         return False
     form.free[:, COEFFICIENT] = True
     variances = np.zeros(form.values.shape)
     variances[form.free] = covariance(sample, sample.fitted(form, law.noise, 0)).diagonal()
-    is_faint = form.values[:, COEFFICIENT] ** 2 < tuning.FAINT**2 * variances[:, COEFFICIENT]
-    return bool(is_faint[~form.is_constant].any())
+    # A coefficient that came out as 1 or the like is evidence in itself.
+    least = np.where(law.form.free[:, COEFFICIENT], tuning.FAINT, tuning.BEYOND_DOUBT)
+    is_faint = form.values[:, COEFFICIENT] ** 2 < least**2 * variances[:, COEFFICIENT]
+    return bool(is_faint[~form.is_constant & (form.kinds != LOG)].any())
 
 
 def _leaves_a_pattern(sample: Sample, law: Law) -> bool:
@@ -106,6 +126,11 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
                 * inner.optimism(law.form)
                 * (sample.evidence - inner.evidence)
             )
+            # The inner rows may leave its numbers loose. A small miss is then excused, if a fit
+            # to all rows explains it (Chow's test).
+            sizes = noise.roots[rows[:n_outer]] * (noise.is_log or outputs)
+            if squares < tuning.SMALL_MISS**2 * (sizes @ sizes):
+                squares = min(squares, law.squares - refit.squares)
             if not squares <= usual * (tuning.OUTER_ERROR + 12 / n_outer):
                 return True
             # It keeps its form if freeing its exponents gains no more than chance would.
@@ -117,26 +142,61 @@ def _fails_outer_rows(sample: Sample, law: Law) -> bool:
     return False
 
 
-def _is_rival(sample: Sample, law: Law, other: Law) -> bool:
-    lead = other.score - tuning.ODD_SHAPE_CHARGE * sample.columns.oddness(other.form) - law.score
-    if lead > sample.price:
+def _is_vague_outside(sample: Sample, law: Law) -> bool:
+    """Free the exponents of a formula of several parts, and see how far its forecasts may err."""
+    if len(law.form.kinds) == 1:
         return False
-    beyond = _stretched(sample.columns.take(np.arange(min(len(sample), tuning.SCAN_ROWS))))
-    gaps = []
-    for row in range(0, beyond.logs.shape[1], max(beyond.logs.shape[1] // 60, 1)):
-        # A row at a time, since a form that is undefined on one row is so on all.
-        one = beyond.take(np.array([row]))
-        ours, theirs = one.outputs(law.form)[0], one.outputs(other.form)[0]
-        gaps.append(abs(ours - theirs) / (abs(ours) + 1e-300))
-    known = [gap for gap in gaps if np.isfinite(gap)]
-    return bool(known and np.quantile(known, tuning.RIVAL_ROWS) > tuning.RIVAL_GAP)
+    loose = sample.fitted(sample.columns.loosened(law.form), law.noise, 0)
+    spread, errors = covariance(sample, loose), []
+    for row in _rows_beyond(sample, law.form):
+        outputs, slopes, _ = row.evaluate(loose.form)
+        error = float(np.sqrt(slopes[:, 0] @ spread @ slopes[:, 0]))
+        errors.append(error / _size(sample, outputs[0]))
+    return _mostly(errors, law.form, sample.columns) > tuning.VAGUEST_FORECAST
 
 
-def _stretched(columns: Columns) -> Columns:
-    """Move every row away from the centre, so that many lie outside the training range."""
+def _is_rival(sample: Sample, law: Law, other: Law, beyond: list[Columns]) -> bool:
+    odder = max(sample.columns.oddness(other.form) - sample.columns.oddness(law.form), 0)
+    lead = other.score - tuning.ODD_SHAPE_CHARGE * odder - law.score
+    # A bend or a steep power can part from any law, just past the last row.
+    if lead > sample.price or _is_abrupt(other.form, sample.columns):
+        return False
+    pairs = ((row.outputs(law.form)[0], row.outputs(other.form)[0]) for row in beyond)
+    gaps = [abs(ours - theirs) / _size(sample, ours) for ours, theirs in pairs]
+    return _mostly(gaps, law.form, sample.columns) > tuning.RIVAL_GAP
+
+
+def _is_abrupt(form: Form, columns: Columns) -> bool:
+    steepest = np.abs(form.exponents[:, ~columns.is_switch]).max(initial=0)
+    return bool((form.kinds >= MAX).any() or steepest > tuning.STEEPEST_LAW)
+
+
+def _rows_beyond(sample: Sample, form: Form) -> list[Columns]:
+    """Move rows away from the centre, and return those that leave the training range.
+
+    Each stands alone, since a form that is undefined on one row is so on all.
+    """
+    columns, used = sample.columns, _used_numbers(form, sample.columns)
+    logs = columns.logs[:, : tuning.SCAN_ROWS]
     stretch = np.where(columns.is_switch, 1, 1 + 2 * tuning.RIVAL_REACH)[:, None]
-    logs = np.where(columns.is_raw[:, None], columns.logs + np.log(stretch), columns.logs * stretch)
-    return replace(columns, logs=logs)
+    logs = np.where(columns.is_raw[:, None], logs + np.log(stretch), logs * stretch)
+    low, high = columns.logs.min(axis=1, keepdims=True), columns.logs.max(axis=1, keepdims=True)
+    outside = np.flatnonzero(((logs < low) | (logs > high))[used].any(axis=0))
+    moved = replace(columns, logs=logs)
+    return [moved.take(row) for row in outside[: tuning.ROWS_BEYOND, None]]
+
+
+def _size(sample: Sample, prediction: float) -> float:
+    """Return what a forecast's error is measured against. A signed target passes through zero."""
+    values = sample.losses[0].values[: tuning.SCAN_ROWS]
+    return max(abs(prediction), values.std() * (values.min() < 0 < values.max()), 1e-300)
+
+
+def _mostly(shares: list[float], form: Form, columns: Columns) -> float:
+    """Return a high quantile. With several columns, the worst rows lie far out in all of them."""
+    left_aside = tuning.WORST_ROWS * min(len(_used_numbers(form, columns)), 4)
+    known = [share for share in shares if np.isfinite(share)]
+    return float(np.quantile(known, 1 - left_aside)) if known else 0.0
 
 
 def _used_numbers(form: Form, columns: Columns) -> Integers:

@@ -97,6 +97,12 @@ class Form(NamedTuple):
         form.free[count, COEFFICIENT], form.free[count, PHASE] = True, phase is not None
         return form
 
+    def with_copy(self, source: "Form", node: int, parent: int) -> "Form":
+        """Add a node that is like one of `source`, without its children."""
+        form = self.with_node(source.kinds[node], parent, 0.0, source.exponents[node])
+        form.values[-1], form.free[-1] = source.values[node], source.free[node]
+        return form
+
     def without(self, node: int) -> "Form":
         """Remove a node and all below it."""
         kept = np.arange(len(self.kinds)) != node
@@ -117,12 +123,17 @@ class Form(NamedTuple):
         stated = np.ones_like(self.free)
         stated[:, FIRST_EXPONENT:] = (self.exponents != 0) & (self.kinds < kernel.MAX)[:, None]
         stated[:, POWER], stated[:, COEFFICIENT], stated[:, PHASE] = self.kinds != TERM, 0, 0
-        fixed = self.values[stated & ~self.free]
+        fixed, uses = self.values[stated & ~self.free], self.exponents != 0
+        # Several parts in one column, and nothing else, can follow any curve in it.
+        uses = uses[self.kinds < kernel.MAX]
+        lone = uses[uses.sum(axis=1) == 1].sum(axis=0)
+        n_echoes = np.minimum(lone, np.maximum(uses.sum(axis=0) - 1, 0)).sum()
         return float(
             np.count_nonzero(self.free)
             + tuning.COST_OF_WHOLE * np.count_nonzero(stated)
             + fraction_costs(fixed).sum()
             + tuning.COST_OF_FACTOR * self.n_factors
+            + tuning.COST_OF_ECHO * n_echoes
             + tuning.COST_OF_CONSTANT * np.count_nonzero(~self.free[:, COEFFICIENT])
         )
 
@@ -132,7 +143,7 @@ def fraction_costs(values: Floats) -> Floats:
     costs = np.where(values * 2 % 1, tuning.COST_OF_QUARTER, tuning.COST_OF_HALF) * (
         values % 1 != 0
     )
-    return costs + tuning.COST_OF_STEEPNESS * np.minimum(np.abs(np.abs(values) - 1), 5)
+    return costs + np.interp(np.abs(values), *tuning.COST_OF_STEEPNESS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,16 +230,23 @@ class Columns:
     def oddness(self, form: Form) -> int:
         """Count what sets `form` apart from the few shapes that most laws have.
 
-        One is a wave, a logarithm or an offset to a factor, with which any curve can be matched.
-        The other is broken exponents among several parts.
+        One is a wave, a logarithm or an offset to a factor, with which any curve can be matched;
+        but ``a + b * exp(-t)`` is common. The other is broken or steep powers among several parts.
         """
         if len(form.kinds) == 1:
             return 0
         numbers, powers = form.exponents[:, ~self.is_switch], form.values[:, POWER]
         is_root_of_squares = (powers * 2 % 1 == 0) & ~(numbers % 2).any(axis=1)
         is_broken = (numbers % 1).any() or ((powers % 1 != 0) & ~is_root_of_squares).any()
+        is_steep = np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW
         has_wave = ((form.kinds >= kernel.SIN) & (form.kinds <= kernel.LOG)).any()
-        return int(is_broken) + int(has_wave or (form.n_factors and form.is_constant.any()))
+        is_elementary = (
+            form.n_factors == form.n_terms == 1
+            and np.count_nonzero(numbers, axis=0).max(initial=0) == 1
+            and np.abs(numbers[form.kinds != TERM]).max(initial=0) <= 1
+        )
+        has_offset = form.n_factors and form.is_constant.any() and not is_elementary
+        return int(is_broken or is_steep) + int(has_wave or has_offset)
 
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""

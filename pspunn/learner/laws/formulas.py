@@ -9,7 +9,7 @@ from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate, left_out_shifts
 from pspunn.learner.laws import regressions
 from pspunn.learner.laws.form import Form
-from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, MAX, PHASE, TERM
+from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, LOG, MAX, PHASE, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample, by_score
 from pspunn.learner.laws.simplifying import covariance, simplified, tidied
@@ -143,7 +143,8 @@ def _significances(sample: Sample, law: Law) -> Floats:
     has_free = form.free[:, FIRST_EXPONENT:].any(axis=1)
     counts[~has_free & (np.count_nonzero(form.exponents, axis=1) < 2), FIRST_EXPONENT:] = False
     counts[has_free | (form.is_constant & (form.kinds == TERM)), COEFFICIENT] = False
-    counts[:, PHASE] = False
+    # A logarithm's own coefficient only shifts it.
+    counts[:, PHASE] = counts[form.kinds == LOG, COEFFICIENT] = False
     return form.values[counts] ** 2 / variances[counts] / sample.optimism(form)
 
 

@@ -87,9 +87,13 @@ class Scan:
         yield from self._shorter()
         if self.form.n_factors >= tuning.MOST_FACTORS:
             return
+        yield from self.logarithms()
+        yield from self._shared()
         for rank, node in enumerate(hosts):
             scored = self.exponents[_best(gains[node], max(tuning.PRODUCTS_TRIED - rank, 1))]
-            tried = np.unique(np.vstack([scored, self._own_products(node)]), axis=0)
+            tried = np.unique(
+                np.vstack([scored, self._inverse(scored[:1]), self._own_products(node)]), axis=0
+            )
             for exponents, inner in zip(
                 tried, self.columns.monomials(tried, self.n_rows), strict=True
             ):
@@ -97,6 +101,49 @@ class Scan:
             if self.form.kinds[node] == TERM:
                 yield from self._bends(node)
         yield from self._waves([node for node in hosts if self.form.kinds[node] <= ONE_PLUS])
+
+    def logarithms(self) -> Iterator[Start]:
+        """Yield forms in which a term's small exponents become a logarithm, as ``x^a`` tends to."""
+        form, columns = self.law.form, self.columns
+        plain = [k for k in np.flatnonzero(form.kinds == TERM).tolist() if k not in form.parents]
+        for node in plain:
+            own = form.exponents[node] * ~(columns.is_switch | columns.is_raw)
+            small = own * (np.abs(own) < tuning.SMALL_EXPONENT)
+            if not small.any():
+                continue
+            slope = small[np.abs(small).argmax()]
+            inner = np.round(2 * small / slope) / 2
+            if (inner % 1).any():
+                inner, slope = 2 * inner, slope / 2
+            rest, weight = form.exponents[node] - small, form.values[node, COEFFICIENT]
+            # A term without those powers only shifts the logarithm.
+            twins = [
+                k for k in plain if np.abs(form.exponents[k] - rest).max() < tuning.NEARLY_SIMPLE
+            ]
+            twins = [k for k in twins if k != node]
+            shift = (weight + form.values[twins, COEFFICIENT].sum()) / (weight * slope)
+            longer = form.with_node(kernel.LOG, node, np.exp(np.clip(shift, -100, 100)), inner)
+            longer.values[node, COEFFICIENT], longer.exponents[node] = weight * slope, rest
+            longer.free[node, FIRST_EXPONENT:] &= rest != 0
+            for twin in reversed(twins):
+                longer = longer.without(twin)
+            yield Start("logarithm", longer)
+
+    def _shared(self) -> Iterator[Start]:
+        """Give a term's factor to another term too, or to a new one: ``(a - b) * exp(u)``."""
+        form = self.law.form
+        terms = np.flatnonzero(form.kinds == TERM).tolist()
+        for node in np.flatnonzero(np.isin(form.parents, terms)).tolist():
+            if node in form.parents or form.kinds[node] >= kernel.MAX:
+                continue
+            alone = Form.sum_of(np.zeros((1, len(self.columns.logs))), np.ones(1))
+            factor = self.columns.evaluate(alone.with_copy(form, node, 0), self.n_rows)[0]
+            gains = self.gains(self.monomials, self.scales * np.nan_to_num(factor))
+            for best in _best(gains, 2 * (form.n_terms < tuning.MOST_TERMS)):
+                longer = self.form.with_node(TERM, -1, 0.0, self.exponents[best])
+                yield Start("shared", longer.with_copy(form, node, len(form.kinds)))
+            for term in (k for k in terms if k not in form.parents):
+                yield Start("shared", self.form.with_copy(form, node, term))
 
     def _active_columns(self) -> Integers:
         """Return the few columns that new products are made of."""
@@ -149,7 +196,7 @@ class Scan:
 
     def _factors(self, node: int, exponents: Floats, inner: Floats) -> Iterator[Start]:
         largest = inner[np.abs(inner).argmax()]
-        typical = np.abs(inner).mean()
+        typical = np.median(np.abs(inner[inner != 0]))
         is_positive = not self.columns.is_raw[exponents != 0].any()
         shapes = [
             *((ONE_PLUS, -0.5 / largest, power) for power in (-1, -0.5, 0.5, 1)),
@@ -174,13 +221,29 @@ class Scan:
         bare = min(rigid, key=lambda form: np.count_nonzero(form.exponents))
         if is_positive and (slope := replaced @ exponents / (exponents @ exponents)):
             yield Start("rigid slope", bare.with_node(kernel.EXP, node, slope, exponents))
+            knee = bare.with_node(ONE_PLUS, node, 1 / typical, exponents, 2 * slope)
+            knee.free[-1, POWER] = True
+            yield Start("rigid knee", knee)
         if self.form.kinds[node] == TERM:
-            for level, rate, power in tuning.SIGMOIDS:
-                outer = bare.with_node(ONE_PLUS, node, level, 0 * exponents, power)
-                yield Start(
-                    "sigmoid",
-                    outer.with_node(kernel.EXP, len(bare.kinds), rate / typical, exponents),
-                )
+            nests = [
+                *((ONE_PLUS, level, p, kernel.EXP, rate) for level, rate, p in tuning.SIGMOIDS),
+                (kernel.EXP, -4, 1, kernel.EXP, -3),  # Gompertz's curve
+                (kernel.LOG, 1, 1, ONE_PLUS, 1),
+            ]
+            for kind, level, power, inner_kind, rate in nests:
+                nest = bare.with_node(kind, node, level, 0 * exponents, power)
+                nest = nest.with_node(inner_kind, len(bare.kinds), rate / typical, exponents)
+                nest.values[node, COEFFICIENT] *= -1 if level < 0 < rate else 1
+                yield Start(f"nest {kind}", nest)
+                if level == power == -1:  # it tends to 1 / u, and so hides a power of u
+                    nest = nest.copy()
+                    nest.exponents[node] = self.law.form.exponents[node] + exponents
+                    nest.free[len(bare.kinds), COEFFICIENT] = False
+                    yield Start("pole", self._opened(nest, node))
+
+    def _inverse(self, exponents: Floats) -> Floats:
+        """Turn products upside down where that is defined. Residuals hardly tell the two apart."""
+        return 0.0 - exponents[~exponents[:, self.columns.is_raw].any(axis=1)]
 
     def _own_products(self, node: int) -> Floats:
         """Return the product of which a node's odd exponents are a power, both ways up."""
@@ -276,19 +339,30 @@ class Scan:
                     yield Start("added wave", wave)
                 if node >= 0:
                     yield from self._wave_factors(node, angle, rate)
+            # Less than half a turn looks like a power, and so leaves no mark on the residuals.
+            if node >= 0 and len(gains):
+                best = products[(gains * is_single).argmax()]
+                bare = _without_powers(self.law.form, node, exponents[best])
+                for kind, arc in (kernel.SIN, tuning.SHORT_ARC), (kernel.COS, tuning.SHORT_ARC / 2):
+                    rate = arc / np.abs(inner[best]).max()
+                    yield Start("arc", bare.with_node(kind, node, rate, exponents[best]))
 
     def _wave_factors(self, node: int, angle: Floats, rate: float) -> Iterator[Start]:
-        form = self.form.copy()
-        # A power of the angle may have been standing in for the wave.
-        form.exponents[node, angle != 0] = 0
-        form.free[node, FIRST_EXPONENT:][angle != 0] = False
-        self._opened(form, node).free[node, FIRST_EXPONENT:][angle != 0] = False
+        form = _without_powers(self._opened(self.form.copy(), node), node, angle)
         for kind in (kernel.SIN, kernel.COS):
             yield Start("wave", form.with_node(kind, node, rate, angle, 1, 0.0))
             yield Start("wave", form.with_node(kind, node, rate / 2, angle, 2))
             for power in (1, -1):
                 ripple = form.with_node(ONE_PLUS, node, 0.01, np.zeros(len(angle)), power)
                 yield Start("ripple", ripple.with_node(kind, len(form.kinds), rate, angle, 1, 0.0))
+
+
+def _without_powers(form: Form, node: int, angle: Floats) -> Form:
+    """Remove a node's powers of an angle, which may have been standing in for a wave."""
+    form = form.copy()
+    form.exponents[node, angle != 0] = 0
+    form.free[node, FIRST_EXPONENT:][angle != 0] = False
+    return form
 
 
 def _best(gains: Floats, count: int) -> Integers:

@@ -16,7 +16,7 @@ _LEAST_NOVELTY = 1e-12
 
 
 def starts(sample: Sample) -> Iterator[Form]:
-    """Yield the forms that the search starts from."""
+    """Yield the forms that the search starts from, the power law first."""
     most = min(sample.budget.max_exponents, tuning.MOST_LAW_EXPONENTS, int(sample.evidence / 2))
     yield (product := power_law(sample, sample.price / 2, most))
     if sample.budget.has_factors and (sample.losses[0].values > 0).all():

@@ -83,6 +83,14 @@ class Sample:
         level = loss.predictions(loss.best_constant())
         return self.judged(Form.sum_of(np.zeros((1, len(self.columns.logs))), level))
 
+    @cached_property
+    def _constant_score(self) -> float:
+        return self.constant().score
+
+    def unexplained(self, law: Law) -> float:
+        """Return the share of the variance that `law` leaves, after the price of its numbers."""
+        return float(np.exp((law.score - self._constant_score) / self.evidence))
+
     def trial(
         self,
         form: Form,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pspunn.learner import tuning
-from pspunn.learner.laws import regressions
+from pspunn.learner.laws import regressions, transforms
 from pspunn.learner.laws.form import Form
 from pspunn.learner.laws.kernel import FIRST_EXPONENT, MAX
 from pspunn.learner.laws.moves import Scan, Start
@@ -18,7 +18,8 @@ def find_laws(sample: Sample) -> list[Law]:
     """Return the laws that the search met, from the best to the worst."""
     few = sample.take(np.arange(min(len(sample), tuning.LAW_SEARCH_ROWS)))
     search = LawSearch(few)
-    search.run(list(regressions.starts(few)), tuning.MOST_EXTENSIONS)
+    product, *others = regressions.starts(few)
+    search.run([product, *others, *transforms.starts(few, product)], tuning.MOST_EXTENSIONS)
     if len(few) == len(sample):
         return search.ranked()
     # More rows tell close rivals apart, and can show a factor that the noise hid.
@@ -43,16 +44,14 @@ def with_constants(sample: Sample, laws: list[Law]) -> list[Law]:
 
 def as_curve_fits(sample: Sample, laws: list[Law]) -> list[Law]:
     """Rank `laws` again where none is a true law, and small corrections are not worth reading."""
-    whole = sample.constant().score
 
     def cost(law: Law) -> float:
-        unexplained = np.exp((law.score - whole) / sample.evidence)
         depths = [law.form.depth(node) for node in range(len(law.form.kinds))]
         smooth = np.count_nonzero(law.form.kinds[law.form.kinds < MAX]) * sample.columns.oddness(
             law.form
         )
         reading = law.form.n_exponents + tuning.ODD_FACTOR_EXPONENTS * smooth * max(depths)
-        return np.log(unexplained + tuning.NEGLIGIBLE) + tuning.CURVE_GAIN * reading
+        return np.log(sample.unexplained(law) + tuning.NEGLIGIBLE) + tuning.CURVE_GAIN * reading
 
     return sorted(laws, key=cost)
 
@@ -110,7 +109,7 @@ class LawSearch:
             if (
                 not waiting
                 or self.budget.expired
-                or self._is_enough(best, constant, count, idle * (not pending))
+                or self._is_enough(best, count, idle * (not pending))
             ):
                 break
             law = constant if count == tuning.FRESH_START else waiting[0]
@@ -119,11 +118,10 @@ class LawSearch:
                 self._settle(longer)
             idle = idle + 1 if self.ranked()[0].score > best.score - 1 else 0
 
-    def _is_enough(self, best: Law, constant: Law, count: int, idle: int) -> bool:
+    def _is_enough(self, best: Law, count: int, idle: int) -> bool:
         """Spend effort where a law is in sight: the rows are precise, and it is not yet plain."""
         sample = self.sample
-        unexplained = np.exp((best.score - constant.score) / sample.evidence)
-        is_precise = unexplained < tuning.PRECISE
+        is_precise = sample.unexplained(best) < tuning.PRECISE
         if count >= tuning.MOST_ROUGH_EXTENSIONS and not is_precise:
             return True
         if not idle:
@@ -147,7 +145,10 @@ class LawSearch:
         scan = Scan(sample, law, max(n_rows, tuning.SCAN_ROWS))
         families = defaultdict(list)
         for family, form in scan.starts(self.budget.has_factors):
-            form, score = self._trial(law, form, tuning.TRIAL_STEPS, n_rows)
+            # A shape with few numbers must get them all right before it shows any promise.
+            is_tight = len(law.form.kinds) == 1 and np.count_nonzero(form.free) <= tuning.TIGHT
+            steps = tuning.LAW_STEPS if is_tight else tuning.TRIAL_STEPS
+            form, score = self._trial(law, form, steps, n_rows)
             families[family].append((score, form))
         second = []
         for family, trials in families.items():
@@ -159,6 +160,10 @@ class LawSearch:
             self._trial(law, start.form, tuning.LAW_STEPS, n_rows)
             for _, start in second[: tuning.SEMIFINALISTS]
         ]
+        if len(law.form.kinds) == 1 and second:
+            # The race forgives free exponents, and so can pass over a shape that needs none.
+            tight = (sample.fitted(start.form, law.noise, 0) for _, start in second)
+            yield sample.fitted(min(tight, key=by_score).form, law.noise)
         last, count = np.nan, 0
         for form, score in sorted(third, key=lambda trial: trial[1]):
             if count < tuning.FINALISTS and np.isfinite(score) and not abs(score - last) < 0.2:
