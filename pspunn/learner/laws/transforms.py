@@ -36,7 +36,9 @@ def starts(sample: Sample, product: Form) -> Iterator[Form]:
         trials.sort(key=lambda trial: trial[1])
         best = trials[: tuning.SEMIFINALISTS]
         fits = sorted((sample.fitted(form, law.noise) for form, _, _ in best), key=by_score)
-        fits = [fit for fit in fits if np.isfinite(fit.score) and fit.squares < law.squares]
+        # In much noise, such a flexible shape only crowds out plainer ones.
+        fits = [fit for fit in fits if sample.unexplained(fit) < tuning.NOISY]
+        fits = [fit for fit in fits if fit.squares < law.squares]
         yield from (fit.form for fit in fits[: tuning.FINALISTS])
 
 
