@@ -42,7 +42,7 @@ class Prior(NamedTuple):
 
 
 FOR_CLASSES = Prior(
-    ridge=1 / 120, stiffness=8.0, lasso=6.0, strength=1.2, per_exponent=0.05, per_kink=0.05
+    ridge=1 / 400, stiffness=8.0, lasso=11.0, strength=2.0, per_exponent=0.05, per_kink=0.05
 )
 FOR_NUMBERS = Prior(
     ridge=1 / 50, stiffness=2.0, lasso=20.0, strength=4.0, per_exponent=0.2, per_kink=0.5
