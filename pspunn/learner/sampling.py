@@ -45,6 +45,7 @@ def draw(loss: Loss, count: int, rng: np.random.Generator) -> tuple[Integers, Fl
     strata = loss.strata()
     fewest = min(tuning.FEWEST_OF_A_CLASS, count / (strata.max() + 1))
     chances *= np.maximum(fewest / np.bincount(strata, chances)[strata], 1)
-    rows = np.flatnonzero(rng.random(len(weights)) < chances)
+    # Shuffled, or a column that a user simulated from the same seed would decide the sample.
+    rows = np.flatnonzero(rng.permutation(rng.random(len(weights))) < chances)
     kept = effective(weights[rows] / np.minimum(chances[rows], 1))
     return rows, kept * min(1, weights.sum() / kept.sum())

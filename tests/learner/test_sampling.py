@@ -36,3 +36,9 @@ def test_the_kind_of_noise_is_recognised(relative):
     loss = SquaredLoss(truth + deviations * rng.normal(size=400), np.ones(400))
     logs = np.log(loss.noise(truth).roots * deviations)
     assert np.median(np.abs(logs - np.median(logs))) < 0.1
+
+
+def test_a_column_simulated_from_the_same_seed_does_not_decide_the_sample():
+    column = np.random.default_rng(0).uniform(size=5000)
+    rows, _ = sampling.draw(SquaredLoss(column, np.ones(5000)), 500, np.random.default_rng(0))
+    assert column[rows].mean() == pytest.approx(0.5, abs=0.05)
