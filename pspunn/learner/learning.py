@@ -185,6 +185,10 @@ class Task:
             outcome = self._tied_and_monotonic(search, directions, guess)
         else:
             outcome = search(self.constraints, self.budget, guess)
+            if reduced.is_tied.any() and not directions.any() and self._hides_a_law(outcome, rows):
+                # A law can be easier to reach from the columns than from their products.
+                unbound = search(Constraints(), self.budget.halved(), None)
+                outcome = upholding.with_law(outcome, unbound, reduced)
 
         factor, cost = upholding.cost(outcome, rival, self.target[rows], self.weights[rows])
         is_costly, first = factor > 1 + tuning.NOTABLE_COST, outcome.front[0]
@@ -205,6 +209,14 @@ class Task:
                 extrapolates=first.extrapolates or is_bare or reduced.lacks_unit
             )
         return outcome
+
+    def _hides_a_law(self, outcome: Outcome, rows: Integers) -> bool:
+        """Tell whether the selected model is a curve fit of rows precise enough for a law."""
+        found, y = outcome.front[outcome.selected], self.target[rows]
+        if self.n_classes or found.extrapolates or not found.network.n_hidden:
+            return False
+        size = np.abs(y).max() or 1.0
+        return bool(np.mean(((found.left_out - y) / size) ** 2) < tuning.PRECISE * np.var(y / size))
 
     def _tied_and_monotonic(
         self, search: _Searcher, directions: Floats, guess: Floats | None

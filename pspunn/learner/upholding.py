@@ -1,14 +1,17 @@
 """Checking a finished front against the constraints, and telling what they cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pspunn.errors import InputError
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
+from pspunn.learner.constraints import Reduction
 from pspunn.learner.search import Found, Outcome
 from pspunn.model.arrays import Floats
+from pspunn.model.factors import Factor, InnerFactor, InputFactor, Plain
 from pspunn.model.product import ProductNetwork
 
 
@@ -37,6 +40,48 @@ def within_caps(outcome: Outcome, budget: Budget) -> Outcome:
         for i, size in enumerate(sizes)
     ]
     return only(outcome, is_kept)
+
+
+def with_law(outcome: Outcome, free: Outcome, reduced: Reduction) -> Outcome:
+    """Select the law of a search without constraints, if it has the reduction's shape unasked."""
+    law = free.front[free.selected]
+    network = law.network
+    is_comparable = type(free.loss) is type(outcome.loss)
+    if not (law.extrapolates and is_comparable and _is_reducible(network, reduced)):
+        return outcome
+    law = law._replace(network=replace(network, floor=min(network.floor, 0.0)))
+    smaller = [
+        found
+        for found in outcome.front
+        if found.network.n_exponents < network.n_exponents and found.loss > law.loss
+    ]
+    return outcome._replace(front=[*smaller, law], selected=len(smaller), is_capped=False)
+
+
+def _is_reducible(network: ProductNetwork, reduced: Reduction) -> bool:
+    """Tell whether each term is the common factor times a function of the reduction's products."""
+
+    def is_of_products(exponents: Floats, powers: Iterable[tuple[Factor, float]]) -> bool:
+        for factor, power in powers:
+            if isinstance(factor, InnerFactor):
+                if not is_of_products(0 * exponents, factor.inner.powers):
+                    return False
+            elif isinstance(factor, Plain) and not factor.shift:
+                exponents = exponents + power * (np.arange(len(exponents)) == factor.input)
+            elif isinstance(factor, InputFactor) and reduced.is_tied[factor.input]:
+                return False
+        mix = np.linalg.lstsq(reduced.products.T, exponents)[0]
+        return bool(np.abs(mix @ reduced.products - exponents).max() < 1e-9)
+
+    plain = network.exponents[:, : network.n_inputs]
+    return (
+        not plain[:, reduced.is_tied & (network.scaling.offset != 0)].any()
+        and (not network.bias.any() or is_of_products(-reduced.common, []))
+        and all(
+            is_of_products(exponents - reduced.common, network.powers(unit))
+            for unit, exponents in enumerate(plain)
+        )
+    )
 
 
 def cost(outcome: Outcome, rival: Found, y: Floats, weights: Floats) -> tuple[float, str]:

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,8 @@ from numpy.testing import assert_allclose
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import ConstraintWarning, InputError
+from pspunn.learner.learning import Task
+from pspunn.learner.search import Search
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
 
@@ -119,6 +123,32 @@ def test_a_change_of_units_rescales_the_prediction(shift):
     model = fit(table, y + 0.01 * NOISE, **MOTION)
     assert model.dimensionless_groups_ == ["b * c / a"]
     assert model.score(table, y) > 0.9999
+    assert_scales(model, table, {"a": 1, "c": 1}, 1)
+    assert_scales(model, table, {"b": 1, "c": -1}, 0)
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_consistent"),
+    [("a * exp(-b * c / a)", True), ("a * exp(-b / 4)", False), ("b * c + 2", False)],
+)
+def test_a_free_law_replaces_a_curve_fit_if_it_keeps_to_the_units(
+    formula, is_consistent, monkeypatch
+):
+    run = Search.run
+
+    def without_laws_of_groups(search, floor):
+        if search.inputs.shape[1] == 1:
+            search.columns = None
+        return run(search, floor)
+
+    monkeypatch.setattr(Search, "run", without_laws_of_groups)
+    if not is_consistent:  # the groups fit too roughly for the free search to run unforced
+        monkeypatch.setattr(Task, "_hides_a_law", lambda *_: True)
+    table = X[["a", "b", "c"]]
+    with warnings.catch_warnings(action="ignore", category=ConstraintWarning):
+        model = fit(table, table.eval(formula) * SCATTER, loss="relative", **MOTION)
+    assert model.front_["extrapolates"].any() == is_consistent
+    assert model.front_["n_exponents"].is_monotonic_increasing
     assert_scales(model, table, {"a": 1, "c": 1}, 1)
     assert_scales(model, table, {"b": 1, "c": -1}, 0)
 
