@@ -66,6 +66,22 @@ def test_constants_are_simple_where_the_rows_cannot_tell_the_difference(formula,
     assert first_line(fit(X, noisy(X.eval(formula), 0.003))).startswith(printed)
 
 
+def test_a_rough_curve_fit_gets_no_simple_constant():
+    X = table(2000, a=(1, 1.3))
+    model = fit(X, X.a**7 * np.random.default_rng(1).lognormal(0, 0.25, 2000), loss="relative")
+    assert not is_law(model)
+    assert first_line(model).endswith(" * a^7")
+
+
+def test_a_formula_that_is_undefined_on_a_row_beyond_the_sample_gives_way(monkeypatch):
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 200)
+    monkeypatch.setattr(tuning, "LAW_ROWS", 200)
+    X = table(3000, a=(1, 5))
+    y = noisy(6 - X.a)
+    X.loc[7, "a"] = 7  # where the line is negative, and has no logarithm
+    assert fit(X, y, loss="relative", gross_values="keep").score(X, y) > 0.7
+
+
 def test_terms_share_a_constant_that_is_not_simple():
     X = table(200, a=(1, 5), b=(1, 5))
     first, second = fit(X, noisy(7.31 * (X.a + 2 * X.b))).output_weights_

@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime, least_squares
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
 from pspunn.learner.front import form_network
-from pspunn.learner.laws import kernel
+from pspunn.learner.laws import kernel, transforms
 from pspunn.learner.laws.checks import doubt
 from pspunn.learner.laws.form import Columns, Form
 from pspunn.learner.laws.sample import Sample
@@ -104,6 +104,14 @@ def test_a_lone_sum_is_multiplied_out():
     assert_allclose(COLUMNS.outputs(form), A * B**2 + 3 * A**2 * B)
 
 
+def test_transformed_starts_are_offered_only_where_the_rows_are_precise():
+    def count(noise):
+        y = np.exp(-2 * A**2) * np.random.default_rng(2).lognormal(0, noise, 300)
+        return len(list(transforms.starts(sample(y, RelativeLoss), product(-4, 0, 0))))
+
+    assert count(0.05) > 0 == count(1.0)
+
+
 def doubt_of(y, form, rivals=(), noise=0.01):
     rows = sample(y + np.random.default_rng(2).normal(0, noise, 300))
     law, *others = (rows.judged(rows.judged(each).form) for each in (form, *rivals))
@@ -134,6 +142,12 @@ def test_a_faint_part_among_several_is_doubted():
     form = Form.sum_of(np.eye(3), np.ones(3))
     assert not doubt_of(A + B + 0.1 * C, form)
     assert "faint" in doubt_of(A + B + 0.005 * C, form)
+
+
+def test_the_start_of_a_series_is_doubted():
+    form = Form.sum_of(np.array([[1, 0, 0], [1, 1, 0], [1, 2, 0]]), np.ones(3))
+    assert not doubt_of(A * (1 + B + B**2), form, noise=0.001)
+    assert "series" in doubt_of(A * (1 + 0.3 * B + 0.045 * B**2), form, noise=0.001)
 
 
 def test_a_missing_part_is_doubted():

@@ -1,6 +1,7 @@
 """Each step of the search that only improves a fit, against the same search without it."""
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
@@ -20,6 +21,16 @@ def test_a_shrunk_model_gets_fractions_where_the_data_do_not_object():
     exponents = classifier(*load_iris(return_X_y=True)).exponents_
     twelfths = exponents[exponents != 0] * 12
     assert np.isclose(twelfths, twelfths.round(), rtol=1e-12).mean() >= 0.5
+
+
+def test_the_ratio_of_a_category_is_not_snapped_as_if_it_were_a_power():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"kind {k}": rng.choice(["no", "yes"], 300) for k in range(8)})
+    y = (X == "yes") @ np.linspace(1, 3, 8) + rng.logistic(size=300) > 8
+    exponents = classifier(X, y).exponents_
+    twelfths = exponents[exponents != 0] * 12
+    assert len(twelfths) >= 6
+    assert not np.isclose(twelfths, twelfths.round(), rtol=1e-12).any()
 
 
 def test_calibration_improves_the_probabilities_of_new_rows(monkeypatch):

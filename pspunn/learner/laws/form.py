@@ -97,12 +97,6 @@ class Form(NamedTuple):
         form.free[count, COEFFICIENT], form.free[count, PHASE] = True, phase is not None
         return form
 
-    def with_copy(self, source: "Form", node: int, parent: int) -> "Form":
-        """Add a node that is like one of `source`, without its children."""
-        form = self.with_node(source.kinds[node], parent, 0.0, source.exponents[node])
-        form.values[-1], form.free[-1] = source.values[node], source.free[node]
-        return form
-
     def without(self, node: int) -> "Form":
         """Remove a node and all below it."""
         kept = np.arange(len(self.kinds)) != node

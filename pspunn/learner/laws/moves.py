@@ -88,12 +88,9 @@ class Scan:
         if self.form.n_factors >= tuning.MOST_FACTORS:
             return
         yield from self.logarithms()
-        yield from self._shared()
         for rank, node in enumerate(hosts):
             scored = self.exponents[_best(gains[node], max(tuning.PRODUCTS_TRIED - rank, 1))]
-            tried = np.unique(
-                np.vstack([scored, self._inverse(scored[:1]), self._own_products(node)]), axis=0
-            )
+            tried = np.unique(np.vstack([scored, self._own_products(node)]), axis=0)
             for exponents, inner in zip(
                 tried, self.columns.monomials(tried, self.n_rows), strict=True
             ):
@@ -128,22 +125,6 @@ class Scan:
             for twin in reversed(twins):
                 longer = longer.without(twin)
             yield Start("logarithm", longer)
-
-    def _shared(self) -> Iterator[Start]:
-        """Give a term's factor to another term too, or to a new one: ``(a - b) * exp(u)``."""
-        form = self.law.form
-        terms = np.flatnonzero(form.kinds == TERM).tolist()
-        for node in np.flatnonzero(np.isin(form.parents, terms)).tolist():
-            if node in form.parents or form.kinds[node] >= kernel.MAX:
-                continue
-            alone = Form.sum_of(np.zeros((1, len(self.columns.logs))), np.ones(1))
-            factor = self.columns.evaluate(alone.with_copy(form, node, 0), self.n_rows)[0]
-            gains = self.gains(self.monomials, self.scales * np.nan_to_num(factor))
-            for best in _best(gains, 2 * (form.n_terms < tuning.MOST_TERMS)):
-                longer = self.form.with_node(TERM, -1, 0.0, self.exponents[best])
-                yield Start("shared", longer.with_copy(form, node, len(form.kinds)))
-            for term in (k for k in terms if k not in form.parents):
-                yield Start("shared", self.form.with_copy(form, node, term))
 
     def _active_columns(self) -> Integers:
         """Return the few columns that new products are made of."""
@@ -240,10 +221,6 @@ class Scan:
                     nest.exponents[node] = self.law.form.exponents[node] + exponents
                     nest.free[len(bare.kinds), COEFFICIENT] = False
                     yield Start("pole", self._opened(nest, node))
-
-    def _inverse(self, exponents: Floats) -> Floats:
-        """Turn products upside down where that is defined. Residuals hardly tell the two apart."""
-        return 0.0 - exponents[~exponents[:, self.columns.is_raw].any(axis=1)]
 
     def _own_products(self, node: int) -> Floats:
         """Return the product of which a node's odd exponents are a power, both ways up."""
