@@ -104,7 +104,8 @@ class Shrunk(Candidate):
     def path_cost(self) -> float:
         """What the choice along the path minimises: `cost`, and the prior on its penalty."""
         prior, lasso = self.loss.prior, self.lasso / self.loss.dispersion(self.error)
-        return self.cost + (prior.strength * np.log(lasso / prior.lasso) ** 2 if self.size else 0.0)
+        centre = min(prior.lasso, prior.most_per_row * self.loss.row_weights.sum())
+        return self.cost + (prior.strength * np.log(lasso / centre) ** 2 if self.size else 0.0)
 
     @property
     def scales(self) -> Floats:

@@ -144,11 +144,8 @@ class Search:
             self._report(f"found a formula with {laws[0].form.n_exponents} exponents")
         contests = [self._contest(loss, laws, is_idle) for loss in self._likely_losses(laws)]
         contest = min(contests, key=_Contest.misfit)
-        if self.budget.has_factors and contest.shrunk and not self._is_settled(contest):
-            self._try_kinks(contest)
         loss = next(loss for loss in self.losses if type(loss) is type(contest.constant.loss))
-        while (final := self._finished(chosen := contest.winner(), loss)) is None:
-            contest.withdraw(chosen)
+        chosen, final = self._decide(contest, loss)
 
         rivals, law = [contest.constant, *contest.shrunk, *contest.plain], contest.law
         is_law = law is not None and chosen is law and not law.n_weak and not is_beaten(law, rivals)
@@ -214,6 +211,27 @@ class Search:
             has_bias = not candidate.loss.has_log_link
             found += [candidate] * self.budget.holds(candidate.n_units, candidate.size, has_bias)
         return found
+
+    def _decide(self, contest: _Contest, loss: Loss) -> tuple[Candidate, Candidate]:
+        """Return the winner, and its fit to all rows.
+
+        A row beyond the sample can leave a formula undefined, or bend it away from the others.
+        It is then no law, and the runner-up gets a turn.
+        """
+        tried, may_bend = [], self.budget.has_factors and bool(contest.shrunk)
+        while True:
+            if may_bend and not self._is_settled(contest):
+                self._try_kinks(contest)
+                may_bend = False
+            if final := self._finished(chosen := contest.winner(), loss):
+                tried.append((chosen, final))
+                if isinstance(chosen, Shrunk) or not self._is_bent(chosen, final):
+                    return min(tried, key=lambda pair: pair[1].error)
+            contest.withdraw(chosen)
+
+    def _is_bent(self, chosen: Candidate, final: Candidate) -> bool:
+        error = np.average(final.row_errors[self.rows], weights=self.row_weights)
+        return bool(error > tuning.BENT * chosen.error + tuning.PRECISION**2)
 
     def _is_settled(self, contest: _Contest) -> bool:
         """Tell whether factors would take too long, or a law is too far ahead for them to help."""

@@ -12,6 +12,7 @@ DEFAULT_MAX_EXPONENTS = 400  # far more than anyone would read; a step's time gr
 SEARCH_ROWS = 6_000  # more rows sharpen the numbers, but seldom change the structure
 FEWEST_OF_A_CLASS = 200  # rows that a sample keeps of a rare class, so that it is still learned
 REFIT_STEPS = 4  # on all rows, from a model that the sample has brought close
+BENT = 1.5  # times the sample's error; a refit on more rows of the same kind hardly raises it
 GROUPS_PER_INPUT = 5  # with fewer, a linear model soaks up what the rows of a group share
 
 # --- Penalties, and the choice between penalised models ---
@@ -31,6 +32,8 @@ class Prior(NamedTuple):
         Leave-one-out takes the choice of exponents as given, so it flatters large models.
     per_kink : float
         The same for each bend in use, which was the best of many.
+    most_per_row : float
+        Lowers the centre for a handful of rows, on which no unit could pay so large a lasso.
     """
 
     ridge: float
@@ -39,10 +42,17 @@ class Prior(NamedTuple):
     strength: float
     per_exponent: float
     per_kink: float
+    most_per_row: float = math.inf
 
 
 FOR_CLASSES = Prior(
-    ridge=1 / 400, stiffness=8.0, lasso=11.0, strength=2.0, per_exponent=0.05, per_kink=0.05
+    ridge=1 / 400,
+    stiffness=8.0,
+    lasso=11.0,
+    strength=2.0,
+    per_exponent=0.05,
+    per_kink=0.05,
+    most_per_row=0.3,
 )
 FOR_NUMBERS = Prior(
     ridge=1 / 50, stiffness=2.0, lasso=20.0, strength=4.0, per_exponent=0.2, per_kink=0.5

@@ -82,6 +82,17 @@ def test_a_formula_that_is_undefined_on_a_row_beyond_the_sample_gives_way(monkey
     assert fit(X, y, loss="relative", gross_values="keep").score(X, y) > 0.7
 
 
+def test_a_law_that_one_row_beyond_the_sample_bends_gives_way(monkeypatch):
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 200)
+    monkeypatch.setattr(tuning, "LAW_ROWS", 200)
+    X = table(3000, a=(1, 5), b=(0.1, 0.9))
+    y = noisy(X.a * np.sqrt(1 - X.b**2), 0.002)
+    X.loc[7, "b"] = 1.1  # the root stays real only if its constant is wrong
+    model = fit(X, y, gross_values="keep")
+    assert not is_law(model)
+    assert model.score(X, y) > 0.99
+
+
 def test_terms_share_a_constant_that_is_not_simple():
     X = table(200, a=(1, 5), b=(1, 5))
     first, second = fit(X, noisy(7.31 * (X.a + 2 * X.b))).output_weights_

@@ -29,6 +29,7 @@ def test_a_law_is_found_and_holds_beyond_the_data(law, design, seed):
     assert (fit["called_a_law"], fit["holds"]) == (True, True), fit["formula"]
 
 
-def test_a_formula_whose_forecasts_are_vague_is_no_law():
-    fit = run("Lorentz", FEW, 1)
+@pytest.mark.parametrize("law", ["Lorentz", "Lennard-Jones"], ids=["vague forecasts", "odd nest"])
+def test_a_formula_that_fails_beyond_the_data_is_no_law(law):
+    fit = run(law, FEW, 1)
     assert (fit["called_a_law"], fit["holds"]) == (False, False), fit["formula"]

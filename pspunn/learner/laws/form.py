@@ -224,8 +224,9 @@ class Columns:
     def oddness(self, form: Form) -> int:
         """Count what sets `form` apart from the few shapes that most laws have.
 
-        One is a wave, a logarithm or an offset to a factor, with which any curve can be matched;
-        but ``a + b * exp(-t)`` is common. The other is broken or steep powers among several parts.
+        One is a wave, a logarithm, a nest with an exponential or an offset to a factor, with
+        which any curve can be matched; but ``a + b * exp(-t)`` and the logistic curve are common.
+        The other is broken or steep powers among several parts.
         """
         if len(form.kinds) == 1:
             return 0
@@ -240,7 +241,16 @@ class Columns:
             and np.abs(numbers[form.kinds != TERM]).max(initial=0) <= 1
         )
         has_offset = form.n_factors and form.is_constant.any() and not is_elementary
-        return int(is_broken or is_steep) + int(has_wave or has_offset)
+        has_nest = any(
+            kernel.EXP in (form.kinds[node], form.kinds[parent])
+            and (
+                (form.kinds[parent], abs(powers[parent])) != (kernel.ONE_PLUS, 1)
+                or np.abs(numbers[node]).max(initial=0) > 1
+            )
+            for node, parent in enumerate(form.parents)
+            if parent >= 0 and form.kinds[parent] != TERM
+        )
+        return int(is_broken or is_steep) + int(has_wave or has_offset or has_nest)
 
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""
