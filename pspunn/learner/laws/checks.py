@@ -70,8 +70,7 @@ def _is_a_series(sample: Sample, law: Law) -> bool:
     """Find three terms that step by powers of one product, where the last never counts for much."""
     form = law.form
     sizes = np.abs(sample.columns.evaluate(form, tuning.SCAN_ROWS)[2])
-    plain = [k for k in np.flatnonzero(form.kinds == TERM) if k not in form.parents]
-    for first, middle, last in permutations(plain, 3):
+    for first, middle, last in permutations(form.plain_terms, 3):
         steps = np.diff(form.exponents[[first, middle, last]], axis=0)
         if (
             steps[0] @ steps[1] > (1 - 1e-9) * np.linalg.norm(steps, axis=1).prod()
@@ -167,8 +166,7 @@ def _is_rival(sample: Sample, law: Law, other: Law, beyond: list[Columns]) -> bo
 
 
 def _is_abrupt(form: Form, columns: Columns) -> bool:
-    steepest = np.abs(form.exponents[:, ~columns.is_switch]).max(initial=0)
-    return bool((form.kinds >= MAX).any() or steepest > tuning.STEEPEST_LAW)
+    return bool((form.kinds >= MAX).any()) or columns.is_steep(form)
 
 
 def _rows_beyond(sample: Sample, form: Form) -> list[Columns]:

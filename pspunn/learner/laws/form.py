@@ -54,6 +54,11 @@ class Form(NamedTuple):
         return constant
 
     @property
+    def plain_terms(self) -> list[int]:
+        """The terms that have no factor, the bias included."""
+        return [k for k in np.flatnonzero(self.kinds == TERM).tolist() if k not in self.parents]
+
+    @property
     def n_factors(self) -> int:
         """The number of nodes that are not terms."""
         return int(np.count_nonzero(self.kinds))
@@ -221,6 +226,10 @@ class Columns:
         free[:, FIRST_EXPONENT:] |= (form.exponents != 0) & self.movable(form)
         return form._replace(free=free)
 
+    def is_steep(self, form: Form) -> bool:
+        """Tell whether `form` raises a number column to a power that few laws have."""
+        return bool(np.abs(form.exponents[:, ~self.is_switch]).max(initial=0) > tuning.STEEPEST_LAW)
+
     def oddness(self, form: Form) -> int:
         """Count what sets `form` apart from the few shapes that most laws have.
 
@@ -233,7 +242,6 @@ class Columns:
         numbers, powers = form.exponents[:, ~self.is_switch], form.values[:, POWER]
         is_root_of_squares = (powers * 2 % 1 == 0) & ~(numbers % 2).any(axis=1)
         is_broken = (numbers % 1).any() or ((powers % 1 != 0) & ~is_root_of_squares).any()
-        is_steep = np.abs(numbers).max(initial=0) > tuning.STEEPEST_LAW
         has_wave = ((form.kinds >= kernel.SIN) & (form.kinds <= kernel.LOG)).any()
         is_elementary = (
             form.n_factors == form.n_terms == 1
@@ -250,7 +258,7 @@ class Columns:
             for node, parent in enumerate(form.parents)
             if parent >= 0 and form.kinds[parent] != TERM
         )
-        return int(is_broken or is_steep) + int(has_wave or has_offset or has_nest)
+        return int(is_broken or self.is_steep(form)) + int(has_wave or has_offset or has_nest)
 
     def movable(self, form: Form) -> Booleans:
         """Return the exponents that can change by small steps."""

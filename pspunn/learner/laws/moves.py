@@ -102,8 +102,7 @@ class Scan:
     def logarithms(self) -> Iterator[Start]:
         """Yield forms in which a term's small exponents become a logarithm, as ``x^a`` tends to."""
         form, columns = self.law.form, self.columns
-        plain = [k for k in np.flatnonzero(form.kinds == TERM).tolist() if k not in form.parents]
-        for node in plain:
+        for node in form.plain_terms:
             own = form.exponents[node] * ~(columns.is_switch | columns.is_raw)
             small = own * (np.abs(own) < tuning.SMALL_EXPONENT)
             if not small.any():
@@ -114,10 +113,8 @@ class Scan:
                 inner, slope = 2 * inner, slope / 2
             rest, weight = form.exponents[node] - small, form.values[node, COEFFICIENT]
             # A term without those powers only shifts the logarithm.
-            twins = [
-                k for k in plain if np.abs(form.exponents[k] - rest).max() < tuning.NEARLY_SIMPLE
-            ]
-            twins = [k for k in twins if k != node]
+            gaps = np.abs(form.exponents - rest).max(axis=1)
+            twins = [k for k in form.plain_terms if k != node and gaps[k] < tuning.NEARLY_SIMPLE]
             shift = (weight + form.values[twins, COEFFICIENT].sum()) / (weight * slope)
             longer = form.with_node(kernel.LOG, node, np.exp(np.clip(shift, -100, 100)), inner)
             longer.values[node, COEFFICIENT], longer.exponents[node] = weight * slope, rest

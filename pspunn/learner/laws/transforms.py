@@ -18,8 +18,10 @@ from pspunn.model.arrays import Floats
 
 def starts(sample: Sample, product: Form) -> Iterator[Form]:
     """Yield the forms that fit better than the power law `product`."""
+    if not sample.budget.has_factors or sample.budget.expired:
+        return
     law = sample.judged(product)
-    if not (sample.budget.has_factors and np.isfinite(law.score)):
+    if not np.isfinite(law.score):
         return
     scan = Scan(sample, law, tuning.SCAN_ROWS)
     families = [(start.form for start in scan.logarithms()), _relaxations(scan)]
