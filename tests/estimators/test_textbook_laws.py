@@ -1,4 +1,4 @@
-"""Laws on their real scales. Each case is lost without the step of the search that it names."""
+"""Laws on their real scales. A case that names a step of the search is lost without it."""
 
 import pytest
 
@@ -18,10 +18,11 @@ RELATIVE, EVEN, FEW = DESIGNS
         pytest.param("Gompertz", EVEN, 1, id="exponential of an exponential"),
         pytest.param("Shannon", RELATIVE, 1, id="logarithm of a sum"),
         pytest.param("Planck", RELATIVE, 1, id="pole that hides a power"),
-        pytest.param("Logistic growth", RELATIVE, 2, id="full fit of a tight shape"),
+        pytest.param("Sutherland", FEW, 1, id="full fit of a tight shape"),
         pytest.param("Projectile range", EVEN, 1, id="cost of a column that recurs"),
         pytest.param("Resonance", EVEN, 1, id="short arc"),
         pytest.param("Arrhenius", EVEN, 1, id="small miss of the outer rows"),
+        ("Logistic growth", RELATIVE, 2),
     ],
 )
 def test_a_law_is_found_and_holds_beyond_the_data(law, design, seed):
