@@ -29,8 +29,8 @@ from pspunn.learner.selection import best_shrunk
 from pspunn.learner.solver import fit_weights
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.arrays import Floats
+from pspunn.optimizers import inertia
 from pspunn.report.style import PALETTE, new_figure, save_figure
-from pspunn.swarm import inertia
 
 _MAX_HIDDEN = 12
 _MOST_ROWS = 1_000

@@ -8,7 +8,7 @@ from contextlib import chdir
 import numpy as np
 
 from pspunn.model.arrays import Floats, Integers
-from pspunn.swarm.inertia import Motion, Swarm
+from pspunn.optimizers.inertia import Motion, Swarm
 
 N_PARTICLES = 10
 MAX_HIDDEN = 40

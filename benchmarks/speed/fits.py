@@ -14,9 +14,9 @@ from pspunn import PSPUNNClassifier
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import Scaling
-from pspunn.paper.fitness import Fitness
-from pspunn.paper.kernel_search import CompiledFitness
-from pspunn.swarm.problem import Problem
+from pspunn.networks.fitness import Fitness
+from pspunn.networks.kernel_search import CompiledFitness
+from pspunn.optimizers.problem import Problem
 
 _SEED = 0
 _EXP_FLOPS = 23  # ten multiply-adds, and three additions to split off the whole part

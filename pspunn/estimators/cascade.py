@@ -11,8 +11,8 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
-from pspunn.paper.cascade_growth import SCALINGS, CascadeSettings, grow_cascade
-from pspunn.paper.quickprop import Phase
+from pspunn.networks.cascade_growth import SCALINGS, CascadeSettings, grow_cascade
+from pspunn.networks.quickprop import Phase
 
 
 class CascadeCorrelationClassifier(TableClassifier):

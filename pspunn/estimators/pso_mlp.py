@@ -10,8 +10,8 @@ from pspunn import limits
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, one_blas_thread
 from pspunn.model.arrays import Floats
-from pspunn.paper import mlp
-from pspunn.swarm.sequential import SequentialSettings, minimise_sequentially
+from pspunn.networks import mlp
+from pspunn.optimizers.sequential import SequentialSettings, minimise_sequentially
 
 
 class PSOMLPClassifier(TableClassifier):

@@ -33,11 +33,11 @@ from pspunn.estimators.parameters import (
 from pspunn.jit import announcing_compilation, is_enabled
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.paper.fitness import CRITERIA, ERRORS, Fitness
-from pspunn.paper.search import Search, TradeOff
-from pspunn.swarm.inertia import Motion
-from pspunn.swarm.optimizers import OPTIMIZERS
-from pspunn.swarm.problem import Optimizer
+from pspunn.networks.fitness import CRITERIA, ERRORS, Fitness
+from pspunn.networks.search import Search, TradeOff
+from pspunn.optimizers.inertia import Motion
+from pspunn.optimizers.optimizers import OPTIMIZERS
+from pspunn.optimizers.problem import Optimizer
 from pspunn.uncertainty.summary import uncertainty_of_swarm
 
 _ARGUMENTS = {"optimizer": ("problem", "rng"), "fitness": ("mse", "n_hidden", "n_rows")}

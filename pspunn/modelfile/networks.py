@@ -11,9 +11,9 @@ from pspunn.model.arrays import Floats
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 from pspunn.modelfile.factors import build_factor, describe_factor
 from pspunn.modelfile.records import LARGEST_WEIGHT, Items, Matrix, Record, Vector, array, require
-from pspunn.paper.cascade import CascadeNetwork
-from pspunn.paper.mlp import MLPNetwork
-from pspunn.paper.standardisation import Standardisation
+from pspunn.networks.cascade import CascadeNetwork
+from pspunn.networks.mlp import MLPNetwork
+from pspunn.networks.standardisation import Standardisation
 
 
 class ProductRecord(Record):

@@ -22,9 +22,9 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
 
 _PACKAGE = Path(__file__).parents[1]
 _NUMERICAL_CODE = (
-    "swarm/**/*.py",
+    "optimizers/**/*.py",
     "model/**/*.py",
-    "paper/**/*.py",
+    "networks/**/*.py",
     "learner/**/*.py",
     "estimators/**/*.py",
     "grouping.py",

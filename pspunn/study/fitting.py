@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from pspunn.estimators.base import TableEstimator
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
-from pspunn.paper.discrete import compare_optimisers
+from pspunn.networks.discrete import compare_optimisers
 from pspunn.study import measuring
 from pspunn.study.fingerprints import check_fingerprint
 from pspunn.study.folds import Fold, split

@@ -111,7 +111,7 @@ class StudyResults:
     histories : mapping
         `history_` of each fit that has one, by (dataset, method, repeat, fold).
     discrete : DataFrame, optional
-        The result of `pspunn.paper.discrete.compare_optimisers`.
+        The result of `pspunn.networks.discrete.compare_optimisers`.
     sections : sequence of str
         The optional parts of the report: the paper's tables and figures, its claims, and a
         comparison of final fitness.

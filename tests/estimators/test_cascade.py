@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import CascadeCorrelationClassifier, InputError
 from pspunn.estimators.base import model_of
-from pspunn.paper.cascade_growth import candidate_scores
-from pspunn.paper.quickprop import Phase, descend, quickprop_step
+from pspunn.networks.cascade_growth import candidate_scores
+from pspunn.networks.quickprop import Phase, descend, quickprop_step
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

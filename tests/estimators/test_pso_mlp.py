@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from pspunn import PSOMLPClassifier
 from pspunn.estimators.base import model_of
 from pspunn.model.encoding import Encoding
-from pspunn.paper import mlp
+from pspunn.networks import mlp
 
 FLOWERS = pd.DataFrame({"colour": ["blue", "pink", "teal"] * 8, "length": np.arange(24.0)})
 

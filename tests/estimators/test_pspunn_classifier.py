@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from pspunn import InputError, PSPUNNClassifier
-from pspunn.paper.kernel_search import CompiledSearch
+from pspunn.networks.kernel_search import CompiledSearch
 
 X, y = load_iris(return_X_y=True)
 

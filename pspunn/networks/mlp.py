@@ -7,7 +7,7 @@ import numpy as np
 from pspunn.model.arrays import Booleans, COrdered, Floats
 from pspunn.model.encoding import Encoding, TextColumn
 from pspunn.model.links import softmax
-from pspunn.paper.standardisation import Standardisation
+from pspunn.networks.standardisation import Standardisation
 
 # Input weights, hidden biases, output weights and output biases, in a particle's order.
 Layers = tuple[Floats, Floats, Floats, Floats]

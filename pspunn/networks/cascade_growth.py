@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pspunn.model.arrays import Floats, Integers
-from pspunn.paper.cascade import CascadeNetwork, centred_logistic, first_sources
-from pspunn.paper.quickprop import Phase, descend
-from pspunn.paper.standardisation import Standardisation
+from pspunn.networks.cascade import CascadeNetwork, centred_logistic, first_sources
+from pspunn.networks.quickprop import Phase, descend
+from pspunn.networks.standardisation import Standardisation
 
 _FLAT_SPOT_OFFSET = 0.1  # keeps a saturated sigmoid output learning
 

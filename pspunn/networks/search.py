@@ -10,10 +10,10 @@ import pandas as pd
 
 from pspunn.errors import InputError
 from pspunn.model.arrays import Booleans, Floats
-from pspunn.paper.fitness import HISTORY_COLUMNS, Fitness, ReferenceSearch
-from pspunn.paper.kernel_search import CompiledFitness, CompiledSearch
-from pspunn.swarm.inertia import Motion
-from pspunn.swarm.problem import Optimizer, Problem, minimise
+from pspunn.networks.fitness import HISTORY_COLUMNS, Fitness, ReferenceSearch
+from pspunn.networks.kernel_search import CompiledFitness, CompiledSearch
+from pspunn.optimizers.inertia import Motion
+from pspunn.optimizers.problem import Optimizer, Problem, minimise
 
 # Takes each particle's MSE and number of units, and the number of rows. Lower is better.
 TradeOff = Callable[[Floats, np.ndarray, int], Any]

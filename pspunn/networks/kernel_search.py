@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from pspunn.model.arrays import Floats, Integers
-from pspunn.paper import kernel
-from pspunn.paper.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness
-from pspunn.swarm.inertia import Motion, Swarm
+from pspunn.networks import kernel
+from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness
+from pspunn.optimizers.inertia import Motion, Swarm
 
 # The shares of the rows after which a particle may be ruled out, and the fewest rows between two
 # such checks: each costs a Cholesky factorisation.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pspunn.model.arrays import Booleans, COrdered, Floats
-from pspunn.paper.standardisation import Standardisation
+from pspunn.networks.standardisation import Standardisation
 
 
 def centred_logistic(sums: Floats) -> Floats:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pspunn.model.arrays import Booleans, Floats, Integers
-from pspunn.swarm.inertia import Motion, Objective, Swarm
+from pspunn.optimizers.inertia import Motion, Objective, Swarm
 
 # Keeps the logarithm of a perfect fit finite, and rounding noise from ranking perfect fits.
 ERROR_FLOOR = 1e-12

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pspunn.errors import InputError
-from pspunn.swarm.inertia import Floats
+from pspunn.optimizers.inertia import Floats
 
 # Beyond this, a sum of exponents has too few correct digits to be raised to a power.
 LARGEST_COMPONENT = 1e9

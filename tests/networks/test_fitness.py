@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pspunn.paper.fitness import ERROR_FLOOR, Fitness, ReferenceSearch
-from pspunn.swarm.inertia import Motion
+from pspunn.networks.fitness import ERROR_FLOOR, Fitness, ReferenceSearch
+from pspunn.optimizers.inertia import Motion
 
 # One unit, h = a * b**2, which is 1, 2, 4 and 9 on these rows.
 BASES = np.array([[1.0, 1.0], [2.0, 1.0], [1.0, 2.0], [1.0, 3.0]])

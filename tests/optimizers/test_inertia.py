@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pspunn.swarm.inertia import Motion, Swarm, next_velocity
+from pspunn.optimizers.inertia import Motion, Swarm, next_velocity
 
 
 def sphere(positions):

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pspunn.swarm.inertia import Floats, Motion, Swarm
-from pspunn.swarm.problem import LARGEST_COMPONENT, Problem
+from pspunn.optimizers.inertia import Floats, Motion, Swarm
+from pspunn.optimizers.problem import LARGEST_COMPONENT, Problem
 
 # Clerc and Kennedy (2002): two pulls of phi / 2, and the whole new velocity times chi.
 _PHI = 4.1

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from pspunn.paper.discrete import compare_optimisers, de_jong, decode
-from pspunn.swarm.inertia import Motion, Swarm
+from pspunn.networks.discrete import compare_optimisers, de_jong, decode
+from pspunn.optimizers.inertia import Motion, Swarm
 
 
 def bits(text):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.swarm.inertia import Floats, next_velocity
+from pspunn.optimizers.inertia import Floats, next_velocity
 
 
 @dataclass(frozen=True)

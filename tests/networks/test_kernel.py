@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.model.product import Scaling
-from pspunn.paper import kernel
-from pspunn.paper.fitness import Fitness, ReferenceSearch
-from pspunn.paper.kernel_search import CompiledFitness, CompiledSearch
-from pspunn.swarm.inertia import Motion
+from pspunn.networks import kernel
+from pspunn.networks.fitness import Fitness, ReferenceSearch
+from pspunn.networks.kernel_search import CompiledFitness, CompiledSearch
+from pspunn.optimizers.inertia import Motion
 
 MODES = {"mse": {}, "log_mse": {"error": "log_mse"}, "fixed": {"learn_structure": False}}
 

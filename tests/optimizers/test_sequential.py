@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pspunn.swarm.inertia import next_velocity
-from pspunn.swarm.sequential import SequentialSettings, minimise_sequentially
+from pspunn.optimizers.inertia import next_velocity
+from pspunn.optimizers.sequential import SequentialSettings, minimise_sequentially
 
 SETTINGS = SequentialSettings(12, 80, 0.729, 1.49445, 1.49445, 10, 0, 0)
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pspunn import InputError
-from pspunn.swarm.inertia import Motion, Swarm
-from pspunn.swarm.optimizers import OPTIMIZERS, ring_leaders
-from pspunn.swarm.problem import Problem, minimise
+from pspunn.optimizers.inertia import Motion, Swarm
+from pspunn.optimizers.optimizers import OPTIMIZERS, ring_leaders
+from pspunn.optimizers.problem import Problem, minimise
 
 
 def sphere(positions, to_beat=None):
