@@ -19,8 +19,8 @@ from pspunn.methods import METHODS
 
 if TYPE_CHECKING:
     from pspunn.data.training import TrainingTable
+    from pspunn.evaluation.assessment import Assessment, Recipe
     from pspunn.model.fitted import Model
-    from pspunn.study.assessment import Assessment, Recipe
 
 _DEFAULT_OUT = Path("model.json")
 _MANY_ROWS = 10_000
@@ -272,7 +272,7 @@ def _cross_validate(
 ) -> "Assessment | None":
     from joblib import cpu_count
 
-    from pspunn.study.assessment import cross_validate
+    from pspunn.evaluation.assessment import cross_validate
 
     if folds == 0:
         return None

@@ -13,9 +13,9 @@ from pspunn.cli.messages import SCREEN_WIDTH, print_sentences, progress_bar
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import reporting_progress
 from pspunn.estimators.resampling import Stability, resampled
+from pspunn.evaluation.processes import LocalWorkers
 from pspunn.export.notation import decimal
 from pspunn.export.spelling import rounded
-from pspunn.study.processes import LocalWorkers
 from pspunn.text import one_line
 from pspunn.uncertainty.estimates import HELD
 

@@ -9,8 +9,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from pspunn.data.training import TrainingTable
 from pspunn.errors import InputError, suggestion
+from pspunn.evaluation.assessment import Recipe
 from pspunn.methods import METHODS
-from pspunn.study.assessment import Recipe
 from pspunn.text import match_key
 
 _DIRECTIONS = {

@@ -17,11 +17,11 @@ from pspunn.cli.messages import SCREEN_WIDTH, print_sentences, print_table
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
 from pspunn.estimators.resampling import Stability, form_of
+from pspunn.evaluation.assessment import Assessment, Recipe
 from pspunn.grouping import repeated_rows
 from pspunn.methods import METHODS
 from pspunn.model.fitted import LOSS_NOTES, Model
 from pspunn.report.scores import Defeat, Scorecard, shown_number, shown_score, shown_scores
-from pspunn.study.assessment import Assessment, Recipe
 from pspunn.text import counted, listed, row_list, shown
 
 _MOST_CELLS_NAMED = 5

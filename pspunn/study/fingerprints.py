@@ -31,7 +31,7 @@ _NUMERICAL_CODE = (
     "jit.py",
     "study/fitting.py",
     "study/measuring.py",
-    "study/folds.py",
+    "evaluation/folds.py",
 )
 
 

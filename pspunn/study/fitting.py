@@ -20,12 +20,12 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from pspunn.estimators.base import TableEstimator
+from pspunn.evaluation.folds import Fold, split
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.networks.discrete import compare_optimisers
 from pspunn.study import measuring
 from pspunn.study.fingerprints import check_fingerprint
-from pspunn.study.folds import Fold, split
 from pspunn.study.store import Outcome
 from pspunn.text import one_line
 

@@ -17,6 +17,7 @@ from joblib import cpu_count
 
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import integer
+from pspunn.evaluation.processes import LocalWorkers, handling
 from pspunn.study import saved
 from pspunn.study.cluster import ClusterWorkers
 from pspunn.study.datasets import Dataset
@@ -31,7 +32,6 @@ from pspunn.study.plan import (
     run_seed,
     split_seed,
 )
-from pspunn.study.processes import LocalWorkers, handling
 from pspunn.study.report import ReportTable, write_report
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,

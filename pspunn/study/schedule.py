@@ -11,10 +11,10 @@ from dataclasses import replace
 import pandas as pd
 
 from pspunn.errors import InputError
+from pspunn.evaluation.processes import LocalWorkers
 from pspunn.study.cluster import ClusterWorkers
 from pspunn.study.fitting import FoldFit, failure
 from pspunn.study.plan import Run, Study, Task, discrete_task, fit_task, planned_runs
-from pspunn.study.processes import LocalWorkers
 from pspunn.study.store import Outcome, RunStore
 
 Workers = LocalWorkers | ClusterWorkers

@@ -7,7 +7,7 @@ import pytest
 from pspunn import InputError, load_model
 from pspunn.cli.fit_parameters import recipe_for
 from pspunn.data.training import TrainingTable
-from pspunn.study.assessment import Recipe
+from pspunn.evaluation.assessment import Recipe
 
 TABLE = TrainingTable(
     pd.DataFrame(columns=["Mass", "a=b", "dose, mg", "kind"]).astype({"kind": "category"}),

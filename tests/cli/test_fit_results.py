@@ -11,7 +11,7 @@ import pytest
 from pspunn import errors
 from pspunn.cli import fit_report
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.study.assessment import Recipe
+from pspunn.evaluation.assessment import Recipe
 
 FIT = "fit t.csv --target y --folds 2 --jobs 1"
 

@@ -17,9 +17,9 @@ import psutil
 import pytest
 
 from pspunn import InputError
+from pspunn.evaluation.processes import LocalWorkers
 from pspunn.study import cluster
 from pspunn.study.fingerprints import check_fingerprint, own_fingerprint
-from pspunn.study.processes import LocalWorkers
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 

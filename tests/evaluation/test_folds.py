@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from pspunn.study.folds import forward_split, split
+from pspunn.evaluation.folds import forward_split, split
 
 
 def as_lists(folds):

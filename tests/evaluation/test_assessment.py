@@ -6,8 +6,8 @@ import pytest
 
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
-from pspunn.study.assessment import Recipe, cross_validate
-from pspunn.study.processes import LocalWorkers
+from pspunn.evaluation.assessment import Recipe, cross_validate
+from pspunn.evaluation.processes import LocalWorkers
 
 
 def table_of(y, task="regression", X=None, **roles):
@@ -91,7 +91,7 @@ def test_a_gross_value_is_tested_but_neither_learned_nor_counted():
 
 
 def test_the_result_is_the_same_from_another_process(monkeypatch):
-    monkeypatch.setattr("pspunn.study.assessment.LocalWorkers", lambda _: LocalWorkers(1))
+    monkeypatch.setattr("pspunn.evaluation.assessment.LocalWorkers", lambda _: LocalWorkers(1))
     table = table_of(list("ab" * 8), "classification")
     alone, shared = (assessed(table, 2, jobs, "cascade") for jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.card.scores, shared.card.scores, check_exact=True)

@@ -11,12 +11,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
-if TYPE_CHECKING:  # a worker imports this module first, and must soon notice if we have ended
-    from pspunn.study.plan import Task
 
 _ENVIRONMENT = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")},
@@ -24,6 +21,10 @@ _ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", ""),  # loky's default is a long dump
 }
+
+
+class _Work(Protocol):
+    def call(self) -> Callable[[], Any]: ...
 
 
 class LocalWorkers:
@@ -42,7 +43,7 @@ class LocalWorkers:
         """Return how many tasks can run at once."""
         return self._jobs
 
-    def start(self, task: "Task") -> Future[Any]:
+    def start(self, task: _Work) -> Future[Any]:
         """Hand `task` to an idle process, or to a new one."""
         return self._submit(task.call())
 

@@ -17,14 +17,14 @@ from sklearn.utils.validation import has_fit_parameter
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of, one_blas_thread, reporting_progress
 from pspunn.estimators.resampling import Terms, form_of
+from pspunn.evaluation.baselines import Lesson, baselines_for
+from pspunn.evaluation.folds import Fold, forward_split, split
+from pspunn.evaluation.processes import LocalWorkers
 from pspunn.grouping import joined, repeated_rows
 from pspunn.methods import METHODS
 from pspunn.model.arrays import Booleans, Floats, Integers
 from pspunn.model.fitted import Model
 from pspunn.report.scores import Scorecard
-from pspunn.study.baselines import Lesson, baselines_for
-from pspunn.study.folds import Fold, forward_split, split
-from pspunn.study.processes import LocalWorkers
 from pspunn.text import listed
 
 Progress = Callable[[int, int], None]

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
+from pspunn.evaluation.folds import split
 from pspunn.model.arrays import Floats
 from pspunn.model.encoding import Encoding
-from pspunn.study.folds import split
 
 _RIDGE_PENALTIES = np.logspace(-8, 4, 25)
 _LOGISTIC_STRENGTHS = (1.0, 0.01, 0.1, 10.0, 1000.0)

@@ -1,0 +1,1 @@
+"""Cross-validation: folds, baselines, and the processes that fit side by side."""
