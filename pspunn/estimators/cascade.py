@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators import parameters
-from pspunn.estimators.base import TableClassifier, one_blas_thread
+from pspunn.estimators.base import TableClassifier, model_of, one_blas_thread
 from pspunn.networks.cascade_growth import SCALINGS, CascadeSettings, grow_cascade
 from pspunn.networks.quickprop import Phase
 
@@ -52,6 +52,9 @@ class CascadeCorrelationClassifier(TableClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     n_hidden_ : int
+    n_weights_ : int
+        The number of weights and biases. The inputs feed the outputs directly, so even a network
+        with no hidden unit has some.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if `X` had column names that are all strings.
@@ -110,6 +113,11 @@ class CascadeCorrelationClassifier(TableClassifier):
         self.max_epochs = max_epochs
         self.scaling = scaling
         self.random_state = random_state
+
+    @property
+    def n_weights_(self) -> int:
+        """The number of weights and biases."""
+        return model_of(self).network.n_weights
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Grow the network.

@@ -1,14 +1,16 @@
 """A multilayer perceptron whose weights are all found by a swarm."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.estimators import parameters
-from pspunn.estimators.base import TableClassifier, one_blas_thread
+from pspunn.estimators.base import TableClassifier, model_of, one_blas_thread
 from pspunn.model.arrays import Floats
 from pspunn.networks import mlp
 from pspunn.optimizers.sequential import SequentialSettings, minimise_sequentially
@@ -47,6 +49,11 @@ class PSOMLPClassifier(TableClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     n_hidden_ : int
+    n_weights_ : int
+        The number of weights and biases.
+    fitness_, empty_fitness_ : float
+        The `error` on the training rows, and that of giving every row the classes' shares. A fit
+        that is no better gives a ConvergenceWarning.
     n_iter_ : int
         The number of epochs run.
     history_ : DataFrame
@@ -107,6 +114,15 @@ class PSOMLPClassifier(TableClassifier):
         self.max_weight = max_weight
         self.random_state = random_state
 
+    @property
+    def n_weights_(self) -> int:
+        """The number of weights and biases."""
+        model = model_of(self)
+        # Effects coding ties a text column's last level to its others.
+        n_tied = sum(i.kind == "level" and i.level == 0 for i in model.encoding.inputs)
+        n_features = int(model.network.used_inputs.sum()) - n_tied
+        return mlp.count_weights(n_features, self.n_hidden_, len(self.classes_))
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Search for the weights.
 
@@ -156,5 +172,16 @@ class PSOMLPClassifier(TableClassifier):
         self.n_iter_ = len(history)
         self.history_ = pd.DataFrame(history, columns=["best_fitness", "evaluations"])
         self.history_.insert(0, "iteration", np.arange(1, self.n_iter_ + 1))
+        self.fitness_ = history[-1][0]
+        log_shares = np.broadcast_to(np.log(one_hot.mean(axis=1, keepdims=True)), one_hot.shape)
+        self.empty_fitness_ = mlp.ERRORS[self.error](log_shares, one_hot)
+        if self.fitness_ >= self.empty_fitness_:
+            warnings.warn(
+                f"The swarm ended with an error of {self.fitness_:.4g}, no better than the "
+                f"{self.empty_fitness_:.4g} of predicting the same for every row. Try a larger "
+                "max_iter, or a smaller max_weight.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         network = mlp.MLPNetwork(standardisation, coding @ feature_weights, *other_layers)
         return self._finish_fit(y, encoding, network)

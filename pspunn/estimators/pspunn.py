@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 import sys
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
@@ -11,11 +12,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.estimators.base import (
     TableClassifier,
+    model_of,
     one_blas_thread,
     report_progress,
 )
@@ -33,7 +36,7 @@ from pspunn.estimators.parameters import (
 from pspunn.jit import announcing_compilation, is_enabled
 from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.networks.fitness import CRITERIA, ERRORS, Fitness
+from pspunn.networks.fitness import CRITERIA, ERROR_FLOOR, ERRORS, Fitness
 from pspunn.networks.search import Search, TradeOff
 from pspunn.optimizers.inertia import Motion
 from pspunn.optimizers.optimizers import OPTIMIZERS
@@ -116,8 +119,14 @@ class _PSPUNN(FormulaMixin):
         self.optimizer = optimizer
         self.fitness = fitness
 
+    @property
+    def n_weights_(self) -> int:
+        """The number of exponents and output weights that are not zero, and of biases."""
+        network = model_of(self).network
+        return network.n_exponents + int(np.count_nonzero(network.weights)) + len(network.bias)
+
     def _find_network(self, inputs: Floats, target: Integers | Floats) -> ProductNetwork:
-        """Search for the network, and set `history_` and `n_iter_`."""
+        """Search for the network, and set the attributes that describe the search."""
         scaling = Scaling.to_paper_range(inputs)
         fitness = Fitness(
             scaling.log_bases(inputs),
@@ -135,14 +144,21 @@ class _PSPUNN(FormulaMixin):
             limits.MAX_SWARM_VALUES,
             "values in the swarm (n_particles x max_hidden x inputs)",
         )
+        search = self._search_of(fitness)
         with one_blas_thread(), announcing_compilation("the PSPUNN kernel"):
-            best, history = self._search(fitness)
+            best, history = self._run(search)
             solution = fitness.solve(best)
         if history["best_fitness"].iloc[-1] == np.inf:
             raise InputError("The fitness was infinite for every network that the search tried.")
         self.history_, self.n_iter_ = history, len(history)
         exponents = fitness.exponents(best)
         exponents[:, scaling.low == scaling.high] = 0  # a constant column's base is always 1
+        self.fitness_ = search.value(solution.mse, len(exponents))
+        self.error_ = search.value(solution.mse, 0)
+        self.penalty_ = self.fitness_ - self.error_
+        self.empty_fitness_ = search.value(fitness.empty_mse, 0)
+        if fitness.empty_mse > ERROR_FLOOR:  # a constant target leaves nothing to explain
+            self._warn_unless_better_than_empty(len(exponents))
         return ProductNetwork(
             scaling,
             exponents,
@@ -152,7 +168,23 @@ class _PSPUNN(FormulaMixin):
             solution.bias,
         )
 
-    def _search(self, fitness: Fitness) -> tuple[Floats, pd.DataFrame]:
+    def _warn_unless_better_than_empty(self, n_hidden: int) -> None:
+        if n_hidden == 0:
+            finding = "PSPUNN ended with no unit, so it predicts the same for every row."
+        elif self.fitness_ >= self.empty_fitness_:
+            finding = (
+                f"PSPUNN ended with a fitness of {self.fitness_:.4g} (error {self.error_:.4g}, "
+                f"penalty {self.penalty_:.4g}), no better than the {self.empty_fitness_:.4g} of a "
+                "network with no unit."
+            )
+        else:
+            return
+        remedies = ["a larger max_iter"]
+        if self.learn_structure:
+            remedies.insert(0, f"a k below {self.k:g}" if self.fitness is None else "less penalty")
+        warnings.warn(f"{finding} Try {', or '.join(remedies)}.", ConvergenceWarning, stacklevel=4)
+
+    def _search_of(self, fitness: Fitness) -> Search:
         trade_off: TradeOff | None = None
         if isinstance(self.fitness, str) and self.fitness in CRITERIA:
             trade_off = fitness.criterion(self.fitness)
@@ -160,7 +192,9 @@ class _PSPUNN(FormulaMixin):
             trade_off = _users_function("fitness", self.fitness)
         sizes = int(self.n_particles), int(self.max_iter)
         is_compiled = self.backend != "numpy" and is_enabled()
-        search = Search(fitness, trade_off, *sizes, is_compiled, self._report)
+        return Search(fitness, trade_off, *sizes, is_compiled, self._report)
+
+    def _run(self, search: Search) -> tuple[Floats, pd.DataFrame]:
         motion = Motion(
             **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
         )
@@ -262,6 +296,14 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
         A number column is one input. Each category, and each column with gaps, adds one.
     output_weights_, intercept_ : ndarray
         The weights and constants of `formula`.
+    n_weights_ : int
+        The number of exponents and output weights that are not zero, and of biases.
+    fitness_, error_, penalty_ : float
+        The network's fitness on the training rows, and the two parts that add up to it. `error_`
+        is the fitness that the same MSE would have with no unit.
+    empty_fitness_ : float
+        The fitness of the network with no unit. A fit that is no better gives a
+        ConvergenceWarning.
     history_ : DataFrame
         A row for each iteration: ``iteration`` (from 1), ``best_fitness`` and ``best_n_hidden``
         of the global best, ``mean_n_hidden`` and ``flag_flips`` over the whole swarm, and the

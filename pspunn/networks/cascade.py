@@ -46,6 +46,13 @@ class CascadeNetwork(COrdered):
         return len(self.hidden_weights)
 
     @property
+    def n_weights(self) -> int:
+        """The number of weights and biases. A constant input has none."""
+        n_first = 1 + int(self.used_inputs.sum())
+        n_into_hidden = sum(range(n_first, n_first + self.n_hidden))
+        return n_into_hidden + (n_first + self.n_hidden) * self.output_weights.shape[1]
+
+    @property
     def used_inputs(self) -> Booleans:
         """Which inputs the outputs depend on."""
         return self.standardisation.gain != 0

@@ -116,6 +116,11 @@ class Fitness:
             return self.target.astype(np.float64)[:, None]
         return np.eye(int(self.target.max()) + 1)[self.target.astype(np.intp)]
 
+    @cached_property
+    def empty_mse(self) -> float:
+        """The error of the network with no unit, whose outputs are the targets' means."""
+        return float(self.targets.var(axis=0).sum())
+
     def active(self, positions: Floats) -> Booleans:
         """Tell which units of one or many particles are in the network: hardlim of the flags."""
         if self.learn_structure:
@@ -132,10 +137,13 @@ class Fitness:
 
     def __call__(self, positions: Floats, to_beat: object = None) -> Floats:
         """Return ``MSE + k Nhidden / Nmax`` for each particle: the paper's equation 9."""
-        errors = np.array([self.solve(position).mse for position in positions])
-        if self.error == "log_mse":
-            errors = np.log(np.maximum(errors, ERROR_FLOOR))
-        return self.error_weight * errors + self.unit_cost * self.active(positions).sum(axis=1)
+        mse = np.array([self.solve(position).mse for position in positions])
+        return self.trade_off(mse, self.active(positions).sum(axis=1))
+
+    def trade_off(self, mse: Floats, n_hidden: np.ndarray) -> Floats:
+        """Return the fitness of networks with these errors and sizes."""
+        error = np.log(np.maximum(mse, ERROR_FLOOR)) if self.error == "log_mse" else mse
+        return self.error_weight * error + self.unit_cost * n_hidden
 
     def criterion(self, name: str) -> Callable[[Floats, np.ndarray, int], Floats]:
         """Return one of `CRITERIA`. A unit's numbers are its exponents and its output weights."""

@@ -47,7 +47,7 @@ class CompiledFitness:
             fitness.error == "log_mse",
             fitness.error_weight,
             ERROR_FLOOR,
-            bias_only_error=float(fitness.targets.var(axis=0).sum()),
+            bias_only_error=fitness.empty_mse,
             largest_inverse=min(_LARGEST_INVERSE, float(0.01 / cut_off**2)),
         )
         self._means = fitness.log_bases.mean(axis=0)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pspunn.errors import InputError
 from pspunn.model.arrays import Booleans, Floats
-from pspunn.networks.fitness import HISTORY_COLUMNS, Fitness, ReferenceSearch
+from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness, ReferenceSearch
 from pspunn.networks.kernel_search import CompiledFitness, CompiledSearch
 from pspunn.optimizers.inertia import Motion
 from pspunn.optimizers.problem import Optimizer, Problem, minimise
@@ -66,6 +66,15 @@ class Search:
         fitness = self.fitness
         problem = Problem(log.score, fitness.dimension, budget, self.n_particles, fitness.n_flags)
         return minimise(problem, optimizer, rng), log.history()
+
+    def value(self, mse: float, n_hidden: int) -> float:
+        """Return the fitness of one network, or NaN if the user's trade-off gives it none."""
+        sizes = np.array([n_hidden])
+        if self.trade_off is None:
+            return float(self.fitness.trade_off(np.array([mse]), sizes)[0])
+        with np.errstate(all="ignore"):  # the search need never have met a network with no unit
+            errors = np.array([max(mse, ERROR_FLOOR)])
+            return float(self.trade_off(errors, sizes, len(self.fitness.target))[0])
 
     @property
     def _period(self) -> int:

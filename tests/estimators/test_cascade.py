@@ -137,3 +137,10 @@ def test_it_warns_if_and_only_if_the_target_is_not_reached(recwarn):
         ConvergenceWarning, match="max_hidden=0 units .* target_accuracy=1. Lower the"
     ):
         CascadeCorrelationClassifier(0, random_state=0).fit(X, y)
+
+
+def test_the_weights_include_the_direct_links():
+    X, xor = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    model = CascadeCorrelationClassifier(random_state=0).fit(X, xor)
+    assert (model.n_hidden_, model.n_weights_) == (1, 3 + 4 * 2)
+    assert model.set_params(max_hidden=0).fit(X, xor).n_weights_ == 3 * 2

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from pspunn import PSOMLPClassifier
@@ -30,6 +31,7 @@ def test_text_gets_effects_coding_and_numbers_are_standardised():
 
 
 @pytest.mark.parametrize("error", ["mse", "cross_entropy"])
+@pytest.mark.filterwarnings("ignore:The swarm ended")
 def test_the_fitted_model_has_the_error_that_the_swarm_reported(error):
     y = np.arange(24) // 2 % 3
     model = PSOMLPClassifier(max_iter=20, error=error, random_state=0).fit(FLOWERS, y)
@@ -58,3 +60,11 @@ def test_weights_stay_within_their_limit():
 def test_evaluations_count_the_start_and_each_rebirth(death_probability, expected):
     model = PSOMLPClassifier(2, 4, 2, death_probability=death_probability)
     assert model.fit([[0], [1]], [0, 1]).history_.evaluations.tolist() == expected
+
+
+def test_it_counts_its_weights_and_warns_if_it_learned_nothing():
+    frame = pd.DataFrame({"size": np.arange(12.0) % 2, "colour": ["red", "green", "blue"] * 4})
+    labels = [0] * 6 + [1] * 6  # neither column tells them apart
+    with pytest.warns(ConvergenceWarning, match="no better than the 0.5 "):
+        model = PSOMLPClassifier(n_hidden=4, max_iter=2, random_state=0).fit(frame, labels)
+    assert model.n_weights_ == (1 + 2 + 1) * 4 + (4 + 1) * 2

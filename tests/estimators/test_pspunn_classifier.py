@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -11,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from pspunn import InputError, PSPUNNClassifier
 from pspunn.networks.kernel_search import CompiledSearch
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 X, y = load_iris(return_X_y=True)
 
@@ -60,6 +63,18 @@ def test_history_ends_at_the_fitted_network(backend):
     mse = ((outputs - np.eye(3)[y]) ** 2).sum() / len(X)
     assert history.best_fitness.iloc[-1] == pytest.approx(mse + 2 * model.n_hidden_ / 40)
     assert_array_equal(model.predict(X), outputs.argmax(axis=1))
+    assert (model.error_, model.penalty_) == pytest.approx((mse, 2 * model.n_hidden_ / 40))
+    assert model.fitness_ == pytest.approx(history.best_fitness.iloc[-1])
+    assert model.empty_fitness_ == pytest.approx(2 / 3)
+    assert model.n_weights_ == (4 + 3) * model.n_hidden_ + 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_a_fit_that_is_no_better_than_empty_warns():
+    quick(max_iter=300).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="no better than the 0.6667.*a k below 9") as caught:
+        quick(max_iter=1, k=9).fit(X, y)
+    assert caught[0].filename == __file__
 
 
 def test_a_fixed_structure_keeps_every_unit():
@@ -90,7 +105,8 @@ def test_each_setting_reaches_the_search(change):
 
 
 def test_without_units_it_predicts_the_largest_class():
-    model = quick(k=1000, max_hidden=4).fit(X[30:120], y[30:120])
+    with pytest.warns(ConvergenceWarning, match="no unit, so it predicts the same"):
+        model = quick(k=1000, max_hidden=4).fit(X[30:120], y[30:120])
     assert model.n_hidden_ == 0
     assert_allclose(model.predict_proba(X[:1]), [[2 / 9, 5 / 9, 2 / 9]])
 

@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pspunn import InputError, PSPUNNClassifier, PSPUNNRegressor, load_model, save_model
 
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
 X, y = load_iris(return_X_y=True)
 INPUTS, WIDTH = X[:, :3], X[:, 3]
 
@@ -75,6 +77,8 @@ def test_a_criterion_counts_each_units_numbers(name, price):
     model = quick(PSPUNNRegressor, fitness=name).fit(INPUTS, WIDTH)
     expected = 150 * np.log(1 - model.score(INPUTS, WIDTH)) + price * (3 + 1) * model.n_hidden_
     assert model.history_.best_fitness.iloc[-1] == pytest.approx(expected)
+    assert model.penalty_ == pytest.approx(price * (3 + 1) * model.n_hidden_)
+    assert model.empty_fitness_ == pytest.approx(0, abs=1e-9)
 
 
 def test_the_regressor_does_not_mind_the_targets_units():
