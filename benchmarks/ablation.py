@@ -17,6 +17,7 @@ from benchmarks.accuracy.datasets import REGRESSION, Fold, all_folds, parse_argu
 from benchmarks.accuracy.report import by_dataset, markdown_table, rounded
 from benchmarks.accuracy.runs import Row, encoded, score, warm_up
 from benchmarks.machine import describe_machine
+from pspunn.arrays import Floats
 from pspunn.files import write_text
 from pspunn.learner.bases import Bases
 from pspunn.learner.budget import Budget
@@ -28,7 +29,6 @@ from pspunn.learner.proposals import UnitScore, trimmed
 from pspunn.learner.selection import best_shrunk
 from pspunn.learner.solver import fit_weights
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
-from pspunn.model.arrays import Floats
 from pspunn.optimizers import inertia
 from pspunn.report.style import PALETTE, new_figure, save_figure
 

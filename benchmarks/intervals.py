@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks.machine import describe_machine
 from pspunn import ProductUnitRegressor
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.report.document import ReportTable, table_markdown
 
 SIZES = (30, 60, 150, 500)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 N_ROWS = 500
 N_IDLE_COLUMNS = 2

@@ -15,8 +15,8 @@ from benchmarks.accuracy.report import markdown_table
 from benchmarks.accuracy.runs import Row, timed_fit, warm_up
 from benchmarks.machine import describe_machine
 from pspunn import ProductUnitRegressor
+from pspunn.arrays import Floats
 from pspunn.files import write_text
-from pspunn.model.arrays import Floats
 
 TOLERANCE, SHARE_OF_ROWS = 0.1, 0.9
 _TRAINED_SHARE, _TEST_ROWS = 0.6, 1_000

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import laws
 from benchmarks.accuracy.datasets import CLASSIFICATION, REGRESSION, Fold
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.model.encoding import Encoding
 
 # Where R2 is the score, the learner is given the squared loss. AUTO has the default one.

@@ -7,7 +7,7 @@ from contextlib import chdir
 
 import numpy as np
 
-from pspunn.model.arrays import Floats, Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.optimizers.inertia import Motion, Swarm
 
 N_PARTICLES = 10

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.speed.baselines import fit_with_numpy, fit_with_pyswarms, numpy_fitness
 from benchmarks.speed.findings import Findings
 from pspunn import PSPUNNClassifier
+from pspunn.arrays import Floats, Integers
 from pspunn.data.embedded import EMBEDDED, load_embedded
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import Scaling
 from pspunn.networks.fitness import Fitness
 from pspunn.networks.kernel_search import CompiledFitness

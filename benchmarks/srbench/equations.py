@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 
 from benchmarks.accuracy.runs import Row, timed_fit, warm_up
 from pspunn import ProductUnitRegressor
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 _TRAINING_ROWS, _TEST_ROWS = 10_000, 500
 # The table of units counts volts and kelvins as base dimensions. Pint derives the volt, so an

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
+from pspunn.arrays import Floats, Integers
 from pspunn.data import spelling
 from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
 from pspunn.text import clean, listed, match_key, row_list, shown
 

@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from pspunn.arrays import Floats, Integers
 from pspunn.data.columns import Distinct, as_written, read_numbers
 from pspunn.data.reading import open_table
 from pspunn.data.spelling import is_gap
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted
 from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.model import encoding
-from pspunn.model.arrays import Floats, Integers
 from pspunn.text import clean, counted, listed, match_key, shown
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0, "": np.nan}

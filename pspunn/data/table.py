@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
+from pspunn.arrays import Integers
 from pspunn.data.spelling import parse_number
 from pspunn.errors import InputError, Message, Option, suggestion
-from pspunn.model.arrays import Integers
 from pspunn.text import clean, match_key, shown
 
 Declared = Literal["category", "text", "real", "integer", "date"]

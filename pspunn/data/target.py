@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
+from pspunn.arrays import Booleans, Floats
 from pspunn.data.columns import (
     DATES,
     Distinct,
@@ -17,7 +18,6 @@ from pspunn.data.columns import (
 )
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.text import listed, shown
 
 TASKS = ("classification", "regression")

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.data.columns import DATES, as_written, glance, read_column
 from pspunn.data.reading import frame_table, open_table
 from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted
 from pspunn.data.target import TASKS, read_role, read_target
 from pspunn.errors import InputError, Message, Option, respelling, respelt, suggestion
-from pspunn.model.arrays import Booleans, Floats, Integers
 from pspunn.text import counted, listed, row_list, shown
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z]I[Dd]$")

@@ -19,9 +19,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from pspunn import limits
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import Rule
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.column_types import as_pandas
 from pspunn.model.encoding import Encoding
 from pspunn.model.fitted import Model, Network

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from pspunn.arrays import Floats
 from pspunn.estimators.base import TableEstimator, TableRegressor, as_floats, model_of
 from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
@@ -14,7 +15,6 @@ from pspunn.export.mathml import to_html
 from pspunn.export.plain import exponent_table
 from pspunn.export.symbolic import to_sympy
 from pspunn.export.terms import parts_of_terms
-from pspunn.model.arrays import Floats
 from pspunn.model.fitted import Label
 from pspunn.model.intervals import predict_with_interval
 from pspunn.model.uncertainty import checked_level

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, SizeCapWarning, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
@@ -41,7 +42,6 @@ from pspunn.learner.constraints import Constraints, describe_groups
 from pspunn.learner.learning import Learned, Task
 from pspunn.learner.losses import LOSSES
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.links import Link
 from pspunn.uncertainty.summary import with_uncertainty
 

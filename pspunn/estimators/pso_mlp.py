@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
+from pspunn.arrays import Floats
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, model_of, one_blas_thread
-from pspunn.model.arrays import Floats
 from pspunn.networks import mlp
 from pspunn.optimizers.sequential import SequentialSettings, minimise_sequentially
 

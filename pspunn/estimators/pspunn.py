@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError
 from pspunn.estimators.base import (
     TableClassifier,
@@ -34,7 +35,6 @@ from pspunn.estimators.parameters import (
     one_of,
 )
 from pspunn.jit import announcing_compilation, is_enabled
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 from pspunn.networks.fitness import CRITERIA, ERROR_FLOOR, ERRORS, Fitness
 from pspunn.networks.search import Search, TradeOff

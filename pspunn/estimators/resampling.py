@@ -18,6 +18,7 @@ from rich.progress import track
 from sklearn.base import clone
 
 from pspunn import limits
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError
 from pspunn.estimators.base import model_of, report_progress, reporting_progress
 from pspunn.estimators.formula import FormulaMixin
@@ -26,7 +27,6 @@ from pspunn.export.folding import landmarks
 from pspunn.export.plain import to_text
 from pspunn.grouping import joined, repeated_rows
 from pspunn.learner.losses import LOSSES
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.factors import InputFactor, Plain
 from pspunn.model.fitted import Model, ProductModel
 from pspunn.model.links import probabilities

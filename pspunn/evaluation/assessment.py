@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of, one_blas_thread, reporting_progress
 from pspunn.estimators.resampling import Terms, form_of
@@ -22,7 +23,6 @@ from pspunn.evaluation.folds import Fold, forward_split, split
 from pspunn.evaluation.processes import LocalWorkers
 from pspunn.grouping import joined, repeated_rows
 from pspunn.methods import METHODS
-from pspunn.model.arrays import Booleans, Floats, Integers
 from pspunn.model.fitted import Model
 from pspunn.report.scores import Scorecard
 from pspunn.text import listed

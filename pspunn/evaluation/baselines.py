@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
+from pspunn.arrays import Floats
 from pspunn.evaluation.folds import split
-from pspunn.model.arrays import Floats
 from pspunn.model.encoding import Encoding
 
 _RIDGE_PENALTIES = np.logspace(-8, 4, 25)

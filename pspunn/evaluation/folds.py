@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
-from pspunn.model.arrays import Integers
+from pspunn.arrays import Integers
 
 Fold = tuple[Integers, Integers]  # the training rows, and the test rows
 

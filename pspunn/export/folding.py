@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
 from pspunn.export.spelling import Powers, exact, parts, power, rounded, term, tidy
 from pspunn.model import factors
-from pspunn.model.arrays import Floats
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.expression import (
     Apply,

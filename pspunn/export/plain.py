@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.export.folding import fold
 from pspunn.export.notation import Notation, Term, break_lines, decimal, quoted, split_by_sign
 from pspunn.export.spelling import Powers, parts
-from pspunn.model.arrays import Floats
 from pspunn.model.expression import Apply, Variable, bounds
 from pspunn.model.fitted import ProductModel
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.export.folding import ALL_DIGITS, Formula, fold, landmarks
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.encoding import TextColumn
 from pspunn.model.expression import Evaluator
 from pspunn.model.factors import Equals

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.bases import Bases
 from pspunn.learner.losses import Loss
 from pspunn.learner.objective import Fit, Layer, Objective, Rows, batches, entries_of, inverse_root
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

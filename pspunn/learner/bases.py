@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
-from pspunn.model.arrays import Booleans, Floats, Integers
 from pspunn.model.factors import Bend, Equals, Factor, Plain
 from pspunn.model.product import Scaling
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError, suggestion
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.encoding import Encoding, NumberColumn
 
 

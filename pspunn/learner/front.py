@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Shrunk
 from pspunn.learner.bases import Bases
@@ -12,7 +13,6 @@ from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Columns, Form
 from pspunn.learner.losses import NumericLoss
 from pspunn.model import factors
-from pspunn.model.arrays import Floats
 from pspunn.model.factors import Factor, Product
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
-from pspunn.model.arrays import Floats, Integers
 
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
 

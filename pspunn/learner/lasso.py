@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.jit import compiled
-from pspunn.model.arrays import Floats
 
 _MOST_SWEEPS = 200
 

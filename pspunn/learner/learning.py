@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import (
     ConstraintWarning,
     GrossValueWarning,
@@ -22,7 +23,6 @@ from pspunn.learner.losses import AUTO_LOSSES, LOSSES, CrossEntropy, Loss
 from pspunn.learner.restoring import Restorer
 from pspunn.learner.sampling import effective
 from pspunn.learner.search import Found, Outcome, Search
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.model.product import FrontPoint
 

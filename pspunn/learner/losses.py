@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, kl_div
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 
 class Slopes(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.losses import Loss, Slopes
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 # Far above any useful unit, and low enough for a sum of squares to stay finite.
 MAX_LOG_UNIT = 60.0

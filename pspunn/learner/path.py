@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Shrunk, assess
 from pspunn.learner.bases import Bases
@@ -12,7 +13,6 @@ from pspunn.learner.budget import Budget
 from pspunn.learner.objective import Fit, Layer, Objective, Penalty
 from pspunn.learner.proposals import propose
 from pspunn.learner.solver import fit_weights, refine
-from pspunn.model.arrays import Floats
 
 Proposer = Callable[[Objective, Fit, int, np.random.Generator], Floats]
 Grower = Callable[[Objective, Fit, Budget], Fit]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.objective import Fit, Objective, inverse_root
-from pspunn.model.arrays import Floats, Integers
 
 
 class UnitScore:

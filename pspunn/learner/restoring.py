@@ -4,11 +4,11 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.bases import Bases
 from pspunn.learner.constraints import Reduction
 from pspunn.learner.front import Unit, network_of
-from pspunn.model.arrays import Floats
 from pspunn.model.factors import Factor, InnerFactor, InputFactor, OnePlus, Plain, Product
 from pspunn.model.product import ProductNetwork, Scaling
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.losses import Loss
-from pspunn.model.arrays import Floats, Integers
 
 
 def effective(weights: Floats) -> Floats:

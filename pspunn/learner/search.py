@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate, Shrunk, assess
 from pspunn.learner.bases import Bases
@@ -23,7 +24,6 @@ from pspunn.learner.sampling import design_effect, draw
 from pspunn.learner.selection import best_shrunk, choose, front_of, is_beaten
 from pspunn.learner.snapping import abridged, snapped
 from pspunn.learner.solver import refine
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.product import ProductNetwork
 
 _STEPS = 3 * tuning.STAGES  # about the most that a search reports

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Shrunk, assess
 from pspunn.learner.objective import Fit, Layer, Objective, inverse_root
 from pspunn.learner.proposals import trimmed
 from pspunn.learner.solver import fit_weights, refine
-from pspunn.model.arrays import Booleans, Floats
 
 
 def snap(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.learner import tuning
 from pspunn.learner.lasso import descend
 from pspunn.learner.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
-from pspunn.model.arrays import Booleans, Floats
 
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 

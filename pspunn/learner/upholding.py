@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Reduction
 from pspunn.learner.search import Found, Outcome
-from pspunn.model.arrays import Floats
 from pspunn.model.factors import Factor, InnerFactor, InputFactor, Plain
 from pspunn.model.product import ProductNetwork
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pspunn.model.arrays import Floats, Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.text import match_key
 
 MOST_NUMERIC_CATEGORIES = 10

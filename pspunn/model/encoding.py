@@ -11,8 +11,8 @@ import pandas as pd
 from pandas.api import types
 
 from pspunn import limits
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
-from pspunn.model.arrays import Floats
 from pspunn.model.column_types import category_labels, holds_numbers
 
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 Operation: TypeAlias = Literal[
     "add", "multiply", "divide", "power", "exp", "log", "sin", "cos", "abs", "min", "max",

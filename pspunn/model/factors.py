@@ -15,8 +15,8 @@ from typing import Literal
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.limits import MAX_MAGNITUDE
-from pspunn.model.arrays import Floats
 from pspunn.model.expression import (
     Apply,
     Evaluator,

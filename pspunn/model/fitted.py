@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pspunn.model.arrays import Booleans, Floats
+from pspunn.arrays import Booleans, Floats
 from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.expression import Expression
 from pspunn.model.links import Link, probabilities, probability_expressions

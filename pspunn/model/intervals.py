@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
-from pspunn.model.arrays import Floats
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import NORMAL_SCORES, RULERS, Scatter, checked_level

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.model.expression import Expression, add, apply, divide, greatest, least, subtract
 
 Link = Literal["softmax", "clip"]

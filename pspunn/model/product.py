@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.model.arrays import Booleans, COrdered, Floats
+from pspunn.arrays import Booleans, COrdered, Floats
 from pspunn.model.expression import (
     Evaluator,
     Expression,

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
-from pspunn.model.arrays import Floats
 
 # A scatter holds a quantile for each of these, at the share of a normal variable that is below it.
 NORMAL_SCORES = np.linspace(-4, 4, 33)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pspunn import limits
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
 from pspunn.modelfile.factors import build_factor, describe_factor
 from pspunn.modelfile.records import LARGEST_WEIGHT, Items, Matrix, Record, Vector, array, require

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 # Even times e**MAX_LOG_VALUE, and summed over the most units and classes, this is finite.
 LARGEST_WEIGHT = 1e210

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pspunn.model.arrays import Floats, Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.networks.cascade import CascadeNetwork, centred_logistic, first_sources
 from pspunn.networks.quickprop import Phase, descend
 from pspunn.networks.standardisation import Standardisation

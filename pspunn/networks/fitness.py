@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pspunn.model.arrays import Booleans, Floats, Integers
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.optimizers.inertia import Motion, Objective, Swarm
 
 # Keeps the logarithm of a perfect fit finite, and rounding noise from ranking perfect fits.

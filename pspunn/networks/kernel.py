@@ -16,8 +16,8 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.jit import compiled
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 # ---- Vector arithmetic ----
 # numba's own vectoriser cannot keep a tile of sums in registers. These are LLVM's generic

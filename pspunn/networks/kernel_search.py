@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pspunn.model.arrays import Floats, Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.networks import kernel
 from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness
 from pspunn.optimizers.inertia import Motion, Swarm

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.model.arrays import Booleans, COrdered, Floats
+from pspunn.arrays import Booleans, COrdered, Floats
 from pspunn.model.encoding import Encoding, TextColumn
 from pspunn.model.links import softmax
 from pspunn.networks.standardisation import Standardisation

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 GROWTH_LIMIT = 2.0  # mu
 

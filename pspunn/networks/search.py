@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness, ReferenceSearch
 from pspunn.networks.kernel_search import CompiledFitness, CompiledSearch
 from pspunn.optimizers.inertia import Motion

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 
 _MOST_DEVIATIONS = 1e6  # keeps the outputs finite for any finite input
 

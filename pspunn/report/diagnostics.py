@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.report.style import PALETTE, new_figure
 from pspunn.text import plot_label
 

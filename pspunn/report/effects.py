@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.model.intervals import band, scatter_in

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pspunn.model.arrays import Booleans, Floats, Integers
+from pspunn.arrays import Booleans, Floats, Integers
 
 # A baseline wins if its error is smaller by this share, or its accuracy higher by this much.
 _CLEAR_SHARE = 0.05

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pspunn.arrays import Integers
 from pspunn.data.embedded import EMBEDDED, load_embedded
 from pspunn.data.table import ReadOptions
 from pspunn.data.training import TrainingTable, load_training_table, training_table_from_frame
 from pspunn.data.uci import UciTable, fetch_uci
 from pspunn.errors import InputError, suggestion
-from pspunn.model.arrays import Integers
 from pspunn.study.fitting import DatasetRows
 from pspunn.study.results import DatasetSummary
 from pspunn.study.spec import DatasetEntry, unreadable

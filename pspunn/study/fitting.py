@@ -19,9 +19,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from pspunn.arrays import Floats, Integers
 from pspunn.estimators.base import TableEstimator
 from pspunn.evaluation.folds import Fold, split
-from pspunn.model.arrays import Floats, Integers
 from pspunn.model.encoding import Encoding
 from pspunn.networks.discrete import compare_optimisers
 from pspunn.study import measuring

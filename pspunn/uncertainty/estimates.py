@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import expit, stdtrit
 
+from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError
 from pspunn.learner.assessment import left_out_shifts
-from pspunn.model.arrays import Booleans, Floats
 from pspunn.model.fitted import ProductModel
 from pspunn.model.uncertainty import Estimate, Finding, Number, Scatter
 from pspunn.uncertainty.evidence import Evidence

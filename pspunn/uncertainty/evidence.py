@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from pspunn.model.arrays import Floats, Integers
+from pspunn.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

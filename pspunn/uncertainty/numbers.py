@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.export.folding import fold
 from pspunn.export.spelling import Powers, parts, power
-from pspunn.model.arrays import Floats
 from pspunn.model.expression import Apply, Evaluator, Expression, Variable, inputs_of
 from pspunn.model.fitted import ProductModel
 from pspunn.model.uncertainty import Number

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from pspunn.model.arrays import Floats
+from pspunn.arrays import Floats
 from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import NORMAL_SCORES, RULERS, Scatter
 from pspunn.uncertainty.evidence import Evidence

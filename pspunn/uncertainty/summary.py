@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from pspunn.arrays import Floats
 from pspunn.export.folding import landmarks
 from pspunn.learner.constraints import Constraints, reduction
 from pspunn.learner.learning import Learned
-from pspunn.model.arrays import Floats
 from pspunn.model.factors import Equals, Plain
 from pspunn.model.fitted import ProductModel
 from pspunn.model.product import ProductNetwork

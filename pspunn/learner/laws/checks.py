@@ -5,13 +5,13 @@ from itertools import permutations
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Columns, Form
 from pspunn.learner.laws.kernel import COEFFICIENT, LOG, MAX, ONE_PLUS, PHASE, POWER, TERM
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample
 from pspunn.learner.laws.simplifying import covariance
-from pspunn.model.arrays import Floats, Integers
 
 
 def doubt(sample: Sample, law: Law, others: list[Law]) -> str:

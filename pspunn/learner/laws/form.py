@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.bases import Bases
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, PHASE, POWER, TERM
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 _LOG_OF_ZERO = -1e3  # any exponent that a law may have takes this to zero
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.assessment import Candidate, left_out_shifts
 from pspunn.learner.laws import regressions
@@ -13,7 +14,6 @@ from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, LOG, MAX, PH
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.sample import Law, Sample, by_score
 from pspunn.learner.laws.simplifying import covariance, simplified, tidied
-from pspunn.model.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.jit import compiled
-from pspunn.model.arrays import Booleans, Floats, Integers
 
 TERM, ONE_PLUS, EXP, SIN, COS, LOG, MAX, MIN = range(8)
 # A node's row of numbers. The exponents of the columns follow.

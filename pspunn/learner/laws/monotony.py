@@ -5,9 +5,9 @@ A sign is 1 for "never negative", -1 for "never positive", 0 for zero, and NaN f
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Columns, Form
-from pspunn.model.arrays import Floats
 from pspunn.model.expression import bounds
 from pspunn.model.factors import Cos, Equals, Factor, InnerFactor, InputFactor, Sin
 from pspunn.model.product import ProductNetwork

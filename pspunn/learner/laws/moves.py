@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Form
 from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, ONE_PLUS, PHASE, POWER, TERM
 from pspunn.learner.laws.sample import Law, Sample
-from pspunn.model.arrays import Floats, Integers
 
 
 class Start(NamedTuple):

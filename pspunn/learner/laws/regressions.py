@@ -5,11 +5,11 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Form
 from pspunn.learner.laws.kernel import COEFFICIENT, MAX, POWER
 from pspunn.learner.laws.sample import Sample
-from pspunn.model.arrays import Floats
 
 # A column with a smaller share outside the chosen ones adds only rounding error.
 _LEAST_NOVELTY = 1e-12

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pspunn.arrays import Floats, Integers
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Columns, Form
 from pspunn.learner.laws.monotony import is_monotonic
 from pspunn.learner.losses import Noise, NumericLoss
-from pspunn.model.arrays import Floats, Integers
 
 
 class Law(NamedTuple):

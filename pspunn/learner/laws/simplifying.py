@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.laws import kernel
 from pspunn.learner.laws.form import Form, fraction_costs
 from pspunn.learner.laws.kernel import COEFFICIENT, FIRST_EXPONENT, PHASE, POWER, TERM
 from pspunn.learner.laws.sample import Law, Sample, by_score
 from pspunn.learner.objective import inverse_root
-from pspunn.model.arrays import Floats
 
 _QUARTER_TURN = np.pi / 2
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.learner import tuning
 from pspunn.learner.laws.form import Form
 from pspunn.learner.laws.kernel import COEFFICIENT, EXP, FIRST_EXPONENT, ONE_PLUS
 from pspunn.learner.laws.moves import Scan
 from pspunn.learner.laws.regressions import stepwise
 from pspunn.learner.laws.sample import Sample, by_score
-from pspunn.model.arrays import Floats
 
 
 def starts(sample: Sample, product: Form) -> Iterator[Form]:

@@ -1,0 +1,1 @@
+"""One tree for every formula: its operators, its values and derivatives, and its fit."""

@@ -1,0 +1,65 @@
+"""The losses of a regression. A new one is one entry of `LOSSES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pspunn.arrays import Booleans, Floats
+
+
+@dataclass(frozen=True)
+class Loss:
+    """How errors are counted: by least squares on some scale, with weights from the prediction.
+
+    Attributes
+    ----------
+    deviance : callable
+        Each row's error, from its target and its prediction.
+    transform : str
+        The operator that gives the scale on which residuals are taken, if any.
+    variance : callable or None
+        In proportion to a residual's variance at a prediction. None if that is constant.
+    accepts : callable
+        Marks the targets that it can take. `needs` says the same in words.
+    is_positive : bool
+        Whether predictions must be above 0, so that effects are expected to multiply.
+    predicts : {"mean", "median"}
+    measure : str
+        The name of the mean deviance, or of its root if `variance` is None.
+    """
+
+    deviance: Callable[[Floats, Floats], Floats]
+    transform: str = ""
+    variance: Callable[[Floats], Floats] | None = None
+    accepts: Callable[[Floats], Booleans] = np.isfinite
+    needs: str = ""
+    is_positive: bool = False
+    predicts: str = "mean"
+    measure: str = "mean deviance"
+
+
+def _poisson_deviance(y: Floats, mean: Floats) -> Floats:
+    return 2 * np.maximum(y * np.log(np.where(y > 0, y / mean, 1.0)) - y + mean, 0)
+
+
+LOSSES: dict[str, Loss] = {
+    "squared": Loss(lambda y, mean: (y - mean) ** 2, measure="root mean squared error"),
+    "relative": Loss(
+        lambda y, median: np.log(y / median) ** 2,
+        transform="log",
+        accepts=lambda y: y > 0,
+        needs="above 0",
+        is_positive=True,
+        predicts="median",
+        measure="root mean squared log ratio",
+    ),
+    "poisson": Loss(
+        _poisson_deviance,
+        variance=lambda mean: mean,
+        accepts=lambda y: y >= 0,
+        needs="at least 0",
+        is_positive=True,
+        measure="mean Poisson deviance",
+    ),
+}

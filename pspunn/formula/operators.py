@@ -1,0 +1,72 @@
+"""The functions that a formula may call. A new one is one entry of `OPERATORS`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A function of one or more arguments.
+
+    Attributes
+    ----------
+    value : callable
+        Must work on arrays, and compile for single numbers under numba.
+    derivatives : tuple of callable
+        One for each argument. Each takes the arguments and then the value.
+    domain : str
+        What the first argument must be, such as ``"> 0"``. Empty if it may be any number.
+    spellings : mapping
+        A template for each export that does not call it by its name. ``{0}`` is an argument.
+    direction : int
+        1 if it never falls as an argument rises, and 0 otherwise.
+    """
+
+    value: Callable[..., Any]
+    derivatives: tuple[Callable[..., Any], ...]
+    domain: str = ""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    direction: int = 0
+
+    @property
+    def arity(self) -> int:
+        """The number of arguments."""
+        return len(self.derivatives)
+
+
+OPERATORS: dict[str, Operator] = {
+    "exp": Operator(lambda u: np.exp(u), (lambda u, value: value,), direction=1),
+    "log": Operator(lambda u: np.log(u), (lambda u, value: 1 / u,), "> 0", direction=1),
+    "log10": Operator(
+        lambda u: np.log10(u), (lambda u, value: 1 / (u * np.log(10.0)),), "> 0", direction=1
+    ),
+    "sqrt": Operator(lambda u: np.sqrt(u), (lambda u, value: 0.5 / value,), ">= 0", direction=1),
+    "abs": Operator(lambda u: np.abs(u), (lambda u, value: np.sign(u),)),
+    "sign": Operator(lambda u: np.sign(u), (lambda u, value: 0.0,), direction=1),
+    "sin": Operator(lambda u: np.sin(u), (lambda u, value: np.cos(u),)),
+    "cos": Operator(lambda u: np.cos(u), (lambda u, value: -np.sin(u),)),
+    "tan": Operator(lambda u: np.tan(u), (lambda u, value: 1 + value * value,)),
+    "atan": Operator(lambda u: np.arctan(u), (lambda u, value: 1 / (1 + u * u),), direction=1),
+    "sinh": Operator(lambda u: np.sinh(u), (lambda u, value: np.cosh(u),), direction=1),
+    "cosh": Operator(lambda u: np.cosh(u), (lambda u, value: np.sinh(u),)),
+    "tanh": Operator(lambda u: np.tanh(u), (lambda u, value: 1 - value * value,), direction=1),
+    "asinh": Operator(
+        lambda u: np.arcsinh(u), (lambda u, value: 1 / np.sqrt(1 + u * u),), direction=1
+    ),
+    "max": Operator(
+        lambda u, v: np.maximum(u, v),
+        (lambda u, v, value: 1.0 * (u > v), lambda u, v, value: 1.0 * (u <= v)),
+        direction=1,
+    ),
+    "min": Operator(
+        lambda u, v: np.minimum(u, v),
+        (lambda u, v, value: 1.0 * (u < v), lambda u, v, value: 1.0 * (u >= v)),
+        direction=1,
+    ),
+    "equals": Operator(
+        lambda u, v: 1.0 * (u == v), (lambda u, v, value: 0.0, lambda u, v, value: 0.0)
+    ),
+}
