@@ -19,6 +19,10 @@ class GrossValueWarning(UserWarning):
     """A value so far from the rest that the fit set its row aside."""
 
 
+class MissingCodeWarning(UserWarning):
+    """A number such as -999 that was taken to stand for a missing value."""
+
+
 class RepeatedRowsWarning(UserWarning):
     """Rows with equal inputs, which were kept together wherever an error was estimated."""
 

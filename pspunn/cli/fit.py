@@ -180,7 +180,8 @@ def fit(
     seconds = time.monotonic() - started
     if point is not None:
         recipe = _at_point(recipe, estimator, point)
-    keep_model(estimator, model_of(estimator).with_units(table.units))
+    model = model_of(estimator)
+    keep_model(estimator, replace(model, encoding=model.encoding.as_written(table.written)))
     cautions = reworded(caught, table, estimator)
     for caution in cautions:
         say(f"Warning: {caution}")

@@ -77,7 +77,7 @@ TextOption = Annotated[
 ]
 NumberOption = Annotated[
     list[str] | None,
-    _column_option("--number", "Read these columns as numbers, though they look like codes."),
+    _column_option("--number", "Use these columns as numbers, though they hold codes or dates."),
 ]
 EncodingOption = Annotated[
     str | None,

@@ -112,6 +112,8 @@ def _outside_training(model: "Model[Any]", X: "pd.DataFrame") -> "pd.DataFrame":
     for column in (model.encoding.columns[i] for i in model.used_columns):
         values = X[column.name]
         if isinstance(column, NumberColumn):
+            if column.time:
+                values = pd.Series(column.time.numbers(column.name, values), X.index)
             slack = _LAST_DIGITS * values.abs()
             found[column.name] = (values + slack < column.low) | (values - slack > column.high)
         else:

@@ -1,7 +1,6 @@
 """Reading a column as numbers, categories or dates. Only text is ever guessed about."""
 
 import re
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,12 +18,12 @@ from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, pa
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
 from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
+from pspunn.model.missing_codes import missing_codes
 from pspunn.text import clean, listed, match_key, row_list, shown
 
 DATES = "dates or times"
 _MARKS = Option("decimal", ","), " or ", Option("decimal", ".")
 _ASK_FOR_MARK = Message(" Pass ", *_MARKS, " to name the decimal mark.")
-_DAY_AND_MONTH = re.compile(r"\b(?<![-/.:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _MOST_UNITS = 4
 _ROWS_GLANCED_AT = 3_000
 
@@ -37,6 +36,7 @@ class Distinct:
     column: RawColumn
     values: list[Any]  # typed numbers, and cleaned text for all else
     codes: Integers
+    cleaned: dict[str, int]  # the index of each text that had to be cleaned
 
     @classmethod
     def of(cls, table: RawTable, column: RawColumn, n_rows: int | None = None) -> Self:
@@ -48,7 +48,12 @@ class Distinct:
             for cell, gap in zip(found.tolist(), pd.isna(found), strict=True)
         ]
         merged, distinct = pd.factorize(np.array(values, dtype=object))
-        return cls(table, column, distinct.tolist(), merged[codes])
+        cleaned = {
+            cell: index
+            for cell, value, index in zip(found.tolist(), values, merged.tolist(), strict=True)
+            if isinstance(cell, str) and cell != value
+        }
+        return cls(table, column, distinct.tolist(), merged[codes], cleaned)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -88,6 +93,10 @@ class Distinct:
     def labelled(self, labels: list[str | None]) -> pd.Categorical:
         """Give each row the label of its cell. None is a gap."""
         codes, levels = pd.factorize(np.array(labels, dtype=object), sort=True)
+        cells = {text: index for index, text in enumerate(self.texts)} | self.cleaned
+        self.table.written[self.column.name].spellings = {
+            cell: labels[index] for cell, index in cells.items() if cell not in ("", labels[index])
+        }
         return pd.Categorical.from_codes(codes[self.codes], levels)
 
     def respellings(self, labels: list[str | None]) -> str:
@@ -130,7 +139,7 @@ def read_column(
     """Return a column as the user, its source or its cells say, or None if it holds dates."""
     if as_text or (column.declared in ("category", "text") and not as_number):
         return read_categories(Distinct.of(table, column), as_text or column.declared == "category")
-    if column.declared == "date" and not as_number:
+    if column.declared == "date" or (as_number and glance(table, column) == DATES):
         return None
     if as_number or column.declared or column.cells.dtype.kind in "iuf":
         return read_numbers(table, column, table.notes)
@@ -190,6 +199,23 @@ def read_numbers(table: RawTable, column: RawColumn, notes: list[str]) -> Floats
     return _written_numbers(Distinct.of(table, column), notes)
 
 
+def without_codes(
+    table: RawTable, column: RawColumn, values: Floats, codes: tuple[float, ...] | None = None
+) -> Floats:
+    """Make gaps of the `codes` for "missing", which by default are found from the values."""
+    codes = missing_codes(values) if codes is None else codes
+    if not codes or not (is_code := np.isin(values, codes)).any():
+        return values
+    table.written[column.name].codes = codes
+    found = " or ".join(f"{code:g}" for code in np.unique(values[is_code]))
+    table.notes.append(
+        f"Column {shown(column.name)} has {found} in {row_list(table.rows[is_code].tolist())}. "
+        "That is taken for a code for 'missing', and counts as a gap. If it is a real value, "
+        "change it very slightly."
+    )
+    return np.where(is_code, np.nan, values)
+
+
 def _note_mark(notes: list[str], mark: str) -> None:
     reading = "a decimal comma" if mark == "," else "commas between thousands"
     notes.append(Message(f"Numbers are read with {reading} (see ", Option("decimal"), ")."))
@@ -214,7 +240,7 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     written = "".join(text for i in numbers if isinstance(text := distinct.values[i], str))
     if "," in written or ("." in written and mark == ","):
         _note_mark(notes, mark)
-    table.units[distinct.column.name] = unit
+    table.written[distinct.column.name].unit = unit
     if unit == "%":
         values /= 100
         notes.append(f"Column {name} holds percentages: 50% is read as 0.5.")
@@ -290,40 +316,3 @@ def read_categories(distinct: Distinct, exact: bool) -> pd.Categorical:
             advice = "looks like a row of totals. Remove such rows, or name the column in "
             raise distinct.refuse(index, Message(advice, Option("text"), " if it is a category."))
     return distinct.labelled(labels)
-
-
-def read_dates(table: RawTable, column: RawColumn) -> pd.Series:
-    """Return a column as points in time, of which at least the order is certain."""
-    if (cells := table.cells(column)).dtype.kind in "mM":
-        return cells.dt.tz_convert(None) if hasattr(cells.dtype, "tz") else cells
-    distinct = Distinct.of(table, column)
-    texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
-    if texts.str.fullmatch(r"\d+:\d\d(:\d\d)?").all():  # durations, or times of one day
-        with_seconds = texts.where(texts.str.count(":") == 2, texts + ":00")
-        dates = pd.Timestamp(0) + pd.to_timedelta(with_seconds)
-    elif (dates := _parsed(texts, "ISO8601")).hasnans:
-        month_first, day_first = (_parsed(_year_first(texts, day), "mixed") for day in (3, 1))
-        dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
-        lead = day_first.count() - month_first.count() or dotted
-        dates = day_first if lead > 0 else month_first
-        if not lead and not day_first.rank().equals(month_first.rank()):
-            problem = "may have the day or the month first. Write dates as 2024-01-31."
-            raise distinct.refuse((day_first != month_first).idxmax(), problem)
-    if dates.hasnans:
-        raise distinct.refuse(dates.isna().idxmax(), "is not a date, such as 2024-01-31.")
-    return dates.reindex(distinct.codes).reset_index(drop=True)
-
-
-def _year_first(texts: pd.Series, day_group: int) -> pd.Series:
-    def reordered(found: re.Match[str]) -> str:
-        year, month, day = found[4], found[4 - day_group], found[day_group]
-        century = "" if len(year) == 4 else "19" if year > "68" else "20"
-        # pandas would swap a month above 12 with the day.
-        return f"{century}{year}-{month:0>2}-{day:0>2}" if int(month) <= 12 else "no date"
-
-    return texts.str.replace(_DAY_AND_MONTH, reordered, regex=True)
-
-
-def _parsed(texts: pd.Series, form: str) -> pd.Series:
-    with warnings.catch_warnings(action="ignore"):
-        return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)

@@ -121,6 +121,7 @@ class Layout:
         longest = min(longest, lengths[start]) if self.names and separator else longest
         self.names += [""] * (longest - len(self.names))
         self.width = len(self.names)
+        self._headers = {clean(cell): cell for cell in dict(head)[start]}
         self._header_starts = {cells[0] for cells in self.header_rows.values()}
 
     def offer(self, number: int, cells: list[str]) -> list[list[str]]:
@@ -167,6 +168,8 @@ class Layout:
             self._remarks.pop(_MARKED, None)
         notes = self.notes + [note.format(row_list(rows)) for note, rows in self._remarks.items()]
         rows = np.array(self.numbers, np.intp)
+        for column in columns:
+            column.header = self._headers.get(column.written_name, "")
         table = RawTable(self.source, columns, rows, bool(self.header_rows), notes, **details)
         last = [(number, trimmed(cells)) for number, cells in self._last if not is_blank(cells)]
         _drop_totals(table, last, self.number_columns)

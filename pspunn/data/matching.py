@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pspunn.arrays import Floats, Integers
-from pspunn.data.columns import Distinct, as_written, read_numbers
+from pspunn.data.columns import Distinct, as_written, read_numbers, without_codes
+from pspunn.data.dates import read_times
 from pspunn.data.reading import open_table
 from pspunn.data.spelling import is_gap
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted
@@ -64,6 +65,9 @@ def load_prediction_table(
     carried = table.find_all(keep)
     table.restore_text(columns[n] for n, c in used.items() if isinstance(c, encoding.TextColumn))
     values = {name: _read(table, columns[name], own, table.notes) for name, own in used.items()}
+    for name, own in used.items():
+        if isinstance(own, encoding.NumberColumn) and own.codes:
+            values[name] = without_codes(table, columns[name], np.asarray(values[name]), own.codes)
     X = pd.DataFrame(dict.fromkeys(names, np.nan) | values, range(len(table.rows)), copy=False)
     if gaps := [name for name in used if X[name].hasnans]:
         note = f"Gaps in {listed(gaps)} count as the training median or most frequent category."
@@ -75,7 +79,8 @@ def load_prediction_table(
         labels = _as_levels(Distinct.of(table, truth), classes, [])
         y = pd.Series(labels, dtype=object, name=truth.name)
     elif truth:
-        y = pd.Series(read_numbers(table, truth, table.notes), name=truth.name)
+        numbers = read_numbers(table, truth, table.notes)
+        y = pd.Series(without_codes(table, truth, numbers), name=truth.name)
     table.restore_text(carried)
     kept = pd.DataFrame({column.name: as_written(table, column) for column in carried}, X.index)
     return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, table.rows)
@@ -134,6 +139,8 @@ def _by_position(
         """Return the share of a column's values that are unlike those seen in training."""
         try:
             values = _read(table, table.columns[position], own := known.columns[model_index], [])
+            if isinstance(own, encoding.NumberColumn) and own.time:
+                values = own.time.numbers(own.name, values)
         except InputError:
             return 1.0
         if isinstance(own, encoding.TextColumn):
@@ -149,16 +156,18 @@ def _by_position(
 
 def _read(
     table: RawTable, column: RawColumn, known: encoding.EncodedColumn, notes: list[str]
-) -> Floats | pd.Categorical:
+) -> Floats | pd.Categorical | pd.Series:
     if isinstance(known, encoding.TextColumn):
         return _as_levels(Distinct.of(table, column), known.levels, notes)
+    if known.time:
+        return read_times(table, column, known_format=known.time.format)
     if known.low >= 0 and known.high <= 1 and column.cells.dtype.kind not in "iuf":
         # A model fitted in Python takes a column of booleans for numbers.
         distinct = Distinct.of(table, column)
         if None not in (truths := [_TRUTH_VALUES.get(text.lower()) for text in distinct.texts]):
             return np.array(truths)[distinct.codes]
     values = read_numbers(table, column, notes)
-    name, unit = shown(column.name), table.units.get(column.name)
+    name, unit = shown(column.name), table.written[column.name].unit
     if unit and known.unit and unit != known.unit:
         raise InputError(
             f"{table.source}: column {name} is in {shown(unit)}, but the model was fitted on "
@@ -188,5 +197,5 @@ def _as_levels(distinct: Distinct, levels: Sequence[str], notes: list[str]) -> p
     labels = [spelling(text) for text in distinct.texts]
     if respelt := distinct.respellings(labels):
         name = shown(distinct.column.name)
-        notes.append(f"Column {name}: read {respelt} (exported code needs the latter).")
+        notes.append(f"Column {name}: read {respelt}.")
     return distinct.labelled(labels)

@@ -155,4 +155,4 @@ def _column(name: str, cells: pd.Series, declared: Declared | None) -> RawColumn
         declared = "date"
     elif cells.dtype == object:
         cells = cells.map(lambda cell: cell if isinstance(cell, Hashable) else str(cell))
-    return RawColumn(clean(name), cells.reset_index(drop=True), declared)
+    return RawColumn(clean(name), cells.reset_index(drop=True), declared, header=name)

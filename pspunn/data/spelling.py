@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
+from pspunn.model.times import DURATION
 from pspunn.text import TO_ASCII
 
 ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -54,8 +55,9 @@ class Number(NamedTuple):
 def cell_text(cell: object) -> str:
     """Return a typed cell as a spreadsheet would show it in full."""
     if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+        return f"-{clock}" if cell.days < 0 else clock
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
@@ -65,8 +67,8 @@ def is_gap(text: str, *, among_numbers: bool = True) -> bool:
 
 
 def is_date(text: str) -> bool:
-    """Tell whether a cleaned cell is a date or a time of day."""
-    return _DATE.fullmatch(text) is not None
+    """Tell whether a cleaned cell is a date, a time of day or a duration."""
+    return bool(_DATE.fullmatch(text) or DURATION.match(text))
 
 
 def is_value(text: str) -> bool:

@@ -1,6 +1,6 @@
 """A table as its source gives it, before each column has one type."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,6 +12,7 @@ from pspunn import limits
 from pspunn.arrays import Integers
 from pspunn.data.spelling import parse_number
 from pspunn.errors import InputError, Message, Option, suggestion
+from pspunn.model.encoding import Written
 from pspunn.text import clean, match_key, shown
 
 Declared = Literal["category", "text", "real", "integer", "date"]
@@ -71,6 +72,7 @@ class RawColumn:
     aside: str = ""  # why the source does not offer it as an input
     has_position: bool = True  # false for an index
     uncomputed: Sequence[int] = ()  # the rows whose formulas have no value
+    header: str = ""  # the name before it was cleaned
     name: str = ""  # unique in its table
 
 
@@ -83,7 +85,7 @@ class RawTable:
     rows: Integers  # the number of each data row as an editor or a spreadsheet shows it
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
-    units: dict[str, str] = field(default_factory=dict)  # of the columns read so far
+    written: dict[str, Written] = field(default_factory=lambda: defaultdict(Written))  # by name
     decimal: str | None = None  # the mark that the user or the format names
     marks_seen: frozenset[str] = frozenset()  # those that numbers near the top prove
     semicolons: bool = False  # which separate cells where people write decimal commas
@@ -100,6 +102,8 @@ class RawTable:
                     copies[stem] += 1
                 column.name = name
             taken.add(column.name)
+            if column.header and column.header != column.name == column.written_name:
+                self.written[column.name].header = column.header
 
     def cells(self, column: RawColumn) -> pd.Series:
         """Return a column's cells in the data rows."""

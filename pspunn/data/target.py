@@ -13,9 +13,10 @@ from pspunn.data.columns import (
     glance,
     read_categories,
     read_column,
-    read_dates,
     read_numbers,
+    without_codes,
 )
+from pspunn.data.dates import read_times
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
 from pspunn.text import listed, shown
@@ -50,7 +51,8 @@ def read_target(
             task = TASKS[are_amounts or not _are_classes(column, present, is_whole)]
             advice = _IF_AMOUNTS if task == "classification" else _IF_CLASSES if is_whole else ""
         if task == "regression":
-            if (low := present.min()) == (high := present.max()):
+            values = without_codes(table, column, values)
+            if (low := np.nanmin(values)) == (high := np.nanmax(values)):
                 raise InputError(f"The target, {name}, is {low:g} in every row.")
             why = f"Task: regression, as {name} holds numbers from {low:g} to {high:g}."
             return pd.Series(values, name=column.name), task, Message(why, advice)
@@ -103,7 +105,8 @@ def read_role(
         exact = as_text or column.declared == "category"
         values = pd.Series(read_categories(Distinct.of(table, column), exact))
     elif role == "time" and glance(table, column):
-        values = read_dates(table, column)
+        values = read_times(table, column, order_only=True)
+        values = values.dt.tz_convert(None) if hasattr(values.dtype, "tz") else values
     else:
         values = pd.Series(read_numbers(table, column, table.notes))
         if role == "weight" and (negative := kept & (values < 0)).any():

@@ -13,11 +13,14 @@ import pandas as pd
 
 from pspunn import limits
 from pspunn.arrays import Booleans, Floats, Integers
-from pspunn.data.columns import DATES, as_written, glance, read_column
+from pspunn.data.columns import DATES, Distinct, as_written, glance, read_column, without_codes
+from pspunn.data.dates import read_times
 from pspunn.data.reading import frame_table, open_table
 from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted
 from pspunn.data.target import TASKS, read_role, read_target
 from pspunn.errors import InputError, Message, Option, respelling, respelt, suggestion
+from pspunn.model.encoding import Written
+from pspunn.model.times import DURATION, TimeScale
 from pspunn.text import counted, listed, row_list, shown
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z]I[Dd]$")
@@ -25,10 +28,18 @@ _COUNTER_NAME = re.compile(
     r"(?i)#|(row|obs|case|sample|record|serial|s)?[\W_]*(no|nr|num|number|names?|index|idx)?\.?"
 )
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|day|datetime|timestamp)($|[\W_])")
-# Spreadsheets' day numbers, YYYYMMDD, and seconds and milliseconds since 1970.
-_DATE_RANGES = ((25_000, 60_000), (19_000_101, 21_001_231), (5e8, 3e9), (5e11, 3e12))
+# Spreadsheets' day numbers, and seconds and milliseconds since 1970.
+_DATE_RANGES = ((25_000, 60_000), (5e8, 3e9), (5e11, 3e12))
+_YYYYMMDD = (19_000_101, 21_001_231)
 _NUMBER_KEEPS = Message(Option("number"), " keeps them)")
+_UNNAMED_DATES = Message("dates (", Option("number"), " makes them an input)")
+_PAST_MIDNIGHT = Message(
+    "a clock that passes midnight (write the date in the same cells, or use the time of day with ",
+    Option("number"),
+    ")",
+)
 _FEWEST_ROWS_FOR_A_PATTERN = 5
+_ROWS_SAMPLED = 200
 _MOST_RARE_CATEGORIES = 20
 _MOST_NAMES_LISTED = 20
 _FEWEST_ROWS_FOR_A_RANGE = 20
@@ -40,11 +51,11 @@ _RANGES_TO_A_FAR_VALUE = 5
 class TrainingTable:
     """What a model is fitted on."""
 
-    X: pd.DataFrame  # numbers as float64, text as categories, and gaps as NaN
+    X: pd.DataFrame  # numbers as float64, text as categories, dates and durations as such
     y: pd.Series  # numbers, or for classification the labels as text
     task: str
     notes: tuple[str, ...]  # sentences for the user on what was read, left out and chosen
-    units: dict[str, str] = field(default_factory=dict)  # that a column's cells were written with
+    written: dict[str, Written] = field(default_factory=dict)  # how the file wrote each column
     # Without gaps: a "group" as categories, a "time" as numbers or dates, a "weight" as numbers.
     roles: dict[str, pd.Series] = field(default_factory=dict)
     rows: Integers | None = None  # the number of each row as an editor or a spreadsheet shows it
@@ -105,7 +116,8 @@ def read_table(
     Returns
     -------
     DataFrame
-        Numbers as float64, text as categories, a target's labels as text, and gaps as NaN.
+        Numbers as float64, text as categories, a target's labels as text, and gaps as NaN. Dates
+        and durations that are inputs have pandas' types for them.
 
     Examples
     --------
@@ -141,7 +153,7 @@ def load_training_table(
     """Read a file, and split it into inputs and a target.
 
     The `choices` are `read_table`'s task, columns, drop, text and number, and `roles`: the columns
-    of each row's "group", "time" and "weight". Of those, only a time in numbers is an input too.
+    of each row's "group", "time" and "weight". Of those, only the time can be an input too.
     """
     table = open_table(path, options or ReadOptions(), Wanted((str(target),)))
     return _split(table, str(target), **choices)
@@ -184,7 +196,7 @@ def _split(
             if (column := table.find(str(entry))) is target:
                 raise InputError(f"The target, {name}, cannot be the {role} too.")
             values[role] = read_role(table, role, column, kept, column in inputs.text)
-            if role != "time" or values[role].dtype != float:
+            if role != "time":
                 inputs.dropped.add(column)
     X, y = inputs.read(kept, for_fit=True), y[kept].reset_index(drop=True)
     if task == "regression":
@@ -194,8 +206,8 @@ def _split(
 
     kinds = [
         f"{counted(len(names), kind + ' column')} ({listed(names, _MOST_NAMES_LISTED)})"
-        for kind, dtype in (("number", "number"), ("text", "category"))
-        if (names := list(X.iloc[:0].select_dtypes(dtype)))
+        for kind, dtype in (("number", "f"), ("text", "O"), ("time", "mM"))
+        if (names := [name for name in X if X[name].dtype.kind in dtype])
     ]
     notes = [f"Read {counted(len(X), 'row')} from {table.source}, with {' and '.join(kinds)}."]
     notes += dict.fromkeys(table.notes)
@@ -205,7 +217,7 @@ def _split(
             "median or most frequent category, and the model may also use that it is missing."
         )
     every = tuple(column.name for column in table.columns)
-    return TrainingTable(X, y, task, (*notes, why), table.units, values, table.rows[kept], every)
+    return TrainingTable(X, y, task, (*notes, why), table.written, values, table.rows[kept], every)
 
 
 class _Inputs:
@@ -235,6 +247,11 @@ class _Inputs:
             del table.notes[n_notes:]
             if column.written_name or (column.cells.notna() & (column.cells != "")).any():
                 left_out[found].append(column.name)
+        if _UNNAMED_DATES in left_out and not any(map(_is_other_than_time, inputs.values())):
+            # A logger may write the date and the time of day in two columns.
+            times = left_out.pop(_UNNAMED_DATES) + left_out.pop(_PAST_MIDNIGHT, [])
+            self.number.update(table.find(name) for name in times)
+            inputs |= {name: self._read(table.find(name), kept, for_fit) for name in times}
         notes = [Message(f"Left out {listed(own)}: ", why, ".") for why, own in left_out.items()]
         if not inputs:
             check = Message("Check ", Option("separator"), " if it should have more columns.")
@@ -258,10 +275,16 @@ class _Inputs:
         if not for_fit:
             return as_written(table, column) if values is None else values
         if values is None and is_asked:
-            advice = f"Column {shown(column.name)} holds {DATES}. Turn them into numbers, or read "
-            raise InputError(Message(advice, "them as categories with ", Option("text"), "."))
+            return _time_input(table, column, kept)
         if values is None:
-            return holds or DATES
+            return holds if holds not in ("", DATES) else _unasked_time(table, column, kept)
+        if not isinstance(values, pd.Categorical):
+            values = without_codes(table, column, values)
+            if _DATE_NAME.search(column.name):
+                if _all_within(values, *_YYYYMMDD):
+                    return _time_input(table, column, kept) if is_asked else _UNNAMED_DATES
+                if not is_asked and any(_all_within(values, *ends) for ends in _DATE_RANGES):
+                    return _UNNAMED_DATES
         if not kept.all():
             values = values[kept]
             if isinstance(values, pd.Categorical):
@@ -271,6 +294,40 @@ class _Inputs:
         if not isinstance(values, pd.Categorical):
             _note_numbers(table, column, values, kept)
         return values
+
+
+def _is_other_than_time(values: Any) -> bool:
+    return bool(values.dtype.kind != "m" and pd.Series(values).nunique() > 1)
+
+
+def _all_within(values: Floats, start: float, end: float) -> bool:
+    return bool(start <= np.fmin.reduce(values) and np.fmax.reduce(values) <= end)
+
+
+def _time_input(table: RawTable, column: RawColumn, kept: Booleans) -> pd.Series:
+    times = read_times(table, column)[kept].reset_index(drop=True)
+    scale = TimeScale.fit(times)
+    table.notes.append(f"Column {shown(column.name)} is read as {scale.description}.")
+    return times
+
+
+def _unasked_time(table: RawTable, column: RawColumn, kept: Booleans) -> pd.Series | str:
+    """Return durations or times of day, or the reason to leave out a column that nobody named."""
+    top = Distinct.of(table, column, _ROWS_SAMPLED)
+    if not top.present:
+        return "no values"
+    if not any(DURATION.match(top.texts[index]) for index in top.present):
+        return _UNNAMED_DATES
+    try:
+        times = _time_input(table, column, kept)
+    except InputError:
+        return _UNNAMED_DATES  # naming the column shows what is wrong with it
+    # A clock that passes midnight would put the next day's rows before the first day's.
+    steps = times.dropna().diff().dropna()
+    falls = steps < pd.Timedelta(0)
+    if falls.any() and (steps[falls] < pd.Timedelta(hours=-12)).all() and falls.mean() < 0.25:
+        return _PAST_MIDNIGHT
+    return times
 
 
 def _why_useless(name: str, values: Floats | pd.Categorical) -> str:
@@ -286,9 +343,6 @@ def _why_useless(name: str, values: Floats | pd.Categorical) -> str:
         all_unique = n_levels == len(present) and (named_id or n_levels > _MOST_RARE_CATEGORIES / 2)
         reason = Message(f"names or IDs such as {shown(present[0])} (", Option("text"), " or ")
         return Message(reason, _NUMBER_KEEPS) if mostly_unique or all_unique else ""
-    low, high = present.min(), present.max()
-    if _DATE_NAME.search(name) and any(start <= low and high <= end for start, end in _DATE_RANGES):
-        return Message("dates written as numbers (", _NUMBER_KEEPS)
     # A year or a dose may rise too, so row numbers need their name.
     counts_rows = name and _COUNTER_NAME.fullmatch(name) and (np.diff(present) > 0).all()
     is_id = (named_id or counts_rows) and (present == present.round()).all()

@@ -112,7 +112,7 @@ class TableEstimator(BaseEstimator):
         check_parameters(self)
         self.__dict__.pop("_model", None)  # a failed refit must not leave half of the old model
         frame = _as_frame(X, self)
-        validate_data(self, X, y, skip_check_array=True)
+        validate_data(self, frame, y, skip_check_array=True)
         limits.check_limit(len(frame), limits.MAX_ROWS, "rows")
         limits.check_limit(frame.shape[1], limits.MAX_COLUMNS, "columns")
         limits.check_limit(frame.size, limits.MAX_CELLS, "values (rows x columns)")
@@ -139,7 +139,10 @@ class TableEstimator(BaseEstimator):
     def _checked(self, X: ArrayLike) -> pd.DataFrame:
         """Return `X` as a table, which must have the columns given to `fit`."""
         frame = _as_frame(X, self)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if fitted := vars(self).get("_model"):
+            columns = [c for c in fitted.encoding.columns if c.header and c.name not in frame]
+            frame = frame.rename(columns={c.header: c.name for c in columns}) if columns else frame
+        validate_data(self, frame, reset=False, skip_check_array=True)
         return frame
 
 
@@ -233,7 +236,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 def target_name(y: ArrayLike) -> str:
     """Return the name of a Series or of a one-column table, or else ``y``."""
     name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-    return "y" if name is None else str(name)
+    return "y" if name is None or name == "" else str(name)
 
 
 def as_floats(values: ArrayLike, what: str) -> Floats:
@@ -255,7 +258,7 @@ def _as_frame(X: ArrayLike, estimator: BaseEstimator) -> pd.DataFrame:
         return X
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2:
         X = pd.DataFrame(X).to_numpy()  # a masked value is a gap
-    if isinstance(X, list | tuple):
+    if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype.kind == "T"):
         X = np.array(X, dtype=object)  # NumPy would turn the numbers and gaps of mixed rows to text
     array = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
     return pd.DataFrame(array, copy=False)
@@ -266,6 +269,8 @@ def _as_target(y: ArrayLike) -> NDArray[Any]:
         values = np.asarray(y.iloc[:, 0])[:, None]
     else:
         values = np.asarray(y)  # scikit-learn would turn nullable integers and booleans to floats
+    if values.dtype.kind == "T":  # NumPy's StringDType, which scikit-learn does not take
+        values = values.astype(object)
     if isinstance(y, list | tuple) and values.dtype.kind == "U":
         objects = np.array(y, dtype=object)  # NumPy turns numbers and NaN among words to text
         values = values if all(isinstance(label, str) for label in objects.flat) else objects

@@ -58,10 +58,10 @@ def as_pandas(table: Any) -> Any:
     for name, kind in frame.schema.items():  # narwhals' own to_pandas would need pyarrow
         if kind in (narwhals.Categorical, narwhals.Enum):
             columns[name] = pd.Series(frame[name].to_list(), dtype="category")
+        elif kind in (narwhals.Int128, narwhals.UInt128):  # which NumPy lacks
+            columns[name] = pd.Series(frame[name].to_list(), dtype=float)
+        elif kind.is_float() or kind.is_integer() or kind == narwhals.Duration:
+            columns[name] = pd.Series(frame[name].to_numpy())
         else:
-            columns[name] = pd.Series(
-                frame[name].to_numpy()
-                if kind.is_float() or kind.is_integer()
-                else frame[name].to_list()
-            )
+            columns[name] = pd.Series(frame[name].to_list())
     return pd.DataFrame(columns, copy=False)

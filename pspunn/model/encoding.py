@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,15 +12,26 @@ from pandas.api import types
 
 from pspunn import limits
 from pspunn.arrays import Floats
-from pspunn.errors import InputError
+from pspunn.errors import InputError, MissingCodeWarning
 from pspunn.model.column_types import category_labels, holds_numbers
+from pspunn.model.missing_codes import missing_codes, usual_codes_beyond
+from pspunn.model.times import TimeScale, as_times
 
 
 @dataclass(frozen=True)
 class NumberColumn:
     """A column of numbers. A gap counts as `fill`, the training median.
 
-    `unit` is what the training file's cells were written with, such as ``kg``, if anything.
+    Attributes
+    ----------
+    unit : str
+        What the training file's cells were written with, such as ``kg``, if anything.
+    codes : tuple of float
+        The values, such as -999, that are gaps.
+    time : TimeScale or None
+        For dates and durations, how they become the numbers that `fill`, `low` and `high` are.
+    header : str
+        The name as the training file writes it, if that is not `name`.
     """
 
     name: str
@@ -29,19 +40,59 @@ class NumberColumn:
     high: float
     has_gaps: bool
     unit: str = ""
+    codes: tuple[float, ...] = ()
+    time: TimeScale | None = None
+    header: str = ""
+
+    @property
+    def label(self) -> str:
+        """The name for an axis or a key, such as ``date (years since 1988-01-01)``."""
+        return f"{self.name} ({self.time.description})" if self.time else self.name
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column of categories. A gap or a new category counts as `fill`, the most frequent one."""
+    """A column of categories. A gap or a new category counts as `fill`, the most frequent one.
+
+    Attributes
+    ----------
+    spellings : tuple of (str, str or None)
+        Each cell of the training file that is not written as its level, with that level, or with
+        None if it was a gap.
+    header : str
+        The name as the training file writes it, if that is not `name`.
+    """
 
     name: str
     fill: str
     levels: tuple[str, ...]
     has_gaps: bool
+    spellings: tuple[tuple[str, str | None], ...] = ()
+    header: str = ""
 
 
 EncodedColumn = NumberColumn | TextColumn
+
+
+@dataclass
+class Written:
+    """How a file wrote a column, which the frame that was read from it no longer shows."""
+
+    header: str = ""
+    unit: str = ""
+    date_format: str = ""
+    codes: tuple[float, ...] = ()
+    spellings: dict[str, str | None] = field(default_factory=dict)
+
+    def added_to(self, column: EncodedColumn) -> EncodedColumn:
+        """Return a copy of `column` that knows all this."""
+        if isinstance(column, TextColumn):
+            known = {None, *column.levels}
+            pairs = tuple(pair for pair in self.spellings.items() if pair[1] in known)
+            return replace(column, header=self.header, spellings=pairs)
+        codes = tuple(sorted({*column.codes, *self.codes}))
+        time = column.time and replace(column.time, format=self.date_format)
+        return replace(column, header=self.header, unit=self.unit, codes=codes, time=time)
 
 
 @dataclass(frozen=True)
@@ -68,14 +119,9 @@ class Encoding:
         limits.check_limit(len(frame) * n_inputs, limits.MAX_CELLS, "values (rows x inputs)")
         return encoding
 
-    def with_units(self, units: Mapping[str, str]) -> "Encoding":
-        """Return a copy whose number columns have the units given for their names."""
-        return Encoding(
-            tuple(
-                replace(c, unit=units.get(c.name, "")) if isinstance(c, NumberColumn) else c
-                for c in self.columns
-            )
-        )
+    def as_written(self, written: Mapping[str, Written]) -> "Encoding":
+        """Return a copy that knows how the training file wrote the columns of these names."""
+        return Encoding(tuple(written.get(c.name, Written()).added_to(c) for c in self.columns))
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -102,10 +148,12 @@ class Encoding:
         """Return each column as numbers or level indices, with NaN for a gap."""
         values = []
         for column, (_, series) in zip(self.columns, frame.items(), strict=True):
-            if isinstance(column, NumberColumn):
-                values.append(_numbers(column.name, series))
-            else:
+            if isinstance(column, TextColumn):
                 values.append(_level_indices(column, series))
+            elif column.time:
+                values.append(column.time.numbers(column.name, series))
+            else:
+                values.append(_without_codes(column, _numbers(column.name, series)))
         return values
 
     def expand(self, values: Sequence[Floats], rows: slice = slice(None)) -> Floats:
@@ -141,7 +189,7 @@ def _holds_text(name: str, series: pd.Series) -> bool:
         return False
     if types.infer_dtype(series).startswith(("date", "time", "period")):
         raise InputError(
-            f"Column {name!r} holds dates or times. Drop it, or turn it into a number."
+            f"Column {name!r} mixes kinds of dates or times. Convert it with pandas.to_datetime."
         )
     present = series.dropna()
     numbers = pd.to_numeric(present.astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
@@ -158,21 +206,39 @@ def _holds_text(name: str, series: pd.Series) -> bool:
 
 
 def _describe(name: str, series: pd.Series) -> EncodedColumn:
-    if _holds_text(name, series) and series.notna().any():
+    times = None if isinstance(series.dtype, pd.CategoricalDtype) else as_times(series)
+    if times is None and _holds_text(name, series) and series.notna().any():
         counts = series.value_counts()
         counts = counts[counts > 0]
         limits.check_limit(len(counts), limits.MAX_CATEGORIES, f"categories in column {name!r}")
         texts = [category_text(value) for value in counts.index]
         counts = counts.groupby(category_labels(texts, counts.to_numpy(), in_file=False)).sum()
         return TextColumn(name, counts.idxmax(), tuple(counts.index), bool(series.isna().any()))
-    numbers = _numbers(name, series)
-    present = numbers[~np.isnan(numbers)]
+    time = None if times is None else TimeScale.fit(times)
+    numbers = time.numbers(name, times) if time else _numbers(name, series)
+    codes = () if time else missing_codes(numbers)
+    present = numbers[~(np.isnan(numbers) | np.isin(numbers, codes))]
     if not present.size:
-        return NumberColumn(name, 0.0, 0.0, 0.0, has_gaps=False)
+        return NumberColumn(name, 0.0, 0.0, 0.0, has_gaps=False, time=time)
     low, high = float(present.min()), float(present.max())
     if max(-low, high) > limits.MAX_MAGNITUDE:
         raise InputError(f"Column {name!r} has values beyond {limits.MAX_MAGNITUDE:g}. Rescale it.")
-    return NumberColumn(name, float(np.median(present)), low, high, present.size < numbers.size)
+    codes = () if time else tuple(sorted({*codes, *usual_codes_beyond(low, high)}))
+    fill, has_gaps = float(np.median(present)), present.size < numbers.size
+    return NumberColumn(name, fill, low, high, has_gaps, codes=codes, time=time)
+
+
+def _without_codes(column: NumberColumn, numbers: Floats) -> Floats:
+    if not (is_code := np.isin(numbers, column.codes)).any():
+        return numbers
+    warnings.warn(
+        f"Column {column.name!r} holds {numbers[is_code][0]:g}, which is far from its values in "
+        "training and is taken for a code for 'missing'. It counts as a gap. If it is a real "
+        "value, change it very slightly.",
+        MissingCodeWarning,
+        stacklevel=5,  # the caller of predict
+    )
+    return np.where(is_code, np.nan, numbers)
 
 
 def _numbers(name: str, series: pd.Series) -> Floats:
@@ -198,7 +264,8 @@ def _numbers(name: str, series: pd.Series) -> Floats:
 
 def _level_indices(column: TextColumn, series: pd.Series) -> Floats:
     codes, distinct = pd.factorize(series)
-    index_of = {level: i for i, level in enumerate(column.levels)}
+    index_of: dict[str | None, float] = {level: i for i, level in enumerate(column.levels)}
+    index_of = {cell: index_of.get(level, np.nan) for cell, level in column.spellings} | index_of
     texts = [category_text(value) for value in distinct]
     if unseen := [text for text in texts if text not in index_of]:
         shown = ", ".join(map(repr, unseen[:3])) + (", ..." if len(unseen) > 3 else "")

@@ -1,9 +1,8 @@
 """The fitted model: all that predicting, printing and saving need, with no estimator."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -138,10 +137,6 @@ class Model(Generic[_Network]):
         return replace(
             model, network=self.front[point].network, selected=point, is_picked=is_picked
         )
-
-    def with_units(self, units: Mapping[str, str]) -> Self:
-        """Return a copy whose number columns have the units given for their names."""
-        return replace(self, encoding=self.encoding.with_units(units))
 
     def outputs(self, frame: pd.DataFrame) -> Floats:
         """Map the encoding's columns, in order, to (n_rows, n_outputs). Far values warn."""

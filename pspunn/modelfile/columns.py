@@ -1,5 +1,6 @@
 """The input columns and the class labels in a model file."""
 
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,7 +9,20 @@ from pydantic import Field
 
 from pspunn import limits
 from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
+from pspunn.model.times import TimeScale, TimeUnit
 from pspunn.modelfile.records import Items, Record, require
+
+_MOST_SECONDS = 10**12  # some 30,000 years
+
+
+class TimeRecord(Record):
+    """A `TimeScale`."""
+
+    kind: Literal["date", "duration"]
+    unit: TimeUnit
+    origin: Annotated[int, Field(gt=-_MOST_SECONDS, lt=_MOST_SECONDS)]
+    utc: bool = False
+    format: Annotated[str, Field(pattern=r"^([^%]|%[aAbBdfHImMpSyYzZ])*$", max_length=100)] = ""
 
 
 class NumberRecord(Record):
@@ -21,6 +35,9 @@ class NumberRecord(Record):
     high: float
     has_gaps: bool
     unit: str = ""
+    codes: Items[float] = Field(default_factory=list)
+    time: TimeRecord | None = None
+    header: str = ""
 
     def build(self) -> NumberColumn:
         """Return the column."""
@@ -28,7 +45,11 @@ class NumberRecord(Record):
             -limits.MAX_MAGNITUDE <= self.low <= self.fill <= self.high <= limits.MAX_MAGNITUDE,
             f"column {self.name!r} must have low <= fill <= high, within {limits.MAX_MAGNITUDE:g}",
         )
-        return NumberColumn(self.name, self.fill, self.low, self.high, self.has_gaps, self.unit)
+        time = TimeScale(**dict(self.time)) if self.time else None
+        numbers = self.fill, self.low, self.high
+        return NumberColumn(
+            self.name, *numbers, self.has_gaps, self.unit, tuple(self.codes), time, self.header
+        )
 
 
 class TextRecord(Record):
@@ -39,6 +60,8 @@ class TextRecord(Record):
     fill: str
     categories: Items[str]
     has_gaps: bool
+    spellings: dict[str, str | None] = Field(default_factory=dict)
+    header: str = ""
 
     def build(self) -> TextColumn:
         """Return the column."""
@@ -46,7 +69,12 @@ class TextRecord(Record):
             self.fill in self.categories and len(set(self.categories)) == len(self.categories),
             f"column {self.name!r} must have distinct categories, and its fill among them",
         )
-        return TextColumn(self.name, self.fill, tuple(self.categories), self.has_gaps)
+        require(
+            {None, *self.categories} >= set(self.spellings.values()),
+            f"the spellings of column {self.name!r} must stand for its categories, or for null",
+        )
+        levels, spellings = tuple(self.categories), tuple(self.spellings.items())
+        return TextColumn(self.name, self.fill, levels, self.has_gaps, spellings, self.header)
 
 
 ColumnRecord = Annotated[NumberRecord | TextRecord, Field(discriminator="kind")]
@@ -55,10 +83,16 @@ ColumnRecord = Annotated[NumberRecord | TextRecord, Field(discriminator="kind")]
 def describe_column(column: EncodedColumn) -> dict[str, Any]:
     """Return the fields of a `ColumnRecord`."""
     shared = {"name": column.name, "fill": column.fill, "has_gaps": bool(column.has_gaps)}
+    optional: dict[str, Any]
     if isinstance(column, TextColumn):
-        return {"kind": "text", **shared, "categories": list(column.levels)}
-    unit = {"unit": column.unit} if column.unit else {}
-    return {"kind": "number", **shared, "low": column.low, "high": column.high, **unit}
+        fields = {"kind": "text", **shared, "categories": list(column.levels)}
+        optional = {"spellings": dict(column.spellings)}
+    else:
+        fields = {"kind": "number", **shared, "low": column.low, "high": column.high}
+        time = column.time and asdict(column.time)
+        optional = {"unit": column.unit, "codes": list(column.codes), "time": time}
+    optional["header"] = column.header
+    return fields | {name: value for name, value in optional.items() if value}
 
 
 _DTYPES = r"^(str|object|bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w\w?\])$"

@@ -274,7 +274,7 @@ def test_a_frame_follows_the_same_rules():
 
 
 @pytest.mark.parametrize("name", ["x", "y"])
-@pytest.mark.parametrize(("far", "shown"), [(55, "55"), (-999, "-999"), (1e30, "1e+30")])
+@pytest.mark.parametrize(("far", "shown"), [(55, "55"), (-500, "-500"), (1e30, "1e+30")])
 def test_a_value_far_from_the_rest_is_used_and_mentioned(load, name, far, shown):
     cells = [nan, 1.5, far, far, *[1.5, 2, 3, 4, 5] * 4]
     table = load({name: cells})

@@ -61,10 +61,8 @@ def test_an_estimator_believes_any_frames_types(frame):
         return frame[list(names)] if frame is PANDAS else frame.select(list(names))
 
     model, y = PSOMLPClassifier(max_iter=1, random_state=0), [0, 1] * 3
-    with pytest.raises(InputError, match="'day' holds dates"):
-        model.fit(only("day", "x"), y)
-    probabilities = model.fit(only("zone", "x"), y).predict_proba(only("zone", "x"))
-    same = PANDAS[["zone", "x"]]
+    probabilities = model.fit(only("zone", "day", "x"), y).predict_proba(only("zone", "day", "x"))
+    same = PANDAS[["zone", "x"]].assign(day=range(6))[["zone", "day", "x"]]
     np.testing.assert_array_equal(probabilities, model.fit(same, y).predict_proba(same))
 
 

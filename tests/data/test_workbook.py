@@ -117,7 +117,7 @@ def test_a_workbook_is_read_as_a_spreadsheet_shows_it(path, tmp_path):
         for index, row in enumerate([["dry\r\nmass", "colour", "life", "took"], *ROWS]):
             sheet.write_row(index, 0, row)
         sheet.write_column(1, 3, [0.5, 1.5, 5, 7], book.add_format({"num_format": "[h]:mm"}))
-    assert load(path, sheet=2) == ROWS
+    assert [[*row[:2], row[3]] for row in load(path, sheet=2)] == ROWS
     frame = read_table(path)
     assert (frame.columns[0], frame["took"][1]) == ("dry mass", "36:00:00")
     time = load_training_table(path, "life", roles={"time": "took"}).roles["time"]

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from pspunn import InputError, load_model, save_model
 from pspunn.cli.app import run_command
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export import workbook
+from pspunn.model.encoding import Written
 from tests.export.cases import FRAME, KINDS, LAWS, STRANGE, A, B, law, with_strange_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
@@ -211,7 +213,8 @@ def test_the_workbook_shows_the_units_of_the_file_and_of_the_fit(tmp_path, monke
     monkeypatch.setattr(workbook, "_MOST_ROWS", 1)
     frame = pd.DataFrame({"load": [1.0, 3], "share": [0.1, 0.25]})
     model = law(1, (A, 1), (B, 1), own=(0, 0), frame=frame)
-    keep_model(model, model_of(model).with_units({"share": "%"}))
+    encoding = model_of(model).encoding.as_written({"share": Written(unit="%")})
+    keep_model(model, replace(model_of(model), encoding=encoding))
     save_model(model.set_params(units={"load": "kN"}, target_unit="mm"), "m.json")
     assert run_command(["export", "m.json", "--out", "m.xlsx"]) == 0
     calculator, rows, _ = openpyxl.load_workbook("m.xlsx")

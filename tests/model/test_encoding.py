@@ -51,7 +51,6 @@ def test_an_empty_column_is_a_constant():
     ("column", "cause"),
     [
         ([*map(str, range(20)), "oops"], "'oops' at index 20"),
-        (pd.date_range("2020-01-01", periods=3), "dates or times"),
         ([1, 1e200], "Rescale"),
         ([1j, 2], "real numbers"),
         ([f"id{i}" for i in range(limits.MAX_CATEGORIES + 1)], "Too many categories"),

@@ -1,0 +1,98 @@
+"""Reading a column of dates, times of day or durations, as people write them."""
+
+import re
+import warnings
+
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from pspunn.data.columns import Distinct
+from pspunn.data.table import RawColumn, RawTable
+from pspunn.model.times import DURATION, as_times, parse_dates, parse_durations
+from pspunn.text import shown
+
+_DAY_AND_MONTH = re.compile(r"\b(?<![-/.:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+# 3-Jan has no year, and in Jan-24 the number may be a day or a year.
+_NO_YEAR = re.compile(r"(?i)\d\d?-[a-z]+|[a-z]+\.?[ -]\d\d")
+
+
+def read_times(
+    table: RawTable, column: RawColumn, *, known_format: str = "", order_only: bool = False
+) -> pd.Series:
+    """Return a column as dates or durations, with NaT for gaps.
+
+    Where the day or the month could come first, the training file's `known_format` decides. With
+    `order_only`, that doubt is let pass if the rows come in the same order either way.
+    """
+    cells = table.cells(column)
+    if cells.dtype.kind in "mM" and (typed := as_times(cells)) is not None:
+        return typed
+    distinct = Distinct.of(table, column)
+    texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
+    if len(texts) and DURATION.match(texts.iloc[0]):
+        times = _durations(distinct, texts)
+    else:
+        times = _dates(distinct, texts, known_format, order_only)
+    return times.reindex(distinct.codes).reset_index(drop=True)
+
+
+def _durations(distinct: Distinct, texts: pd.Series) -> pd.Series:
+    if (durations := parse_durations(texts)).hasnans:
+        raise distinct.refuse(durations.isna().idxmax(), "is not a time, such as 1:30:00.")
+    is_short = texts.str.fullmatch(r"-?\d+:\d\d")
+    if is_short.all():
+        distinct.note(f": {shown(texts.iloc[-1])} is read as hours and minutes.")
+    elif is_short.any():
+        problem = "may end in minutes or in seconds. Write every time like 1:30:00."
+        raise distinct.refuse(is_short.idxmax(), problem)
+    return durations
+
+
+def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: bool) -> pd.Series:
+    if len(texts) and texts.str.fullmatch(r"\d{8}").all():
+        known_format = distinct.table.written[distinct.column.name].date_format = "%Y%m%d"
+    elif (is_number := texts.index.isin(list(distinct.numbers))).any():
+        raise distinct.refuse(texts.index[is_number][0], "is not a date, such as 2024-01-31.")
+    if not (dates := parse_dates(texts, "ISO8601")).hasnans:
+        return dates
+    if known_format and not (dates := parse_dates(texts, known_format)).hasnans:
+        if _DAY_AND_MONTH.search(texts.iloc[0]):
+            read_as = f"{shown(texts.iloc[0])} is read as {dates.iloc[0]:%Y-%m-%d}"
+            distinct.note(f": {read_as}, with the day and the month in the training file's order.")
+        return dates
+    if not order_only and (lacks_year := texts.str.fullmatch(_NO_YEAR)).any():
+        problem = "does not show its year. Write dates as 2024-01-31."
+        raise distinct.refuse(lacks_year.idxmax(), problem)
+    (month_first, month_form), (day_first, day_form) = (_in_order(texts, d) for d in (False, True))
+    dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
+    lead = day_first.count() - month_first.count() or dotted
+    dates, form = (day_first, day_form) if lead > 0 else (month_first, month_form)
+    are_alike = day_first.rank().equals(month_first.rank()) if order_only else False
+    if not lead and not are_alike and not day_first.equals(month_first):
+        problem = "may have the day or the month first. Write dates as 2024-01-31."
+        raise distinct.refuse((day_first != month_first).idxmax(), problem)
+    if dates.hasnans:
+        raise distinct.refuse(dates.isna().idxmax(), "is not a date, such as 2024-01-31.")
+    distinct.table.written[distinct.column.name].date_format = form
+    return dates
+
+
+def _in_order(texts: pd.Series, day_first: bool) -> tuple[pd.Series, str]:
+    """Read dates with the day or the month first, and return their format if they share one."""
+
+    def in_iso_order(found: re.Match[str]) -> str:
+        day, month = (found[1], found[3]) if day_first else (found[3], found[1])
+        century = "" if len(found[4]) == 4 else "19" if found[4] > "68" else "20"
+        # pandas would swap a month above 12 with the day.
+        return f"{century}{found[4]}-{month:0>2}-{day:0>2}" if int(month) <= 12 else "no date"
+
+    first = texts.iloc[0]
+    with warnings.catch_warnings(action="ignore"):
+        form = guess_datetime_format(_DAY_AND_MONTH.sub("2001-02-03", first)) or ""
+    if found := _DAY_AND_MONTH.search(first):
+        fields = ["%d", "%m"] if day_first else ["%m", "%d"]
+        own = found[2].join([*fields, "%Y" if len(found[4]) == 4 else "%y"])
+        form = form.replace("%Y-%m-%d", own)
+    if form and not (dates := parse_dates(texts, form)).hasnans:
+        return dates, form
+    return parse_dates(texts.str.replace(_DAY_AND_MONTH, in_iso_order, regex=True), "mixed"), ""

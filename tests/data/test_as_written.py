@@ -1,0 +1,110 @@
+"""Dates, codes and spellings on their way from a file, through a model file, to new rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import TypeAdapter
+
+from pspunn.data.matching import load_prediction_table
+from pspunn.data.table import ReadOptions
+from pspunn.data.training import load_training_table
+from pspunn.errors import InputError
+from pspunn.model.encoding import Encoding
+from pspunn.modelfile.columns import ColumnRecord, describe_column
+
+
+@pytest.fixture
+def learn(tmp_path):
+    """Return the table of some columns, and its encoding as a model file gives it back."""
+
+    def write_and_learn(columns, /, **choices):
+        frame = pd.DataFrame(columns)
+        frame = frame if "y" in frame else frame.assign(y=1.5 * frame.index)
+        frame.to_csv(tmp_path / "t.csv", index=False)
+        table = load_training_table(tmp_path / "t.csv", "y", **choices)
+        found = Encoding.fit(table.X, list(table.X)).as_written(table.written)
+        records = map(
+            TypeAdapter(ColumnRecord).validate_python, map(describe_column, found.columns)
+        )
+        stored = Encoding(tuple(record.build() for record in records))
+        assert stored == found
+        return table, stored
+
+    return write_and_learn
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(encoding, content):
+        (tmp_path / "new.csv").write_text(content)
+        table = load_prediction_table(tmp_path / "new.csv", encoding, True, ReadOptions())
+        return encoding.read(table.X)[0], " ".join(table.notes)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize(
+    ("cells", "form"),
+    [
+        (["2024-01-02", "2024-01-13", "2024-02-01"], ""),
+        (["02/01/2024", "13/01/2024", "01/02/2024"], "%d/%m/%Y"),
+        (["1/2/24", "1/13/24", "2/1/24"], "%m/%d/%y"),
+        (["2.1.2024 00:00", "13.1.2024 00:00", "1.2.2024 00:00"], "%d.%m.%Y %H:%M"),
+        (["Jan 2, 2024", "Jan 13, 2024", "Feb 1, 2024"], "%b %d, %Y"),
+        (["2 Jan 2024", "Jan 13, 2024", "1-Feb-24"], ""),
+        ([20240102, 20240113, 20240201], "%Y%m%d"),
+    ],
+)
+def test_a_date_is_the_input_if_there_is_no_other(learn, read, cells, form):
+    table, encoding = learn({"date": cells})
+    assert "Column 'date' is read as days since 2024-01-02." in table.notes
+    assert list(encoding.read(table.X)[0]) == [0, 11, 30]
+    assert encoding.columns[0].time.format == form
+    assert list(read(encoding, f'date,z\n"{cells[2]}",1\n')[0]) == [30]
+
+
+def test_beside_other_inputs_a_date_must_be_named_and_a_duration_need_not(learn):
+    columns = {"day": ["2024-01-02", "2024-01-09"], "took": ["0:01:30", "0:09:00"], "x": [1, 2]}
+    assert list(learn(columns)[0].X) == ["took", "x"]
+    assert list(learn(columns, number=["day"])[0].X) == ["day", "took", "x"]
+    assert list(learn(columns, columns=["day"])[0].X) == ["day"]
+
+
+def test_a_clock_that_passes_midnight_needs_its_date(learn):
+    times = pd.date_range("2024-01-01 21:00", periods=8, freq="h")
+    with pytest.raises(InputError, match="passes midnight"):
+        learn({"time": times.time})
+    assert list(learn({"date": times.date, "time": times.time})[0].X) == ["date", "time"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/01/2024", "01/02/2024", "01/03/2024"], "day or the month first"),
+        (["Jan-22", "Feb-22", "Mar-22"], "does not show its year"),
+        (["58:30", "59:30", "1:00:30"], "minutes or in seconds"),
+        (["2024-01-01", "2024-01-02", "2024"], "row 4.* not a date"),
+    ],
+)
+def test_a_time_in_doubt_is_refused(learn, cells, message):
+    with pytest.raises(InputError, match=message):
+        learn({"t": cells})
+
+
+def test_a_code_is_a_gap_and_is_mentioned(learn, read):
+    table, encoding = learn({"x": [1, 2, -99, 3, 4, 5], "y": [9999, 2.5, 3, 4, 5, 6]})
+    np.testing.assert_array_equal(table.X["x"], [2, np.nan, 3, 4, 5])
+    assert "'x' has -99 in row 4" in " ".join(table.notes)
+    assert "'y' has 9999 in row 2" in " ".join(table.notes)
+    values, notes = read(encoding, "x\n-99\n7\n-999\n")
+    np.testing.assert_array_equal(values, [np.nan, 7, np.nan])
+    assert "-999 or -99 in rows 2, 4" in notes
+
+
+def test_the_encoding_knows_the_files_spellings_and_headers(learn):
+    cells = ["brass", "Brass", "brass ", "brass", "N/A", "steel"]
+    table, encoding = learn({"kind of\nmetal": cells})
+    (column,) = encoding.columns
+    assert (column.name, column.header) == ("kind of metal", "kind of\nmetal")
+    assert dict(column.spellings) == {"Brass": "brass", "brass ": "brass", "N/A": None}
+    np.testing.assert_array_equal(encoding.read(pd.DataFrame(cells)), encoding.read(table.X))
