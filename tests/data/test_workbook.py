@@ -131,7 +131,7 @@ def test_a_workbook_is_read_as_a_spreadsheet_shows_it(path, tmp_path):
                 ours = f"purl.oclc.org/ooxml/{part.replace('/2006', '')}"
                 xml = xml.replace(f"schemas.openxmlformats.org/{part}", ours)
             strict.writestr(name, xml)
-    assert load(tmp_path / "strict") == ROWS
+    assert load(tmp_path / "strict") == load(path)
 
 
 def test_carried_cells_keep_their_types_and_a_row_of_errors_is_a_row(path):

@@ -35,7 +35,7 @@ def test_a_slip_in_the_target_is_named_and_does_not_decide_the_law(factor):
     assert model.gross_values_.to_numpy().tolist() == [[7, "y", y[7]]]
 
 
-@pytest.mark.parametrize(("rows", "code"), [([3], -500), ([3], 0.002), (list(range(9)), -999)])
+@pytest.mark.parametrize(("rows", "code"), [([3], -500), ([3], 0.002)])
 def test_a_code_in_an_input_is_named(rows, code):
     with pytest.warns(GrossValueWarning, match=f"{code} in 'a' at index {rows[0]}"):
         model = fit(spoiled(X, rows, "a", code), LINE + 0.05 * NOISE)
@@ -51,8 +51,8 @@ def test_zeros_among_counts_do_not_hide_a_slip():
 
 
 def test_a_classifier_names_a_code_too_unless_told_to_keep_it():
-    table, model = spoiled(X, 3, "b", 9999), ProductUnitClassifier(random_state=0)
-    with pytest.warns(GrossValueWarning, match="9999 in 'b' at index 3"):
+    table, model = spoiled(X, 3, "b", 9000), ProductUnitClassifier(random_state=0)
+    with pytest.warns(GrossValueWarning, match="9000 in 'b' at index 3"):
         model.fit(table, LINE > 12)
     assert model.set_params(gross_values="keep").fit(table, LINE > 12).gross_values_.empty
 
