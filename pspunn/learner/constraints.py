@@ -7,7 +7,6 @@ of the columns (Buckingham's theorem). The search sees only those, so every mode
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError, suggestion
 from pspunn.model.encoding import Encoding, NumberColumn
+from pspunn.model.units import dimension
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,9 @@ def reduction(
         if np.linalg.matrix_rank(dimensions[:, [*pivots, i]]) > len(pivots):
             pivots.append(int(i))
 
-    def solved(dimension: Floats) -> Floats:
+    def solved(powers: Floats) -> Floats:
         exponents = np.zeros(count)
-        exponents[pivots] = np.linalg.lstsq(dimensions[:, pivots], dimension)[0]
+        exponents[pivots] = np.linalg.lstsq(dimensions[:, pivots], powers)[0]
         return np.array([float(Fraction(each).limit_denominator(720)) for each in exponents])
 
     rest = wanted - dimensions @ common
@@ -202,34 +202,10 @@ def _dimensions(constraints: Constraints, encoding: Encoding) -> tuple[Floats, F
     if constraints.units and constraints.target_unit is None:
         raise InputError("units needs target_unit too. Give '1' for a target with no dimension.")
     given = _by_input(constraints.units, encoding, "units")
-    parsed = {index: _dimension(unit) for index, unit in given.items()}
-    target = {} if constraints.target_unit is None else _dimension(constraints.target_unit)
+    parsed = {index: dimension(unit) for index, unit in given.items()}
+    target = {} if constraints.target_unit is None else dimension(constraints.target_unit)
     names = sorted({name for each in (target, *parsed.values()) for name in each}) or [""]
     matrix = np.zeros((len(names), len(encoding.inputs)))
     for index, powers in parsed.items():
         matrix[:, index] = [powers.get(name, 0) for name in names]
     return matrix, np.array([target.get(name, 0) for name in names], float)
-
-
-@cache
-def _registry() -> Any:
-    import pint  # slow to import
-
-    return pint.UnitRegistry()
-
-
-def _dimension(unit: str) -> dict[str, float]:
-    try:
-        parsed = _registry().parse_units(unit.strip())
-        has_offset = (_registry().Quantity(0.0, parsed).to_base_units().magnitude) != 0
-    except Exception as error:  # Pint's parser also lets the tokenizer's errors through
-        raise InputError(
-            f"{unit!r} is not a unit that Pint knows. Write it like 'kN', 'm/s^2' or 'kg*m^-3', "
-            "and '1' for no dimension."
-        ) from error
-    if has_offset:
-        raise InputError(
-            f"The zero of {unit!r} is arbitrary, so its powers mean nothing. Convert the column, "
-            "to kelvin for instance, or for a difference write a unit such as 'delta_degC'."
-        )
-    return {name: float(power) for name, power in parsed.dimensionality.items()}
