@@ -1,5 +1,6 @@
 """The error that reports a user's mistake, and the warnings about a fit."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -43,7 +44,8 @@ class Option(NamedTuple):
 
     def as_flag(self) -> str:
         """Spell it for the command line."""
-        return f"--{self.name}" if self.value is None else f"--{self.name} {self.value}"
+        flag = "--" + self.name.replace("_", "-")
+        return flag if self.value is None else f"{flag} {shlex.quote(str(self.value))}"
 
     def as_key(self) -> str:
         """Spell it for an experiment file."""
@@ -55,25 +57,59 @@ class Option(NamedTuple):
         return f"{self.name}={'...' if self.value is None else repr(self.value)}"
 
 
+class Parameter(NamedTuple):
+    """An estimator's parameter that a message names. A command shows its option instead."""
+
+    name: str
+    value: str | int | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
+
+
+class Row(NamedTuple):
+    """A row of X that a message names. A command shows its number in the file instead."""
+
+    position: int
+    label: object  # in the frame's index
+
+    def __str__(self) -> str:
+        return f"index {self.label}"
+
+
+class InPython(str):
+    """Advice on parameters that only Python can set. A command leaves it out."""
+
+    __slots__ = ()
+
+
+Part = str | Option | Parameter | Row
+
+
 class Message(str):
-    """Text that holds options as data. It reads as on the command line until it is `respelt`."""
+    """Text that holds options, parameters and rows as data, so that it can be `respelt`."""
 
-    parts: tuple[str | Option, ...]
+    parts: tuple[Part, ...]
 
-    def __new__(cls, *parts: str | Option) -> Self:
+    def __new__(cls, *parts: Part) -> Self:
         """Join `parts`, which may be messages themselves."""
-        message = super().__new__(cls, _joined(parts, Option.as_flag))
+        texts = (part.as_flag() if isinstance(part, Option) else str(part) for part in parts)
+        message = super().__new__(cls, "".join(texts))
         message.parts = parts
         return message
 
 
-def respelt(text: str, spell: Callable[[Option], str]) -> str:
-    """Return `text` with its options, if it is a message, written by `spell`."""
-    return _joined(text.parts, spell) if isinstance(text, Message) else text
-
-
-def _joined(parts: Iterable[str | Option], spell: Callable[[Option], str]) -> str:
-    return "".join(spell(p) if isinstance(p, Option) else respelt(p, spell) for p in parts)
+def respelt(
+    text: Part, spell: Callable[[Option], str], name_row: Callable[[int], str] | None = None
+) -> str:
+    """Have `spell` write a message's options and parameters, and `name_row` its rows' positions."""
+    if isinstance(text, Message):
+        return "".join(respelt(part, spell, name_row) for part in text.parts)
+    if isinstance(text, InPython):
+        return ""
+    if isinstance(text, Option | Parameter):
+        return spell(Option(*text))
+    return name_row(text.position) if name_row and isinstance(text, Row) else str(text)
 
 
 @contextmanager

@@ -115,6 +115,7 @@ def fit(
         str | None, _scores("COLUMN", "Test on later rows than those fitted.", "--time")
     ] = None,
     jobs: reading.JobsOption = None,
+    replicates: reading.ReplicatesOption = None,
     columns: reading.ColumnsOption = None,
     drop: reading.DropOption = None,
     text: reading.TextOption = None,
@@ -124,6 +125,7 @@ def fit(
     decimal: reading.DecimalOption = None,
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
+    below_limit: reading.BelowLimitOption = None,
 ) -> None:
     """Find a formula that predicts one column of a table from the others."""
     method = method.strip().lower()
@@ -154,14 +156,15 @@ def fit(
     implied = "regression" if loss or fixed or target_unit else None
     table = load_training_table(
         data,
-        target,
+        reading.one_target(target),
+        replicates=replicates or (),
         task=task.strip().lower() if task else implied,
         columns=columns,
         drop=drop or (),
         text=text or (),
         number=number or (),
         roles={"group": group, "time": time_column, "weight": weight},
-        options=ReadOptions(encoding, separator, decimal, header, sheet),
+        options=ReadOptions(encoding, separator, decimal, header, sheet, below_limit),
     )
     table = with_note_on_repeats(table)
     for note in table.notes:
@@ -176,12 +179,13 @@ def fit(
         try:
             estimator = recipe.fit(table, progress)
         except InputError as error:
-            raise InputError(in_options(str(error), table)) from error
+            raise InputError(in_options(error, table)) from error
     seconds = time.monotonic() - started
     if point is not None:
         recipe = _at_point(recipe, estimator, point)
     model = model_of(estimator)
-    keep_model(estimator, replace(model, encoding=model.encoding.as_written(table.written)))
+    as_written = model.encoding.as_written(table.written, model.target)
+    keep_model(estimator, replace(model, encoding=as_written))
     cautions = reworded(caught, table, estimator)
     for caution in cautions:
         say(f"Warning: {caution}")

@@ -5,13 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
-from pspunn.errors import InputError
+from pspunn.errors import InputError, Option
 
 
 def _check_jobs(jobs: int | None) -> int | None:
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError(f"--jobs must be at least 1, or -1 for every core. Got {jobs}.")
     return jobs
+
+
+def one_target(targets: list[str]) -> str:
+    """Return the column that ``--target`` names. Repeating the option must not lose a column."""
+    if len(set(targets)) > 1:
+        first, every = Option("target", targets[0]), Option("replicates", ",".join(targets))
+        raise InputError(
+            "A formula has one target. Fit each in turn, or, if these columns are replicates of "
+            f"one measurement, pass {first.as_flag()} {every.as_flag()}."
+        )
+    return targets[0]
 
 
 def panel_option(panel: str, metavar: str, text: str, *flags: str, **more: Any) -> Any:
@@ -42,7 +53,7 @@ OutFileOption = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Write to this file, not to stdout.")
 ]
 TargetOption = Annotated[
-    str,
+    list[str],
     typer.Option(
         "--target",
         metavar="COLUMN",
@@ -70,6 +81,14 @@ ColumnsOption = Annotated[
     list[str] | None,
     _column_option("--columns", "Use only these columns: names or positions, with commas between."),
 ]
+ReplicatesOption = Annotated[
+    list[str] | None,
+    _column_option("--replicates", "Columns that repeat the target's measurement, side by side."),
+]
+SigmaOption = Annotated[
+    str | None,
+    panel_option("The fit", "COLUMN", "The standard error of each row's target.", "--sigma"),
+]
 DropOption = Annotated[list[str] | None, _column_option("--drop", "Leave these columns out.")]
 TextOption = Annotated[
     list[str] | None,
@@ -96,4 +115,12 @@ HeaderOption = Annotated[
 ]
 SheetOption = Annotated[
     str | None, _file_option("--sheet", "NAME", "A workbook's sheet: its name or position from 1.")
+]
+BelowLimitOption = Annotated[
+    str | None,
+    _file_option(
+        "--below-limit",
+        "AS",
+        "Read a cell such as <0.05 as 'half' of it, 'limit', 'zero' or 'gap'.",
+    ),
 ]

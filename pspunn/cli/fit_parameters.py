@@ -1,32 +1,22 @@
 """Turning the options of ``pspunn fit`` into an estimator's parameters."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
+from pspunn.cli.messages import say
 from pspunn.data.training import TrainingTable
-from pspunn.errors import InputError, suggestion
+from pspunn.errors import InputError, Option, respelt, suggestion
 from pspunn.evaluation.assessment import Recipe
 from pspunn.methods import METHODS
+from pspunn.model.units import spelt_out
 from pspunn.text import match_key
 
 _DIRECTIONS = {
     **dict.fromkeys(("+1", "1", "+", "up", "increasing", "rising"), 1),
     **dict.fromkeys(("-1", "-", "down", "decreasing", "falling"), -1),
-}
-
-# An estimator's phrases that name a parameter, and what the command says in their place.
-_PHRASES = {
-    r"(?<=^The data contradict the constraints \()[^)]+": lambda names: ", ".join(
-        map(flag_of, names[0].split(", "))
-    ),
-    r"^monotonic\b|(?<=more exponents than )max_exponents": lambda name: flag_of(name[0]),
-    r"max_hidden=(\d+) units (.+), short of target_accuracy=.+": lambda found: (
-        f"{found[1]} units {found[2]}. --max-hidden allows more."
-    ),
 }
 
 
@@ -52,7 +42,7 @@ def recipe_for(
     if lacking:
         has_other_tasks = len(METHODS[method].estimators) > 1
         what = f"{table.task} (see --task)" if has_other_tasks else f"the method {method!r}"
-        raise InputError(f"{flag_of(lacking[0])} does not apply to {what}.")
+        raise InputError(f"{Option(lacking[0]).as_flag()} does not apply to {what}.")
 
     def number_column(reference: str) -> str:
         if table.X[name := table.input_name(reference)].dtype == "category":
@@ -69,25 +59,18 @@ def recipe_for(
             params[name] = _pairs(name, params[name], number_column, read, form)
     if "units" in params and "target_unit" not in params:
         raise InputError("--units needs --target-unit too. Give 1 for a target with no dimension.")
+    if "target_unit" in params:
+        units = {**params.get("units", {}), table.y.name: params["target_unit"]}
+        say(f"Units: {'; '.join(f'{name} in {spelt_out(unit)}' for name, unit in units.items())}.")
     if "class_weight" in params:
         params["class_weight"] = _class_weight(params["class_weight"], sorted(set(table.y)))
     return Recipe(method, table.task, seed, params)
 
 
-def flag_of(parameter: str) -> str:
-    """Return the option that sets an estimator's parameter."""
-    return "--" + parameter.replace("_", "-")
-
-
-def in_options(message: str, table: TrainingTable) -> str:
+def in_options(problem: Exception | str, table: TrainingTable) -> str:
     """Return an estimator's warning or error with the command's options and the file's rows."""
-    for phrase, replacement in _PHRASES.items():
-        message = re.sub(phrase, replacement, message)
-    return re.sub(
-        r"at index (\d+)\. Use another loss",
-        lambda at: f"in {table.row_label(table.X.index.get_loc(int(at[1])))}. Use another --loss",
-        message,
-    )
+    message: Any = problem.args[0] if isinstance(problem, Exception) and problem.args else problem
+    return respelt(message, Option.as_flag, table.row_label)
 
 
 def _pairs(
@@ -98,7 +81,7 @@ def _pairs(
     form: str,
 ) -> dict[str, Any]:
     """Read entries of the form NAME=VALUE. One may hold several, with commas between."""
-    flag, found = flag_of(parameter), dict[str, Any]()
+    flag, found = Option(parameter).as_flag(), dict[str, Any]()
     for entry in entries:
         pieces = entry.split(",")
         for pair in pieces if all("=" in piece for piece in pieces) else [entry]:

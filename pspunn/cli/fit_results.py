@@ -269,7 +269,7 @@ def reworded(
         elif not issubclass(
             warning.category, errors.GrossValueWarning | errors.RepeatedRowsWarning
         ):
-            found.append(in_options(str(warning.message), table))
+            found.append(in_options(warning.message, table))
     return list(dict.fromkeys(found))
 
 

@@ -43,6 +43,7 @@ def predict(
     decimal: reading.DecimalOption = None,
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
+    below_limit: reading.BelowLimitOption = None,
 ) -> None:
     """Write a prediction for each row of a table."""
     level = None if interval is None else _level(interval)
@@ -54,7 +55,7 @@ def predict(
     from pspunn.modelfile import read_model
 
     fitted = read_model(model).model
-    options = ReadOptions(encoding, separator, decimal, header, sheet)
+    options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
     table = read_new_rows(fitted, data, options, keep=keep or ())
     predictions = _predictions(fitted, table.X, level)
     if taken := [name for name in table.kept if name in predictions]:

@@ -22,16 +22,18 @@ def score(
     model: reading.ModelArgument,
     data: reading.DataArgument,
     target: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="COLUMN", help="The column of true values. By default, the one fitted."
         ),
     ] = None,
+    replicates: reading.ReplicatesOption = None,
     encoding: reading.EncodingOption = None,
     separator: reading.SeparatorOption = None,
     decimal: reading.DecimalOption = None,
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
+    below_limit: reading.BelowLimitOption = None,
 ) -> None:
     """Score a saved model on a table that holds the true values."""
     import pandas as pd
@@ -43,13 +45,15 @@ def score(
 
     fitted = read_model(model).model
     labels = [str(label) for label in pd.Series(fitted.classes)] if fitted.labels else None
-    options = ReadOptions(encoding, separator, decimal, header, sheet)
-    table = read_new_rows(fitted, data, options, target=target or fitted.target, classes=labels)
+    options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+    name = reading.one_target(target or [fitted.target])
+    truth = {"target": name, "replicates": replicates or (), "classes": labels}
+    table = read_new_rows(fitted, data, options, **truth)
     assert table.y is not None
     if not (known := table.y.notna().to_numpy()).any():
         raise InputError(f"The target, {table.y.name!r}, has no values.")
     if not known.all():
-        say(f"Left out {row_list(table.rows[~known])}: no target.")
+        say(f"Left out {row_list(dict.fromkeys(table.rows[~known]))}: no target.")
     X = table.X[known]
     card = _scorecard(fitted, X, table.y[known], labels)
     scores = card.scores

@@ -15,7 +15,7 @@ from pspunn import limits
 from pspunn.arrays import Floats, Integers
 from pspunn.data import spelling
 from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
-from pspunn.data.table import RawColumn, RawTable
+from pspunn.data.table import SHARES_OF_LIMIT, RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
 from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
 from pspunn.model.missing_codes import missing_codes
@@ -75,6 +75,12 @@ class Distinct:
         """The cells that are numbers. A typed one has its value whatever the decimal mark."""
         read = [parse_number(v) if isinstance(v, str) else Number(v, v, "") for v in self.values]
         return {index: number for index, number in enumerate(read) if number}
+
+    @cached_property
+    def limits(self) -> dict[int, tuple[bool, Number | None]]:
+        """The cells that say only that the value is beyond a limit, as `parse_limit` reads them."""
+        others = (index for index in self.present if index not in self.numbers)
+        return {i: limit for i in others if (limit := spelling.parse_limit(self.texts[i]))}
 
     @cached_property
     def units(self) -> dict[int, str]:
@@ -168,6 +174,11 @@ def _holds_dates(distinct: Distinct) -> bool:
 
 def _holds_numbers(distinct: Distinct) -> bool:
     numbers, present, units = distinct.numbers, distinct.present, set(distinct.units.values())
+    if len(numbers) + len(distinct.limits) == len(present) and numbers and distinct.limits:
+        # 1, 2, 3 and >3 are categories, but 0.4, 1.2 and <0.05 are measurements.
+        has_fractions = any((n.with_point or n.with_comma or 0) % 1 for n in numbers.values())
+        if has_fractions or distinct.table.below_limit:
+            return True
     mixed = len(units) > 1 or len(numbers) < len(present)
     few = len(numbers) <= MOST_NUMERIC_CATEGORIES
     if len(units) > _MOST_UNITS or (few and mixed and any(unit.isalpha() for unit in units)):
@@ -200,7 +211,11 @@ def read_numbers(table: RawTable, column: RawColumn, notes: list[str]) -> Floats
 
 
 def without_codes(
-    table: RawTable, column: RawColumn, values: Floats, codes: tuple[float, ...] | None = None
+    table: RawTable,
+    column: RawColumn,
+    values: Floats,
+    notes: list[str],
+    codes: tuple[float, ...] | None = None,
 ) -> Floats:
     """Make gaps of the `codes` for "missing", which by default are found from the values."""
     codes = missing_codes(values) if codes is None else codes
@@ -208,7 +223,7 @@ def without_codes(
         return values
     table.written[column.name].codes = codes
     found = " or ".join(f"{code:g}" for code in np.unique(values[is_code]))
-    table.notes.append(
+    notes.append(
         f"Column {shown(column.name)} has {found} in {row_list(table.rows[is_code].tolist())}. "
         "That is taken for a code for 'missing', and counts as a gap. If it is a real value, "
         "change it very slightly."
@@ -225,22 +240,32 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     """Convert numbers with separators, signs or units."""
     table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
     for index in distinct.present:
-        if index not in numbers:
+        if index not in numbers and index not in distinct.limits:
             problem = "is not a number. Correct it or leave the cell empty."
             raise distinct.refuse(index, problem, advice)
     unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
     values = np.full(len(distinct.texts), np.nan)
     for index, number in numbers.items():
-        if (value := number.with_point if mark == "." else number.with_comma) is None:
+        if (value := number.value(mark)) is None:
             problem = f"is not a number with {mark!r} as its decimal mark. Correct it."
             raise distinct.refuse(index, problem, "" if table.decimal else _ASK_FOR_MARK)
         if abs(value) == np.inf:
             raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
         values[index] = value
+    if distinct.limits:
+        _fill_beyond_limits(distinct, values, unit, mark, notes)
     written = "".join(text for i in numbers if isinstance(text := distinct.values[i], str))
     if "," in written or ("." in written and mark == ","):
         _note_mark(notes, mark)
     table.written[distinct.column.name].unit = unit
+    if re.search(r"±|\+ ?/? ?-|\d\(", written):
+        sigmas = np.full(len(values), np.nan)
+        for index in numbers:
+            if pair := spelling.parse_with_sigma(distinct.texts[index]):
+                sigmas[index] = pair[1].value(mark)
+        table.sigmas[distinct.column.name] = sigmas[distinct.codes] / (100 if unit == "%" else 1)
+        example = shown(distinct.texts[np.isnan(sigmas).argmin()])
+        notes.append(f"Column {name}: a cell such as {example} is a value with its sigma.")
     if unit == "%":
         values /= 100
         notes.append(f"Column {name} holds percentages: 50% is read as 0.5.")
@@ -250,6 +275,36 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
         rows = row_list(table.rows[np.isin(distinct.codes, errors)].tolist())
         notes.append(f"Column {name}: spreadsheet errors count as gaps ({rows}).")
     return values[distinct.codes]
+
+
+def _fill_beyond_limits(
+    distinct: Distinct, values: Floats, unit: str, mark: str, notes: list[str]
+) -> None:
+    """Give cells such as <0.05 the `values` that the user chose, or ask for that choice."""
+    choice, allowed = distinct.table.below_limit, list(SHARES_OF_LIMIT)
+    limits_of = {
+        index: limit.value(mark) if limit and limit.unit in ("", unit) else None
+        for index, (_, limit) in distinct.limits.items()
+    }
+    if unknown := [index for index, limit in limits_of.items() if limit is None]:
+        allowed = ["zero", "gap"] if all(distinct.limits[i][0] for i in unknown) else ["gap"]
+    if choice is None or choice not in allowed:
+        ways = [part for way in allowed for part in (" or ", Option("below_limit", way))][1:]
+        problem = Message(
+            "is beyond a limit of measurement. To say what it counts as, pass ", *ways
+        )
+        raise distinct.refuse([*unknown, *limits_of][0], problem, ".")
+    for index, limit in limits_of.items():
+        is_below = distinct.limits[index][0]
+        values[index] = (limit or 0) * (
+            SHARES_OF_LIMIT[choice] if is_below or choice == "gap" else 1
+        )
+    readings = [
+        f"{shown(distinct.texts[i])} as {'a gap' if choice == 'gap' else format(values[i], 'g')}"
+        for i in limits_of
+    ]
+    rows = row_list(distinct.table.rows[np.isin(distinct.codes, list(limits_of))].tolist())
+    notes.append(f"Column {shown(distinct.column.name)}: read {', '.join(readings[:3])} ({rows}).")
 
 
 def _common_unit(distinct: Distinct) -> str:

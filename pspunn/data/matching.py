@@ -16,8 +16,10 @@ from pspunn.data.dates import read_times
 from pspunn.data.reading import open_table
 from pspunn.data.spelling import is_gap
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted
+from pspunn.data.target import find_replicates, read_replicates
 from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.model import encoding
+from pspunn.model.units import conversion_factor
 from pspunn.text import clean, counted, listed, match_key, shown
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0, "": np.nan}
@@ -43,12 +45,14 @@ def load_prediction_table(
     needed: Collection[int] | None = None,
     keep: Sequence[str] = (),
     target: str | None = None,
+    replicates: Sequence[str] = (),
     classes: Sequence[str] | None = None,
 ) -> PredictionTable:
     """Read the columns of the `known` encoding, which are not `named` if fitted on an array.
 
     Only those at the indices `needed` must be there, and the others come back as gaps. The
-    `target` is read as numbers, or else spelt as a classifier's `classes`.
+    `target` is read as numbers, or else spelt as a classifier's `classes`. With `replicates`,
+    each of their cells gives a row.
     """
     names = tuple(column.name for column in known.columns)
     used = {c.name: c for i, c in enumerate(known.columns) if needed is None or i in needed}
@@ -57,33 +61,38 @@ def load_prediction_table(
     positions = numbered if named else list(range(len(names)))
     has_names = len(positions) < len(names)
     table = open_table(path, options, Wanted(names, headerless=not has_names))
-    truth = None if target is None else table.find(target)
+    truths = [] if target is None or replicates else [table.find(target)]
+    if target is not None and replicates:
+        target, truths = find_replicates(table, target, replicates)
     if has_names or (table.has_header and all(map(table.named, used))):
         columns = dict(zip(used, _by_name(table, used, names), strict=True))
     else:
-        columns = dict(zip(names, _by_position(table, known, positions, truth), strict=True))
+        columns = dict(zip(names, _by_position(table, known, positions, truths), strict=True))
     carried = table.find_all(keep)
     table.restore_text(columns[n] for n, c in used.items() if isinstance(c, encoding.TextColumn))
     values = {name: _read(table, columns[name], own, table.notes) for name, own in used.items()}
-    for name, own in used.items():
-        if isinstance(own, encoding.NumberColumn) and own.codes:
-            values[name] = without_codes(table, columns[name], np.asarray(values[name]), own.codes)
     X = pd.DataFrame(dict.fromkeys(names, np.nan) | values, range(len(table.rows)), copy=False)
     if gaps := [name for name in used if X[name].hasnans]:
         note = f"Gaps in {listed(gaps)} count as the training median or most frequent category."
         table.notes.append(note)
     if len(X) > 1 and (empty := [name for name in gaps if X[name].isna().all()]):
         table.notes.append(f"No row has a value in {listed(empty)}. Check that none were lost.")
-    y = None
-    if truth and classes:
-        labels = _as_levels(Distinct.of(table, truth), classes, [])
-        y = pd.Series(labels, dtype=object, name=truth.name)
-    elif truth:
-        numbers = read_numbers(table, truth, table.notes)
-        y = pd.Series(without_codes(table, truth, numbers), name=truth.name)
     table.restore_text(carried)
     kept = pd.DataFrame({column.name: as_written(table, column) for column in carried}, X.index)
-    return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, table.rows)
+    y, rows = None, table.rows
+    if truths and classes:
+        if replicates:
+            raise InputError(Message(Option("replicates"), " is for amounts, not for classes."))
+        labels = _as_levels(Distinct.of(table, truths[0]), classes, [])
+        y = pd.Series(labels, dtype=object, name=truths[0].name)
+    elif truths:
+        name = str(target) if replicates else truths[0].name
+        readings = read_replicates(table, name, truths)
+        factor = _into_unit(table, name, known.target_unit, table.notes)
+        y, each = pd.Series(factor * readings.ravel(), name=name), X.index.repeat(len(truths))
+        X, kept = (part.iloc[each].reset_index(drop=True) for part in (X, kept))
+        rows = rows[each]
+    return PredictionTable(X, tuple(dict.fromkeys(table.notes)), kept, y, rows)
 
 
 def _by_name(table: RawTable, names: Collection[str], every: Collection[str]) -> list[RawColumn]:
@@ -118,10 +127,10 @@ def _by_name(table: RawTable, names: Collection[str], every: Collection[str]) ->
 
 
 def _by_position(
-    table: RawTable, known: encoding.Encoding, positions: list[int], truth: RawColumn | None
+    table: RawTable, known: encoding.Encoding, positions: list[int], truths: list[RawColumn]
 ) -> list[RawColumn]:
     """Match a file that is laid out as the training file was, with or without its target."""
-    free = [i for i, c in enumerate(table.columns) if c.has_position and c is not truth]
+    free = [i for i, c in enumerate(table.columns) if c.has_position and c not in truths]
     # Any column that the model does not use may have been the target.
     layouts = [positions]
     for hole in sorted(set(range(max(positions))) - set(positions)):
@@ -129,7 +138,7 @@ def _by_position(
     layouts = [*filter(set(free).issuperset, layouts), *[free] * (len(free) == len(positions))]
     if not layouts or (table.has_header and len(free) != len(positions)):
         raise InputError(
-            f"{table.source} has {counted(len(free), 'column')}{' and the target' * bool(truth)}, "
+            f"{table.source} has {counted(len(free), 'column')}{' and the target' * bool(truths)}, "
             "but the model was fitted without column names. It needs a file laid out as that one, "
             f"or just its {len(positions)} columns in order."
         )
@@ -166,17 +175,27 @@ def _read(
         distinct = Distinct.of(table, column)
         if None not in (truths := [_TRUTH_VALUES.get(text.lower()) for text in distinct.texts]):
             return np.array(truths)[distinct.codes]
-    values = read_numbers(table, column, notes)
-    name, unit = shown(column.name), table.written[column.name].unit
-    if unit and known.unit and unit != known.unit:
-        raise InputError(
-            f"{table.source}: column {name} is in {shown(unit)}, but the model was fitted on "
-            f"{shown(known.unit)}. Convert it, or spell the unit that way."
-        )
-    if unit and not known.unit:
+    values = without_codes(table, column, read_numbers(table, column, notes), notes, known.codes)
+    return values * _into_unit(table, column.name, known.unit, notes)
+
+
+def _into_unit(table: RawTable, name: str, wanted: str, notes: list[str]) -> float:
+    """Return what turns the column that was just read into the unit of the training file."""
+    unit, name = table.written[name].unit, shown(name)
+    if unit and not wanted:
         fitted_on = "fractions" if unit == "%" else shown(unit)
         notes.append(f"The model has no unit for {name}. Check that it was fitted on {fitted_on}.")
-    return values
+    if not unit or wanted in ("", unit):
+        return 1.0
+    if (factor := conversion_factor(unit, wanted)) is None:
+        raise InputError(
+            f"{table.source}: column {name} is in {shown(unit)}, but the model was fitted on "
+            f"{shown(wanted)}. Convert it, or spell the unit that way."
+        )
+    notes.append(
+        f"Column {name} is converted to the model's unit: 1 {unit} is {factor:g} {wanted}."
+    )
+    return factor
 
 
 def _as_levels(distinct: Distinct, levels: Sequence[str], notes: list[str]) -> pd.Categorical:

@@ -51,6 +51,7 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions, wanted: Wante
             raise InputError(f"{source} is damaged or cut short: {error}.") from error
     if not len(table.rows):
         raise InputError(f"{source} has no data rows.")
+    table.below_limit = options.below_limit
     return table
 
 

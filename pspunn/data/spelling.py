@@ -26,6 +26,10 @@ _NUMBER = re.compile(
 # Spreadsheets' accounting format: a negative is in brackets, and zero is a dash.
 _BRACKETED = re.compile(rf"({_CURRENCY} ?)?\((.*[^a-z])\)")
 _NO_MONEY = re.compile(rf"{_CURRENCY} ?-|- ?{_CURRENCY}")
+_PLUS_MINUS = re.compile(r"\(?(.+?) ?(?:±|\+ ?/ ?-|\+-) ?([^()]+?)(?:\) ?(.*))?")
+_CONCISE = re.compile(r"([+-]?\d+[.,](\d+))\((\d{1,3})\)(.*)")  # 12.34(5) is 12.34 ± 0.05
+_BEYOND_LIMIT = re.compile(r"([<>]=?|[≤≥]) ?(.+)")
+_NOT_DETECTED = re.compile(r"(?i)n\.?d\.?|bdl|bl[oq]q?|<? ?l?lo[dq]|< ?m?dl|not detected")
 _DIGITS_WITH = {
     # The last alternative is India's grouping, as in 12,34,567.
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
@@ -50,6 +54,10 @@ class Number(NamedTuple):
     with_point: float | None
     with_comma: float | None
     unit: str  # or a currency or percent sign, or empty
+
+    def value(self, mark: str) -> float | None:
+        """Return its value if `mark` is the decimal mark."""
+        return self.with_point if mark == "." else self.with_comma
 
 
 def cell_text(cell: object) -> str:
@@ -82,7 +90,40 @@ def is_word(text: str) -> bool:
 
 
 def parse_number(text: str) -> Number | None:
-    """Read a cleaned cell as a number, with either decimal mark."""
+    """Read a cleaned cell as a number, with either decimal mark. ``12.3 ± 0.4`` is 12.3."""
+    return _plain_number(text) or next(iter(parse_with_sigma(text) or ()), None)
+
+
+def parse_with_sigma(text: str) -> tuple[Number, Number] | None:
+    """Read ``12.3 ± 0.4 kg``, ``12.3 +/- 0.4`` or ``12.3(4)`` as a value and its sigma."""
+    if found := _CONCISE.fullmatch(text):
+        parts = found[1] + found[4], f"{int(found[3])}e-{len(found[2])}"
+        exponent = re.match(r"[eE]([+-]?\d{1,2})\b", found[4])
+        if exponent:
+            parts = parts[0], f"{int(found[3])}e{int(exponent[1]) - len(found[2])}"
+    elif found := _PLUS_MINUS.fullmatch(text):
+        parts = found[1] + (found[3] or ""), found[2] + (found[3] or "")
+    else:
+        return None
+    value, sigma = map(_plain_number, parts)
+    if value is None or sigma is None:
+        return None
+    # In 12.3 ± 5%, the 5 may be points or a share of the value.
+    if sigma.unit not in ("", value.unit) and (value.unit or sigma.unit == "%"):
+        return None
+    return value._replace(unit=value.unit or sigma.unit), sigma
+
+
+def parse_limit(text: str) -> tuple[bool, Number | None] | None:
+    """Read ``<0.05``, ``>100`` or ``ND``: whether the value is below a limit, and that limit."""
+    if _NOT_DETECTED.fullmatch(text):
+        return True, None
+    if (found := _BEYOND_LIMIT.fullmatch(text)) and (limit := _plain_number(found[2])):
+        return found[1][0] in "<≤", limit
+    return None
+
+
+def _plain_number(text: str) -> Number | None:
     if not text.isascii():
         text = text.translate(TO_ASCII)
     bracketed = _BRACKETED.fullmatch(text)

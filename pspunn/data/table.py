@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
-from pspunn.arrays import Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.data.spelling import parse_number
 from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.model.encoding import Written
-from pspunn.text import clean, match_key, shown
+from pspunn.text import clean, listed, match_key, shown
 
 Declared = Literal["category", "text", "real", "integer", "date"]
 """What a source says that a column holds. Unlike categories, text may be spelt unevenly."""
 
+SHARES_OF_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "gap": np.nan}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SEPARATORS = "one character, 'tab' or 'space'"
 
@@ -31,6 +32,7 @@ class ReadOptions:
     decimal: str | None = None
     header: int | None = None
     sheet: str | int | None = None
+    below_limit: str | None = None
 
     def __post_init__(self) -> None:
         header, mark = 0 if self.header is None else self.header, self.delimiter
@@ -38,6 +40,7 @@ class ReadOptions:
             ("decimal", self.decimal in (None, ".", ","), "'.' or ','"),
             ("header", type(header) is int and header >= 0, "a row number from 1, or 0 for none"),
             ("separator", mark is None or (len(mark) == 1 and mark not in '"\r\n'), _SEPARATORS),
+            ("below_limit", self.below_limit in (None, *SHARES_OF_LIMIT), listed(SHARES_OF_LIMIT)),
         ):
             if not is_valid:
                 value = getattr(self, name)
@@ -55,6 +58,12 @@ class Wanted:
 
     names: tuple[str, ...] = ()
     headerless: bool = False  # whether a first row of words is data when nothing else tells
+
+    @classmethod
+    def target(cls, reference: str, replicates: Iterable[str | int]) -> "Wanted":
+        """Want a target, and its replicates, of which an entry may have several with commas."""
+        entries = [replicates] if isinstance(replicates, str) else replicates
+        return cls((reference, *(name for entry in entries for name in str(entry).split(","))))
 
     @property
     def keys(self) -> set[str]:
@@ -86,6 +95,8 @@ class RawTable:
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     written: dict[str, Written] = field(default_factory=lambda: defaultdict(Written))  # by name
+    sigmas: dict[str, Floats] = field(default_factory=dict)  # of columns written as 12.3 ± 0.4
+    below_limit: str | None = None  # how the user wants a cell such as <0.05 read
     decimal: str | None = None  # the mark that the user or the format names
     marks_seen: frozenset[str] = frozenset()  # those that numbers near the top prove
     semicolons: bool = False  # which separate cells where people write decimal commas

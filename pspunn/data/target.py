@@ -1,6 +1,7 @@
-"""Reading the columns that are not inputs: the target, and each row's group, time and weight."""
+"""Reading the columns that are not inputs: the target, and those with a role such as weight."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -51,10 +52,8 @@ def read_target(
             task = TASKS[are_amounts or not _are_classes(column, present, is_whole)]
             advice = _IF_AMOUNTS if task == "classification" else _IF_CLASSES if is_whole else ""
         if task == "regression":
-            values = without_codes(table, column, values)
-            if (low := np.nanmin(values)) == (high := np.nanmax(values)):
-                raise InputError(f"The target, {name}, is {low:g} in every row.")
-            why = f"Task: regression, as {name} holds numbers from {low:g} to {high:g}."
+            values = without_codes(table, column, values, table.notes)
+            why = describe_amounts(column.name, values)
             return pd.Series(values, name=column.name), task, Message(why, advice)
         values = _numbers_as_labels(Distinct.of(table, column), values)
 
@@ -81,6 +80,40 @@ def read_target(
     return pd.Series(labels, name=column.name, dtype=object), TASKS[0], Message(why, advice)
 
 
+def describe_amounts(name: str, values: Floats) -> str:
+    """Return a sentence on a regression's target, or refuse one that does not vary."""
+    if np.isnan(values).all():
+        raise InputError(f"The target, {shown(name)}, has no values.")
+    if (low := np.nanmin(values)) == (high := np.nanmax(values)):
+        raise InputError(f"The target, {shown(name)}, is {low:g} in every row.")
+    return f"Task: regression, as {shown(name)} holds numbers from {low:g} to {high:g}."
+
+
+def find_replicates(
+    table: RawTable, reference: str, replicates: Sequence[str | int]
+) -> tuple[str, list[RawColumn]]:
+    """Return the target's name and its columns. `reference` is one of them, or a new name."""
+    columns = table.find_all(replicates)
+    if not table.named(reference) and not reference.strip().isdecimal():
+        return reference, list(dict.fromkeys(columns))
+    first = table.find(reference)
+    return first.name, list(dict.fromkeys([first, *columns]))
+
+
+def read_replicates(table: RawTable, name: str, columns: list[RawColumn]) -> Floats:
+    """Return columns of one measurement, of shape (n_rows, n_columns), in one unit."""
+    values = np.column_stack(
+        [without_codes(table, c, read_numbers(table, c, table.notes), table.notes) for c in columns]
+    )
+    if len(units := {table.written[column.name].unit for column in columns}) > 1:
+        raise InputError(f"The replicates are in different units: {listed(sorted(units))}.")
+    table.written[name].unit = units.pop()
+    if len(columns) > 1:
+        names = listed(column.name for column in columns)
+        table.notes.append(f"Each value in {names} is one row, with the target {shown(name)}.")
+    return values
+
+
 def _are_classes(column: RawColumn, numbers: Floats, is_whole: bool) -> bool:
     """Take a few whole numbers that each recur for classes, and anything else for amounts."""
     n_values = len(np.unique(numbers))
@@ -100,7 +133,7 @@ def _numbers_as_labels(distinct: Distinct, values: Floats) -> pd.Categorical:
 def read_role(
     table: RawTable, role: str, column: RawColumn, kept: Booleans, as_text: bool
 ) -> pd.Series:
-    """Return the group, time or weight of each of the `kept` rows."""
+    """Return the group, time, weight or sigma of each of the `kept` rows."""
     if role == "group":
         exact = as_text or column.declared == "category"
         values = pd.Series(read_categories(Distinct.of(table, column), exact))
@@ -111,6 +144,8 @@ def read_role(
         values = pd.Series(read_numbers(table, column, table.notes))
         if role == "weight" and (negative := kept & (values < 0)).any():
             raise table.error_at(negative.argmax(), column, "a weight cannot be negative.")
+        if role == "sigma" and (negative := kept & (values <= 0)).any():
+            raise table.error_at(negative.argmax(), column, "a sigma must be above zero.")
     if (gaps := kept & values.isna()).any():
         problem = f"the {role} is missing. Fill it in, or remove the row."
         raise table.error_at(gaps.argmax(), column, problem)

@@ -17,7 +17,14 @@ from pspunn.data.columns import DATES, Distinct, as_written, glance, read_column
 from pspunn.data.dates import read_times
 from pspunn.data.reading import frame_table, open_table
 from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted
-from pspunn.data.target import TASKS, read_role, read_target
+from pspunn.data.target import (
+    TASKS,
+    describe_amounts,
+    find_replicates,
+    read_replicates,
+    read_role,
+    read_target,
+)
 from pspunn.errors import InputError, Message, Option, respelling, respelt, suggestion
 from pspunn.model.encoding import Written
 from pspunn.model.times import DURATION, TimeScale
@@ -56,7 +63,8 @@ class TrainingTable:
     task: str
     notes: tuple[str, ...]  # sentences for the user on what was read, left out and chosen
     written: dict[str, Written] = field(default_factory=dict)  # how the file wrote each column
-    # Without gaps: a "group" as categories, a "time" as numbers or dates, a "weight" as numbers.
+    # Without gaps: a "group" as categories, a "time" as numbers or dates, a "weight" as numbers,
+    # and a "sigma", which the target's own cells may give, as numbers above zero.
     roles: dict[str, pd.Series] = field(default_factory=dict)
     rows: Integers | None = None  # the number of each row as an editor or a spreadsheet shows it
     names: tuple[str, ...] = ()  # all the file's columns, in order
@@ -80,6 +88,7 @@ def read_table(
     target: str | int | None = None,
     *,
     task: str | None = None,
+    replicates: Sequence[str | int] = (),
     columns: Sequence[str | int] = (),
     drop: Sequence[str | int] = (),
     text: Sequence[str | int] = (),
@@ -89,6 +98,7 @@ def read_table(
     decimal: str | None = None,
     header: int | None = None,
     sheet: str | int | None = None,
+    below_limit: str | None = None,
 ) -> pd.DataFrame:
     r"""Read a file as the commands do. One warning says what was skipped, merged or left out.
 
@@ -101,6 +111,8 @@ def read_table(
         Without one, it has every data row and named column, with dates and free text as written.
     task : {"classification", "regression"}, optional
         Whether the target is labels or numbers. By default its values decide.
+    replicates : sequence of str or int
+        Columns that repeat the target's measurement. Each of their values becomes a row.
     columns, drop, text, number : sequence of str or int
         The only columns to use, those to leave out, and those to read as categories or as
         numbers. Like the target, each is a name in any case, a position from 1, or ``"last"``.
@@ -112,6 +124,8 @@ def read_table(
         The row of column names, counted from 1, or 0 if there is none.
     sheet : str or int, optional
         A sheet's name, or its position from 1.
+    below_limit : {"half", "limit", "zero", "gap"}, optional
+        What a cell such as ``<0.05`` counts as. By default it is an error.
 
     Returns
     -------
@@ -131,12 +145,13 @@ def read_table(
     """
     choices: dict[str, Any] = {"columns": columns, "drop": drop, "text": text, "number": number}
     with respelling(Option.as_argument):
-        options = ReadOptions(encoding, separator, decimal, header, sheet)
-        table = open_table(path, options, Wanted(() if target is None else (str(target),)))
+        options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+        wanted = Wanted() if target is None else Wanted.target(str(target), replicates)
+        table = open_table(path, options, wanted)
         if target is None:
             frame = _Inputs(table, **choices).read(np.full(len(table.rows), True), for_fit=False)
         else:
-            split = _split(table, str(target), task=task, **choices)
+            split = _split(table, str(target), task=task, replicates=replicates, **choices)
             frame = pd.concat([split.X, split.y], axis=1)
     if notes := [respelt(note, Option.as_argument) for note in dict.fromkeys(table.notes)]:
         warnings.warn(f"{table.source}: {' '.join(notes)}", stacklevel=2)
@@ -152,10 +167,11 @@ def load_training_table(
 ) -> TrainingTable:
     """Read a file, and split it into inputs and a target.
 
-    The `choices` are `read_table`'s task, columns, drop, text and number, and `roles`: the columns
-    of each row's "group", "time" and "weight". Of those, only the time can be an input too.
+    The `choices` are `read_table`'s task, replicates, columns, drop, text and number, and `roles`:
+    the columns of each row's "group", "time", "weight" and "sigma". Only the time can be an input.
     """
-    table = open_table(path, options or ReadOptions(), Wanted((str(target),)))
+    wanted = Wanted.target(str(target), choices.get("replicates", ()))
+    table = open_table(path, options or ReadOptions(), wanted)
     return _split(table, str(target), **choices)
 
 
@@ -175,32 +191,49 @@ def _split(
     reference: str,
     task: str | None = None,
     roles: Mapping[str, str | None] | None = None,
+    replicates: Sequence[str | int] = (),
     **choices: Any,
 ) -> TrainingTable:
     if task is not None and task not in TASKS:
         raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
-    target, inputs = table.find(reference), _Inputs(table, **choices)
-    name = shown(target.name)
-    namesakes = [i for i, c in enumerate(table.columns, start=1) if c.written_name == target.name]
-    if len(namesakes) > 1 and table.named(reference):
-        problem = f"Columns {listed(namesakes)} of {table.source} are all named {name}."
-        raise InputError(f"{problem} Give the target's position.")
-    if target in inputs.dropped:
-        raise InputError(f"The target, {name}, cannot be dropped.")
-    y, task, why = read_target(table, target, task, target in inputs.text, target in inputs.number)
-    kept = y.notna().to_numpy()
-    inputs.dropped.add(target)
+    inputs = _Inputs(table, **choices)
+    if replicates:
+        name, targets = find_replicates(table, reference, replicates)
+        if task == "classification":
+            raise InputError(Message(Option("replicates"), " is for amounts, not for classes."))
+        readings, task = read_replicates(table, name, targets), "regression"
+        why = describe_amounts(name, readings)
+    else:
+        targets = [target := _one_target(table, reference)]
+        y, task, why = read_target(
+            table, target, task, target in inputs.text, target in inputs.number
+        )
+        name, readings = target.name, y.to_numpy()[:, None]
+    if inputs.dropped.intersection(targets):
+        raise InputError(f"The target, {shown(name)}, cannot be dropped.")
+    inputs.dropped.update(targets)
+    is_present = pd.notna(readings)
+    kept = is_present.any(axis=1)
     values = {}
     for role, entry in (roles or {}).items():
         if entry is not None:
-            if (column := table.find(str(entry))) is target:
-                raise InputError(f"The target, {name}, cannot be the {role} too.")
+            if (column := table.find(str(entry))) in targets:
+                raise InputError(f"The target, {shown(name)}, cannot be the {role} too.")
             values[role] = read_role(table, role, column, kept, column in inputs.text)
             if role != "time":
                 inputs.dropped.add(column)
-    X, y = inputs.read(kept, for_fit=True), y[kept].reset_index(drop=True)
+    X, rows = inputs.read(kept, for_fit=True), table.rows[kept]
+    y = pd.Series(readings[is_present], name=name, dtype=readings.dtype)
+    if len(targets) > 1:
+        each = is_present[kept].nonzero()[0]
+        X, rows = X.iloc[each].reset_index(drop=True), rows[each]
+        values = {role: own.iloc[each].reset_index(drop=True) for role, own in values.items()}
     if task == "regression":
-        _note_far_value(table, target, y.to_numpy(), kept)
+        for column, own in zip(targets, readings.T, strict=True):
+            _note_far_value(table, column, own[kept], kept)
+        values = _own_sigma(table, targets, is_present, rows) | values
+        if not replicates:
+            _note_replicates(table, targets[0], X)
     if not kept.all():
         table.notes.append(f"Left out {row_list(table.rows[~kept].tolist())}: no target.")
 
@@ -217,7 +250,43 @@ def _split(
             "median or most frequent category, and the model may also use that it is missing."
         )
     every = tuple(column.name for column in table.columns)
-    return TrainingTable(X, y, task, (*notes, why), table.written, values, table.rows[kept], every)
+    return TrainingTable(X, y, task, (*notes, why), table.written, values, rows, every)
+
+
+def _one_target(table: RawTable, reference: str) -> RawColumn:
+    target = table.find(reference)
+    namesakes = [i for i, c in enumerate(table.columns, start=1) if c.written_name == target.name]
+    if len(namesakes) > 1 and table.named(reference):
+        problem = (
+            f"Columns {listed(namesakes)} of {table.source} are all named {shown(target.name)}"
+        )
+        every = Option("replicates", ",".join(map(str, namesakes)))
+        raise InputError(Message(problem, ". Give the target's position, or pass ", every, "."))
+    return target
+
+
+def _own_sigma(
+    table: RawTable, targets: list[RawColumn], is_present: Booleans, rows: Integers
+) -> dict[str, pd.Series]:
+    """Return the role "sigma" if every cell of the target has one, as in ``12.3 ± 0.4``."""
+    if not any(column.name in table.sigmas for column in targets):
+        return {}
+    none = np.full(len(table.rows), np.nan)
+    sigmas = np.column_stack([table.sigmas.get(c.name, none) for c in targets])[is_present]
+    if (lacking := rows[~(sigmas > 0)]).size:
+        where = row_list(np.unique(lacking).tolist())
+        table.notes.append(f"The target's sigmas are not used: there is none above 0 in {where}.")
+        return {}
+    return {"sigma": pd.Series(sigmas, name=f"sigma of {targets[0].name}")}
+
+
+def _note_replicates(table: RawTable, target: RawColumn, X: pd.DataFrame) -> None:
+    """Point to the option if some inputs, but not all, are numbered as the target is."""
+    stem = target.name.rstrip("0123456789")
+    alike = [name for name in X if name.rstrip("0123456789") == stem and X[name].dtype == float]
+    if stem != target.name and 0 < len(alike) < X.shape[1] and table.has_header:
+        note = f"{listed(alike)} may repeat the target's measurement. If so, pass "
+        table.notes.append(Message(note, Option("replicates", ",".join(alike)), "."))
 
 
 class _Inputs:
@@ -279,7 +348,7 @@ class _Inputs:
         if values is None:
             return holds if holds not in ("", DATES) else _unasked_time(table, column, kept)
         if not isinstance(values, pd.Categorical):
-            values = without_codes(table, column, values)
+            values = without_codes(table, column, values, table.notes)
             if _DATE_NAME.search(column.name):
                 if _all_within(values, *_YYYYMMDD):
                     return _time_input(table, column, kept) if is_asked else _UNNAMED_DATES

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
-from pspunn.errors import InputError
+from pspunn.errors import InputError, InPython, Message, Parameter
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, model_of, one_blas_thread
 from pspunn.networks.cascade_growth import SCALINGS, CascadeSettings, grow_cascade
@@ -159,13 +159,17 @@ class CascadeCorrelationClassifier(TableClassifier):
             advice = (
                 "Quickprop diverged, as it can on many correlated inputs. Lower output_epsilon."
                 if np.abs(network.outputs(inputs)).mean() > 10  # the targets are -0.5 and 0.5
-                else "Lower the target, allow more units, or try output_activation='sigmoid' and "
+                else "Or lower the target, or try output_activation='sigmoid' and "
                 "a larger candidate_epsilon."
             )
             warnings.warn(
-                f"Cascade-Correlation stopped at max_hidden={self.max_hidden} units with a "
-                f"training accuracy of {accuracy:.6g}, short of target_accuracy="
-                f"{self.target_accuracy:.6g}. {advice}",
+                Message(
+                    f"Cascade-Correlation stopped at {self.max_hidden} units with a "
+                    f"training accuracy of {accuracy:.6g}",
+                    InPython(f", short of target_accuracy={self.target_accuracy:.6g}"),
+                    Message(". ", Parameter("max_hidden"), " allows more."),
+                    InPython(f" {advice}"),
+                ),
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.arrays import Floats, Integers
-from pspunn.errors import InputError, SizeCapWarning, suggestion
+from pspunn.errors import InputError, Message, Parameter, SizeCapWarning, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
     as_floats,
@@ -370,7 +370,8 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         labels = self._fit_classes(target)
         weights = self._with_class_weights(weights, labels)
         if any((self.monotonic or {}).values()) and len(self.classes_) > 2:
-            raise InputError(f"monotonic needs two classes, and there are {len(self.classes_)}.")
+            problem = f" needs two classes, and there are {len(self.classes_)}."
+            raise InputError(Message(Parameter("monotonic"), problem))
         constraints = Constraints(monotonic=self.monotonic or {})
         learned = self._learn(
             frame, y, labels, weights, groups, len(self.classes_), "", constraints

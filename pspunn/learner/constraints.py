@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pspunn.arrays import Booleans, Floats
-from pspunn.errors import InputError, suggestion
+from pspunn.errors import InputError, Message, Parameter, suggestion
 from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.units import dimension
 
@@ -145,16 +145,13 @@ def reduction(
             or (directions[i] and powers.any())
             or directions[products[products[:, i] != 0].any(axis=0)].any()
         )
+        unmet = Message(Parameter("monotonic"), " cannot be met: the other constraints ")
         if lows[i] < 0 and turns_round:
-            raise InputError(
-                f"monotonic cannot be met: the other constraints multiply by a power of {name!r}, "
-                "which changes sign, and so turns the direction round."
-            )
+            why = f"multiply by a power of {name!r}, which changes sign, and so turns the direction"
+            raise InputError(Message(unmet, why, " round."))
         if common[i] * directions[i] < 0:
-            raise InputError(
-                f"monotonic cannot be met: the other constraints make the prediction proportional "
-                f"to {name!r} to the power {common[i]:g}."
-            )
+            why = f"make the prediction proportional to {name!r} to the power {common[i]:g}."
+            raise InputError(Message(unmet, why))
     pulls = np.sign(products) * directions
     rises, falls = pulls.max(axis=1, initial=0) > 0, pulls.min(axis=1, initial=0) < 0
     kept = ~(rises & falls)

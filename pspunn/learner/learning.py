@@ -12,7 +12,10 @@ from pspunn.errors import (
     ConstraintWarning,
     GrossValueWarning,
     InputError,
+    Message,
+    Parameter,
     RepeatedRowsWarning,
+    Row,
 )
 from pspunn.grouping import joined, repeated_rows
 from pspunn.learner import gross, tuning, upholding
@@ -197,8 +200,9 @@ class Task:
         if is_costly and (
             reduced.is_tied.any() or upholding.runs_against(rival.network, inputs, directions)
         ):
-            message = f"The data contradict the constraints ({', '.join(names)}). They hold all"
-            notes.append(ConstraintWarning(f"{message} the same, and {cost}."))
+            which = [part for name in names for part in (", ", Parameter(name))][1:]
+            start, end = "The data contradict the constraints (", "). They hold all the same"
+            notes.append(ConstraintWarning(Message(start, *which, f"{end}, and {cost}.")))
         elif factor > tuning.GREAT_COST:
             message = "The data agree with the constraints (monotonic), but they must also hold far"
             notes.append(ConstraintWarning(f"{message} outside the data, and so {cost}."))
@@ -284,11 +288,13 @@ class Task:
                 losses.append(kind.of(y, weights, groups, common))
             elif self.loss != "auto":
                 row = rows[is_refused.argmax()]
-                raise InputError(
+                problem = (
                     f"The {name} loss needs a target that is {kind.needs}"
                     f"{'' if common is None else ', and so a positive fixed part'}, but it is "
-                    f"{self.target[row]:g} at index {self.frame.index[row]}. Use another loss."
+                    f"{self.target[row]:g} at "
                 )
+                where = Row(int(row), self.frame.index[row])
+                raise InputError(Message(problem, where, ". Use another ", Parameter("loss"), "."))
         return losses
 
     def _floor(self, rows: Integers) -> float:

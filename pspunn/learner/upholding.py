@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pspunn.arrays import Floats
-from pspunn.errors import InputError
+from pspunn.errors import InputError, Message, Parameter
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Reduction
@@ -28,7 +28,8 @@ def within_caps(outcome: Outcome, budget: Budget) -> Outcome:
         for found in outcome.front
     ]
     if not any(fits):
-        raise InputError("The constraints need more exponents than max_exponents allows.")
+        cap = Parameter("max_exponents")
+        raise InputError(Message("The constraints need more exponents than ", cap, " allows."))
     outcome = only(outcome, fits)
     sizes = [found.network.n_exponents for found in outcome.front]
     is_kept = [

@@ -106,9 +106,13 @@ class Input:
 
 @dataclass(frozen=True)
 class Encoding:
-    """The columns that a model was trained on, and the inputs that they give."""
+    """The columns that a model was trained on, and the inputs that they give.
+
+    `target_unit` is what the target's cells were written with in the training file, if anything.
+    """
 
     columns: tuple[EncodedColumn, ...]
+    target_unit: str = ""
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, names: Sequence[str]) -> "Encoding":
@@ -119,9 +123,10 @@ class Encoding:
         limits.check_limit(len(frame) * n_inputs, limits.MAX_CELLS, "values (rows x inputs)")
         return encoding
 
-    def as_written(self, written: Mapping[str, Written]) -> "Encoding":
+    def as_written(self, written: Mapping[str, Written], target: str = "") -> "Encoding":
         """Return a copy that knows how the training file wrote the columns of these names."""
-        return Encoding(tuple(written.get(c.name, Written()).added_to(c) for c in self.columns))
+        columns = tuple(written.get(c.name, Written()).added_to(c) for c in self.columns)
+        return Encoding(columns, written.get(target, Written()).unit)
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:

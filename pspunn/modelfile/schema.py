@@ -64,9 +64,10 @@ _Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
 class TargetRecord(Record):
-    """The name of y and, for a regressor, its standard deviation."""
+    """The name of y, the unit in its cells and, for a regressor, its standard deviation."""
 
     name: str
+    unit: str = ""
     spread: Annotated[float, Field(ge=0)] | None = None
 
 
@@ -129,6 +130,8 @@ class ModelRecord(Record):
             "columns": [describe_column(column) for column in model.encoding.columns],
             "target": {"name": model.target},
         }
+        if model.encoding.target_unit:
+            fields["target"]["unit"] = model.encoding.target_unit
         if model.classes is not None:
             fields["classes"] = ClassesRecord.describe(model.classes)
         else:
@@ -217,7 +220,7 @@ class ModelRecord(Record):
         require(len({c.name for c in columns}) == len(columns), "two columns have one name")
         n_inputs = sum(len(c.levels) if isinstance(c, TextColumn) else 1 for c in columns)
         limits.check_limit(n_inputs, limits.MAX_INPUTS, "inputs")
-        return Encoding(columns)
+        return Encoding(columns, self.target.unit)
 
 
 def _plain(parameter: Any) -> Any:

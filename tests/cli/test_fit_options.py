@@ -82,7 +82,7 @@ def test_weights_reach_the_fit_and_the_scores(run):
         ("--fixed a=3 --monotonic b=up --factors powers", 0, "constraints (--fixed, --monotonic)."),
         ("--fixed a=1 --monotonic a=down", 1, "Error: --monotonic cannot be met"),
         ("--fixed a=1,b=1 --max-exponents 1", 1, "than --max-exponents allows"),
-        ("--loss relative --gross-values keep", 1, "is -1 in row 5. Use another --loss."),
+        ("--loss relative --gross-values keep", 1, "is -1 at row 5. Use another --loss."),
         ("--method cascade --max-hidden 1", 0, "--max-hidden allows more."),
     ],
 )

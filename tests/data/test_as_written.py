@@ -108,3 +108,60 @@ def test_the_encoding_knows_the_files_spellings_and_headers(learn):
     assert (column.name, column.header) == ("kind of metal", "kind of\nmetal")
     assert dict(column.spellings) == {"Brass": "brass", "brass ": "brass", "N/A": None}
     np.testing.assert_array_equal(encoding.read(pd.DataFrame(cells)), encoding.read(table.X))
+
+
+@pytest.mark.parametrize(
+    "cell", ["12.3 ± 0.4", "12.3+/-0.4", "12,3 +- 0,4", "12.3(4)", "1.23(4)e1", "(1.23 ± 0.04)e1"]
+)
+@pytest.mark.parametrize("unit", ["", " kg"])
+def test_a_value_comes_with_its_sigma(learn, cell, unit):
+    table, _ = learn({"x": [1, 2, 3], "y": [cell + unit, "", f"5 ± 1{unit}"]})
+    assert list(table.y) == [12.3, 5]
+    assert list(table.roles["sigma"]) == [0.4, 1]
+
+
+def test_sigmas_are_used_only_if_every_row_has_one(learn):
+    table, _ = learn({"x": ["1 ± 0.1", "2.5 ± 0.1"], "y": ["1.5 ± 0.2", "3"]})
+    assert (list(table.X["x"]), table.roles) == ([1, 2.5], {})
+    assert "there is none above 0 in row 3" in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    ("choice", "values"),
+    [
+        ("half", [0.025, 0.4, 9]),
+        ("limit", [0.05, 0.4, 9]),
+        ("zero", [0, 0.4, 9]),
+        ("gap", [np.nan, 0.4, np.nan]),
+    ],
+)
+def test_a_value_beyond_a_limit_counts_as_the_user_says(learn, choice, values):
+    cells = {"x": ["<0.05", "0.4", "> 9"]}
+    with pytest.raises(InputError, match=f"row 2, column 'x': '<0.05'.*--below-limit {choice}"):
+        learn(cells)
+    table, _ = learn(cells, options=ReadOptions(below_limit=choice))
+    np.testing.assert_array_equal(table.X["x"], values)
+
+
+def test_replicates_are_rows_of_one_target(learn, tmp_path):
+    cells = {"x": [1, 2, 3], "r1": [1.5, None, None], "r2": [2.5, 4, None], "w": [7, 8, 9]}
+    pd.DataFrame(cells).to_csv(path := tmp_path / "r.csv", index=False)
+    for target, replicates in (("rate", ["r1,r2"]), ("r1", ["r2"])):
+        table = load_training_table(path, target, replicates=replicates, roles={"weight": "w"})
+        assert (table.y.name, list(table.y)) == (target, [1.5, 2.5, 4])
+        assert table.X.to_dict("list") == {"x": [1, 1, 2]}
+        assert (list(table.rows), list(table.roles["weight"])) == ([2, 2, 3], [7, 7, 8])
+    known, truth = Encoding.fit(table.X, ["x"]), {"target": "r1", "replicates": ["r2"]}
+    scored = load_prediction_table(path, known, True, ReadOptions(), **truth)
+    assert scored.X.assign(y=scored.y).dropna().to_numpy().tolist() == [[1, 1.5], [1, 2.5], [2, 4]]
+
+
+def test_new_rows_are_converted_to_the_training_units(learn, tmp_path):
+    table, encoding = learn({"x": ["1 m", "2 m"], "y": ["1.5 kg", "3 kg"]})
+    known = encoding.as_written(table.written, "y")
+    (path := tmp_path / "new.csv").write_text("x,y\n150 cm,2500 g\n")
+    new = load_prediction_table(path, known, True, ReadOptions(), target="y")
+    assert (new.X["x"][0], new.y[0]) == pytest.approx((1.5, 2.5))
+    path.write_text("x,y\n1 m,2 s\n")
+    with pytest.raises(InputError, match="'y' is in 's', but the model was fitted on 'kg'"):
+        load_prediction_table(path, known, True, ReadOptions(), target="y")

@@ -9,7 +9,7 @@ import pytest
 from pspunn.data.spelling import parse_number
 from pspunn.data.table import ReadOptions
 from pspunn.data.training import load_training_table, training_table_from_frame
-from pspunn.errors import InputError, Message, Option, respelt
+from pspunn.errors import InputError, Message, Option, Parameter, Row, respelt
 
 nan = np.nan
 
@@ -141,9 +141,9 @@ def test_text_columns(load, cells, labels):
 def test_numbers_that_become_categories_are_mentioned(load):
     assert said(load({"x": ["<5", "<5", "7", "8", "9"]}), "mixes numbers with '<5'")
     assert said(load({"x": ["007", "012"]}), "'007' looks like a code")
-    measured = [f"{i % 12}.5 ± 0.2" for i in range(30)]
-    assert said(load({"x": measured}), "'0.5 ± 0.2' is not a plain number")
-    assert said(load({"x": measured[:12]}), "such as '0.5 ± 0.2'")
+    measured = [f"{i % 12}.5 (0.2)" for i in range(30)]
+    assert said(load({"x": measured}), "'0.5 (0.2)' is not a plain number")
+    assert said(load({"x": measured[:12]}), "such as '0.5 (0.2)'")
 
 
 def test_text_and_number_override_the_rules(load):
@@ -302,3 +302,10 @@ def test_each_caller_spells_an_option_its_own_way_and_users_text_is_left_alone()
     as_key, as_argument = (respelt(message, way) for way in (Option.as_key, Option.as_argument))
     assert as_key == """'--text' needs task = "regression" or header = 2, see 'text'"""
     assert as_argument == "'--text' needs task='regression' or header=2, see text=..."
+
+
+def test_an_estimators_message_takes_the_commands_options_and_the_files_rows():
+    message = Message("-1 at ", Row(2, "c"), ". Raise ", Parameter("max_hidden"), " above 'a_b'.")
+    assert message == "-1 at index c. Raise max_hidden above 'a_b'."
+    said = respelt(pickle.loads(pickle.dumps(message)), Option.as_flag, lambda at: f"row {at + 2}")
+    assert said == "-1 at row 4. Raise --max-hidden above 'a_b'."
