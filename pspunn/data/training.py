@@ -69,6 +69,11 @@ class TrainingTable:
     rows: Integers | None = None  # the number of each row as an editor or a spreadsheet shows it
     names: tuple[str, ...] = ()  # all the file's columns, in order
 
+    @property
+    def sigma(self) -> pd.Series | None:
+        """The standard error of each row's target, from its own cells or from a named column."""
+        return self.roles.get("sigma")
+
     def row_label(self, position: int) -> str:
         """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
         return f"row {position + 1 if self.rows is None else self.rows[position]}"

@@ -117,7 +117,7 @@ def test_the_encoding_knows_the_files_spellings_and_headers(learn):
 def test_a_value_comes_with_its_sigma(learn, cell, unit):
     table, _ = learn({"x": [1, 2, 3], "y": [cell + unit, "", f"5 ± 1{unit}"]})
     assert list(table.y) == [12.3, 5]
-    assert list(table.roles["sigma"]) == [0.4, 1]
+    assert list(table.sigma) == [0.4, 1]
 
 
 def test_sigmas_are_used_only_if_every_row_has_one(learn):

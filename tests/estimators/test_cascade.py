@@ -134,7 +134,7 @@ def test_it_warns_if_and_only_if_the_target_is_not_reached(recwarn):
     CascadeCorrelationClassifier(0, target_accuracy=0.25, random_state=0).fit(X, y)
     assert not recwarn
     with pytest.warns(
-        ConvergenceWarning, match="max_hidden=0 units .* target_accuracy=1. Lower the"
+        ConvergenceWarning, match="at 0 units .* target_accuracy=1. max_hidden allows more. Or"
     ):
         CascadeCorrelationClassifier(0, random_state=0).fit(X, y)
 
