@@ -1,5 +1,6 @@
 """How every kernel is compiled."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -35,6 +36,10 @@ class _OptionalCache(FunctionCache):
     """numba's disk cache, except that a damaged file or a full disk does not fail the fit."""
 
     _impl_class = _CacheFiles
+    included = ""  # a hash of the other source file that the machine code depends on
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return *super()._index_key(sig, codegen), self.included  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with self._forgetting_on_error():
@@ -58,16 +63,19 @@ def is_enabled() -> bool:
     return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
-def compiled(**options: Any) -> Callable[[Function], Function]:
+def compiled(includes: Any = None, **options: Any) -> Callable[[Function], Function]:
     """Return a decorator for a serial numba kernel that is cached on disk where possible.
 
-    The cache misses edits to other files, so kernels that call each other share one file.
+    numba's cache misses edits to other files. So kernels that call each other share one file, but
+    for those of the one module whose ``__spec__`` is `includes`.
     """
+    source = includes.loader.get_data(includes.origin) if includes else b""
 
     def decorate(function: Function) -> Function:
         kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with suppress(RuntimeError):  # no folder is writable: compile in each process
             kernel._cache = _OptionalCache(function)
+            kernel._cache.included = hashlib.sha256(source).hexdigest()
         return kernel
 
     return decorate

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import spec_from_file_location
 
 import numba
 import pytest
@@ -29,6 +30,18 @@ def announcement(function, capsys):
 def test_a_kernel_is_compiled_once(capsys):
     assert "on first use only" in announcement(double, capsys)
     assert not announcement(double, capsys)
+
+
+def test_an_edit_to_an_included_file_compiles_the_kernel_again(tmp_path):
+    def is_compiled():
+        kernel = compiled(spec_from_file_location("included", path))(double)
+        assert kernel(2) == 4
+        return bool(kernel.stats.cache_misses)
+
+    (path := tmp_path / "included.py").write_text("A = 1")
+    assert [is_compiled(), is_compiled()] == [True, False]
+    path.write_text("A = 2")
+    assert is_compiled()
 
 
 def test_without_a_cache_the_message_says_how_to_get_one(capsys):
