@@ -26,6 +26,7 @@ from pspunn.modelfile.uncertainty import UncertaintyRecord
 
 FORMAT = "pspunn-model"
 VERSION = 2
+FITNESS_PARTS = ("fitness", "error", "penalty", "empty_fitness")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class SavedModel:
     parameters: Mapping[str, Any]
     n_iter: int | None = None
     history: pd.DataFrame | None = None
+    fitness: Mapping[str, float] | None = None  # by the names in `FITNESS_PARTS`
 
 
 _Scalar = str | bool | int | float | None
@@ -115,6 +117,7 @@ class ModelRecord(Record):
     uncertainty: Items[UncertaintyRecord] | None = None
     n_iter: Count | None = None
     history: dict[str, Items[_Int64] | Items[float | None]] | None = None
+    fitness: dict[str, float | None] | None = None
 
     @staticmethod
     def describe(saved: SavedModel) -> dict[str, Any]:
@@ -166,6 +169,11 @@ class ModelRecord(Record):
                 name: values.astype(object).where(np.isfinite(values), None).tolist()
                 for name, values in saved.history.items()
             }
+        if saved.fitness:
+            fields["fitness"] = {
+                name: float(value) if np.isfinite(value) else None
+                for name, value in saved.fitness.items()
+            }
         return fields
 
     def build(self) -> SavedModel:
@@ -180,7 +188,11 @@ class ModelRecord(Record):
             for name, value in self.parameters.items()
         }
         history = _history(self._needed("history")) if contents.has_history else None
-        return SavedModel(self._model(contents), self.estimator, parameters, self.n_iter, history)
+        parts = self.fitness or {}
+        require(set(parts) <= set(FITNESS_PARTS), f"fitness has only {', '.join(FITNESS_PARTS)}")
+        fitness = {name: np.nan if value is None else value for name, value in parts.items()}
+        model = self._model(contents)
+        return SavedModel(model, self.estimator, parameters, self.n_iter, history, fitness)
 
     def _model(self, contents: _Contents) -> Model[Any]:
         encoding = self._encoding()

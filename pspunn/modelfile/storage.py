@@ -13,7 +13,14 @@ from pspunn import limits
 from pspunn.errors import InputError
 from pspunn.files import replacing
 from pspunn.modelfile.records import require
-from pspunn.modelfile.schema import ESTIMATORS, FORMAT, VERSION, ModelRecord, SavedModel
+from pspunn.modelfile.schema import (
+    ESTIMATORS,
+    FITNESS_PARTS,
+    FORMAT,
+    VERSION,
+    ModelRecord,
+    SavedModel,
+)
 from pspunn.text import one_line
 
 _LONGEST_REASON = 300
@@ -53,7 +60,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     if name not in ESTIMATORS or type(model) is not getattr(pspunn, name):
         raise InputError(f"A model file holds one of {', '.join(ESTIMATORS)}, not a {name}.")
     n_iter, history = getattr(model, "n_iter_", None), getattr(model, "history_", None)
-    saved = SavedModel(model_of(model), name, model.get_params(deep=False), n_iter, history)
+    parts = {part: vars(model)[f"{part}_"] for part in FITNESS_PARTS if f"{part}_" in vars(model)}
+    saved = SavedModel(model_of(model), name, model.get_params(deep=False), n_iter, history, parts)
     fields = ModelRecord.describe(saved)
     with _refusing("The model cannot be saved"):
         _estimator(ModelRecord.model_validate(fields).build())
@@ -140,6 +148,8 @@ def _estimator(saved: SavedModel) -> Any:
         estimator.n_iter_ = saved.n_iter
     if saved.history is not None:
         estimator.history_ = saved.history
+    for part, value in (saved.fitness or {}).items():
+        setattr(estimator, f"{part}_", value)
     return keep_model(estimator, saved.model)
 
 

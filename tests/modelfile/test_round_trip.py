@@ -57,6 +57,8 @@ def test_everything_fitted_comes_back(name, fitted, loaded, table):
         if hasattr(before, attribute):
             frames = getattr(after, attribute), getattr(before, attribute)
             pd.testing.assert_frame_equal(*frames, check_exact=True)
+    for attribute in ("fitness_", "error_", "penalty_", "empty_fitness_", "n_weights_"):
+        assert getattr(after, attribute, None) == getattr(before, attribute, None)
     if hasattr(before, "formula"):
         assert after.formula() == before.formula()
 
