@@ -1,0 +1,198 @@
+"""The standard shapes of curve, and where in the data to start a fit of each.
+
+A new shape is one entry of `SHAPES`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from pspunn.arrays import Floats
+from pspunn.formula.parser import parse
+from pspunn.formula.program import linear_constants
+from pspunn.formula.tree import Column, Node, constants_of, substitute
+
+Starts = Iterable[tuple[float, ...]]
+
+_MOST_CYCLES = 2**14
+_CELLS_PER_CYCLE = 8  # at the highest frequency
+_OVERSAMPLING = 4  # frequencies tried across the width of one spectral peak
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A standard curve of one argument.
+
+    Attributes
+    ----------
+    text : str
+        The formula in ``x``, with the names that its field gives the constants.
+    guess : callable
+        From the argument's values and the target's, starts for the constants that are not linear,
+        in the order of reading.
+    """
+
+    text: str
+    guess: Callable[[Floats, Floats], Starts]
+
+    @cached_property
+    def template(self) -> Node:
+        """The tree, whose argument is column 0."""
+        return parse(self.text, {"x": Column(0)})
+
+    @cached_property
+    def constants(self) -> tuple[str, ...]:
+        """The names of the constants, in the order of reading."""
+        return tuple(constants_of(self.template))
+
+    @cached_property
+    def nonlinear(self) -> tuple[str, ...]:
+        """The constants that need a start."""
+        linear = linear_constants(self.template)
+        return tuple(name for name in self.constants if name not in linear)
+
+    def tree(self, argument: Node, constants: Mapping[str, Node] | None = None) -> Node:
+        """Return the shape of `argument`, with other nodes in place of some of its constants."""
+        replacements: dict[str | int, Node] = {0: argument}
+        replacements.update((constants or {}).items())
+        return substitute(self.template, replacements)
+
+    def starts(self, x: Floats, y: Floats) -> list[dict[str, float]]:
+        """Return starting values for the constants that are not linear, on the data's scales."""
+        guesses = self.guess(x, y) if np.ptp(x) > 0 else ()
+        starts = [dict(zip(self.nonlinear, map(float, start), strict=True)) for start in guesses]
+        return starts or [dict.fromkeys(self.nonlinear, 1.0)]
+
+
+def periodogram(x: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, ...]:
+    """Return angular frequencies, the squares of `y` that a sine of each explains, and phases.
+
+    This is Lomb's (1976) periodogram, which allows uneven sampling, up to the Nyquist frequency of
+    the median gap. The sums are taken by FFT on a fine grid, as in Press and Rybicki (1989).
+    """
+    weights = np.ones(len(x)) if weights is None else weights
+    distinct = np.unique(x)
+    span, gaps = distinct[-1] - distinct[0], np.diff(distinct)
+    cycles = min(span / (2 * np.partition(gaps, len(gaps) // 2)[len(gaps) // 2]), _MOST_CYCLES)
+    cells = 2 ** int(np.ceil(np.log2(_CELLS_PER_CYCLE * max(cycles, 4))))
+    places = np.rint((x - distinct[0]) * (cells / span)).astype(np.intp)
+    steps = np.arange(1, max(int(cycles * _OVERSAMPLING), 2))
+
+    def transform(values: Floats) -> Floats:
+        return np.fft.rfft(np.bincount(places, values), cells * _OVERSAMPLING).conj()
+
+    signal, doubled = transform(weights * y)[steps], transform(weights)[2 * steps]
+    total = weights.sum()
+    # The least-squares amplitude of a cosine and a sine, as one complex number.
+    determinant = np.maximum(total**2 - np.abs(doubled) ** 2, 1e-3 * total**2)
+    amplitudes = 2 * (total * signal - doubled * signal.conj()) / determinant
+    frequencies = 2 * np.pi * steps / (span * _OVERSAMPLING)
+    phases = np.pi / 2 - np.angle(amplitudes) - frequencies * distinct[0]
+    return frequencies, (amplitudes * signal.conj()).real, phases % (2 * np.pi)
+
+
+def strongest_waves(
+    x: Floats, y: Floats, count: int, weights: Floats | None = None
+) -> list[tuple[float, float, float]]:
+    """Return the frequency, power and phase of the periodogram's `count` highest peaks."""
+    frequencies, powers, phases = periodogram(x, y, weights)
+    padded = np.concatenate([[-np.inf], powers, [-np.inf]])
+    peaks = np.flatnonzero((powers >= padded[:-2]) & (powers > padded[2:]))
+    best = peaks[np.argsort(-powers[peaks], kind="stable")[:count]]
+    return [(frequencies[peak], powers[peak], phases[peak]) for peak in best]
+
+
+def _geometric(low: float, high: float, ratio: float = 2.0, most: int = 16) -> Floats:
+    count = int(np.clip(np.log(high / low) / np.log(ratio), 1, most - 1)) + 1
+    return np.exp(np.linspace(np.log(low), np.log(high), count))
+
+
+def _sizes(x: Floats) -> Floats:
+    """Return values from the least size of `x` to beyond the greatest."""
+    sizes = np.abs(x[x != 0])
+    return _geometric(sizes.min() / 2, sizes.max() * 2)
+
+
+def _decay_rates(x: Floats) -> Floats:
+    """Return rates from a fall that the range barely shows to one that the first rows alone do."""
+    distinct = np.unique(x)
+    return _geometric(0.3 / np.ptp(x), 2 / (distinct[min(2, len(distinct) - 1)] - distinct[0]))
+
+
+def _rates(x: Floats) -> Floats:
+    return np.concatenate([_decay_rates(x), -np.array([0.5, 2, 5, 12]) / np.ptp(x)])
+
+
+def _windows(x: Floats, most: int) -> list[tuple[float, float]]:
+    """Return centres and widths that tile the rows in 2, 4, 8... parts."""
+    distinct = np.unique(x)
+    windows, parts = [], 2
+    while parts <= max(min(most, len(distinct)), 2):
+        ranks = np.linspace(0, len(distinct) - 1, parts + 1)
+        centres = np.interp(ranks, np.arange(len(distinct)), distinct)
+        windows += list(zip(centres, 0.7 * np.gradient(centres), strict=True))
+        parts *= 2
+    return windows
+
+
+def _steps(x: Floats, y: Floats) -> Starts:
+    return [(sign * 3 / width, centre) for centre, width in _windows(x, 16) for sign in (1, -1)]
+
+
+def _doses(x: Floats, y: Floats) -> list[tuple[float, float]]:
+    return list(product(_sizes(x), (0.7, 1.5, 3, 8)))
+
+
+def _waves(x: Floats, y: Floats) -> list[tuple[float, float]]:
+    peaks = [(frequency, phase) for frequency, _, phase in strongest_waves(x, y - y.mean(), 5)]
+    slow = product(np.array([0.25, 0.5, 1]) * 2 * np.pi / np.ptp(x), np.arange(4) * np.pi / 4)
+    return peaks + list(slow)
+
+
+def _damped_waves(x: Floats, y: Floats) -> Starts:
+    return [(rate / np.ptp(x), *wave) for rate in (1, 4) for wave in _waves(x, y)]
+
+
+def _breakpoints(x: Floats, y: Floats) -> Starts:
+    distinct = np.unique(x)
+    between = (distinct[1:] + distinct[:-1]) / 2
+    return zip(between[:: len(between) // 24 + 1])
+
+
+def _activations(x: Floats, y: Floats) -> Starts:
+    nonzero = x[x != 0]
+    return zip(_rates(1 / nonzero)) if np.ptp(nonzero) else ()
+
+
+SHAPES: dict[str, Shape] = {
+    "line": Shape("slope * x + intercept", lambda x, y: [()]),
+    "quadratic": Shape("a * x^2 + b * x + c", lambda x, y: [()]),
+    "power": Shape("a * x^b", lambda x, y: zip((-3, -2, -1, -0.5, 0.3, 0.7, 1.5, 2, 3, 5))),
+    "logarithm": Shape("a * log(x) + b", lambda x, y: [()]),
+    "decay": Shape("A * exp(-k * x)", lambda x, y: zip(_rates(x))),
+    "plateau": Shape("plateau + (y0 - plateau) * exp(-k * x)", lambda x, y: zip(_rates(x))),
+    "association": Shape("plateau * (1 - exp(-k * x))", lambda x, y: zip(_rates(x))),
+    "two_decays": Shape(
+        "A1 * exp(-k1 * x) + A2 * exp(-k2 * x)", lambda x, y: combinations(_decay_rates(x)[::-1], 2)
+    ),
+    "absorption": Shape(
+        "A * (exp(-ke * x) - exp(-ka * x))", lambda x, y: combinations(_decay_rates(x), 2)
+    ),
+    "michaelis_menten": Shape("Vmax * x / (Km + x)", lambda x, y: zip(_sizes(x))),
+    "hill": Shape(
+        "Emax * x^hill / (EC50^hill + x^hill)", lambda x, y: [dose[::-1] for dose in _doses(x, y)]
+    ),
+    "logistic4": Shape("Einf + (E0 - Einf) / (1 + (x / EC50)^hill)", _doses),
+    "logistic": Shape("K / (1 + exp(-r * (x - midpoint)))", _steps),
+    "gompertz": Shape("K * exp(-exp(-r * (x - inflection)))", _steps),
+    "arrhenius": Shape("A * exp(-B / x)", _activations),
+    "gaussian": Shape("height * exp(-((x - centre) / width)^2 / 2)", lambda x, y: _windows(x, 64)),
+    "lorentzian": Shape("height / (1 + ((x - centre) / width)^2)", lambda x, y: _windows(x, 64)),
+    "sine": Shape("amplitude * sin(omega * x + phase)", _waves),
+    "damped_sine": Shape("amplitude * exp(-k * x) * sin(omega * x + phase)", _damped_waves),
+    "hinge": Shape("change * max(x - breakpoint, 0)", _breakpoints),
+    "two_lines": Shape("intercept + slope * x + change * max(x - breakpoint, 0)", _breakpoints),
+}
