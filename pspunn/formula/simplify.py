@@ -1,0 +1,172 @@
+"""Rewriting a formula as people write it. Its values and its constants stay as they are."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import combinations
+
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Constant,
+    Node,
+    Number,
+    Power,
+    Product,
+    Sum,
+    add,
+    call,
+    children,
+    factors_of,
+    multiply,
+    power,
+    rewrite,
+    terms_of,
+)
+
+Powers = dict[Node, float]  # the exact exponent of each base of a product
+Term = tuple[float, Powers]
+
+
+def simplify(tree: Node, positive: Collection[int] = ()) -> Node:
+    """Merge like terms and factors, take out common factors, clear fractions and fold squares.
+
+    `positive` lists the columns that are above 0, which alone may cross a root.
+    """
+
+    def change(node: Node) -> Node:
+        if type(node) is Sum:
+            return _factored(1.0, {_merged(node): 1.0}, positive)
+        if type(node) in (Product, Power):
+            return _factored(*_term(node), positive)
+        return _turned(node) if type(node) is Call and node.name in ("sin", "cos") else node
+
+    return rewrite(tree, change)
+
+
+def _term(node: Node) -> Term:
+    coefficient, powers = 1.0, dict[Node, float]()
+    for factor in factors_of(node):
+        if type(factor) is Number:
+            coefficient *= factor.value
+        elif type(factor) is Power and type(factor.exponent) is Number:
+            exponent = factor.exponent.value
+            size, inner = _term(factor.base) if exponent % 1 == 0 else (1.0, {factor.base: 1.0})
+            coefficient *= size**exponent
+            powers = _times(powers, inner, exponent)
+        else:
+            powers[factor] = powers.get(factor, 0.0) + 1
+    for base in [base for base in powers if type(base) is Call and base.name == "abs"]:
+        (inside,) = children(base)
+        is_odd = powers.get(sign := call("sign", inside)) == 1
+        if powers[base] % 2 == is_odd:
+            powers[inside] = powers.get(inside, 0.0) + powers.pop(base)
+            powers.pop(sign, None)
+    return coefficient, {base: exponent for base, exponent in powers.items() if exponent}
+
+
+def _times(powers: Powers, other: Powers, exponent: float) -> Powers:
+    """Return `powers` times `other` to a power."""
+    merged = dict(powers)
+    for base, each in other.items():
+        merged[base] = merged.get(base, 0.0) + each * exponent
+    return {base: each for base, each in merged.items() if abs(each) > 1e-12}
+
+
+def _product(coefficient: float, powers: Powers) -> Node:
+    def place(base: Node) -> tuple[int, int]:
+        base = base.base if type(base) is Power else base
+        if type(base) is Column:
+            return 1, base.index
+        return (0 if type(base) is Constant else 2), 0
+
+    return multiply(coefficient, *(power(base, powers[base]) for base in sorted(powers, key=place)))
+
+
+def _sum(terms: Iterable[Term]) -> Node:
+    # A sum begins with a term that is added, if it has one.
+    return add(*(_product(*term) for term in sorted(terms, key=lambda term: term[0] < 0)))
+
+
+def _merged(node: Sum) -> Node:
+    """Add up like terms, and write three terms that are a square as one."""
+    like: dict[frozenset[tuple[Node, float]], float] = defaultdict(float)
+    for coefficient, powers in map(_term, node.terms):
+        like[frozenset(powers.items())] += coefficient
+    order = {frozenset(powers.items()): powers for _, powers in map(_term, node.terms)}
+    squares = []
+    for first, second in combinations(order, 2):
+        size = like[first]
+        if not size or like[second] != size:
+            continue
+        mean = _times(_times({}, order[first], 0.5), order[second], 0.5)
+        middle = frozenset(mean.items())
+        common = _common([order[first], order[second]])
+        left, right = (_times({}, _times(order[key], common, -1), 0.5) for key in (first, second))
+        is_whole = all(exponent % 1 == 0 for exponent in (*left.values(), *right.values()))
+        if is_whole and abs(like.get(middle, 0.0)) == abs(2 * size):
+            inside = _sum([(1.0, left), (like[middle] / (2 * size), right)])
+            squares.append((size, common | {inside: 2.0}))
+            like[first] = like[second] = like[middle] = 0.0
+    return _sum([*squares, *((like[key], powers) for key, powers in order.items() if like[key])])
+
+
+def _common(terms: list[Powers]) -> Powers:
+    """Return the least power of each base. Dividing by them leaves no fraction and no factor."""
+    least = {base: min(each.get(base, 0.0) for each in terms) for term in terms for base in term}
+    return {base: exponent for base, exponent in least.items() if exponent}
+
+
+def _uses(node: Node) -> int:
+    return 1 if type(node) in (Column, Constant) else sum(map(_uses, children(node)))
+
+
+def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> Node:
+    """Move factors into or out of each sum of a product, if that leaves less to read."""
+    for base in [base for base in powers if type(base) is Sum]:
+        if (exponent := powers.get(base)) is None:
+            continue
+        terms = [_term(term) for term in terms_of(base)]
+        outer = {other: each for other, each in powers.items() if other != base}
+        inner = [each for _, each in terms]
+        moves = [{}, _common(inner), *inner, _times({}, outer, -1 / exponent)]
+        if exponent % 1:
+            moves = [
+                {each: value for each, value in move.items() if _is_positive(each, positive)}
+                for move in moves
+            ]
+        # A fraction under a fraction is worth one more symbol to be rid of; under a root, not.
+        stacked = 0.0 if exponent == 1 else 0.9 if exponent % 1 else 1.1
+
+        least = math.inf
+        for move in moves:
+            outside = _times(outer, move, exponent)
+            inside = [_times(each, move, -1) for each in inner]
+            size = sum(_uses(each) for part in (outside, *inside) for each in part)
+            size += stacked * sum(min(part.values(), default=0) < 0 for part in inside)
+            if size < least:
+                least, best = size, (outside, inside)
+        sizes = [size for size, _ in terms]
+        shared = sizes[0] if len(set(map(abs, sizes))) == 1 else 1.0
+        shared = shared if max(sizes) < 0 and exponent % 1 == 0 else abs(shared)
+        coefficient *= shared**exponent
+        new = _sum(zip([size / shared for size in sizes], best[1], strict=True))
+        powers = _times(best[0], {new: 1.0}, exponent)
+    if coefficient == -1 and list(powers.values()) == [1] and type(only := next(iter(powers))) is Sum:
+        return _sum((-size, each) for size, each in map(_term, only.terms))
+    return _product(coefficient, powers)
+
+
+def _is_positive(node: Node, positive: Collection[int]) -> bool:
+    return type(node) is Column and node.index in positive
+
+
+def _turned(node: Call) -> Node:
+    """Take whole quarter turns out of a sine or a cosine."""
+    terms = terms_of(node.arguments[0])
+    quarters = sum(term.value for term in terms if type(term) is Number) / (math.pi / 2)
+    if not quarters or abs(quarters - round(quarters)) > 1e-9:
+        return node
+    turns = (round(quarters) + (node.name == "cos")) % 4
+    rest = add(*(term for term in terms if type(term) is not Number))
+    return multiply(1.0 if turns < 2 else -1.0, call("cos" if turns % 2 else "sin", rest))

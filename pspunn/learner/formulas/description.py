@@ -1,0 +1,105 @@
+"""The one rule of selection: the description length of a model and of the rows given the model.
+
+Constants and residuals are coded by gMDL (Hansen and Yu, 2001). The form is coded node by node,
+with short codes for what people write often. All lengths are in nats.
+"""
+
+import math
+
+from pspunn.formula.catalogue import SHAPES
+from pspunn.formula.tree import Call, Column, Constant, Node, Number, Power, Product, Sum
+
+_TERM = 0.7  # to say that a sum goes on
+_FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
+_BRACKET = 2.5  # a sum inside a factor
+_CALL = 3.0
+_STANDARD_SHAPE = 1.0
+
+
+def description_length(
+    n_rows: float, error: float, null_error: float, n_constants: float, form_cost: float = 0.0
+) -> float:
+    """Return the nats that code a model and its residuals, but for a term that all models share.
+
+    Parameters
+    ----------
+    n_rows : float
+        The number of independent rows.
+    error, null_error : float
+        The sum of squared residuals, or the deviance, of the model and of the best constant.
+    n_constants : float
+        The number of fitted constants, or the effective number.
+    form_cost : float
+        The nats that say which form the model has.
+    """
+    if not (n_constants < n_rows and 0 < error < math.inf):
+        return math.inf
+    variance = error / (n_rows - n_constants)
+    each = constant_cost(variance, null_error - error, n_constants)
+    return n_rows / 2 * math.log(variance) + n_constants * each + form_cost
+
+
+def constant_cost(variance: float, explained: float, n_constants: float) -> float:
+    """Return the nats of one constant, which needs more digits the more precise the fit is."""
+    return math.log1p(max(explained, 0.0) / (max(n_constants, 1.0) * variance)) / 2
+
+
+def exponent_cost(value: float) -> float:
+    """Return the nats of an exact exponent. Small whole ones are cheapest, and then halves."""
+    denominator = next((each for each in (1, 2, 3, 4) if value * each % 1 == 0), 12)
+    size = abs(value)
+    return math.log(max(size, 1)) + 0.5 * (value < 0) + (denominator - 1) * 1.5
+
+
+def number_cost(value: float) -> float:
+    """Return the nats of an exact coefficient: a small fraction, perhaps with a power of pi."""
+    for cost, unit in ((0.0, 1.0), (2.0, math.pi), (2.0, 1 / math.pi)):
+        for denominator in range(1, 9):
+            numerator = abs(value) / unit * denominator
+            if numerator > 0.5 and abs(numerator - round(numerator)) < 1e-9:
+                return cost + 1.5 * math.log(round(numerator) * denominator)
+    return 0.0  # zero, or the round origin of a column
+
+
+def is_shape(node: Node) -> bool:
+    """Tell whether `node` is a shape of the catalogue, called with its argument and constants."""
+    return type(node) is Call and node.name in SHAPES
+
+
+def is_shifted_column(node: Node) -> bool:
+    """Tell whether `node` is a column less its origin."""
+    return (
+        type(node) is Sum
+        and [type(term) for term in node.terms] == [Column, Number]
+        and not number_cost(node.terms[1].value) < 4  # type: ignore[union-attr]
+    )
+
+
+def form_cost(tree: Node, n_columns: int) -> float:
+    """Return the nats that say which form `tree` has, given a table of `n_columns` inputs."""
+    column = _FACTOR + math.log(n_columns)
+
+    def cost(node: Node, is_factor: bool = False) -> float:
+        if type(node) is Column:
+            return column
+        if type(node) is Constant:
+            return 0.0
+        if type(node) is Number:
+            return number_cost(node.value)
+        if type(node) is Product:
+            return sum(cost(factor, True) for factor in node.factors)
+        if type(node) is Sum:
+            inside = sum(map(cost, node.terms)) + _TERM * (len(node.terms) - 1)
+            return inside + _BRACKET * is_factor
+        if type(node) is Power:
+            exponent = node.exponent
+            if type(exponent) is Number:
+                return cost(node.base, True) + exponent_cost(exponent.value)
+            size = abs(exponent.value) if type(exponent) is Constant else 1.0
+            return cost(node.base, True) + cost(exponent) + _FACTOR + math.log1p(size)
+        assert type(node) is Call
+        if node.name == "sign":  # its column is paid for by the power of its size
+            return 0.0
+        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if is_shape(node) else _CALL)
+
+    return cost(tree)
