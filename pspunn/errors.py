@@ -36,6 +36,14 @@ class ConstraintWarning(UserWarning):
     """A constraint that the data contradict."""
 
 
+class LimitWarning(UserWarning):
+    """Predictions that a limit in the formula changed."""
+
+
+class UndefinedWarning(UserWarning):
+    """Rows on which the formula has no value, such as by the logarithm of a negative number."""
+
+
 class Option(NamedTuple):
     """A setting that a message advises, such as ``Option("header", 2)``."""
 

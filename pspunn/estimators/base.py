@@ -160,7 +160,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Always finite.
+            NaN where a formula is undefined. A warning names those rows.
         """
         return model_of(self).outputs(self._checked(X))[:, 0]
 

@@ -9,12 +9,10 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from pspunn.arrays import Floats
 from pspunn.estimators.base import TableEstimator, TableRegressor, as_floats, model_of
-from pspunn.export.folding import fold
 from pspunn.export.formats import exporter
 from pspunn.export.mathml import to_html
-from pspunn.export.plain import exponent_table
 from pspunn.export.symbolic import to_sympy
-from pspunn.export.terms import parts_of_terms
+from pspunn.export.terms import exponent_table, parts_of_terms
 from pspunn.model.fitted import Label
 from pspunn.model.intervals import predict_with_interval
 from pspunn.model.uncertainty import checked_level
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class FormulaMixin(TableEstimator):
-    """For an estimator whose network is a `ProductNetwork`."""
+    """For an estimator whose model has a formula."""
 
     @property
     def input_names_(self) -> NDArray[np.object_]:
@@ -41,18 +39,19 @@ class FormulaMixin(TableEstimator):
     def output_weights_(self) -> Floats:
         """The coefficients in `formula`, of shape (n_hidden, n_classes) or (n_hidden,)."""
         model = model_of(self)
-        coefficients = [unit.coefficients for unit in fold(model).units]
-        weights = np.reshape(coefficients, model.network.weights.shape)
+        weights = model.layer.weights.copy()
         return weights if model.labels else weights[:, 0]
 
     @property
     def intercept_(self) -> Floats | float:
         """The constants in `formula`, of shape (n_classes,), or a regressor's one constant."""
         model = model_of(self)
-        constants = fold(model).constants
-        return np.array(constants) if model.labels else constants[0]
+        intercepts = model.layer.intercepts
+        return intercepts.copy() if model.labels else float(intercepts[0])
 
-    def formula(self, format: str = "text", *, probability: Label | None = None) -> str:
+    def formula(
+        self, format: str = "text", *, probability: Label | None = None, names: bool = False
+    ) -> str:
         """Write the model as a formula in the columns' own names and units, or as source code.
 
         Parameters
@@ -63,13 +62,15 @@ class FormulaMixin(TableEstimator):
             columns' names. Excel's is one formula for row 2 of a sheet with the columns from A on.
         probability : label, optional
             Have SQL or Excel give this class's probability, and not the predicted label.
+        names : bool, default=False
+            Have text or LaTeX show each constant's name, and not its value.
 
         Returns
         -------
         str
-            Such as ``period = 6.283 * a^(3/2) / b^(1/2)``.
+            Such as ``period = 6.283 * a^(3/2) / sqrt(b)``.
         """
-        return exporter(format, probability)(model_of(self))
+        return exporter(format, probability, names)(model_of(self))
 
     def to_sympy(self) -> Any:
         """Return the formula in SymPy, with all its digits and without clipping or caps.
@@ -119,7 +120,7 @@ class FormulaMixin(TableEstimator):
         -------
         DataFrame
             A column for each term and one for the constant, which add up to the prediction. If the
-            formula's floor raises any row, a last column says by how much. For two classes they
+            formula's limit changes any row, a last column says by how much. For two classes they
             add up to the second's score less the first's, and for more each class has its columns.
         """
         return parts_of_terms(model_of(self), self._checked(X))

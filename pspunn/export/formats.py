@@ -28,14 +28,21 @@ FORMAT_OF_SUFFIX = {
     ".tex": "latex", ".py": "python", ".c": "c", ".h": "c", ".sql": "sql", ".xlsx": "excel",
 }  # fmt: skip
 _WITH_ONE_RESULT = ("sql", "excel")  # their functions also take the class whose probability to give
+_FOR_READING = ("text", "latex")  # their functions can write the constants' names
 
 
-def exporter(name: str, probability: "Label | None" = None) -> Callable[["ProductModel"], str]:
+def exporter(
+    name: str, probability: "Label | None" = None, names: bool = False
+) -> Callable[["ProductModel"], str]:
     """Return the function that writes a model in the format called `name`."""
     if name.casefold() not in FORMATS:
         meant = FORMAT_OF_SUFFIX.get("." + name.casefold().lstrip("."), name)
         raise InputError(f"There is no format {name!r}. {suggestion(meant, FORMATS)}")
     write = resolve_name(FORMATS[name.casefold()])
+    if names:
+        if name.casefold() not in _FOR_READING:
+            raise InputError("Constants can be named only in the formats text and latex.")
+        write = partial(write, names=True)
     if probability is None:
         return write
     if name.casefold() not in _WITH_ONE_RESULT:

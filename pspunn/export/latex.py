@@ -1,17 +1,25 @@
-"""The short form as a LaTeX fragment."""
+"""A formula as a LaTeX fragment."""
 
 import re
 import unicodedata
 from fractions import Fraction
 
 from pspunn import text
-from pspunn.export.notation import Notation, break_lines, decimal, split_by_sign, visible
-from pspunn.export.spelling import Powers
+from pspunn.export.notation import Notation, break_lines, decimal, unbroken, visible
+from pspunn.formula.tree import Node
 from pspunn.model.fitted import ProductModel
 
 _WIDTH = 58
 _GREEK_LETTER = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 _GREEK_CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
+_COMMANDS = {
+    **{
+        name: f"\\{name}"
+        for name in ["exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max", "pi"]
+    },
+    **{"log": r"\ln", "log10": r"\log_{10}", "atan": r"\arctan"},
+}
+_ENCLOSING = {"sqrt": r"\sqrt{%s}", "abs": r"\left|%s\right|"}
 # pdfLaTeX stops at a character that it has no glyph for, so there its code point stands in.
 _FALLBACK = (
     r"\providecommand{\pspunnchar}[2]"
@@ -19,12 +27,12 @@ _FALLBACK = (
 )
 
 
-def to_latex(model: ProductModel) -> str:
+def to_latex(model: ProductModel, names: bool = False) -> str:
     """Return the model's equations in an ``align*`` environment, followed by any notes."""
-    notation = _Latex(model)
+    notation = _Latex(model, names)
     rows = []
     for left, terms in notation.equations():
-        first, *rest = break_lines(terms, _WIDTH, _printed_length)
+        first, *rest = break_lines(terms, _WIDTH, notation.length)
         rows.append(f"  {left} &{first}")
         rows += [rf"    &\qquad{row}" if row[0] == " " else rf"    &\quad {row}" for row in rest]
     body = "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notation.notes()])
@@ -32,10 +40,6 @@ def to_latex(model: ProductModel) -> str:
     if r"\pspunnchar" in body:
         preface.append(_FALLBACK)
     return "\n".join([*preface, body])
-
-
-def _printed_length(source: str) -> int:
-    return len(re.sub(r"\\[A-Za-z]+|[\\{}^]", "", source))
 
 
 def _escaped(name: str) -> str:
@@ -62,6 +66,11 @@ def _character(character: str) -> str:
 
 
 class _Latex(Notation):
+    widest = _WIDTH * 3 // 4
+
+    def length(self, source: str) -> int:
+        return len(re.sub(r"\\[A-Za-z]+|[\\{}^]", "", source))
+
     def number(self, value: float) -> str:
         return re.sub(r"e(.+)", r" \\times 10^{\1}", decimal(value))
 
@@ -75,8 +84,10 @@ class _Latex(Notation):
         test = r"\text{ is missing}" if level is None else f" = {self.word(level)}"
         return f"[{self.name(column)}{test}]"
 
-    def unit(self, letters: str, number: int) -> str:
-        return f"{letters}_{{{number}}}"
+    def constant(self, name: str) -> str:
+        if found := re.fullmatch(r"([A-Za-z])(\d*)", name):
+            return f"{found[1]}_{{{found[2]}}}" if found[2] else name
+        return self.name(name)
 
     def score(self, label: str) -> str:
         return rf"\operatorname{{score}}({self.word(label)})"
@@ -84,28 +95,28 @@ class _Latex(Notation):
     def logistic(self, label: str) -> str:
         return rf"P({self.word(label)}) = 1 / (1 + e^{{-\operatorname{{score}}}})"
 
-    def power(self, base: str, exponent: float | Fraction) -> str:
-        return f"{base}^{{{exponent if isinstance(exponent, Fraction) else self.number(exponent)}}}"
-
-    def switch(self, ratio: float, condition: str) -> str:
-        number = self.number(ratio)
-        return f"({number})^{{{condition}}}" if "^" in number else f"{number}^{{{condition}}}"
+    def power(self, base: str, exponent: Node | Fraction) -> str:
+        if isinstance(exponent, Fraction):
+            return f"{base}^{{{exponent}}}"
+        above = self.write(exponent)
+        if self.length(above) > self.widest:  # no line can break in a superscript
+            return rf"{base}\mathbin{{\hat{{}}}}{self.brackets(above)}"
+        return f"{base}^{{{unbroken(above)}}}"
 
     def call(self, function: str, arguments: list[str]) -> str:
-        command = "ln" if function == "log" else function
-        return f"\\{command}{self.brackets(', '.join(arguments)) if arguments else ''}"
+        content = ", ".join(arguments)
+        if function in _ENCLOSING and self.length(content) <= self.widest:
+            return _ENCLOSING[function] % unbroken(content)
+        command = _COMMANDS.get(function, rf"\operatorname{{{text.latex(function)}}}")
+        return command + self.brackets(content) if arguments else command
 
     def brackets(self, content: str) -> str:
-        return rf"\left({content}\right)" if r"\frac{" in content else f"({content})"
+        if r"\frac{" in content and self.length(content) <= self.widest:
+            return rf"\left({unbroken(content)}\right)"
+        return super().brackets(content)
 
-    def product(self, leading: list[str], factors: Powers) -> list[str]:
-        above, below = (r" \cdot ".join(self.side(side)) for side in split_by_sign(factors))
-        if below and max(map(_printed_length, (above, below))) < _WIDTH * 3 // 4:
-            *before, above = [*leading, above] if above else leading or ["1"]
-            first, *rest = [*before, rf"\frac{{{above}}}{{{below}}}"]
-        else:
-            first, *rest = [*leading, *map(self.factor, factors)] or ["1"]
-        return [first, *(rf"\cdot {piece}" for piece in rest)]
+    def product(self, above: list[Node], below: list[Node]) -> str:
+        return self.fraction(above, below, r"\cdot", r"\frac{%s}{%s}")
 
     def inline(self, mathematics: str) -> str:
         return f"${mathematics}$"

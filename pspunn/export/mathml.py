@@ -1,34 +1,32 @@
-"""The short form as a fragment of a web page, typeset in MathML."""
+"""A formula as a fragment of a web page, typeset in MathML."""
 
 import re
 from fractions import Fraction
 from html import escape
 
-from pspunn.export.notation import Notation, decimal, split_by_sign, visible
-from pspunn.export.spelling import Powers
+from pspunn.export.notation import BREAK, Notation, decimal, unbroken, visible
+from pspunn.formula.tree import Node
 from pspunn.model.fitted import ProductModel
 
-_WIDEST_FRACTION = 30  # characters; a fraction cannot break, and this much fits a telephone
-_MARKUP_OR_BARE_TEXT = re.compile(r"<(mi|mn|mo|mtext)\b[^<]*</\1>|<[^>]*>|([a-z]+)|(\S)")
-_SIGNS = {"-": "\N{MINUS SIGN}", "*": "\N{DOT OPERATOR}"}
+_MARKUP_OR_BARE_TEXT = re.compile(r"<(mi|mn|mo|mtext)\b[^<]*</\1>|<[^>]*>|([a-z][a-z0-9_]*)|(\S)")
+_SIGNS = {"-": "\N{MINUS SIGN}", "*": "\N{DOT OPERATOR}", "'": "\N{PRIME}"}
 
 
-def to_html(model: ProductModel) -> str:
+def to_html(model: ProductModel, names: bool = False) -> str:
     """Return a paragraph for each of the model's equations, and for each note on them."""
-    notation = _MathML(model)
+    notation = _MathML(model, names)
     paragraphs = []
     for left, terms in notation.equations():
-        spans = [_span([left])]
-        for index, (sign, (first, *rest)) in enumerate(terms):
-            lead = f'<mo form="infix">{_SIGNS.get(sign, sign)}</mo>'
-            first = lead + first if index else f"= {sign.strip('+')}{first}"
-            spans.append(_span([first, *rest]))
+        (sign, first), *rest = terms
+        spans = map(_span, [left, f"= {sign.strip('+')}{first}", *map(" ".join, rest)])
         paragraphs.append(f'<p class="equation">{"".join(spans)}</p>')
     return "\n".join([*paragraphs, *(f"<p>{note}</p>" for note in notation.notes())])
 
 
-def _span(pieces: list[str]) -> str:
+def _span(term: str) -> str:
     """Return a term. Browsers never break a line inside <math>, so each piece has its own."""
+    # A sign that begins a piece would otherwise be spaced as a prefix.
+    pieces = (re.sub("^([-+*/=]) ", r"<mrow></mrow>\1", piece) for piece in term.split(BREAK))
     typeset = (_math(piece, ' displaystyle="true"') for piece in pieces)
     return f"<span>{'<wbr>'.join(typeset)}</span>"
 
@@ -46,11 +44,12 @@ def _math(source: str, attributes: str = "") -> str:
     return f"<math{attributes}>{_MARKUP_OR_BARE_TEXT.sub(marked, source)}</math>"
 
 
-def _printed_length(source: str) -> int:
-    return len(re.sub(r"<[^>]*>", "", source))
-
-
 class _MathML(Notation):
+    widest = 24  # this much fits a telephone
+
+    def length(self, source: str) -> int:
+        return len(re.sub(r"<[^>]*>|\s", "", source))
+
     def number(self, value: float) -> str:
         digits, _, power = decimal(value).replace("-", _SIGNS["-"]).partition("e")
         scale = f"\N{MULTIPLICATION SIGN}<msup><mn>10</mn><mn>{power}</mn></msup>" if power else ""
@@ -66,8 +65,10 @@ class _MathML(Notation):
         test = "<mtext>&nbsp;is missing</mtext>" if level is None else f"={self.word(level)}"
         return f"[{self.name(column)}{test}]"
 
-    def unit(self, letters: str, number: int) -> str:
-        return f"<msub>{self.name(letters)}<mn>{number}</mn></msub>"
+    def constant(self, name: str) -> str:
+        if found := re.fullmatch(r"([A-Za-z])(\d+)", name):
+            return f"<msub>{self.name(found[1])}<mn>{found[2]}</mn></msub>"
+        return self.name(name)
 
     def score(self, label: str) -> str:
         return f"score({self.word(label)})"
@@ -75,42 +76,30 @@ class _MathML(Notation):
     def logistic(self, label: str) -> str:
         return f"<mi>P</mi>({self.word(label)}) = <mn>1</mn> / (<mn>1</mn> + exp(-score))"
 
-    def power(self, base: str, exponent: float | Fraction) -> str:
-        above = self.number(float(exponent))
+    def power(self, base: str, exponent: Node | Fraction) -> str:
         if isinstance(exponent, Fraction):
-            above = f"<mn>{str(exponent).replace('-', _SIGNS['-'])}</mn>"
-        return f"<msup><mrow>{base}</mrow><mrow>{above}</mrow></msup>"
-
-    def switch(self, ratio: float, condition: str) -> str:
-        base = f"({self.number(ratio)})" if "e" in decimal(ratio) else self.number(ratio)
-        return f"<msup><mrow>{base}</mrow><mrow>{condition}</mrow></msup>"
+            above = f"<mn>{exponent}</mn>"
+        elif self.length(above := self.write(exponent)) > self.widest:
+            return f"{base}^{self.brackets(above)}"
+        # A base that can break carries the exponent on its closing bracket.
+        before, base = (base[:-1], base[-1]) if BREAK in base else ("", base)
+        return f"{before}<msup><mrow>{base}</mrow><mrow>{unbroken(above)}</mrow></msup>"
 
     def call(self, function: str, arguments: list[str]) -> str:
         if not arguments:
             return "<mi>\N{GREEK SMALL LETTER PI}</mi>"
-        return f"{'ln' if function == 'log' else function}{self.brackets(', '.join(arguments))}"
+        content = f",{BREAK}".join(arguments)
+        if function == "sqrt" and self.length(content) <= self.widest:
+            return f"<msqrt>{unbroken(content)}</msqrt>"
+        return f"{'ln' if function == 'log' else function}{self.brackets(content)}"
 
     def brackets(self, content: str) -> str:
-        return (
-            f"<mrow><mo>(</mo>{content}<mo>)</mo></mrow>"
-            if "<mfrac>" in content
-            else f"({content})"
-        )
+        if "<mfrac>" in content and self.length(content) <= self.widest:
+            return f"<mrow><mo>(</mo>{unbroken(content)}<mo>)</mo></mrow>"
+        return super().brackets(content)
 
-    def product(self, leading: list[str], factors: Powers) -> list[str]:
-        over, under = split_by_sign(factors)
-        above, below = [*map(self.factor, over)], self.side(under)
-        if below and _printed_length(denominator := "*".join(below)) <= _WIDEST_FRACTION:
-            before = [*leading]
-            while _printed_length("*".join(above)) > _WIDEST_FRACTION:
-                before.append(above.pop(0))
-            above = self.side(over[len(over) - len(above) :])
-            numerator = "*".join(above) or (before.pop() if before else self.number(1))
-            fraction = f"<mfrac><mrow>{numerator}</mrow><mrow>{denominator}</mrow></mfrac>"
-            first, *rest = [*before, fraction]
-        else:
-            first, *rest = [*leading, *map(self.factor, factors)] or [self.number(1)]
-        return [first, *(f"* {piece}" for piece in rest)]
+    def product(self, above: list[Node], below: list[Node]) -> str:
+        return self.fraction(above, below, "*", "<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>")
 
     def inline(self, mathematics: str) -> str:
         return _math(mathematics)

@@ -1,45 +1,76 @@
-"""The layout of the short form, which text and LaTeX share."""
+"""The layout of a formula for reading, which text, LaTeX and MathML share."""
 
 import math
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from pspunn.export.folding import Folder, landmarks, log_of
-from pspunn.export.rounding import probe_rows, shortest_formula
-from pspunn.export.spelling import Powers, parts, power, rounded, spelled
+from pspunn.export.rounding import (
+    Leaf,
+    is_short,
+    multiple_of_pi,
+    printed_values,
+    rounded,
+    simple_fraction,
+)
+from pspunn.formula.operators import OPERATORS
+from pspunn.formula.tree import (
+    ZERO,
+    Call,
+    Column,
+    Constant,
+    Node,
+    Number,
+    Power,
+    Product,
+    Sum,
+    children,
+    nodes,
+    terms_of,
+)
 from pspunn.model.encoding import NumberColumn, TextColumn
-from pspunn.model.expression import Apply, Evaluator, Expression, Variable, bounds, inputs_of, nodes
-from pspunn.model.factors import MAX_INNER, InnerFactor
 from pspunn.model.fitted import LOSS_NOTES, Label, ProductModel
+from pspunn.model.formula import all_factors, is_limit, mapped, product_of
 
 _MOST_LISTED = 8
-_CLIPPING_MATTERS_WITHIN = 10  # training spans of the training range
-_CAP_MATTERS_FROM = 1e-3  # as a share of the product
+_LARGEST_ROOT = 8  # x^(1/8), but x^0.1
+_PI = Constant("pi", math.inf)
 
-Term = tuple[str, list[str]]  # a sign, and the pieces between which a line may break
+BREAK = "\0"  # a space at which a line may break. `visible` keeps it out of users' text
+
+Term = tuple[str, str]  # a sign, and the rest
 Equation = tuple[str, list[Term]]  # the left side, and the terms on the right
 
 
-class Notation(ABC):
-    """Writes a model as equations and notes. A subclass spells the parts."""
+class Quotient(NamedTuple):
+    """A term as it is written: its sign, and its factors above and below the bar."""
 
-    def __init__(self, model: ProductModel) -> None:
-        self.model = model
-        self.formula = shortest_formula(model)
-        self.marks = landmarks(model)
-        self.products = [unit for unit in self.formula.units if any(unit.coefficients)]
-        self.powers = [part for product in self.products for part in product.powers]
-        self.inputs = inputs_of(*self.powers)
-        self.outputs = [
-            k
-            for k, constant in enumerate(self.formula.constants)
-            if constant or any(product.coefficients[k] for product in self.products)
-        ] or [len(self.formula.constants) - 1]
-        self.names_units = bool(np.any([p.coefficients for p in self.products], axis=0).sum() > 1)
+    is_negative: bool
+    above: list[Node]
+    below: list[Node]
+
+
+class Notation(ABC):
+    """Writes a model as equations and notes. A subclass spells the parts.
+
+    With `names`, constants are written by their names, and otherwise by their rounded values.
+    """
+
+    widest: int  # the most characters in brackets or a fraction that no line break may split
+
+    def __init__(self, model: ProductModel, names: bool = False) -> None:
+        self.model, self.names = model, names
+        self.values = printed_values(model)
+        self.outputs = [k for k, tree in enumerate(model.formula.trees) if tree != ZERO] or [
+            len(model.formula.trees) - 1
+        ]
+        self._taken = {column.name for column in model.encoding.columns}
+        self._symbols: dict[Node, str] = {_PI: self.call("pi", [])}
 
     @abstractmethod
     def number(self, value: float) -> str:
@@ -50,16 +81,16 @@ class Notation(ABC):
         """Write a column's name."""
 
     @abstractmethod
+    def constant(self, name: str) -> str:
+        """Write the name of a constant or of a product, such as ``c2`` or ``h1``."""
+
+    @abstractmethod
     def word(self, text: str) -> str:
         """Write a category or a label."""
 
     @abstractmethod
     def condition(self, column: str, level: str | None) -> str:
         """Write the 0/1 test for a level of a column, or with None for a gap."""
-
-    @abstractmethod
-    def unit(self, letters: str, number: int) -> str:
-        """Write the name of a product."""
 
     @abstractmethod
     def score(self, label: str) -> str:
@@ -70,88 +101,213 @@ class Notation(ABC):
         """Write the equation that gives a class's probability from the only score."""
 
     @abstractmethod
-    def power(self, base: str, exponent: float | Fraction) -> str:
-        """Write a base to an exponent."""
-
-    @abstractmethod
-    def switch(self, ratio: float, condition: str) -> str:
-        """Write a number to the power of a 0/1 test."""
+    def power(self, base: str, exponent: Node | Fraction) -> str:
+        """Write a base, which has any brackets that it needs, to an exponent."""
 
     @abstractmethod
     def call(self, function: str, arguments: list[str]) -> str:
         """Write a function of its arguments, or with none the constant pi."""
 
     @abstractmethod
-    def brackets(self, content: str) -> str:
-        """Put round brackets around `content`."""
-
-    @abstractmethod
-    def product(self, leading: list[str], factors: Powers) -> list[str]:
-        """Write what is `leading` times the factors, in pieces between which a line may break."""
+    def product(self, above: list[Node], below: list[Node]) -> str:
+        """Write a quotient. `above` is not empty."""
 
     @abstractmethod
     def inline(self, mathematics: str) -> str:
         """Set mathematics inside a sentence."""
 
-    def write(self, node: Expression) -> str:
-        """Write a part of the formula."""
+    def length(self, source: str) -> int:
+        """Return about how many characters wide `source` is in print."""
+        return len(source)
+
+    def brackets(self, content: str) -> str:
+        """Put round brackets around `content`. A line may break inside them if they are long."""
+        return f"({content if self.length(content) > self.widest else unbroken(content)})"
+
+    def primed(self, name: str, count: int) -> str:
+        """Write a column's name with primes."""
+        return self.name(name) + "'" * count
+
+    def line(self, node: Node) -> str:
+        """Write a part of the formula on one line."""
+        return unbroken(self.write(node))
+
+    def write(self, node: Node) -> str:
+        """Write a part of the formula, with a `BREAK` wherever a line may break."""
+        (sign, first), *rest = map(self.term, terms_of(node))
+        return BREAK.join([sign.strip("+") + first, *map(" ".join, rest)])
+
+    def term(self, node: Node) -> Term:
+        """Write one term of a sum."""
+        is_negative, above, below = self.quotient(node)
+        return "-" if is_negative else "+", self.product(above or [Number(1.0)], below)
+
+    def quotient(self, node: Node) -> Quotient:
+        """Sort a term's factors. Numbers lose their signs, and ones are left out."""
+        is_negative, above, below = False, [], []
+        for factor in all_factors(node):
+            if isinstance(factor, Leaf) and (value := self._value(factor)) is not None:
+                is_negative ^= value < 0
+                over, under = self._spelled(abs(value), factor)
+                above += over
+                below += under
+            elif isinstance(factor, Power) and (exponent := self._fraction(factor.exponent)):
+                part = Quotient(False, [Power(factor.base, Number(abs(float(exponent))))], [])
+                if abs(exponent) == 1:
+                    part = self.quotient(factor.base)
+                is_negative ^= part.is_negative
+                above += part.above if exponent > 0 else part.below
+                below += part.below if exponent > 0 else part.above
+            else:
+                above.append(factor)
+        return Quotient(is_negative, above, below)
+
+    def factor(self, node: Node) -> str:
+        """Write one of the factors that `quotient` gives."""
         match node:
-            case Variable(index):
-                return self._variable(index)
-            case Apply("add", terms):
-                first, *rest = map(self.write, terms)
-                return " ".join([first, *(f"- {t[1:]}" if t[0] == "-" else f"+ {t}" for t in rest)])
-            case Apply("multiply", (float() | Fraction() as coefficient, *powers)):
-                leading = [power(abs(float(coefficient)))] * (abs(coefficient) != 1)
-                factors = (*leading, *(power(*parts(part)) for part in powers))
-                return "-" * (coefficient < 0) + " ".join(self.product([], factors))
-            case Apply("divide", (above, below)):
-                return f"{self._base(above)} / {self.write(below)}"
-            case Apply("if_equal", (x, value, *_)):
-                return f"[{self.write(x)} = {self.write(value)}]"
-            case Apply(function, arguments):
-                return self.call(function, [self.write(argument) for argument in arguments])
-            case number:
-                return "-" * (number < 0) + self.number(abs(float(number)))
+            case Number(value):
+                return self.number(value)
+            case Constant(name):
+                return self._symbols.get(node) or self.constant(name)
+            case Column(index):
+                return self._column(index)
+            case Call("equals", (Column(index), Number(value))) if self._is_number(index):
+                return f"[{self._column(index)} = {self._signed(value)}]"
+            case Call(name, arguments):
+                name = OPERATORS[name].spellings.get("name", name)
+                return self.call(name, [*map(self.write, arguments)])
+            case Power(base, exponent):
+                if (fraction := self._fraction(exponent)) == Fraction(1, 2):
+                    return self.call("sqrt", [self.write(base)])
+                text = self.write(base)
+                is_whole = self.is_atom(base) and not text.startswith("-")
+                return self.power(text if is_whole else self.brackets(text), fraction or exponent)
+        return self.brackets(self.write(node))
 
-    def factor(self, factor: Apply) -> str:
-        """Write one factor of a product."""
-        base, exponent = parts(factor)
-        if isinstance(exponent, Variable | Apply):
-            return self.switch(bounds(base)[0], self.write(exponent))
-        return self._base(base) if exponent == 1 else self.power(self._base(base), exponent)
+    def fraction(self, above: list[Node], below: list[Node], times: str, template: str) -> str:
+        """Write a quotient by `template` if it is short, and otherwise on a line that can break."""
+        over, under = ([*map(self.factor, side)] for side in (above, below))
+        # Above or below a bar, a lone sum needs no brackets.
+        bare = tuple(
+            unbroken(self.write(side[0]) if _is_lone_sum(side) else f" {times} ".join(texts))
+            for side, texts in ((above, over), (below, under))
+            if below and self.length("".join(texts)) <= self.widest
+        )
+        if len(bare) == 2:
+            return template % bare
+        return f"{BREAK}/ ".join([f"{BREAK}{times} ".join(over), *under])
 
-    def side(self, factors: list[Apply]) -> list[str]:
-        """Write the factors above or below a fraction's bar, where a lone sum needs no brackets."""
-        if len(factors) == 1 and parts(factors[0])[1] == 1:
-            return [self.write(parts(factors[0])[0])]
-        return [*map(self.factor, factors)]
+    def is_atom(self, node: Node) -> bool:
+        """Tell whether `node` is written as one name, call or plain number, with any sign."""
+        _, above, below = self.quotient(node)
+        if below or len(above) != 1:
+            return not (below or above)
+        if isinstance(above[0], Number):
+            return "e" not in decimal(above[0].value)
+        return not isinstance(above[0], Sum | Product | Power)
 
     def equations(self) -> list[Equation]:
-        """Return the products that several scores share, and then the target or the scores."""
-        shared = [
-            (self._unit(j), [("+", self.product([], product.powers))])
-            for j, product in enumerate(self.products)
-            if self.names_units
+        """Return what is used several times, under a name, and then the target or the scores."""
+        formula, defined = self.model.formula, {}
+        trees = [formula.trees[k] for k in self.outputs]
+        if len(trees) > 1 and not any(map(is_limit, trees)):
+            units = [self._symbol(self.constant(name)) for name in self._unit_names()]
+            defined = dict(zip(units, formula.units, strict=True))
+            trees = [
+                Sum(tuple(product_of([*c, units[j]] if j is not None else c) for c, j in terms))
+                for terms in (formula.terms[k] for k in self.outputs)
+            ]
+        sides = [self._symbols[unit] for unit in defined] + [*map(self._left_side, self.outputs)]
+        roots = [*defined.values(), *trees]
+        limits = self._repeated_limits(roots)
+        roots = [*limits, *mapped(roots, lambda n: limits.get(n, n) if _limits_column(n) else n)]
+        sides = [self._symbols[symbol] for symbol in limits.values()] + sides
+        return [
+            (side, [*map(self.term, terms_of(root))])
+            for side, root in zip(sides, roots, strict=True)
         ]
-        return shared + [(self._left_side(k), self._terms(k)) for k in self.outputs]
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader needs to get the model's own predictions."""
-        value = Evaluator(np.vstack([self.marks, probe_rows(self.model)]))
-        with np.errstate(all="ignore"):
-            notes = [
-                *self._decision(),
-                LOSS_NOTES.get(self.model.loss, ""),
-                self._categories(),
-                self._functions(value),
-                self._clipping(),
-                self._caps(value),
-                self._floor(),
-            ]
+        calls = {node.name for node in nodes(*self.model.formula.trees) if type(node) is Call}
+        has_tests = "equals" in calls or not all(map(self._is_number, self.model.used_inputs))
+        remarks = {
+            "A test in square brackets is 1 if true, else 0.": has_tests,
+            "The logarithm is the natural one.": "log" in calls,
+            "clip(x, low, high) is x, held between low and high.": "clip" in calls,
+        }
+        notes = [
+            *self._decision(),
+            LOSS_NOTES.get(self.model.loss, ""),
+            self._times(),
+            " ".join(remark for remark, applies in remarks.items() if applies),
+            self._gaps(),
+        ]
         return [note for note in notes if note]
 
-    def _variable(self, index: int) -> str:
+    def _value(self, leaf: Leaf) -> float | None:
+        """Return the number that is written for `leaf`, or None if its name is."""
+        if type(leaf) is Constant and (self.names or leaf in self._symbols):
+            return None
+        return self.values.get(leaf, leaf.value)
+
+    def _fraction(self, exponent: Node) -> Fraction | None:
+        """Return an exponent that is written as a whole number or a fraction."""
+        if not isinstance(exponent, Leaf) or (value := self._value(exponent)) is None:
+            return None
+        # A constant that is only near a half keeps its decimals.
+        fraction = simple_fraction(value if value % 1 == 0 else exponent.value)
+        return fraction if fraction and fraction.denominator <= _LARGEST_ROOT else None
+
+    def _spelled(self, size: float, leaf: Leaf) -> tuple[list[Node], list[Node]]:
+        """Return a number as factors above and below a bar, such as ``4 * pi / 3``."""
+        over, under, k = size, 1.0, 0
+        if not is_short(size):
+            fraction = simple_fraction(size)
+            is_divisor = type(leaf) is Number and leaf not in self.values and is_short(1 / size, 10)
+            if found := multiple_of_pi(size) if "pi" not in self._taken else None:
+                over, under, k = *found[0].as_integer_ratio(), found[1]
+            elif fraction and (fraction.denominator <= _LARGEST_ROOT or not is_divisor):
+                over, under = fraction.as_integer_ratio()
+            elif is_divisor:
+                over, under = 1.0, rounded(1 / size, 12)
+        above: list[Node] = [Number(float(over))] if over != 1 else []
+        below: list[Node] = [Number(float(under))] if under != 1 else []
+        if k:
+            (above if k > 0 else below).append(_PI if abs(k) == 1 else Power(_PI, Number(2.0)))
+        return above, below
+
+    def _symbol(self, text: str) -> Constant:
+        symbol = Constant(text, math.inf)
+        self._symbols[symbol] = text
+        return symbol
+
+    def _unit_names(self) -> list[str]:
+        letters = "h"
+        while any(re.fullmatch(rf"{letters}\d+", name) for name in self._taken):
+            letters += "h"
+        return [f"{letters}{j + 1}" for j in range(self.model.formula.n_hidden)]
+
+    def _repeated_limits(self, roots: list[Node]) -> dict[Node, Node]:
+        """Return a primed name for each limit on a column that would be written more than once."""
+        uses = Counter(
+            part for node in nodes(*roots) for part in children(node) if _limits_column(part)
+        )
+        limits: dict[Node, Node] = {}
+        taken = set(self._taken)
+        for index, source in enumerate(self.model.encoding.inputs):
+            name, count = self.model.encoding.input_name(source), 1
+            for limit in (n for n in uses if uses[n] > 1 and children(n)[0] == Column(index)):
+                while name + "'" * count in taken:
+                    count += 1
+                taken.add(name + "'" * count)
+                limits[limit] = self._symbol(self.primed(name, count))
+        return limits
+
+    def _is_number(self, index: int) -> bool:
+        return self.model.encoding.inputs[index].kind == "number"
+
+    def _column(self, index: int) -> str:
         source = self.model.encoding.inputs[index]
         column = self.model.encoding.columns[source.column]
         if source.kind == "gap":
@@ -160,37 +316,13 @@ class Notation(ABC):
             return self.condition(column.name, column.levels[source.level])
         return self.name(column.name)
 
-    def _base(self, base: Expression) -> str:
-        is_open = isinstance(base, Apply) and base.operation in ("add", "multiply", "divide")
-        return self.brackets(self.write(base)) if is_open else self.write(base)
-
-    def _unit(self, j: int) -> str:
-        letters = "h"
-        while any(re.fullmatch(rf"{letters}\d+", c.name) for c in self.model.encoding.columns):
-            letters += "h"
-        return self.unit(letters, j + 1)
+    def _signed(self, value: float) -> str:
+        return ("-" if value < 0 else "") + self.number(abs(value))
 
     def _left_side(self, k: int) -> str:
         if self.model.labels:
             return self.score(str(self.model.labels[k]))
         return self.name(self.model.target)
-
-    def _terms(self, k: int) -> list[Term]:
-        terms = [
-            self.term(product.coefficients[k], [self._unit(j)], ())
-            if self.names_units
-            else self.term(product.coefficients[k], [], product.powers)
-            for j, product in enumerate(self.products)
-            if product.coefficients[k]
-        ]
-        constant = self.formula.constants[k]
-        return terms + [self.term(constant, [], ())] * bool(constant or not terms)
-
-    def term(self, coefficient: float, names: list[str], powers: Powers) -> Term:
-        """Write a coefficient times named products and powers."""
-        number, powers = spelled(coefficient, powers, self.model.writes_pi)
-        leading = [self.number(abs(float(number)))] * (abs(number) != 1)
-        return "-" if number < 0 else "+", self.product([*leading, *names], powers)
 
     def _label(self, label: Label) -> str:
         return self.inline(self.word(str(label)))
@@ -213,105 +345,53 @@ class Notation(ABC):
             chances = "The probabilities are the softmax of the scores."
         return [rule, chances] if self.model.link == "softmax" else [rule]
 
-    def _categories(self) -> str:
+    def _times(self) -> str:
+        columns = (self.model.encoding.columns[position] for position in self.model.used_columns)
+        return " ".join(
+            f"{self.inline(self.name(column.name))} is in {column.time.description}."
+            for column in columns
+            if isinstance(column, NumberColumn) and column.time
+        )
+
+    def _gaps(self) -> str:
         encoding = self.model.encoding
         fills, has_level = [], False
-        for i in self.inputs:
-            source = encoding.inputs[i]
+        for source in (encoding.inputs[index] for index in self.model.used_inputs):
             column = encoding.columns[source.column]
             name = self.inline(self.name(column.name))
-            if source.kind == "number" and isinstance(column, NumberColumn) and column.has_gaps:
-                fills.append(f"{self._value(i, column.fill)} in {name}")
+            if isinstance(column, NumberColumn):
+                if source.kind == "number" and column.has_gaps:
+                    narrowness = abs(column.fill) / (column.high - column.low or math.inf)
+                    fill = rounded(column.fill, 5 + int(math.log10(max(narrowness, 1))))
+                    fills.append(f"{self.inline(self._signed(fill))} in {name}")
             # Any other level's test is false for a gap, as a reader would assume.
-            elif (
-                source.kind == "level"
-                and isinstance(column, TextColumn)
-                and column.levels[source.level] == column.fill
-            ):
+            elif source.kind == "level" and column.levels[source.level] == column.fill:
                 fills.append(f"{self._label(column.fill)} in {name}")
                 has_level = True
-        has_tests = self._uses("if_equal") or any(
-            encoding.inputs[i].kind != "number" for i in self.inputs
-        )
-        sentences = ["A test in brackets is 1 if true, else 0."] if has_tests else []
-        if fills:
-            what = "A gap or a new category" if has_level else "A gap"
-            sentences.append(f"{what} counts as {_listed(fills)}.")
-        return " ".join(sentences)
+        if (more := len(fills) - _MOST_LISTED) > 1:
+            fills[_MOST_LISTED:] = [f"and {more} more (the code exports hold them all)"]
+        what = "A gap or a new category" if has_level else "A gap"
+        return f"{what} counts as {', '.join(fills)}." if fills else ""
 
-    def _uses(self, operation: str) -> bool:
-        return any(isinstance(n, Apply) and n.operation == operation for n in nodes(*self.powers))
 
-    def _functions(self, value: Evaluator) -> str:
-        sentences = ["The logarithm is the natural one."] * self._uses("log")
-        if any(np.isnan(log_of(part, value)).any() for part in self.powers):
-            sentences.append("Under a root or a logarithm, a negative number counts as about 0.")
-        return " ".join(sentences)
+def _is_lone_sum(factors: list[Node]) -> bool:
+    return len(factors) == 1 and type(factors[0]) is Sum
 
-    def _clipping(self) -> str:
-        network, limits = self.model.network, []
-        scaling = network.scaling
-        for i, low, high in sorted(set(network.limits())):
-            if i not in self.inputs or self.model.encoding.inputs[i].kind != "number":
-                continue
-            lowest, _, highest = self.marks[:, i]
-            reach = _CLIPPING_MATTERS_WITHIN * (highest - lowest)
-            # Any reader of a power expects x > 0, but not that 2 * (x + 3) is flat below -3.
-            floor_matters = not 0 <= low <= lowest / 100
-            if network.exponents[:, i].any() and (low, high) == (scaling.low[i], scaling.high[i]):
-                floor, least = (bounds(scaling.base(i, float(x)))[0] for x in (low, lowest))
-                floor_matters = floor > least / 100 or scaling.offset[i] != 0
-            if high - highest <= reach or (lowest - low <= reach and floor_matters):
-                span = f"{self._value(i, low)} to {self._value(i, high)}"
-                limits.append(f"{self.inline(self._variable(i))} from {span}")
-        limits = list(dict.fromkeys(limits))
-        return f"Inputs are clipped to keep {_listed(limits)}." if limits else ""
 
-    def _caps(self, value: Evaluator) -> str:
-        caps = []
-        for j, product in enumerate(self.products):
-            greatest = sum(np.fmax.reduce(log_of(part, value)) for part in product.powers)
-            if greatest > product.log_cap + _CAP_MATTERS_FROM:
-                name, cap = self.inline(self._unit(j)), math.exp(product.log_cap)
-                if not self.names_units:
-                    name, cap = f"term {j + 1}", cap * sum(product.coefficients)
-                caps.append(f"{name} at {self._rounded(cap)}")
-        folder = Folder(self.model, self.formula.digits)
-        factors = self.model.network.used_factors()
-        for inner in dict.fromkeys(f.inner for f in factors if isinstance(f, InnerFactor)):
-            written = folder.inner(inner)
-            if (
-                inner.cap < MAX_INNER
-                and (np.abs(value(written)) > inner.cap * (1 + _CAP_MATTERS_FROM)).any()
-            ):
-                caps.append(
-                    f"the size of {self.inline(self.write(written))} at {self._rounded(inner.cap)}"
-                )
-        return f"For unusual inputs, the model caps {_listed(caps)}." if caps else ""
+def _limits_column(node: Node) -> bool:
+    return is_limit(node) and type(node.arguments[0]) is Column
 
-    def _floor(self) -> str:
-        network = self.model.network
-        powers = (power for unit in range(network.n_hidden) for power in network.powers(unit))
-        is_signed = any(factor.sign_under(exponent) != 1 for factor, exponent in powers)
-        can_bind = is_signed or (network.weights < 0).any() or (network.bias < 0).any()
-        if network.floor == -math.inf or not can_bind:
-            return ""
-        return f"No prediction is below {self._rounded(network.floor)}."
 
-    def _rounded(self, number: float) -> str:
-        return self.inline(self.number(rounded(number, self.formula.digits)))
-
-    def _value(self, index: int, value: float) -> str:
-        """Write a value of an input, with more digits if its range is narrow for its size."""
-        narrowness = abs(value) / (np.ptp(self.marks[:, index]) or math.inf)
-        extra = int(math.log10(max(narrowness, 1)))
-        return self.inline(self.number(rounded(value, self.formula.digits + extra)))
+def unbroken(source: str) -> str:
+    """Return `source` with no place to break a line."""
+    return source.replace(BREAK, " ")
 
 
 def break_lines(terms: list[Term], width: int, measure: Callable[[str], int] = len) -> list[str]:
     """Lay out a right side. A term that does not fit begins a line, and goes on after a space."""
     lines: list[str] = []
-    for sign, (first, *rest) in terms:
+    for sign, term in terms:
+        first, *rest = term.split(BREAK)
         first = f"{sign} {first}" if lines else f"= {sign.strip('+')}{first}"
         if lines and measure(" ".join([lines[-1], first, *rest])) <= width and lines[-1][0] != " ":
             lines[-1] += f" {first}"
@@ -324,22 +404,11 @@ def break_lines(terms: list[Term], width: int, measure: Callable[[str], int] = l
     return lines
 
 
-def split_by_sign(factors: Powers) -> tuple[list[Apply], list[Apply]]:
-    """Return the factors of a fraction's numerator, and those of its denominator."""
-    above, below = [], []
-    for base, exponent in map(parts, factors):
-        if isinstance(exponent, float | Fraction) and exponent < 0:
-            below.append(power(base, -exponent))
-        else:
-            above.append(power(base, exponent))
-    return above, below
-
-
 def decimal(value: float) -> str:
     """Write `value` with the fewest digits that identify it, such as 12, 0.25 or 2.5e-6."""
-    if value == 0 or 1e-4 <= abs(value) < 1e7:
-        return np.format_float_positional(value + 0.0, trim="-")
-    return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
+    plain = np.format_float_positional(value + 0.0, trim="-")
+    short = np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
+    return plain if value == 0 or 1e-4 <= abs(value) < 1e7 or len(plain) <= len(short) else short
 
 
 def visible(text: str) -> str:
@@ -349,10 +418,6 @@ def visible(text: str) -> str:
 
 def quoted(text: str, quote: str = '"') -> str:
     """Put `text` between quotes, on one line."""
-    return quote + visible(text).replace(quote, f"\\{quote}") + quote
-
-
-def _listed(items: list[str]) -> str:
-    if (more := len(items) - _MOST_LISTED) > 1:
-        items = [*items[:_MOST_LISTED], f"and {more} more (the code exports hold them all)"]
-    return ", ".join(items)
+    escaped = visible(text).replace(quote, f"\\{quote}")
+    # The parser reads full-width quotes and backslashes as plain ones.
+    return quote + re.sub("[\uff02\uff3c\uff40]", lambda c: ascii(c[0])[1:-1], escaped) + quote

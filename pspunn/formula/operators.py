@@ -59,14 +59,27 @@ OPERATORS: dict[str, Operator] = {
     "max": Operator(
         lambda u, v: np.maximum(u, v),
         (lambda u, v, value: 1.0 * (u > v), lambda u, v, value: 1.0 * (u <= v)),
+        spellings={"name": "max"},
         direction=1,
     ),
     "min": Operator(
         lambda u, v: np.minimum(u, v),
         (lambda u, v, value: 1.0 * (u < v), lambda u, v, value: 1.0 * (u >= v)),
+        spellings={"name": "min"},
         direction=1,
     ),
     "equals": Operator(
         lambda u, v: 1.0 * (u == v), (lambda u, v, value: 0.0, lambda u, v, value: 0.0)
     ),
+    "clip": Operator(
+        lambda u, low, high: np.minimum(np.maximum(u, low), high),
+        (
+            lambda u, low, high, value: 1.0 * (value == u),
+            lambda u, low, high, value: 1.0 * (u < low),
+            lambda u, low, high, value: 1.0 * (u > high),
+        ),
+        direction=1,
+    ),
 }
+# Limits on one side. They are computed and written as hinges are, but reported where they act.
+OPERATORS["at_least"], OPERATORS["at_most"] = OPERATORS["max"], OPERATORS["min"]

@@ -1,7 +1,9 @@
 """The fitted model: all that predicting, printing and saving need, with no estimator."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,13 +11,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pspunn.arrays import Booleans, Floats
+from pspunn.errors import InputError, LimitWarning, Message, Part, Row, UndefinedWarning
+from pspunn.formula.tree import Column, Node, columns_of
 from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.expression import Expression
+from pspunn.model.formula import Formula, Layer
 from pspunn.model.links import Link, probabilities, probability_expressions
-from pspunn.model.product import FrontPoint, ProductNetwork
+from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import Uncertainty
+from pspunn.text import counted
 
-_VALUES_PER_BATCH = 500_000
+_VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 500_000, 2048
+_MOST_ROWS_NAMED = 5
 
 # The regressors' losses, and what a formula says of each. Those with a note judge each prediction
 # by its own size.
@@ -35,15 +42,37 @@ class Network(Protocol):
     def n_hidden(self) -> int:
         """The number of hidden units."""
 
-    @property
-    def used_inputs(self) -> Booleans:
-        """Which inputs the outputs depend on."""
-
     def outputs(self, inputs: Floats) -> Floats:
         """Map (n_rows, n_inputs) to (n_rows, n_outputs)."""
 
 
 _Network = TypeVar("_Network", bound=Network, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FrontPoint:
+    """One model on the Pareto front of size against error.
+
+    Attributes
+    ----------
+    network : Formula or ProductNetwork
+    error : float
+        Estimated on held-out rows: the Brier score, or the root mean squared error.
+    loss : float
+        The value of the loss that the search used.
+    doubt : str
+        Why it fails the checks of extrapolation. Empty if it passes them.
+    """
+
+    network: Formula | ProductNetwork
+    error: float
+    loss: float
+    doubt: str = ""
+
+    @property
+    def extrapolates(self) -> bool:
+        """Whether it passes the checks of extrapolation."""
+        return not self.doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +122,7 @@ class Model(Generic[_Network]):
     selected: int = 0
     gross_values: tuple[tuple[int, str, float], ...] = ()
     exact_constants: bool = True
-    uncertainties: tuple[Uncertainty, ...] = ()
+    uncertainties: Sequence[Uncertainty] = ()
     is_picked: bool = False
 
     @property
@@ -112,13 +141,38 @@ class Model(Generic[_Network]):
     @property
     def has_formula(self) -> bool:
         """Whether the network is one of product units, which the exports can write."""
-        return isinstance(self.network, ProductNetwork)
+        return isinstance(self.network, Formula | ProductNetwork)
+
+    @cached_property
+    def formula(self) -> Formula:
+        """The network as trees of the raw inputs, if it `has_formula`."""
+        network: Any = self.network
+        return network if isinstance(network, Formula) else Formula(*network.trees(self.encoding))
+
+    @cached_property
+    def layer(self) -> Layer:
+        """The formula's units and their coefficients, with an entry for each hidden unit."""
+        network: Any = self.network
+        return network.layer if isinstance(network, Formula) else network.layer(self.encoding)
+
+    @property
+    def input_nodes(self) -> dict[str, Node]:
+        """The node of each input, under the name by which `parse` knows it."""
+        encoding = self.encoding
+        return {encoding.input_name(source): Column(i) for i, source in enumerate(encoding.inputs)}
+
+    @cached_property
+    def used_inputs(self) -> list[int]:
+        """The inputs that the predictions depend on."""
+        network: Any = self.network
+        if isinstance(network, Formula):
+            return columns_of(*network.trees)
+        return np.flatnonzero(network.used_inputs).tolist()
 
     @property
     def used_columns(self) -> list[int]:
         """The positions of the columns that the predictions depend on."""
-        used = np.flatnonzero(self.network.used_inputs)
-        return sorted({self.encoding.inputs[index].column for index in used})
+        return sorted({self.encoding.inputs[index].column for index in self.used_inputs})
 
     @property
     def writes_pi(self) -> bool:
@@ -139,17 +193,41 @@ class Model(Generic[_Network]):
         )
 
     def outputs(self, frame: pd.DataFrame) -> Floats:
-        """Map the encoding's columns, in order, to (n_rows, n_outputs). Far values warn."""
+        """Map the encoding's columns, in order, to (n_rows, n_outputs).
+
+        It warns of far values, of rows that a limit changed, and of undefined rows. Those are NaN.
+        """
         values = self.encoding.read(frame)
         self._warn_of_far_values(values)
-        width = len(self.encoding.inputs) + self.network.n_hidden
-        step = max(1024, _VALUES_PER_BATCH // width)
-        return np.concatenate(
-            [
-                self.network.outputs(self.encoding.expand(values, slice(start, start + step)))
-                for start in range(0, max(len(frame), 1), step)
-            ]
+        network: Any = self.network
+        width = len(self.encoding.inputs) + getattr(network, "n_nodes", network.n_hidden)
+        step = max(_FEWEST_ROWS_PER_BATCH, _VALUES_PER_BATCH // width)
+        batches = (
+            self.encoding.expand(values, slice(start, start + step))
+            for start in range(0, max(len(frame), 1), step)
         )
+        if not self.has_formula:
+            return np.concatenate([*map(network.outputs, batches)])
+        results = zip(*map(network.outputs_and_limited, batches), strict=True)
+        outputs, is_limited = map(np.concatenate, results)
+        if is_limited.any():
+            message = Message(
+                "A limit in the formula (clip, min or max) changed the prediction of ",
+                _rows(frame, is_limited),
+                ". Such rows are unlike the training rows, so treat them with caution.",
+            )
+            warnings.warn(message, LimitWarning, stacklevel=3)
+        if (is_undefined := np.isnan(outputs).any(axis=1)).any():
+            message = Message(
+                "The formula has no value for ",
+                _rows(frame, is_undefined),
+                ": it divides by zero, overflows, or takes a root, power or logarithm that does "
+                "not exist. Check the inputs there.",
+            )
+            if self.classes is not None:  # no label can stand for "none"
+                raise InputError(message)
+            warnings.warn(message, UndefinedWarning, stacklevel=3)
+        return outputs
 
     def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
         """Return a number or a label for each row."""
@@ -169,7 +247,7 @@ class Model(Generic[_Network]):
     def expected_ranges(self) -> dict[int, tuple[float, float]]:
         """Return, by its position, the values of each used number column that bring no warning."""
         ranges = {}
-        for index in np.flatnonzero(self.network.used_inputs).tolist():
+        for index in self.used_inputs:
             source = self.encoding.inputs[index]
             column = self.encoding.columns[source.column]
             if source.kind == "number" and isinstance(column, NumberColumn):
@@ -178,12 +256,6 @@ class Model(Generic[_Network]):
                 if column.low > 0:
                     lowest = max(lowest, column.low / 10)
                 ranges[source.column] = lowest, highest
-        # PSPUNN, which has no front, clips at the very edge of the training range.
-        for index, low, high in self.front[self.selected].network.limits() if self.front else ():
-            source = self.encoding.inputs[index]
-            if source.kind == "number":
-                lowest, highest = ranges[source.column]
-                ranges[source.column] = max(lowest, low), min(highest, high)
         return ranges
 
     def _warn_of_far_values(self, values: list[Floats]) -> None:
@@ -205,4 +277,13 @@ class Model(Generic[_Network]):
             )
 
 
-ProductModel: TypeAlias = Model[ProductNetwork]
+def _rows(frame: pd.DataFrame, is_named: Booleans) -> Message:
+    """Return, for example, ``2 rows (index 3, index 8)``."""
+    positions = np.flatnonzero(is_named)
+    parts: list[Part] = [f"{counted(len(positions), 'row')} ("]
+    for position in positions[:_MOST_ROWS_NAMED].tolist():
+        parts += [Row(position, frame.index[position]), ", "]
+    return Message(*parts[:-1], ", ...)" if len(positions) > _MOST_ROWS_NAMED else ")")
+
+
+ProductModel: TypeAlias = Model[Any]  # one that has a formula

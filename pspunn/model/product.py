@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pspunn.arrays import Booleans, COrdered, Floats
+from pspunn.formula import tree
+from pspunn.formula.tree import Column, Constant, Node, Number, Power
+from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.expression import (
     Evaluator,
     Expression,
@@ -21,9 +24,12 @@ from pspunn.model.expression import (
     multiply,
 )
 from pspunn.model.factors import Factor, InnerFactor, InputFactor
+from pspunn.model.formula import Layer, limited, numbered, product_of
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
 MAX_LOG_VALUE = 200.0
+_LARGEST_FOLDED_LOG = math.log(1e100)
+_STEEP_EXPONENT, _LARGEST_STEEP_LOG = 6, math.log(1e6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +64,17 @@ class Scaling:
         """Return how much the logarithm of an input's base rises from 0 to 1."""
         off, on = self.log_bases(np.outer([0.0, 1.0], np.ones_like(self.low)))[:, index]
         return float(on - off)
+
+    def shifted(self, index: int) -> tuple[Node, float]:
+        """Return an input's base as a tree, and the number that the tree is still divided by."""
+        fields = self.low, self.high, self.origin, self.scale, self.offset
+        low, high, origin, scale, offset = (float(field[index]) for field in fields)
+        x, shift = limited(Column(index), low, high), offset * scale - origin
+        # A shift alone loses the base's digits if the range is narrow for its size.
+        least = offset + (low - origin) / scale
+        if scale > 0 and math.isclose((low + shift) / scale, least, rel_tol=1e-12):
+            return tree.add(x, shift), scale
+        return tree.add(tree.divide(tree.add(x, -origin), scale), offset), 1.0
 
     def base(self, index: int, x: Expression) -> Expression:
         """Return the base of the input at `index`, whose value is `x`."""
@@ -155,6 +172,62 @@ class ProductNetwork(COrdered):
         """Return ``bias + sum_j w_j prod_i base_i ** u_ji``, the paper's equation 1 (and 4)."""
         return np.maximum(self.bias + self.units(inputs) @ self.weights, self.floor)
 
+    def outputs_and_limited(self, inputs: Floats) -> tuple[Floats, Booleans]:
+        """Return `outputs`, and which rows a limit changed."""
+        scaling = self.scaling
+        is_outside = (inputs < scaling.low) | (inputs > scaling.high)
+        is_limited = (is_outside & self.used_inputs & (scaling.low < scaling.high)).any(axis=1)
+        units = self.units(inputs)
+        is_limited |= (units >= np.exp(self.log_caps)).any(axis=1)
+        return np.maximum(self.bias + units @ self.weights, self.floor), is_limited
+
+    def layer(self, encoding: Encoding) -> Layer:
+        """Return the units as trees of the raw inputs, with their scales moved to the weights."""
+        scaling, bases, marks, divisors = self.scaling, [], [], []
+        is_varying = scaling.low < scaling.high
+        for index, source in enumerate(encoding.inputs):
+            column = encoding.columns[source.column]
+            if source.kind == "number" and isinstance(column, NumberColumn):
+                (base, divisor), mark = scaling.shifted(index), column.fill
+            else:
+                base, mark = Power(Number(math.exp(scaling.log_step(index))), Column(index)), 0.0
+                divisor = math.nan
+            bases.append(base)
+            marks.append(mark)
+            divisors.append(divisor)
+        least, middle, most = scaling.log_bases(np.array([scaling.low, marks, scaling.high]))
+        typical = np.nan_to_num(np.exp(middle) * divisors, nan=1.0)
+        units, weights, intercepts = [], self.weights.copy(), self.bias.copy()
+        for j, exponents in enumerate(self.exponents[:, : self.n_inputs]):
+            used = np.flatnonzero((exponents != 0) & is_varying)
+            log_size, cap = exponents @ middle - self.log_shifts[j], float(self.log_caps[j])
+            if not used.size:
+                intercepts += weights[j] * math.exp(min(log_size, cap))
+                weights[j] = 0
+                units.append(tree.ONE)
+                continue
+            greatest = np.maximum(exponents * least, exponents * most).sum() - self.log_shifts[j]
+            unit, log_value = scaled_product(
+                [bases[i] for i in used],
+                exponents[used],
+                typical[used],
+                float(log_size),
+                cap if greatest > cap else math.inf,
+            )
+            weights[j] *= math.exp(log_size - log_value)
+            units.append(unit)
+        return Layer(units, weights, intercepts)
+
+    def trees(self, encoding: Encoding) -> tuple[Node, ...]:
+        """Return a tree for each output. They share the units."""
+        units, weights, intercepts = self.layer(encoding)
+        trees = []
+        for column, intercept in zip(weights.T.tolist(), intercepts.tolist(), strict=True):
+            pairs = zip(column, units, strict=True)
+            terms = [product_of([Constant("", weight), unit]) for weight, unit in pairs if weight]
+            trees.append(tree.add(*terms, Constant("", intercept) if intercept else 0.0))
+        return numbered(trees, {column.name for column in encoding.columns})
+
     def expressions(self, is_test: Sequence[bool]) -> tuple[Expression, ...]:
         """Return `outputs` as an expression each. `is_test` marks the inputs that are 0 or 1."""
         own = self.exponents[:, : self.n_inputs]
@@ -181,6 +254,60 @@ class ProductNetwork(COrdered):
             greatest(add(*map(multiply, weights, units), bias), self.floor)
             for weights, bias in zip(self.weights.T.tolist(), self.bias.tolist(), strict=True)
         )
+
+
+def scaled_product(
+    bases: Sequence[Node],
+    exponents: Floats,
+    typical: Floats,
+    log_size: float = 0.0,
+    log_cap: float = math.inf,
+) -> tuple[Node, float]:
+    """Write a multiple of a product of powers so that no part of it overflows.
+
+    Parameters
+    ----------
+    bases : sequence of Node
+        Each is positive. One such as ``2^test`` takes its exponent into the 2.
+    exponents, typical : ndarray of shape (n_bases,)
+        `typical` has a usual value of each base.
+    log_size, log_cap : float
+        The logarithms of the wanted multiple where the bases are `typical`, and of a limit on it.
+
+    Returns
+    -------
+    Node
+        Its constants have no names yet.
+    float
+        The logarithm of its value where the bases are `typical`. What that lacks of `log_size`
+        belongs in the coefficient.
+    """
+    factors: list[Node] = []
+    logs: list[Node] = []
+    log_value = log_divided = reach = 0.0
+    for base, exponent, usual in zip(bases, exponents.tolist(), typical.tolist(), strict=True):
+        log = exponent * math.log(usual)
+        if isinstance(base, Power) and isinstance(base.base, Number):
+            step = exponent * math.log(base.base.value)
+            factors.append(Power(Constant("", math.exp(min(step, MAX_LOG_VALUE))), base.exponent))
+            logs.append(tree.multiply(Constant("", step), base.exponent))
+            log_divided, reach = log_divided + log, reach + 2 * abs(step)
+        else:
+            divisor = float(f"{usual:.{math.ceil(math.log10(abs(exponent) + 11))}g}")
+            divided = tree.divide(base, divisor)
+            logs.append(tree.multiply(Constant("", exponent), tree.call("log", divided)))
+            log_divided += exponent * math.log(usual / divisor)
+            # (x / 1.52)^400, where x^400 would need a coefficient of 1e-73.
+            if abs(exponent) > _STEEP_EXPONENT and abs(log) > _LARGEST_STEEP_LOG:
+                base, log = divided, exponent * math.log(usual / divisor)
+            factors.append(Power(base, Constant("", exponent)))
+            reach += abs(log) + abs(exponent)
+        log_value += log
+    if reach + abs(log_size) < _LARGEST_FOLDED_LOG:
+        cap = math.exp(log_cap - log_size + log_value)
+        return limited(product_of(factors), high=cap), log_value
+    total = tree.add(*logs, log_size - log_divided)
+    return tree.call("exp", limited(total, high=log_cap)), log_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,113 +1,86 @@
-"""A law for every factor, and rows that no model was trained on."""
-
-import math
+"""Models with chosen or random formulas, so that no test depends on what a search finds."""
 
 import numpy as np
 import pandas as pd
 
 from pspunn import ProductUnitRegressor
-from pspunn.estimators.base import keep_model
+from pspunn.estimators.base import keep_model, model_of
+from pspunn.formula import tree
+from pspunn.formula.operators import OPERATORS
+from pspunn.formula.parser import parse
 from pspunn.model.encoding import Encoding
-from pspunn.model.factors import Bend, Cos, Equals, Exp, Log, OnePlus, Plain, Product, Sin
-from pspunn.model.fitted import Model
-from pspunn.model.product import FrontPoint, ProductNetwork, Scaling
+from pspunn.model.fitted import FrontPoint, Model
+from pspunn.model.formula import Formula, numbered
 
-KINDS = [(None, None), (["no", "yes"], "softmax"), ([3, 10, 12], "softmax"), ([1, 2, 3], "clip")]
-_rng = np.random.default_rng(0)
-FRAME = pd.DataFrame(
-    {
-        "a": _rng.uniform(1, 2, 60),
-        "b": _rng.uniform(3, 9, 60),
-        "s": _rng.uniform(-2, 2, 60),
-        "n": _rng.integers(0, 7, 60).astype(float),
-        "kind": ["p", "q", "q"] * 20,
-    }
-)
-STRANGE = pd.DataFrame(
-    {
-        "a": [0, -1, 1e308, np.nan, 7, 1.5],
-        "b": [0, 5, -1e308, np.nan, 3, 1e4],
-        "s": [0, -1e308, 50, np.nan, -1, 1e-200],
-        "n": [0, -3, 4, np.nan, 1e308, 4.5],
-        "kind": ["p", "new", "q", None, "", "p"],
-    }
-)
-# The scales must fold away.
-A, B = Plain(0, 1e-6, 1e6, scale=2), Plain(1, 1e-6, 1e6, scale=4)
-S, N = Plain(2, -1e3, 1e3, scale=0.5), Plain(3, 0, 1e6)
+ODD_NAMES = [
+    *["N", "lambda", "temp_%", "a b", "a_b", "a  b", "a\nb", "a\\nb", "h1", "", " ", "1", "int"],
+    *['say "hi"', "it's", "`", "'''", '"""', "back\\", "*/ x /*", "/*/", "what??/", "??)", "{0}"],
+    *[
+        "NAN",
+        "errno",
+        "row",
+        "größe",
+        "grosse",
+        "Δt",
+        "\u0391",
+        "温度",
+        "湿度",
+        "🙂",
+        "a\u202eb",
+        "a\rb",
+    ],
+    *["$x^2$", "\\input{x}", "#&~", "a--b", "[1]", "x" * 70, "x" * 71, "µ°C²", "łő\u0328ǎΩςϑ"],
+]
 
 
-def u(coefficient, *powers, **more):
-    """Return an inner product whose coefficient is given in the columns' own units."""
-    return Product(coefficient * math.prod(f.divisor**p for f, p in powers), powers, **more)
-
-
-def law(coefficient, *powers, bias=0.0, floor=-math.inf, own=(0,) * 6, frame=FRAME, **more):
-    encoding = Encoding.fit(frame, list(frame))
-    inputs = encoding.expand(encoding.read(frame))
-    factors, exponents = zip(*powers, strict=True)
-    scaling = Scaling.to_paper_range(inputs)
-    shift = float(np.median(sum(p * f.log(inputs) for f, p in powers).clip(-1e4, 1e4)))
-    weight = u(coefficient, *powers).coefficient * math.exp(min(shift, 300))
-    arrays = [[*own, *exponents]], [shift], [200], [[weight]], [bias]
-    network = ProductNetwork(scaling, *(np.array(a, float) for a in arrays), factors, floor)
-    fields = {"spread": float(network.outputs(inputs).std()), "loss": "squared", **more}
-    model = Model(encoding, network, front=(FrontPoint(network, 1.0, True, 0.5),), **fields)
+def fitted(formula, frame, /, encoding=None, **constants):
+    """Return a regressor that predicts by `formula`, which is text or a tree."""
+    encoding = encoding or Encoding.fit(frame, list(frame.columns))
+    if isinstance(formula, str):
+        columns = Model(encoding, None).input_nodes
+        formula = tree.with_constants(parse(formula, columns, constants=constants), constants)
+    network = Formula(formula)
+    outputs = network.outputs(encoding.expand(encoding.read(frame)))
+    spread = float(np.nanstd(outputs)) if np.isfinite(outputs).any() else 1.0
+    front = (FrontPoint(network, spread / 10, spread / 10),)
+    model = Model(encoding, network, spread=spread, loss="squared", front=front)
     return keep_model(ProductUnitRegressor(), model)
 
 
-LAWS = {
-    "s^2": (1, (S, 2)),
-    "-3 * s^3": (-3, (S, 3)),
-    "2.5 * n^(1/2)": (2.5, (N, 0.5)),
-    "(s + 2.5)^0.3": (1, (Plain(2, -2.4, 99, 2.5, 3), 0.3)),
-    "212.7 * n / (0.064 + n)": (212.7, (OnePlus(u(0.064, (N, -1))), -1)),
-    "b^3 / (b^2 - 2)": (1, (B, 1), (OnePlus(u(-2, (B, -2))), -1)),
-    "n / (1 - a^2 / b^2)^(1/2)": (1, (N, 1), (OnePlus(u(-1, (A, 2), (B, -2))), -0.5)),
-    "exp(-5.2 / a)": (1, (Exp(u(2.6, (A, -1))), -2)),
-    "3 * exp(0.3 * b^0.45 / a - s)": (
-        3,
-        (Exp(u(0.3, (B, 0.45), (A, -1))), 1),
-        (Exp(u(-1, (S, 1))), 1),
-    ),
-    "max(b, 4.5)^(3/4)": (1, (Bend(1, 4.5, "max", 0, 1e6, scale=5), 0.75)),
-    "1 / (min(s, 0.5) + 3)": (1, (Bend(2, 0.5, "min", -2.5, 1e6, 3), -1)),
-    "2 * 1.3^[n = 4]": (2, (Equals(3, 4), math.log2(1.3))),
-    "exp(a * 4^[kind = q])": (1, (Exp(u(1, (A, 1), (Equals(5, 1.0), 2))), 1)),
-    "sin(pi * a * s)": (1, (Sin(u(math.pi, (A, 1), (S, 1))), 1)),
-    "cos(2 * pi * s + pi / 3)^2": (1, (Cos(u(2 * math.pi, (S, 1)), math.pi / 3), 2)),
-    "-2 * a * sin(b / 3) / 3": (-2 / 3, (A, 1), (Sin(u(1 / 3, (B, 1))), 1)),
-    "a / (4 * pi * b^2)": (1 / (4 * math.pi), (A, 1), (B, -2)),
-    "exp(-0.5 * s^2) / (2 * pi)^(1/2)": ((2 * math.pi) ** -0.5, (Exp(u(-0.5, (S, 2))), 1)),
-    "2 * log(b / a)": (2, (Log(u(1, (B, 1), (A, -1))), 1)),
-    "1 / (1 - exp(a / b))": (1, (OnePlus(u(-1, (Exp(u(1, (A, 1), (B, -1))), 1))), -1)),
-    "a * (1 + 0.5 * cos(s))": (1, (A, 1), (OnePlus(u(0.5, (Cos(u(1, (S, 1))), 1))), 1)),
-    "sin(2 * (1 + 0.5 * s) * (1 - 0.1 * n))": (
-        1,
-        (Sin(u(2, (OnePlus(u(0.5, (S, 1))), 1), (OnePlus(u(-0.1, (N, 1))), 1))), 1),
-    ),
-}
-
-
-def assert_agrees(run, model, frame, folder=None):
-    predictions, shares = run(model, frame, folder)
-    if shares is None:
-        np.testing.assert_allclose(predictions, model.predict(frame), 1e-9, equal_nan=False)
-    else:
-        assert predictions == model.predict(frame).tolist()
-        expected = model.predict_proba(frame)[:, : len(shares[0])]
-        np.testing.assert_allclose(shares, expected, 0, 1e-9, equal_nan=False)
-
-
-def with_strange_rows(frame, value):
-    strange = pd.DataFrame(
+def random_formula(seed):
+    """Return a regressor with any operators, which is defined on most of its rows, and those."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
         {
-            "mass": [value, 0, -5, np.nan],
-            "year": [1e308, value, -1e308, np.nan],
-            "shift": [np.nan, 0, value, np.nan],
-            "colour": ["mauve", "Red", "", None],
-            "grade": pd.Series([2.0, "1", 2.5, None], dtype=object),
-            "fixed": [value, 7, 0, np.nan],
+            "mass": rng.uniform(1, 5, 30),
+            "dose (mg)": np.tile([0.0, 0.5, 1, 2, 4], 6),
+            "shift": np.where(np.arange(30) < 4, np.nan, rng.normal(size=30)),
+            "colour": ["red", "dark green", "blue", None, "red"] * 6,
         }
     )
-    return pd.concat([frame, strange], ignore_index=True)
+
+    def number():
+        if rng.random() < 0.6:
+            return tree.Constant("", rng.normal() * rng.choice([0.1, 1, 3]))
+        return tree.Number(float(rng.choice([-1, 2, -2, 0.5, -0.5, 1 / 3, 3, np.pi])))
+
+    def grow(depth):
+        kind = rng.integers(5) if depth else -1
+        if kind == 0:
+            name = str(rng.choice([*OPERATORS]))
+            return tree.call(name, *(grow(depth - 1) for _ in range(OPERATORS[name].arity)))
+        if kind == 1:
+            return tree.power(grow(depth - 1), number() if rng.random() < 0.8 else grow(0))
+        if kind in (2, 3, 4):
+            join = (tree.add, tree.multiply, tree.divide)[kind - 2]
+            return join(grow(depth - 1), grow(rng.integers(depth)))
+        return number() if rng.random() < 0.3 else tree.Column(int(rng.choice([0, 0, 1, 2, 4, 6])))
+
+    while True:
+        model = fitted(numbered([grow(4)])[0], frame)
+        inner = model_of(model)
+        value = tree.Evaluator(inner.encoding.expand(inner.encoding.read(frame)))
+        sizes = np.abs([value(node) for node in tree.nodes(inner.formula.tree)])
+        is_tame = (sizes[np.isfinite(sizes)] < 1e3).all()
+        if is_tame and np.isfinite(sizes[-1]).mean() > 0.7 and inner.spread > 1e-3:
+            return model, frame

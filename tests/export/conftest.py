@@ -15,27 +15,9 @@ from pspunn.estimators.base import keep_model, model_of
 from pspunn.model.encoding import Encoding, TextColumn, category_text
 from pspunn.model.fitted import Model
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
+from tests.export.cases import ODD_NAMES
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
-ODD_NAMES = [
-    *["N", "lambda", "temp_%", "a b", "a_b", "a  b", "a\nb", "a\\nb", "h1", "", " ", "1", "int"],
-    *['say "hi"', "it's", "`", "'''", '"""', "back\\", "*/ x /*", "/*/", "what??/", "??)", "{0}"],
-    *[
-        "NAN",
-        "errno",
-        "row",
-        "größe",
-        "grosse",
-        "Δt",
-        "\u0391",
-        "温度",
-        "湿度",
-        "🙂",
-        "a\u202eb",
-        "a\rb",
-    ],
-    *["$x^2$", "\\input{x}", "#&~", "a--b", "[1]", "x" * 70, "x" * 71, "µ°C²", "łő\u0328ǎΩςϑ"],
-]
 
 
 def python_module(model):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.export.cases import KINDS, assert_agrees, with_strange_rows
+from tests.export.factor_cases import KINDS, assert_agrees, with_strange_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 

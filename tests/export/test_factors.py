@@ -14,7 +14,7 @@ from pspunn import InputError, ProductUnitRegressor, load_model, save_model
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export.mathml import to_html
 from pspunn.model.factors import FACTORS, Bend, Equals, Exp, Log, OnePlus, Plain, Sin
-from tests.export.cases import FRAME, LAWS, STRANGE, A, B, S, law, u
+from tests.export.factor_cases import FRAME, LAWS, STRANGE, A, B, S, law, u
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 

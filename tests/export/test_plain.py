@@ -1,199 +1,186 @@
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 
-from pspunn import InputError, ProductUnitRegressor, PSPUNNClassifier
+from pspunn import InputError, ProductUnitClassifier, ProductUnitRegressor, PSPUNNClassifier
 from pspunn.data.embedded import load_embedded
+from pspunn.errors import LimitWarning, UndefinedWarning
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.model.product import Scaling
+from pspunn.export.rounding import printed_constants
+from pspunn.formula import tree
+from pspunn.formula.parser import parse
+from pspunn.model.fitted import Model
+from pspunn.model.formula import Formula, limited
+from tests.export.cases import ODD_NAMES, fitted, random_formula
 
 AB = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [4.0, 1, 2, 3]})
 
 
-def evaluate(text, frame):
-    """Compute each printed equation as a reader would, and return them by their left sides."""
-    filled = frame.fillna({name: values.mode()[0] for name, values in frame.items()})
-    known = {name: frame[name].fillna(frame[name].median()) for name in frame.select_dtypes(float)}
-    known["holds"] = lambda name, level: filled[name].astype(str) == level
-    known["missing"] = lambda name: frame[name].isna()
-    results = {}
-    for equation in re.split(r"\n(?! )", text.split("\n\n")[0]):
+def read_back(estimator, frame, names=False):
+    """Parse each printed equation, and return its values by its left side."""
+    model = model_of(estimator)
+    inputs, known = model.encoding.expand(model.encoding.read(frame)), model.input_nodes
+    constants, results = model.formula.constants, {}
+    for equation in re.split(r"\n(?! )", estimator.formula(names=names).split("\n\n")[0]):
         left, right = equation.split(" = ", 1)
-        right = re.sub(r"\[(\w+) = (\w+)\]", r"holds('\1', '\2')", right)
-        right = re.sub(r"\[(\w+) is missing\]", r"missing('\1')", right)
-        value = eval(f"({right.replace('^', '**')})", known)
-        known[left] = results[left] = np.zeros(len(frame)) + np.asarray(value)
+        node = tree.with_constants(parse(right, known, constants=constants), constants)
+        known[left.strip("`")], results[left] = node, tree.evaluate(node, inputs)
     return results
 
 
 @pytest.mark.parametrize(
-    ("exponents", "weights", "bias", "expected"),
+    "text",
     [
-        ([1.5, -0.5], 6.283185, 0, "y = 6.283 * a^(3/2) / b^(1/2)"),
-        ([1.5, 0], 2.5e-6, 0, "y = 2.5e-6 * a^(3/2)"),
-        ([[-1, 0], [0, -1]], [1, -1], 0, "y = 1 / a - 1 / b"),
-        ([2, 1 / 3], -0.5, -3, "y = -0.5 * a^2 * b^(1/3) - 3"),
-        ([-1, -2], 3, 0, "y = 3 / (a * b^2)"),
-        ([0.3, 0], 2, 1, "y = 2 * a^0.3 + 1"),
-        ([[1, 1], [0, 0], [2, 2]], [2, 3, 0], 1, "y = 2 * a * b + 4"),
-        ([1, 1], 2, 3e-16, "y = 2 * a * b"),
-        ([], [], 0.1 + 0.2, "y = 0.3"),
-        ([], [], 4.25, "y = 4.25"),
-        ([], [], 0, "y = 0"),
+        *["a * b / (a + b)", "sqrt(a^2 + b^2)", "1 / a - 1 / b", "3 / (a * b^2)", "-a^2 + 1"],
+        *["2 * pi * sqrt(a / b)", "4 * pi * a^3 / 3", "a / (4 * pi * b^2)", "a / 8.314", "a / 3"],
+        *["2.5e-6 * a^(3/2)", "a^-0.72", "exp(-(a - 633)^2 / b)", "a - (b - 1)", "(-a)^2", "0"],
+        *["2^[a = 3] * b", "a^(b + 1)", "(a^2)^b", "(a / b)^1.3", "max(a - 18, 0)", "1 / sqrt(a)"],
+        *["(a - 1700000000.5) * b", "6.02214076e23 * a", "(2.5e-6)^a", "-(a + b) * a", "a^-b"],
     ],
 )
-def test_a_law_prints_as_one_would_write_it(make_model, exponents, weights, bias, expected):
-    assert make_model(AB, exponents, weights, bias, raw=True).formula() == expected
+def test_a_formula_prints_as_people_write_it(text):
+    assert fitted(text, AB).formula().split("\n")[0] == f"y = {text}"
+
+
+def test_constants_print_by_value_or_by_name_and_have_one_value():
+    model = fitted("Vmax * a / (Km + a) - k * b", AB, Vmax=212.68363, Km=0.06412111, k=-1.2345678)
+    assert model.formula() == "y = 212.68 * a / (0.06412 + a) + 1.235 * b"
+    assert model.formula(names=True) == "y = Vmax * a / (Km + a) - k * b"
+    assert printed_constants(model_of(model)) == {"Vmax": 212.68, "Km": 0.06412, "k": -1.235}
+    with pytest.raises(InputError, match="only in the formats text and latex"):
+        model.formula("sql", names=True)
+
+
+def test_a_constant_that_is_only_near_pi_or_a_half_keeps_its_decimals():
+    assert fitted("k * a^p", AB, k=3.141597, p=0.50000234).formula() == "y = 3.142 * a^0.5"
+
+
+def test_only_the_constants_that_cancel_get_more_digits():
+    frame = pd.DataFrame({"t": 1.7e9 + np.arange(100.0), "b": np.linspace(1, 2, 100)})
+    model = fitted("m * t + c + k * b", frame, m=0.0040123456789, c=-6820984.123456, k=0.1234567)
+    assert model.formula().endswith(" + 0.1235 * b")
+    assert read_back(model, frame)["y"] == pytest.approx(model.predict(frame), abs=5e-4)
+
+
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_printed_formula_parses_back_to_the_same_predictions(seed):
+    model, frame = random_formula(seed)
+    expected = model.predict(frame)
+    named, rounded = (read_back(model, frame, names)["y"] for names in (True, False))
+    for values in (named, rounded):
+        error = np.abs(values - expected) / np.maximum(model_of(model).spread, np.abs(expected))
+        assert np.nanmax(error) < 0.01
+        assert (np.isfinite(values) == np.isfinite(expected)).all()
+
+
+def test_any_name_and_category_parses_back():
+    names = [*ODD_NAMES, "pi", "e", "exp", "a\xb7b", "a\uff40b", "a'"]
+    frame = pd.DataFrame(np.arange(len(names) ** 2).reshape(len(names), -1), columns=names)
+    frame["the kind"] = names
+    columns = map(tree.Column, range(2 * len(names)))
+    model = fitted(tree.add(*(tree.multiply(i + 2, x) for i, x in enumerate(columns))), frame)
+    assert (read_back(model, frame)["y"] == model.predict(frame)).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.filterwarnings("ignore::pspunn.errors.LimitWarning")
+def test_a_dense_network_is_its_trees_and_its_text(random_model, seed):
+    estimator, frame = random_model(seed, labels=["p", "q", "r"] if seed % 2 else None)
+    model = model_of(estimator)
+    frame = pd.concat([frame, frame.assign(year=frame["year"] + 4)])
+    inputs = model.encoding.expand(model.encoding.read(frame))
+    expected = model.network.outputs(inputs)
+    assert model.formula.outputs(inputs) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    printed = read_back(estimator, frame)
+    for k, left in enumerate([f"score({label})" for label in model.labels] or ["y"]):
+        assert printed[left] == pytest.approx(expected[:, k], abs=0.03)
+
+
+def test_pspunn_prints_its_limits_and_names_the_rows_that_they_change():
+    X, y = load_embedded("iris")
+    model = PSPUNNClassifier(max_iter=30, random_state=0).fit(X, y)
+    assert "clip(" in model.formula()
+    new = pd.DataFrame(X).iloc[[0, 60]].astype(float)
+    new.iloc[1] = pd.DataFrame(X).max() + 0.1
+    with pytest.warns(LimitWarning, match=r"1 row \(index 60\)"):
+        model.predict(new)
 
 
 def test_a_steep_power_keeps_its_coefficient_readable(make_model):
     frame = pd.DataFrame({"a": [1.51, 1.52, 1.53]})
-    model = make_model(frame, 400, 2 / 1.52**400, 0, raw=True)
-    assert model.formula() == "y = 2 * (a / 1.52)^400"
+    model = make_model(frame, 100, 2 / 1.52**100, 0, raw=True)
+    assert re.match(r"y = 2 \* min\(\(clip\(a, .*\) / 1.52\)\^100, ", model.formula())
 
 
-def test_no_line_breaks_inside_a_denominator(make_model):
+def test_a_formula_is_followed_beyond_the_data():
+    model = fitted("m * C + c", pd.DataFrame({"C": [0.0, 50, 100]}), m=1.8, c=32)
+    assert model.predict(pd.DataFrame({"C": [-40.0]})) == [-40]
+
+
+def test_undefined_rows_are_named_and_a_classifier_refuses_them():
+    model, new = fitted("log(a - 0.9) + 1 / (b - 1.5)", AB), AB.assign(b=[1.5, 1, 1, 1])
+    new.loc[2, "a"] = 0.5
+    with pytest.warns(UndefinedWarning, match=r"2 rows \(index 0, index 2\)"):
+        assert np.isnan(model.predict(new)).tolist() == [True, False, True, False]
+    scores = Formula(tree.ZERO, model_of(model).formula.tree)
+    classes = Model(model_of(model).encoding, scores, classes=np.array([0, 1]), link="softmax")
+    with pytest.raises(InputError, match="no value for 2 rows"):
+        keep_model(ProductUnitClassifier(), classes).predict(new)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_limit_is_printed_and_reported_only_where_it_changes_a_prediction():
+    a, b = tree.Column(0), tree.Column(1)
+    model = fitted(tree.multiply(tree.call("max", b, 2), limited(a, high=4), tree.add(b, -3)), AB)
+    assert model.formula() == "y = max(b, 2) * min(a, 4) * (b - 3)"
+    model.predict(AB)  # the limit acts on the last row, where the product is 0 all the same
+    with pytest.warns(LimitWarning, match=r"1 row \(index 3\)"):
+        assert model.predict(AB.assign(b=4.0))[3] == 16
+
+
+def test_long_brackets_break_but_a_denominator_does_not():
     frame = pd.DataFrame(np.arange(1.0, 19).reshape(2, 9)).add_prefix("a_long_name_")
-    for n_below in range(2, 10):
-        text = make_model(frame, [1] * (9 - n_below) + [-1] * n_below, 2, 0, raw=True).formula()
-        assert "\n" in text
-        assert all(line.count("(") == line.count(")") for line in text.splitlines())
+    for n_below in range(2, 9):
+        text = " * ".join(frame.columns[n_below:]) + " / " + " / ".join(frame.columns[:n_below])
+        lines = fitted(text, frame).formula().splitlines()
+        assert len(lines) > 1
+        assert all(line.count("(") == line.count(")") for line in lines)
+    lines = fitted(f"exp(-1 / ({' + '.join(frame)}))", frame).formula().splitlines()
+    assert max(map(len, lines)) <= 96
 
 
-def test_the_floor_of_a_shifted_column_is_stated_but_not_that_of_a_positive_one(make_model):
-    model = make_model(pd.DataFrame({"x": [1.0, 2, 3]}), 1, 2, 0, raw=True)
-    assert model.formula() == "y = 2 * x"
-    shifted = Scaling(*np.array([[-3 + 1e-6], [3e6], [1.0], [4.0], [1.0]]))
-    keep_model(
-        model, replace(model_of(model), network=replace(model_of(model).network, scaling=shifted))
-    )
-    assert (
-        model.formula() == "y = 0.5 * (x + 3)\n\nInputs are clipped to keep x from -3 to 3000000."
-    )
-
-
-def test_shifts_categories_and_gaps_are_shown(make_model):
-    frame = pd.DataFrame({"t (C)": [-1, np.nan, 3], "colour": ["dark red", "dark red", "blue"]})
-    # The bases are (t + 3) / 2, and 1 or 3. The unit is greatest in the last row, at 9.
-    model = make_model(frame, [2, 0, -1, 1], 72, 0)
-    assert " ".join(model.formula().split()) == (
-        'y = 2 * (`t (C)` + 3)^2 * 0.3333^[colour = "dark red"] * 3^[`t (C)` is missing] '
-        "A test in brackets is 1 if true, else 0. "
-        'A gap or a new category counts as 1 in `t (C)`, "dark red" in colour. '
-        "Inputs are clipped to keep `t (C)` from -1 to 3."
-    )
-    assert list(model.input_names_) == [
-        "t (C)",
-        "colour = blue",
-        "colour = dark red",
-        "t (C) is missing",
+def test_exponents_weights_and_intercept_describe_the_whole_formula():
+    frame = AB.assign(kind=["u", "v", "u", "v"])
+    text = "k * sqrt(a) / (a - b)^2 * r^[kind = v] - b * exp(a) + 3 * [kind = u] + c"
+    model = fitted(text, frame, k=2.5, r=8, c=7)
+    assert [*model.input_names_] == [
+        *["a", "b", "kind = u", "kind = v", "a - b", "exp(a)", "[kind = u]"]
     ]
-    assert model.output_weights_ == pytest.approx([2])
+    assert model.exponents_.tolist() == [
+        [0.5, 0, 0, 3, -2, 0, 0],
+        [0, 1, 0, 0, 0, 1, 0],
+        [0, 0, 0, 0, 0, 0, 1],
+    ]
+    assert (model.output_weights_.tolist(), model.intercept_) == ([2.5, -1, 3], 7)
+    parts = model.explain(frame)
+    assert [*parts][1:] == ["-b * exp(a)", "3 * [kind = u]", "constant"]
+    assert parts.sum(axis=1).to_numpy() == pytest.approx(model.predict(frame))
 
 
-def test_a_cap_inside_the_training_range_is_stated(make_model):
-    frame = pd.DataFrame({"a": [1.0, 3], "b": [3.0, 1]})
-    model = make_model(frame, [1, 1], -6, 0, capped=True)
-    assert model.formula().startswith("y = -2 * a * b\n")
-    assert model.formula().endswith("the model caps term 1 at -6.")
-    assert model.predict(pd.DataFrame({"a": [3], "b": [3]})) == pytest.approx(-6)
+def test_the_notes_say_what_a_gap_and_a_date_count_as():
+    days = pd.to_datetime(["2020-03-01", "2020-03-05", "2020-03-09", "2020-03-20"])
+    frame = pd.DataFrame({"day": days, "a": [1.0, np.nan, 2, 4], "kind": [*"uuvu"]})
+    notes = fitted("day * a + [kind = u]", frame).formula().split("\n\n")[1]
+    assert "day is in days since 2020-03-01." in notes
+    assert "A gap or a new category counts as 2 in a, u in kind." in notes
 
 
-def test_two_classes_have_one_score(make_model):
-    model = make_model(AB, [1, -2], [0, 3], [0, -1], labels=["no", "yes"], raw=True)
-    assert model.formula() == (
-        "score(yes) = 3 * a / b^2 - 1\n\n"
-        "Predict the class yes if the score is above 0, or else the class no.\n"
-        "P(yes) = 1 / (1 + exp(-score))."
-    )
-
-
-def test_classes_share_named_units_that_no_column_is_called(make_model):
-    frame = AB.rename(columns={"a": "h1"})
-    model = make_model(frame, [1, 2], [0, 3, -1], [0, 1, 0], labels=[3, 10, 12], raw=True)
-    assert model.formula().startswith(
-        "hh1 = h1 * b^2\nscore(10) = 3 * hh1 + 1\nscore(12) = -hh1\n\n"
-        "Predict the class with the highest score. The score is 0 for 3."
-    )
-
-
-def test_terms_that_cancel_get_more_digits(make_model):
-    a = np.linspace(1, 5, 50)
-    frame = pd.DataFrame({"a": a, "b": a + np.sin(9 * a) * 1e-5})
-    model = make_model(frame, np.eye(2), [123456.789, -123456.123], 0, raw=True)
-    printed = evaluate(model.formula(), frame)["y"]
-    assert printed == pytest.approx(model.predict(frame), abs=0.01)
-
-
-@pytest.mark.parametrize("scale", [1e-19, 1e19, 1e-140])
-@pytest.mark.parametrize("exponent", [2, 80, -80.3])
-def test_extreme_scales_and_exponents_do_not_overflow(make_model, scale, exponent):
-    model = make_model(AB * scale, [exponent, 1], 5, 0)
-    printed = evaluate(model.formula(), AB * scale)["y"]
-    assert printed == pytest.approx(model.predict(AB * scale), abs=0.01)
-    assert np.isfinite(model.output_weights_).all()
-
-
-def test_a_hundred_columns_with_exponents_of_ten(make_model):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 100))).add_prefix("x")
-    model = make_model(frame, [10] * 100, 5, 1)
-    assert evaluate(model.formula(), frame)["y"] == pytest.approx(model.predict(frame), abs=0.01)
-
-
-@settings(max_examples=20)
-@given(st.integers(0, 2**32))
-def test_the_printed_text_reproduces_a_regressor(random_model, seed):
-    model, frame = random_model(seed)
-    expected = model.predict(frame)
-    printed = evaluate(model.formula(), frame)["y"]
-    scale = np.maximum(expected.std(), np.abs(expected - np.median(expected)))
-    assert (np.abs(printed - expected) <= 0.01 * scale + 1e-11).all()
-
-
-def test_the_printed_text_reproduces_a_swarm_trained_classifier():
-    X, y = load_embedded("iris")
-    model = PSPUNNClassifier(max_iter=5, backend="numpy", random_state=0).fit(X, y)
-    equations = evaluate(model.formula(), X)
-    scores = np.column_stack([equations[f"score({label})"] for label in model.classes_])
-    assert scores == pytest.approx(model_of(model).outputs(X), abs=0.005)
-
-
-def test_odd_names_stay_distinct_and_on_one_line(odd_model, make_model):
-    names = odd_model[1].columns
-    texts = [make_model(pd.DataFrame({n: [1, 2]}), 1, 1, 0, raw=True).formula() for n in names]
-    assert len(set(texts)) == len(names)
-    assert all(text.isprintable() for text in texts)
-
-
-def test_attributes_give_the_formula_in_the_users_units(make_model):
-    frame = pd.DataFrame({"a": [10.0, 20, 30]})  # its base is a / 10
-    model = make_model(frame, [[2], [-1]], [18, 3], 4)
-    assert model.exponents_.tolist() == [[2], [-1]]
-    assert model.output_weights_ == pytest.approx([0.02, 30])
-    assert model.intercept_ == 4
-
-
-@pytest.mark.parametrize("name", ["text", "latex", "python", "c"])  # those that show the short form
-def test_numbers_beyond_any_fit_are_refused(make_model, name):
-    model = make_model(AB, [1, 1], 1, 0)
-    keep_model(
-        model,
-        replace(
-            model_of(model), network=replace(model_of(model).network, log_shifts=np.array([1e9]))
-        ),
-    )
-    with pytest.raises(InputError, match="too large"):
-        model.formula(name)
-
-
-def test_mistakes_are_named(make_model):
-    with pytest.raises(InputError, match="Did you mean 'python'"):
-        make_model(AB, [], [], 0).formula("pyton")
+def test_an_unfitted_model_and_an_unknown_format_are_refused():
     with pytest.raises(NotFittedError):
         ProductUnitRegressor().formula()
+    with pytest.raises(InputError, match="Did you mean 'latex'"):
+        fitted("a", AB).formula("tex")

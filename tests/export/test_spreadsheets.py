@@ -18,7 +18,7 @@ from pspunn.cli.app import run_command
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export import workbook
 from pspunn.model.encoding import Written
-from tests.export.cases import FRAME, KINDS, LAWS, STRANGE, A, B, law, with_strange_rows
+from tests.export.factor_cases import FRAME, KINDS, LAWS, STRANGE, A, B, law, with_strange_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
 

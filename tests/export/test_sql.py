@@ -11,7 +11,7 @@ import pytest
 from pspunn import InputError
 from pspunn.export import sql
 from pspunn.model.factors import OnePlus, Sin
-from tests.export.cases import (
+from tests.export.factor_cases import (
     FRAME,
     KINDS,
     LAWS,
