@@ -290,9 +290,13 @@ class Notation(ABC):
 
     def _repeated_limits(self, roots: list[Node]) -> dict[Node, Node]:
         """Return a primed name for each limit on a column that would be written more than once."""
-        uses = Counter(
-            part for node in nodes(*roots) for part in children(node) if _limits_column(part)
-        )
+        written = Counter(map(id, roots))
+        uses: Counter[Node] = Counter()
+        for node in reversed([*nodes(*roots)]):
+            for part in children(node):
+                written[id(part)] += written[id(node)]
+            if _limits_column(node):
+                uses[node] += written[id(node)]
         limits: dict[Node, Node] = {}
         taken = set(self._taken)
         for index, source in enumerate(self.model.encoding.inputs):

@@ -183,6 +183,7 @@ class ProductNetwork(COrdered):
 
     def layer(self, encoding: Encoding) -> Layer:
         """Return the units as trees of the raw inputs, with their scales moved to the weights."""
+        assert not self.factors, "hand over a Formula"
         scaling, bases, marks, divisors = self.scaling, [], [], []
         is_varying = scaling.low < scaling.high
         for index, source in enumerate(encoding.inputs):
