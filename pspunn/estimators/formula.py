@@ -8,21 +8,20 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from pspunn.arrays import Floats
-from pspunn.estimators.base import TableEstimator, TableRegressor, as_floats, model_of
+from pspunn.estimators.base import as_floats, model_of
+from pspunn.estimators.intervals import ConstantsMixin
 from pspunn.export.formats import exporter
 from pspunn.export.mathml import to_html
 from pspunn.export.symbolic import to_sympy
 from pspunn.export.terms import exponent_table, parts_of_terms
 from pspunn.model.fitted import Label
-from pspunn.model.intervals import predict_with_interval
 from pspunn.model.uncertainty import checked_level
-from pspunn.uncertainty.summary import summary_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class FormulaMixin(TableEstimator):
+class FormulaMixin(ConstantsMixin):
     """For an estimator whose model has a formula."""
 
     @property
@@ -87,28 +86,6 @@ class FormulaMixin(TableEstimator):
         expressions = to_sympy(model)
         return dict(zip(model.labels, expressions, strict=True)) if model.labels else expressions[0]
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Give each number of the formula a confidence interval, in the columns' own units.
-
-        The intervals allow for uneven noise, for groups, and for the inputs that the search
-        dropped. They take the kinds of term as given, and `resample` tests those.
-
-        Parameters
-        ----------
-        level : float, default=0.95
-
-        Returns
-        -------
-        DataFrame
-            A row for each number, term by term. `term` counts from 1, `input` is what an exponent
-            raises, and `estimate` is the model's value. `low` and `high` are NaN where there is no
-            honest interval, and `note` says why. For an exponent they belong to `free_estimate`,
-            which is moved to no fraction. For any other `kind` of number they take simple
-            exponents as printed, while `free_low` and `free_high` let every exponent vary.
-            `within` names the factor, or the class's score, that a number stands in.
-        """
-        return summary_of(model_of(self), checked_level(level))
-
     def explain(self, X: ArrayLike) -> pd.DataFrame:
         """Split each row's prediction into the formula's terms.
 
@@ -161,25 +138,3 @@ class FormulaMixin(TableEstimator):
 
     def _repr_latex_(self) -> str | None:
         return self.formula("latex") if self.__sklearn_is_fitted__() else None
-
-
-class IntervalRegressor(TableRegressor):
-    """A regressor whose model keeps the scatter of rows about its predictions."""
-
-    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
-        """Give each row an interval that its target falls in with the chance `level`.
-
-        It comes from the misses on left-out rows, and widens with the prediction where they do.
-        Outside the training range it widens further, and a warning says that it may not hold.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-        level : float, default=0.9
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            The low and the high end.
-        """
-        return predict_with_interval(model_of(self), self._checked(X), level)[:, 1:]

@@ -24,7 +24,7 @@ from pspunn.estimators.base import (
     report_progress,
     target_name,
 )
-from pspunn.estimators.formula import IntervalRegressor
+from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import (
     POSITIVE,
     RANDOM_STATE,
@@ -43,7 +43,6 @@ from pspunn.learner.learning import Learned, Task
 from pspunn.learner.losses import LOSSES
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.links import Link
-from pspunn.uncertainty.summary import with_uncertainty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -548,8 +547,6 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
         learned = self._learn(frame, y, target, weights, groups, 0, self.loss, self._constraints())
         is_counted = ~np.isin(np.arange(len(target)), [row for row, *_ in learned.gross_values])
         self._keep(y, learned, spread=self._fit_numbers(target, weights * is_counted)[1])
-        with one_blas_thread():
-            self._model = with_uncertainty(self._model, learned, target, self._constraints())
         return self
 
     def _constraints(self) -> Constraints:

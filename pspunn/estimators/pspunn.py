@@ -23,7 +23,8 @@ from pspunn.estimators.base import (
     one_blas_thread,
     report_progress,
 )
-from pspunn.estimators.formula import FormulaMixin, IntervalRegressor
+from pspunn.estimators.formula import FormulaMixin
+from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import (
     BOOLEAN,
     RANDOM_STATE,
@@ -41,7 +42,7 @@ from pspunn.networks.search import Search, TradeOff
 from pspunn.optimizers.inertia import Motion
 from pspunn.optimizers.optimizers import OPTIMIZERS
 from pspunn.optimizers.problem import Optimizer
-from pspunn.uncertainty.summary import uncertainty_of_swarm
+from pspunn.uncertainty.record import uncertainty_of_swarm
 
 _ARGUMENTS = {"optimizer": ("problem", "rng"), "fitness": ("mse", "n_hidden", "n_rows")}
 

@@ -23,14 +23,13 @@ from pspunn.errors import InputError
 from pspunn.estimators.base import model_of, report_progress, reporting_progress
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import generator, integer
-from pspunn.export.folding import landmarks
 from pspunn.export.plain import to_text
+from pspunn.formula.losses import LOSSES
+from pspunn.formula.tree import Call, Column, Constant, Node, Number, base_and_exponent, columns_of
 from pspunn.grouping import joined, repeated_rows
-from pspunn.learner.losses import LOSSES
-from pspunn.model.factors import InputFactor, Plain
 from pspunn.model.fitted import Model, ProductModel
+from pspunn.model.formula import all_factors, inside_limits
 from pspunn.model.links import probabilities
-from pspunn.uncertainty.numbers import Parametrised
 
 Terms: TypeAlias = frozenset[frozenset[tuple[int | str, ...]]]  # a formula's, and their factors
 Starmap: TypeAlias = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterable[Any]]
@@ -169,14 +168,15 @@ def form_of(model: Model[Any]) -> Terms | None:
     """Return which columns, in which kinds of factor, meet in the terms of a model's formula."""
     if not model.has_formula:
         return None
-    columns = [source.column for source in model.encoding.inputs]
-    kinds: list[tuple[int | str, ...]] = [(column,) for column in columns]
-    for factor in model.network.factors:
-        inside = {columns[part.input] for part in factor.walk() if isinstance(part, InputFactor)}
-        kinds.append((*[type(factor).__name__] * (not isinstance(factor, Plain)), *sorted(inside)))
-    return frozenset(
-        frozenset(kinds[i] for i in np.flatnonzero(unit)) for unit in model.network.exponents
-    )
+
+    def kind(factor: Node) -> tuple[int | str, ...]:
+        base = inside_limits(base_and_exponent(factor)[0])
+        columns = sorted({model.encoding.inputs[index].column for index in columns_of(factor)})
+        if isinstance(base, Column | Constant | Number):
+            return tuple(columns)
+        return (base.name if type(base) is Call else "bracket", *columns)
+
+    return frozenset(frozenset(map(kind, all_factors(unit))) for unit in model.formula.units)
 
 
 def resampled(estimator: Any, data: tuple[Any, ...], count: int, starmap: Starmap) -> Stability:
@@ -230,9 +230,15 @@ def _refit(unfitted: Any, rows: Rows, seed: int, size: int | None) -> ProductMod
     return model.select(max(sum(p.network.n_exponents <= size for p in model.front) - 1, 0))
 
 
-def _exponents(model: ProductModel) -> list[tuple[str, str, float]]:
-    numbers = Parametrised(model, landmarks(model)).numbers
-    return sorted((n.input, n.within, round(n.value, 9)) for n in numbers if n.kind == "exponent")
+def _exponents(model: ProductModel) -> list[tuple[list[int], float]]:
+    """Return each exponent that is a plain value, with the inputs of its base."""
+    units = model.formula.units
+    powers = [base_and_exponent(factor) for unit in units for factor in all_factors(unit)]
+    return sorted(
+        (columns_of(base), round(exponent.value, 9))
+        for base, exponent in powers
+        if isinstance(exponent, Number | Constant)
+    )
 
 
 def _rivals(
@@ -245,10 +251,12 @@ def _rivals(
     by_form.pop(form_of(model), None)
     weights = np.array(rows.weights)
     weights[[row for row, _, _ in model.gross_values]] = 0
-    own, found = _row_errors(model, model.loss, rows) * weights, 0
+    own, found = _row_errors(model, model.loss, rows, weights), 0
     for members in sorted(by_form.values(), key=len, reverse=True):
-        errors = [_row_errors(each, model.loss, rows) * weights for each in members]
+        errors = [_row_errors(each, model.loss, rows, weights) for each in members]
         best = int(np.argmin(np.sum(errors, axis=1)))
+        if not np.isfinite(errors[best]).all():
+            continue
         excess = np.bincount(rows.groups, errors[best] - own)
         size = members[best].network.n_exponents
         is_as_good = excess.sum() <= _STANDARD_ERRORS * excess.std() * len(excess) ** 0.5
@@ -260,12 +268,13 @@ def _rivals(
                 return
 
 
-def _row_errors(model: ProductModel, loss: str, rows: Rows) -> Floats:
-    """Return each row's error under `loss`, which a refit need not have chosen."""
+def _row_errors(model: ProductModel, loss: str, rows: Rows, weights: Floats) -> Floats:
+    """Return each row's weighted error under `loss`, which a refit need not have chosen."""
     with warnings.catch_warnings(action="ignore"):
         outputs = model.outputs(rows.frame)
     if model.classes is not None:
         is_own = rows.target[:, None] == model.classes
-        return np.square(probabilities(outputs, "softmax") - is_own).sum(axis=1)
-    measure = LOSSES[loss].of(rows.target.astype(float), rows.weights, None, None)
-    return measure.row_errors(measure.outputs_of(outputs.T / measure.unit))
+        return weights * np.square(probabilities(outputs, "softmax") - is_own).sum(axis=1)
+    with np.errstate(all="ignore"):
+        errors = LOSSES[loss].deviance(rows.target.astype(float), outputs[:, 0])
+        return np.where(weights > 0, weights * np.nan_to_num(errors, nan=np.inf), 0)

@@ -58,6 +58,8 @@ def _cases(entries: list[operators.Operator], start: int) -> Any:
             )
         )
     operator = entries[0]
+    if operator.arity > 2:  # a program holds it as instructions of two arguments
+        return _inlined(lambda index, which, u, v, value: np.nan)
     function, first, last = map(
         _inlined, (operator.value, operator.derivatives[0], operator.derivatives[-1])
     )

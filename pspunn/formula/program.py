@@ -187,6 +187,9 @@ class Program:
             return self._fold(kernel.ADD, [self._compile(term) for term in node.terms])
         if type(node) is Product:
             return self._product(node.factors)
+        if type(node) is Call and node.name == "clip":  # an instruction has two arguments
+            inside, low, high = map(self._compile, node.arguments)
+            return self._call("min", self._call("max", inside, low), high)
         if type(node) is Call:
             return self._call(node.name, *map(self._compile, node.arguments))
         assert type(node) is Power

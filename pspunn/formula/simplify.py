@@ -152,7 +152,11 @@ def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> 
         coefficient *= shared**exponent
         new = _sum(zip([size / shared for size in sizes], best[1], strict=True))
         powers = _times(best[0], {new: 1.0}, exponent)
-    if coefficient == -1 and list(powers.values()) == [1] and type(only := next(iter(powers))) is Sum:
+    if (
+        coefficient == -1
+        and list(powers.values()) == [1]
+        and type(only := next(iter(powers))) is Sum
+    ):
         return _sum((-size, each) for size, each in map(_term, only.terms))
     return _product(coefficient, powers)
 

@@ -1,4 +1,4 @@
-"""Prediction intervals, from what a model keeps. They need nothing but NumPy."""
+"""Prediction intervals, from what a model keeps."""
 
 import warnings
 from typing import Any
@@ -8,12 +8,24 @@ import pandas as pd
 
 from pspunn.arrays import Floats
 from pspunn.errors import InputError
+from pspunn.formula.tree import columns_of, evaluate
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
-from pspunn.model.uncertainty import NORMAL_SCORES, RULERS, Scatter, checked_level
+from pspunn.model.formula import is_limit
+from pspunn.model.uncertainty import (
+    NORMAL_SCORES,
+    Linearised,
+    Scatter,
+    Stabiliser,
+    Uncertainty,
+    checked_level,
+    stabiliser,
+    student,
+)
 
 # As shares of a column's training range. New rows of the same kind often pass it by a little.
 _NEAR, _FARTHEST = 0.1, 10.0
+_ROWS_PER_BATCH = 20_000
 
 
 def predict_with_interval(model: Model[Any], frame: pd.DataFrame, level: float) -> Floats:
@@ -23,28 +35,65 @@ def predict_with_interval(model: Model[Any], frame: pd.DataFrame, level: float) 
         raise InputError(
             "A classifier has no prediction interval. Its probabilities say how sure it is."
         )
-    predictions = model.predict(frame)
-    return np.column_stack(
-        [predictions, band(model, predictions, level, 1 + _beyond(model, frame))]
-    )
+    uncertainty, predictions = uncertainty_in(model), model.predict(frame)
+    with warnings.catch_warnings(action="ignore"):  # predicting has warned already
+        values = model.encoding.read(frame)
+    _warn_of_rows_outside(model, values)
+    ends = [
+        band(
+            model, model.encoding.expand(values, slice(i, i + _ROWS_PER_BATCH)), level, uncertainty
+        )
+        for i in range(0, max(len(frame), 1), _ROWS_PER_BATCH)
+    ]
+    return np.column_stack([predictions, np.concatenate(ends)])
 
 
-def band(model: Model[Any], predictions: Floats, level: float, widening: Any = 1.0) -> Floats:
-    """Return the ends of the interval about each prediction: (n_rows, 2)."""
-    scatter, ruler, middles = scatter_in(model), RULERS[model.loss], predictions[:, None]
-    with np.errstate(over="ignore"):
-        misses = np.outer(scatter.sizes(predictions) * widening, scatter.ends(level))
-        ends = ruler.back(ruler.to(middles) + misses)
-    if getattr(model.network, "floor", -1) >= 0:  # the target was never negative
-        ends = np.maximum(ends, 0)
-    # The way to the ruler and back can round a narrow interval past its prediction.
-    return np.column_stack([np.fmin(ends[:, 0], predictions), np.fmax(ends[:, 1], predictions)])
+def band(
+    model: Model[Any], inputs: Floats, level: float, uncertainty: Uncertainty | None = None
+) -> Floats:
+    """Return the ends of the prediction interval at each row of encoded inputs: (n_rows, 2)."""
+    uncertainty = uncertainty or uncertainty_in(model)
+    scatter, own, scale = uncertainty.scatter, uncertainty.formula, stabiliser(model.loss)
+    assert scatter is not None
+    beyond = _distances_beyond(model, uncertainty, inputs)
+    with np.errstate(all="ignore"):
+        predictions = model.network.outputs(inputs)[:, 0]
+        # Relative errors suit a target that is all negative, too.
+        signs = np.ones(len(inputs)) if scale.power else np.copysign(1, predictions)
+        sizes = signs * predictions
+        noise = np.outer(scatter.sizes(sizes), scatter.ends(level))
+        ends = scale.to(sizes)[:, None] + noise * (1 + beyond[:, None])
+        if own and not scatter.is_total:
+            _, reach = _reach(own, inputs, signs, scale, level)
+            ends = _hull(ends, scale.to(sizes)[:, None] + _widened(noise, reach))
+        if (rows := np.flatnonzero(beyond)).size and own and not scatter.is_total:
+            covering = ends[rows]
+            for formula in (own, *uncertainty.rivals):
+                values, reach = _reach(formula, inputs[rows], signs[rows], scale, level)
+                noise = np.outer(scatter.sizes(values), scatter.ends(level))
+                covering = _hull(covering, scale.to(values)[:, None] + _widened(noise, reach))
+            # The rivals come in gradually, so that the band has no step at the edge of the data.
+            ends[rows] += (covering - ends[rows]) * np.minimum(beyond[rows, None] / _NEAR, 1)
+        ends = np.sort(signs[:, None] * scale.back(ends), axis=1)
+    if is_limit(tree := model.formula.tree) and tree.name != "at_most":
+        floor = evaluate(tree.arguments[1], inputs)[:, None]
+        ends = np.where(floor >= 0, np.maximum(ends, 0), ends)
+    if scatter.is_nonnegative:
+        ends = np.where((beyond < _NEAR)[:, None], np.maximum(ends, 0), ends)
+    # The way to the scale and back can round a narrow interval past its prediction.
+    low, high = np.minimum(ends[:, 0], predictions), np.maximum(ends[:, 1], predictions)
+    return np.column_stack([low, high])
 
 
-def scatter_in(model: Model[Any]) -> Scatter:
-    """Return a regressor's scatter. For a file without one, its stored error has to do."""
-    if model.uncertainty:
-        return model.uncertainty.scatter
+def uncertainty_in(model: Model[Any]) -> Uncertainty:
+    """Return a regressor's, with a scatter. For a file without one, its stored error has to do."""
+    if uncertainty := model.uncertainty:
+        if uncertainty.scatter is None:
+            raise InputError(
+                "The formula has as many constants as there are rows, so nothing shows how large "
+                "the noise is. Fit it to more rows to get intervals."
+            )
+        return uncertainty
     if not model.front or model.loss != "squared":
         raise InputError("This model was saved without intervals. Fit it again to get them.")
     warnings.warn(
@@ -52,30 +101,67 @@ def scatter_in(model: Model[Any]) -> Scatter:
         "same for every row. Fit it again for intervals that follow the noise.",
         stacklevel=2,
     )
-    return Scatter(NORMAL_SCORES * abs(model.front[model.selected].error))
+    return Uncertainty(Scatter(NORMAL_SCORES * abs(model.front[model.selected].error)))
 
 
-def _beyond(model: Model[Any], frame: pd.DataFrame) -> Floats:
-    """Return how many training ranges each row lies outside them, and warn if that is much."""
-    with warnings.catch_warnings(action="ignore"):  # predicting has warned already
-        values = model.encoding.read(frame)
-    farthest, names = np.zeros(len(frame)), []
-    for position in model.expected_ranges():
-        column, numbers = model.encoding.columns[position], values[position]
-        assert isinstance(column, NumberColumn)
-        low, high = column.low, column.high
-        with np.errstate(all="ignore"):
-            if low > 0:  # powers see ratios
-                low, high, numbers = np.log(low), np.log(high), np.log(np.maximum(numbers, 0))
-            distances = np.fmax(np.maximum(low - numbers, numbers - high) / (high - low), 0)
-        farthest = np.maximum(farthest, distances)
-        if (distances > _NEAR).any():
-            names.append(f"{column.name!r} ({column.low:g} to {column.high:g})")
+def _reach(
+    formula: Linearised, inputs: Floats, signs: Floats, scale: Stabiliser, level: float
+) -> tuple[Floats, Floats]:
+    """Return a formula's values, and how far its constants' errors move them on `scale`."""
+    from pspunn.formula.fitting import gradient  # numba is slow to import
+
+    values, jacobian = gradient(formula.tree, inputs)
+    values = signs * values
+    if scale.power != 1:
+        values = np.where(values > 0, values, np.nan)
+    errors = np.linalg.norm(jacobian @ formula.root, axis=1) * scale.slope(values)
+    return values, np.where(np.isfinite(values), errors, np.nan) * student(formula.degrees, level)
+
+
+def _widened(noise: Floats, reach: Floats) -> Floats:
+    return np.hypot(noise, reach[:, None]) * [-1, 1]
+
+
+def _hull(ends: Floats, others: Floats) -> Floats:
+    """Return the intervals that hold both. Where `others` are undefined, they count for nothing."""
+    others = np.where(np.isfinite(others), others, ends)
+    return np.column_stack([np.fmin(ends, others)[:, 0], np.fmax(ends, others)[:, 1]])
+
+
+def _distances_beyond(model: Model[Any], uncertainty: Uncertainty, inputs: Floats) -> Floats:
+    """Return how many training ranges each row lies outside them, in its farthest column."""
+    farthest = np.zeros(len(inputs))
+    for index in {*model.used_inputs, *columns_of(*(rival.tree for rival in uncertainty.rivals))}:
+        source = model.encoding.inputs[index]
+        column = model.encoding.columns[source.column]
+        if source.kind == "number" and isinstance(column, NumberColumn):
+            farthest = np.maximum(farthest, _distances(column, inputs[:, index]))
+    return np.minimum(farthest, _FARTHEST)
+
+
+def _distances(column: NumberColumn, numbers: Floats) -> Floats:
+    low, high = column.low, column.high
+    with np.errstate(all="ignore"):
+        distances = np.maximum(low - numbers, numbers - high) / (high - low)
+        if low > 0:  # powers see ratios
+            ratios = np.log(low / np.where(numbers > 0, numbers, np.nan)) / np.log(high / low)
+            distances = np.fmax(distances, ratios)
+    return np.fmax(distances, 0)
+
+
+def _warn_of_rows_outside(model: Model[Any], values: list[Floats]) -> None:
+    is_outside, names = np.zeros(len(values[0]), bool), []
+    for position in model.used_columns:
+        if isinstance(column := model.encoding.columns[position], NumberColumn):
+            is_far = _distances(column, values[position]) > _NEAR
+            is_outside |= is_far
+            if is_far.any():
+                names.append(f"{column.name!r} ({column.low:g} to {column.high:g})")
     if names:
         more = f" and {len(names) - 3} more columns" if len(names) > 3 else ""
         warnings.warn(
-            f"{np.sum(farthest > _NEAR):,} row(s) lie outside the training range of "
-            f"{', '.join(names[:3])}{more}. Their intervals are widened, but may no longer hold.",
+            f"{is_outside.sum():,} row(s) lie outside the training range of "
+            f"{', '.join(names[:3])}{more}. Their intervals are wider, but cannot allow for a "
+            "change that the data do not show.",
             stacklevel=4,  # the caller of an estimator's predict_interval
         )
-    return np.minimum(farthest, _FARTHEST)

@@ -1,7 +1,8 @@
 """What a model keeps of its own uncertainty: enough for any level, with no training row."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -10,40 +11,85 @@ import numpy as np
 
 from pspunn.arrays import Floats
 from pspunn.errors import InputError
+from pspunn.formula.losses import LOSSES
+from pspunn.formula.operators import OPERATORS
+from pspunn.formula.tree import Node
 
 # A scatter holds a quantile for each of these, at the share of a normal variable that is below it.
 NORMAL_SCORES = np.linspace(-4, 4, 33)
+STORED_LEVEL = 0.95  # of the interval that an estimate holds
 _TINY, _LARGEST_LOG = 1e-300, 700.0
 
 
-class Ruler(NamedTuple):
-    """The scale on which a loss measures a miss, and the way back from it."""
+def checked_level(level: Any) -> float:
+    """Return an interval's level, which must be a share."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"The level must be between 0 and 1, such as 0.9 for 90%. Got {level!r}.")
+    return float(level)
 
-    to: Callable[[Floats], Floats]
-    back: Callable[[Floats], Floats]
+
+def student(degrees: float, level: float) -> float:
+    """Return the standard errors that an interval reaches to each side. `degrees` may be inf."""
+    from scipy.special import stdtrit  # slow to import, and predicting does without
+
+    return -float(stdtrit(min(degrees, 1e12), (1 - level) / 2))
 
 
-RULERS: Mapping[str, Ruler] = {
-    "squared": Ruler(np.positive, np.positive),
-    "relative": Ruler(
-        lambda y: np.log(np.maximum(y, _TINY)),
-        lambda logs: np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)),
-    ),
-    "poisson": Ruler(lambda y: np.sqrt(np.maximum(y, 0)), lambda roots: np.maximum(roots, 0) ** 2),
-}
+@dataclass(frozen=True)
+class Stabiliser:
+    """The power of the target on whose scale a loss expects even noise. 0 is the logarithm."""
+
+    power: float
+
+    def to(self, values: Floats) -> Floats:
+        """Return values of the target on this scale."""
+        if self.power == 1:
+            return values
+        return np.maximum(values, 0) ** self.power if self.power else np.log(np.fmax(values, _TINY))
+
+    def back(self, values: Floats) -> Floats:
+        """Undo `to`."""
+        if self.power == 1:
+            return values
+        if self.power:
+            return np.maximum(values, 0) ** (1 / self.power)
+        return np.exp(np.clip(values, -_LARGEST_LOG, _LARGEST_LOG))
+
+    def slope(self, values: Floats) -> Floats:
+        """Return the derivative of `to`."""
+        return (self.power or 1) * np.fmax(values, _TINY) ** (self.power - 1)
+
+
+def stabiliser(loss: str) -> Stabiliser:
+    """Return a loss's variance-stabilising transform, from how its noise grows from 1 to 2."""
+    entry, means = LOSSES[loss], np.array([1.0, 2.0])
+    slopes = np.ones(2) if entry.variance is None else entry.variance(means) ** -0.5
+    if entry.transform:
+        operator = OPERATORS[entry.transform]
+        slopes = slopes * operator.derivatives[0](means, operator.value(means))
+    return Stabiliser(max(round(1 + math.log2(slopes[1] / slopes[0]), 9), 0.0))
 
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """How far new rows fall from their prediction, on the loss's ruler.
+    """How far new rows fall from their prediction, on the scale of the loss's `stabiliser`.
 
-    A miss is a draw from `quantiles` times ``hypot(1, (prediction - origin) / reach) ** growth``.
+    An error is a draw from `quantiles` times ``hypot(1, (prediction - origin) / reach) ** growth``.
+
+    Attributes
+    ----------
+    is_total : bool
+        Whether the errors include that of the fitted constants. If not, they are the noise alone.
+    is_nonnegative : bool
+        Whether no training row had a negative target.
     """
 
     quantiles: Floats
     origin: float = 0.0
     reach: float = 1.0
     growth: float = 0.0
+    is_total: bool = True
+    is_nonnegative: bool = False
 
     def sizes(self, predictions: Floats) -> Floats:
         """Return the size of the noise at each prediction."""
@@ -52,14 +98,59 @@ class Scatter:
         return np.minimum(distances, 1e100) ** self.growth
 
     def ends(self, level: float) -> Floats:
-        """Return the two quantiles that have `level` of the misses between them."""
+        """Return the two quantiles that have `level` of the errors between them."""
         score = -NormalDist().inv_cdf((1 - level) / 2)
         ends = np.interp([-score, score], NORMAL_SCORES, self.quantiles)
         return ends * max(score / NORMAL_SCORES[-1], 1)
 
 
-class Number(NamedTuple):
-    """A fitted number as the formula prints it.
+class Estimate(NamedTuple):
+    """The best value of a constant, with its standard error and its interval at `STORED_LEVEL`.
+
+    An end is infinite where the data set no limit. `least` and `most` are the user's bounds.
+    """
+
+    centre: float
+    error: float
+    degrees: float
+    low: float
+    high: float
+    least: float = -math.inf
+    most: float = math.inf
+
+    def at(self, shares: Floats) -> Floats:
+        """Return the values at some shares of the way to `high`, or to `low` for those below 0.
+
+        The way is an exponential through both ends, so it is exact for an estimate that is normal
+        or log-normal.
+        """
+        below, above = self.centre - self.low, self.high - self.centre
+        is_curved = self.least < self.low < self.centre < self.high < self.most
+        with np.errstate(all="ignore"):
+            if is_curved and abs(skew := math.log(above / below)) > 1e-9:
+                steps = above * np.expm1(skew * shares) / np.expm1(skew)
+            else:
+                steps = np.where(shares == 0, 0, shares * np.where(shares < 0, below, above))
+        ends = [self.low, self.high]
+        values = np.select([shares == -1, shares == 1], ends, self.centre + steps)
+        return values.clip(self.least, self.most)
+
+    def interval(self, level: float) -> Floats:
+        """Return the two ends at any level."""
+        share = student(self.degrees, level) / student(self.degrees, STORED_LEVEL)
+        return self.at(np.array([-share, share]))
+
+
+class Finding(NamedTuple):
+    """A constant's printed value, and its estimate. `note` says what limits that, or why none."""
+
+    value: float
+    estimate: Estimate | None
+    note: str = ""
+
+
+class Place(NamedTuple):
+    """Where a constant stands in a formula.
 
     Attributes
     ----------
@@ -76,42 +167,117 @@ class Number(NamedTuple):
     kind: str
     input: str
     within: str
-    value: float
 
 
-class Estimate(NamedTuple):
-    """A least-squares estimate. Its standard `error` is that of its logarithm if `is_log`.
+class EarlierEstimate(NamedTuple):
+    """An estimate in a file of version 2. Its standard `error` is its logarithm's if `is_log`.
 
-    A search picked the number from so many `choices`, of which the largest may be large by chance.
+    A search picked the constant from so many `choices`, of which the largest may be large by
+    chance.
     """
 
     centre: float
     error: float
     degrees: float
     is_log: bool
-    choices: int = 1
+    choices: int
+
+    def interval(self, level: float) -> Floats:
+        """Return the two ends at any level."""
+        reach = self.error * student(self.degrees, level)
+        chance = self.error * student(self.degrees, 1 - (1 - level) / self.choices)
+        with np.errstate(all="ignore"):
+            size = np.log(abs(self.centre)) if self.is_log else self.centre
+            ends = np.array([size - reach, size + reach])
+            if abs(size) < chance:
+                ends = np.array([min(ends[0], 0), max(ends[1], 0)])
+            return np.sort(np.sign(self.centre) * np.exp(ends)) if self.is_log else ends
 
 
-class Finding(NamedTuple):
-    """A number's estimates with the simple exponents `held` as printed, and with all `free`."""
+class EarlierFinding(NamedTuple):
+    """A constant in a file of version 2, with the rounded exponents `held`, and with all `free`."""
 
-    number: Number
-    held: Estimate | None
-    free: Estimate | None
+    place: Place
+    value: float
+    held: EarlierEstimate | None
+    free: EarlierEstimate | None
     note: str
 
 
 @dataclass(frozen=True, eq=False)
+class Linearised:
+    """A fitted formula with the covariance of its constants, in the order of `constants_of`.
+
+    Attributes
+    ----------
+    tree : Node
+        At its best constants, of which none is rounded.
+    root : ndarray of shape (n_constants, rank)
+        The covariance is ``root @ root.T``.
+    loose : ndarray of shape (n_constants, n_constants - rank)
+        The directions in which the constants can move without changing the fit.
+    degrees : float
+    """
+
+    tree: Node
+    root: Floats
+    loose: Floats
+    degrees: float
+
+
+class Statistics(NamedTuple):
+    """How well a formula fits its rows. There is a `chi_square` only if their errors were known."""
+
+    n_rows: int
+    degrees_of_freedom: int
+    residual_std: float
+    aic: float
+    chi_square: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """That of one regression network. Where it has no `findings`, `note` says why."""
+    """That of one fitted formula.
 
-    scatter: Scatter
-    findings: tuple[Finding, ...] = ()
+    Attributes
+    ----------
+    scatter : Scatter or None
+        None for a classifier, or if no row was left over to show the noise.
+    formula : Linearised or None
+        If there is none, `note` says why.
+    findings : mapping
+        One for each constant of `formula`, by name.
+    rivals : tuple of Linearised
+        Other formulas that fit as well.
+    earlier : tuple of EarlierFinding
+        What a file of version 2 holds instead of `formula` and `findings`.
+    """
+
+    scatter: Scatter | None
+    formula: Linearised | None = None
+    findings: Mapping[str, Finding] = field(default_factory=dict)
+    rivals: tuple[Linearised, ...] = ()
+    statistics: Statistics | None = None
     note: str = ""
+    earlier: tuple[EarlierFinding, ...] = ()
 
 
-def checked_level(level: Any) -> float:
-    """Return an interval's level, which must be a share."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"The level must be between 0 and 1, such as 0.9 for 90%. Got {level!r}.")
-    return float(level)
+class Deferred(Sequence[Uncertainty]):
+    """Uncertainties that are each worked out when first needed, as most fits never ask for any.
+
+    Until then they hold the training rows. A copy or a pickle holds only the results.
+    """
+
+    def __init__(self, recipes: Iterable[Callable[[], Uncertainty]]) -> None:
+        self._items: list[Any] = list(recipes)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        if callable(item := self._items[index]):
+            item = self._items[index] = item()
+        return item
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)

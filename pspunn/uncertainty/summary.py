@@ -1,113 +1,93 @@
-"""A model's uncertainty: working it out once after a fit, and tabulating it at any level."""
+"""A model's constants and the figures of its fit, as tables."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import chdtrc
 
-from pspunn.arrays import Floats
-from pspunn.export.folding import landmarks
-from pspunn.learner.constraints import Constraints, reduction
-from pspunn.learner.learning import Learned
-from pspunn.model.factors import Equals, Plain
-from pspunn.model.fitted import ProductModel
-from pspunn.model.product import ProductNetwork
-from pspunn.model.uncertainty import Estimate, Finding, Uncertainty
-from pspunn.uncertainty.estimates import findings_of
-from pspunn.uncertainty.evidence import Evidence
-from pspunn.uncertainty.numbers import Parametrised
-from pspunn.uncertainty.scatter import left_out_by_leverage, scatter_of
+from pspunn.errors import InputError
+from pspunn.model.fitted import Model
+from pspunn.model.uncertainty import EarlierFinding, Finding, Place
+from pspunn.uncertainty.places import is_rounded, places_of
+from pspunn.uncertainty.record import MANY_CLASSES, SWARM
 
-_SHRUNK = "no honest interval: they are shrunk by a penalty, and others fit as well"
-_TOO_LARGE = "no honest interval: the search chose too many"
-_CLASSES = "no honest interval: a classifier is shrunk by a penalty, and others fit as well"
-_SWARM = "no honest interval: a swarm happened on them, and others fit as well"
 _NOT_STORED = "no interval: the model's file holds none, so fit the model again"
-
-_MOST_EXPONENTS = 60
-# Rows times the numbers and inputs, for the search's own choice and for each other point.
-_MOST_VALUES, _MOST_VALUES_OF_OTHERS = 1_000_000, 100_000
-_FEWEST_ROWS = 1_000
-
-
-def with_uncertainty(
-    model: ProductModel, learned: Learned, target: Floats, constraints: Constraints
-) -> ProductModel:
-    """Return a learner's regression model with the uncertainty of each point of its front."""
-    attempt, freedoms, found = learned.attempt, _freedoms(constraints, model), []
-    loss, target = attempt.outcome.loss, target[attempt.rows]
-    for point, each in enumerate(attempt.outcome.front):
-        network = each.network
-        rows = Evidence(attempt.inputs, target, loss.row_weights, loss.groups, each.left_out)
-        scatter = scatter_of(rows, model.loss, network.n_exponents)
-        if each.is_shrunk and not _is_power_law(network):
-            found.append(Uncertainty(scatter, note=_SHRUNK))
-        elif network.n_exponents > _MOST_EXPONENTS:
-            found.append(Uncertainty(scatter, note=_TOO_LARGE))
-        else:
-            values = _MOST_VALUES if point == model.selected else _MOST_VALUES_OF_OTHERS
-            rows = rows.at_most(
-                max(values // (network.n_exponents + network.n_inputs), _FEWEST_ROWS)
-            )
-            found.append(
-                Uncertainty(scatter, findings_of(model.select(point), rows, scatter, freedoms))
-            )
-    return replace(model, uncertainties=tuple(found))
+_COLUMNS = (
+    *("term", "input", "estimate", "low", "high", "name", "std_error", "kind", "within"),
+    *("free_estimate", "free_low", "free_high", "note"),
+)
 
 
-def uncertainty_of_swarm(network: ProductNetwork, inputs: Floats, target: Floats) -> Uncertainty:
-    """Return the uncertainty of a network that PSPUNN fitted to these rows."""
-    rows = left_out_by_leverage(network, inputs, target)
-    return Uncertainty(scatter_of(rows, "squared", network.n_hidden), note=_SWARM)
+def summary_of(model: Model[Any], level: float) -> pd.DataFrame:
+    """Return a row for each constant of the formula, with its interval or the reason for none."""
+    if model.uncertainty and model.uncertainty.earlier:
+        values = model.formula.constants
+        rows = [_earlier_row(each, values, level) for each in model.uncertainty.earlier]
+    else:
+        rows = [_row(*each, level) for each in _findings(model)]
+    return pd.DataFrame(rows, columns=list(_COLUMNS))
 
 
-def _freedoms(constraints: Constraints, model: ProductModel) -> Floats | None:
-    """Return the products of inputs by which a term may change, or None if any may."""
-    if not constraints.names():
-        return None
-    reduced = reduction(constraints.without_directions(), model.encoding)
-    if reduced.lacks_unit:  # the rows chose the exponents that the units left open
-        reduced = reduction(Constraints(constraints.fixed), model.encoding)
-    return reduced.products if reduced.is_tied.any() else None
+def _row(name: str, place: Place, finding: Finding, level: float) -> dict[str, Any]:
+    value, estimate, note = finding
+    row = place._asdict() | {"name": name, "estimate": value, "note": note}
+    if estimate:
+        # A rounded or regularised value can lie outside the interval about the best fit.
+        low, high = estimate.interval(level)
+        row["low"] = row["free_low"] = min(low, value)
+        row["high"] = row["free_high"] = max(high, value)
+        row |= {"std_error": estimate.error, "free_estimate": estimate.centre}
+    return row
 
 
-def _is_power_law(network: ProductNetwork) -> bool:
-    """Tell whether it is one product of powers, which least squares can fit with no penalty."""
-    is_plain = all(isinstance(factor, Plain | Equals) for factor in network.used_factors())
-    return network.n_hidden == 1 and is_plain
+def _earlier_row(finding: EarlierFinding, values: dict[str, float], level: float) -> dict[str, Any]:
+    place, value, held, free, note = finding
+    name = next((name for name in values if math.isclose(values[name], value)), _described(place))
+    row = place._asdict() | {"name": name, "estimate": value, "note": note}
+    if shown := held or free:
+        row["low"], row["high"] = shown.interval(level)
+        row["std_error"] = shown.error * (abs(shown.centre) if shown.is_log else 1)
+    if free:
+        row["free_low"], row["free_high"] = free.interval(level)
+        row["free_estimate"] = free.centre
+    return row
 
 
-def summary_of(model: ProductModel, level: float) -> pd.DataFrame:
-    """Return a row for each number of the formula, with its interval or the reason for none."""
+def _findings(model: Model[Any]) -> Iterator[tuple[str, Place, Finding]]:
     uncertainty = model.uncertainty
-    findings = uncertainty.findings if uncertainty else ()
-    if not findings:
-        note = uncertainty.note if uncertainty else _CLASSES if model.labels else _NOT_STORED
-        numbers = Parametrised(model, landmarks(model)).numbers
-        findings = tuple(Finding(n, None, None, note if model.front else _SWARM) for n in numbers)
-    rows = [
-        (
-            *(number.term, number.input, number.value, *_interval(held or free, level)),
-            *(number.kind, number.within, free.centre if free else np.nan),
-            *(*_interval(free, level), note),
-        )
-        for number, held, free, note in findings
-    ]
-    columns = "term input estimate low high kind within free_estimate free_low free_high note"
-    return pd.DataFrame(rows, columns=columns.split())
+    names = [model.encoding.input_name(source) for source in model.encoding.inputs]
+    scores = [f"score({label})" for label in model.labels] or [""]
+    if uncertainty and uncertainty.formula:
+        for name, place in places_of(uncertainty.formula.tree, names, scores[-1]).items():
+            shown = _described(place) if is_rounded(name) else name
+            yield shown, place, uncertainty.findings[name]
+        return
+    note = uncertainty.note if uncertainty else _NOT_STORED if model.front else SWARM
+    if not uncertainty and model.front and len(model.labels) > 2:
+        note = MANY_CLASSES
+    places: dict[str, Place] = {}
+    for tree, score in zip(model.formula.trees, scores, strict=True):
+        places |= {n: p for n, p in places_of(tree, names, score).items() if n not in places}
+    values = model.formula.constants
+    for name, place in places.items():
+        yield name, place, Finding(values[name], None, note)
 
 
-def _interval(estimate: Estimate | None, level: float) -> Sequence[float]:
-    if estimate is None:
-        return np.nan, np.nan
-    centre, error, degrees, is_log, choices = estimate
-    tail = (1 - level) / 2
-    reach, chance = -error * stdtrit(degrees, [tail, tail / choices])
-    with np.errstate(all="ignore"):
-        size = np.log(abs(centre)) if is_log else centre
-        ends = np.array([size - reach, size + reach])
-        if abs(size) < chance:  # the largest of so many numbers with no effect can be this large
-            ends = np.array([min(ends[0], 0), max(ends[1], 0)])
-        return sorted(np.sign(centre) * np.exp(ends) if is_log else ends)
+def _described(place: Place) -> str:
+    """Return a name for a number that has none in the formula, such as ``exponent of mass``."""
+    name = f"{place.kind} of {place.input}" if place.input else place.kind
+    return f"{name} in term {place.term}" if place.term > 1 else name
+
+
+def statistics_of(model: Model[Any]) -> pd.Series:
+    """Return the figures of a regressor's fit."""
+    if not (model.uncertainty and (statistics := model.uncertainty.statistics)):
+        raise InputError("This model holds no statistics of its fit. Fit it again to get them.")
+    figures = statistics._asdict()
+    if (chi_square := figures.pop("chi_square")) is not None:
+        degrees = statistics.degrees_of_freedom
+        p_value = chdtrc(degrees, chi_square) if degrees else math.nan
+        figures |= {"chi_square": chi_square, "p_value": p_value}
+    return pd.Series(figures, dtype=float, name="statistics")

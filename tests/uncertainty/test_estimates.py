@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from pspunn.uncertainty.estimates import BY_CHANCE, SET_BY_CONSTRAINTS, UNDETERMINED, findings_of
+from pspunn.uncertainty.evidence import Evidence
+from pspunn.uncertainty.numbers import Parametrised
 from scipy import stats
 from scipy.optimize import curve_fit
 
 from pspunn.model.factors import Bend, Cos, Equals, Exp, Log, OnePlus, Plain, Product, Sin
 from pspunn.model.uncertainty import NORMAL_SCORES, Scatter, Uncertainty
-from pspunn.uncertainty.estimates import BY_CHANCE, SET_BY_CONSTRAINTS, UNDETERMINED, findings_of
-from pspunn.uncertainty.evidence import Evidence
-from pspunn.uncertainty.numbers import Parametrised
 from pspunn.uncertainty.summary import summary_of
 
 A, B = Plain(0, 1e-9, 1e9), Plain(1, 1e-9, 1e9)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pspunn.uncertainty.evidence import Evidence
 
 from pspunn.model.intervals import band
 from pspunn.model.uncertainty import Uncertainty
-from pspunn.uncertainty.evidence import Evidence
 from pspunn.uncertainty.scatter import scatter_of
 
 NOISES = {

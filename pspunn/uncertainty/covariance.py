@@ -1,0 +1,169 @@
+"""The covariance of a fit's constants, under even or uneven noise, groups and weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.formula.fitting import Fit, held_out_shifts
+from pspunn.model.uncertainty import Stabiliser
+from pspunn.uncertainty.scatter import noise_shape
+
+_COLLINEAR = 1e-13  # a singular value of the scaled Jacobian that is only rounding error
+_ROUNDING = 1e-14  # of a prediction: the least noise that rows can be known to have
+_OWN_ROW = 0.999  # the leverage of a row that alone fixes a constant, and so shows no noise
+
+
+class Covariance(NamedTuple):
+    """The errors of a fit's constants.
+
+    Attributes
+    ----------
+    root : ndarray of shape (n_constants, rank)
+        The covariance is ``root @ root.T``.
+    moves : ndarray of shape (n_constants, rank)
+        The same for noise of 1: how far the constants move for a step along each of `basis`.
+    basis : ndarray of shape (n_rows, rank)
+        Orthonormal columns that span the Jacobian's.
+    loose : ndarray of shape (n_constants, n_constants - rank)
+        The directions in which the constants can move without changing the fit.
+    is_loose : ndarray of bool
+        The constants that take part in those.
+    errors : ndarray of shape (n_constants,)
+        The standard errors to report. Unevenness of the noise changes `root`, but not these.
+    degrees : ndarray of shape (n_constants,)
+    is_uneven : bool
+    """
+
+    root: Floats
+    moves: Floats
+    basis: Floats
+    loose: Floats
+    is_loose: Booleans
+    errors: Floats
+    degrees: Floats
+    is_uneven: bool = False
+
+    @property
+    def leverages(self) -> Floats:
+        """How much each row's own target moves its prediction."""
+        return np.minimum(np.square(self.basis).sum(axis=1), 1)
+
+    @property
+    def shows_noise(self) -> Booleans:
+        """The rows whose residual says something of the noise."""
+        return self.leverages < _OWN_ROW
+
+
+def survey_counts(errors: Floats, weights: Floats | None) -> Floats | None:
+    """Return survey weights, scaled to add up to the equal rows that they are worth, or None.
+
+    Weights are precisions if the unweighted `errors` are likelier under noise of variance 1 /
+    weight than under even noise.
+    """
+    if weights is None or not errors.any() or np.ptp(weights) == 0:
+        return None
+    squares, shares = np.square(errors / np.abs(errors).max()), weights / weights.sum()
+    if np.log(shares @ squares) - np.log(shares).mean() < np.log(squares.sum()):
+        return None
+    return shares / (shares @ shares)
+
+
+def covariance_of(
+    fit: Fit, scale: Stabiliser, *, has_sigma: bool = False, counts: Floats | None = None
+) -> Covariance | None:
+    """Return the covariance of the constants, or None if no row is left to show the noise.
+
+    Parameters
+    ----------
+    has_sigma : bool
+        Whether the weights are the known 1 / variance of each row.
+    counts : ndarray, optional
+        The rows' survey weights, if the fit's weights are or include such.
+    """
+    basis, moves, loose, is_loose = _decomposed(fit.jacobian)
+    residuals, groups = fit.residuals, fit.observations.groups
+    n_left = len(residuals) - basis.shape[1]
+    if n_left < 1 and not has_sigma:
+        return None
+    rounding = _ROUNDING * np.sqrt(np.mean(np.square(fit.predictions * fit.roots)))
+    noise = 1.0 if has_sigma else max(np.sqrt(residuals @ residuals / n_left), rounding)
+    errors = noise * np.linalg.norm(moves, axis=1)
+    degrees = np.full(len(moves), np.inf if has_sigma else n_left)
+    plain = Covariance(noise * moves, moves, basis, loose, is_loose, errors, degrees)
+    if noise <= rounding or not (rows := plain.shows_noise).any() or not basis.size:
+        return plain
+    variances = np.ones(len(residuals)) if counts is None else counts
+    is_uneven = False
+    if not has_sigma:
+        even = (residuals / np.sqrt(variances))[rows] / np.sqrt(1 - plain.leverages[rows])
+        shape = noise_shape(even, fit.predictions[rows], np.ones(len(even)), scale)
+        variances, is_uneven = variances * shape.sizes(fit.predictions) ** 2, bool(shape.growth)
+    if groups is not None and len(np.unique(groups)) in (1, len(groups)):
+        groups = None
+    if groups is None and counts is None:
+        return (
+            _sandwich(plain, fit, variances, None)._replace(is_uneven=True) if is_uneven else plain
+        )
+    robust = _sandwich(plain, fit, variances, groups)
+    return robust._replace(errors=np.linalg.norm(robust.root, axis=1))
+
+
+def loose_constants(fit: Fit) -> list[str]:
+    """Return the constants that can move, with others, and leave the fit exactly as it is."""
+    is_loose = _decomposed(fit.jacobian)[3]
+    return [name for name, loose in zip(fit.names, is_loose, strict=True) if loose]
+
+
+def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats, Booleans]:
+    """Return the `basis`, `moves`, `loose` and `is_loose` of a `Covariance`."""
+    n_rows, count = jacobian.shape
+    norms = np.linalg.norm(jacobian, axis=0)
+    is_idle = ~((norms > 1e-150) & (norms < np.inf))
+    norms[is_idle] = 1.0
+    scaled = np.where(is_idle, 0, jacobian / norms)
+    padded = np.vstack([scaled, np.zeros((max(count - n_rows, 0), count))])
+    left, singular, right = np.linalg.svd(padded, full_matrices=False)
+    is_firm = singular > _COLLINEAR
+    loose = np.where(np.abs(right[~is_firm]) > 1e-6, right[~is_firm], 0).T
+    moves = right[is_firm].T / singular[is_firm] / norms[:, None]
+    return left[:n_rows, is_firm], moves, loose / norms[:, None], loose.any(axis=1)
+
+
+def _sandwich(
+    plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None
+) -> Covariance:
+    """Return the covariance that the residuals of each row or group show.
+
+    `variances` are in proportion to what each row's is thought to be. They set only the degrees of
+    freedom, by Satterthwaite's rule: few, where a few rows or groups decide a constant.
+    """
+    basis, residuals, rank = plain.basis, fit.residuals, plain.basis.shape[1]
+    shifts = held_out_shifts(
+        lambda rows: basis[rows].T, rank, residuals, np.ones(len(residuals)), groups
+    )
+    # Residuals are too small, and held-out errors as much too large (Bell and McCaffrey, 2002).
+    scores = basis * (residuals + shifts / 2)[:, None]
+    parts = np.square(basis @ plain.moves.T) * (variances / variances.max())[:, None]
+    most = plain.degrees
+    if groups is not None:
+        scores, parts = (
+            np.column_stack([np.bincount(groups, column) for column in each.T])
+            for each in (scores, parts)
+        )
+        most = np.minimum(most, len(np.unique(groups)) - 1)
+    with np.errstate(all="ignore"):
+        degrees = np.fmin(1 / np.square(parts / parts.sum(axis=0)).sum(axis=0), most)
+    strengths, axes = np.linalg.eigh(scores.T @ scores)
+    # Rows that alone fix a constant leave no residual, yet they are as noisy as any.
+    least = np.square(plain.errors).sum() / np.square(plain.moves).sum()
+    if groups is None:
+        own = basis[~plain.shows_noise] @ axes
+        strengths = strengths + least * np.square(own).sum(axis=0)
+    else:
+        is_hidden = strengths < (1 - _OWN_ROW) * least
+        is_own = np.square(plain.moves @ axes[:, is_hidden]).sum(axis=1)
+        degrees = np.where(is_own > np.square(plain.moves).sum(axis=1) / 2, plain.degrees, degrees)
+        strengths = np.where(is_hidden, least, strengths)
+    root = plain.moves @ (axes * np.sqrt(np.maximum(strengths, 0)))
+    return plain._replace(root=root, degrees=np.maximum(degrees, 1))

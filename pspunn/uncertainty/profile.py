@@ -1,0 +1,174 @@
+"""Profile intervals: how far a constant can move, with the others refitted, and still fit.
+
+Unlike an estimate plus or minus so many standard errors, these hold where a formula is far from
+linear in its constants, as it is in a coefficient beside an exponent (Bates and Watts, 1988).
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pspunn.arrays import Floats
+from pspunn.formula.fitting import Fit, fit
+from pspunn.formula.program import Bounds, linear_constants
+from pspunn.formula.tree import Constant, Number, constants_of, evaluate, substitute, with_constants
+from pspunn.model.uncertainty import STORED_LEVEL, Estimate, Stabiliser, student
+from pspunn.uncertainty.covariance import Covariance
+
+_MOST_WORK = 2e7  # rows x constants^3. Beyond it, the profile is taken to second order
+_NEARLY_EXACT = 1e-8  # of noise to predictions: there, the deviance is mostly rounding error
+_STEP = 0.01  # in standard errors, for second derivatives
+_TOLERANCE = 0.01  # of an end's distance
+_MOST_TRIALS = 16
+_FARTHEST, _LARGEST_LOG = 1e4, 200.0  # in standard errors, and in the logarithm of a ratio
+
+
+def estimates_of(
+    best: Fit, covariance: Covariance, scale: Stabiliser, bounds: Bounds
+) -> dict[str, Estimate | None]:
+    """Return each constant's estimate, or None if other constants can make up for any change."""
+    profile = _Profile(best, covariance, scale, bounds)
+    return {name: profile.estimate(index) for index, name in enumerate(profile.names)}
+
+
+class _Profile:
+    def __init__(
+        self, best: Fit, covariance: Covariance, scale: Stabiliser, bounds: Bounds
+    ) -> None:
+        self._best, self._covariance, self._scale, self._bounds = best, covariance, scale, bounds
+        values = constants_of(best.tree)
+        self.names, self._centres = list(values), np.array(list(values.values()))
+        self._errors = np.linalg.norm(covariance.root, axis=1)
+        self._units = np.linalg.norm(covariance.moves, axis=1)  # the errors, for noise of 1
+        size = np.sqrt(np.mean(np.square(best.predictions * best.roots)))
+        is_linear = scale.power == 1 and len(linear_constants(best.tree)) == len(values)
+        self._is_straight = (is_linear and not bounds) or bool(
+            (self._errors <= _NEARLY_EXACT * size * self._units).all()
+        )
+        self._skews = np.array([self._skew(index) for index in range(len(values))])
+        # A log-normal estimate has the skew error / centre.
+        self._is_log = self._skews * self._centres > self._errors / 2
+
+    def estimate(self, index: int) -> Estimate | None:
+        centre, error = float(self._centres[index]), float(self._errors[index])
+        if self._covariance.is_loose[index] or not math.isfinite(error):
+            return None
+        least, most = self._bounds.get(self.names[index], (None, None))
+        limits = (-math.inf if least is None else least, math.inf if most is None else most)
+        degrees, skew = float(self._covariance.degrees[index]), self._skews[index]
+        reach = student(degrees, STORED_LEVEL) * np.array([-1, 1])
+        work = len(self._best.predictions) * len(self.names) ** 3
+        if self._is_straight or work > _MOST_WORK or not error:
+            with np.errstate(over="ignore"):
+                ends = centre + error * (np.expm1(skew * reach) / skew if skew else reach)
+        else:
+            ends = np.array([self._end(index, *side) for side in zip(reach, limits, strict=True)])
+        low, high = ends.clip(*limits).tolist()
+        reported = float(self._covariance.errors[index])
+        return Estimate(centre, reported, degrees, min(low, centre), max(high, centre), *limits)
+
+    def _direction(self, index: int) -> Floats:
+        """Return how all constants move along the profile of one, for one standard error of it."""
+        moves, unit = self._covariance.moves, self._units[index]
+        return moves @ (moves[index] / unit) * (self._errors[index] / unit)
+
+    def _skew(self, index: int) -> float:
+        """Return k: to second order, the profile is t at expm1(k t) / k standard errors."""
+        if self._is_straight or self._covariance.is_loose[index] or not self._errors[index]:
+            return 0.0
+        best, scale, step = self._best, self._scale, _STEP * self._direction(index)
+        with np.errstate(all="ignore"):
+            sides = sum(
+                scale.to(evaluate(with_constants(best.tree, values), best.observations.inputs))
+                for moved in (self._centres + step, self._centres - step)
+                for values in [dict(zip(self.names, moved, strict=True))]
+            )
+            bend = (sides - 2 * scale.to(best.predictions)) / _STEP**2
+            bend *= best.roots / scale.slope(best.predictions)
+            skew = -self._covariance.moves[index] @ (bend @ self._covariance.basis)
+            skew /= self._errors[index]
+        return float(skew) if np.isfinite(skew) else 0.0
+
+    def _end(self, index: int, reach: float, limit: float) -> float:
+        """Return the value at which the deviance has risen as it does at `reach` standard errors."""
+        centre, side = self._centres[index], math.copysign(1, reach)
+        step = reach * self._errors[index]
+        if self._is_log[index]:
+            growth = step / centre
+            farthest = _LARGEST_LOG / abs(growth)
+            if 0 < limit / centre < math.inf:
+                farthest = min(farthest, math.log(limit / centre) / growth)
+            rise = self._rise(index, reach, lambda share: centre * math.exp(growth * share))
+            if (share := _crossing(rise, min(farthest, _FARTHEST))) is not None:
+                return centre * math.exp(growth * share)
+            if growth > 0 or limit / centre >= 0:
+                return limit
+        # Or else the constant may change its sign.
+        rise = self._rise(index, reach, lambda share: centre + step * share)
+        share = _crossing(rise, min(_FARTHEST, side * (limit - centre) / abs(step)))
+        return limit if share is None else centre + step * share
+
+    def _rise(
+        self, index: int, reach: float, value_at: Callable[[float], float]
+    ) -> Callable[[float], float]:
+        """Return the profile, as the root of the deviance's rise over that wanted."""
+        best, name = self._best, self.names[index]
+        wanted = (reach * self._errors[index] / self._units[index]) ** 2
+        bounds = {other: pair for other, pair in self._bounds.items() if other != name}
+        is_log, centres = self._is_log, self._centres
+        with np.errstate(all="ignore"):
+            slope = reach * self._direction(index) / np.where(is_log, centres, 1)
+        trace = {0.0: centres}  # the refitted constants at shares of the way that are inside
+
+        def refit(start: Floats, value: float) -> Fit:
+            values = zip(self.names, start.tolist(), strict=True)
+            tree = substitute(
+                best.tree, {n: Number(value) if n == name else Constant(n, v) for n, v in values}
+            )
+            present = constants_of(tree)
+            limits = {other: pair for other, pair in bounds.items() if other in present}
+            return fit(tree, best.observations, best.loss, bounds=limits, steps=50, tolerance=1e-7)
+
+        def rise(share: float) -> float:
+            last = max(known for known in trace if known <= share)
+            with np.errstate(all="ignore"):
+                move = slope * (share - last)
+                start = np.where(is_log, trace[last] * np.exp(move), trace[last] + move)
+            moved = refit(start, value_at(share))
+            if moved.deviance - best.deviance > wanted * (1 + _TOLERANCE) ** 2:
+                # A straight line may have left a curved valley.
+                moved = min(moved, refit(trace[last], value_at(share)), key=lambda f: f.deviance)
+            if (height := math.sqrt(max(moved.deviance - best.deviance, 0) / wanted)) < 1:
+                found = constants_of(moved.tree)
+                trace[share] = np.array([found.get(n, value_at(share)) for n in self.names])
+            return height
+
+        return rise
+
+
+def _crossing(rise: Callable[[float], float], farthest: float) -> float | None:
+    """Return where `rise`, which is 0 at 0 and about 1 at 1, reaches 1 before `farthest`."""
+    if not farthest > 0:
+        return None
+    inside, outside, share = (0.0, 0.0), None, min(1.0, farthest)
+    for _ in range(_MOST_TRIALS):
+        height = rise(share)
+        if abs(height - 1) < _TOLERANCE and (outside or height - inside[1] > 10 * _TOLERANCE):
+            return min(
+                share + (1 - height) * (share - inside[0]) / (height - inside[1] or 1), farthest
+            )
+        last = inside
+        if height < 1:
+            inside = share, height
+        else:
+            outside = share, height
+        if outside:
+            way = (1 - inside[1]) / (outside[1] - inside[1])
+            share = inside[0] + (outside[0] - inside[0]) * min(max(way, 0.25), 0.9)
+        elif share >= farthest or (share > 2 * last[0] > 2 and height - last[1] < _TOLERANCE):
+            return None
+        else:
+            gain = max(height - last[1], 1e-9) / (share - last[0])
+            share = min(max(share + (1 - height) / gain, 1.05 * share), 4 * share, farthest)
+    return outside[0] if outside else None

@@ -1,0 +1,200 @@
+"""Inverse prediction: the value of one column at which a formula gives a reading.
+
+The interval holds the values whose prediction interval holds the reading, so it covers as often as
+that does.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.errors import InputError, suggestion
+from pspunn.model.encoding import Input, NumberColumn
+from pspunn.model.fitted import Model
+from pspunn.model.intervals import band, uncertainty_in
+from pspunn.text import listed, shown
+
+OUTSIDE = "outside the range of the data"
+
+_POINTS = 513  # in the range of the data, and as many again if it spans decades
+_BEYOND = np.geomspace(1e-3, 1e6, 91)  # in ranges of the data
+_HALVINGS = 48
+_READINGS_PER_BATCH = 200
+
+
+def solutions(
+    model: Model[Any],
+    column: str,
+    readings: Floats,
+    frame: pd.DataFrame | None,
+    level: float,
+    between: tuple[float, float] | None = None,
+) -> pd.DataFrame:
+    """Return `estimate`, `low`, `high` and `note` for each reading.
+
+    `frame` holds, by name, the other columns that the formula uses: one row, or one for each
+    reading.
+    """
+    position, described = _solved_column(model, column)
+    inputs = _other_inputs(model, position, frame, len(readings))
+    solver = _Solver(model, position, described, level, between)
+    readings = np.broadcast_to(readings, max(len(readings), len(inputs) * bool(len(readings))))
+    inputs = np.broadcast_to(inputs, (len(readings), inputs.shape[1]))
+    numbers, notes = np.full((len(readings), 3), np.nan), []
+    with np.errstate(all="ignore"):
+        for start in range(0, len(readings), _READINGS_PER_BATCH):
+            part = slice(start, start + _READINGS_PER_BATCH)
+            numbers[part], more = solver.solve(inputs[part], readings[part])
+            notes += more
+    table = pd.DataFrame(numbers, columns=["estimate", "low", "high"])
+    if time := described.time:
+        table = table.where(np.isfinite(table)).apply(lambda part: time.times(part.to_numpy()))
+    return table.assign(note=pd.Series(notes, dtype=object))
+
+
+def _solved_column(model: Model[Any], name: str) -> tuple[int, NumberColumn]:
+    names = [column.name for column in model.encoding.columns]
+    if name not in names:
+        raise InputError(f"There is no column {shown(str(name))}. {suggestion(str(name), names)}")
+    column = model.encoding.columns[position := names.index(name)]
+    if not isinstance(column, NumberColumn):
+        raise InputError(f"{shown(name)} holds categories. Only a number can be solved for.")
+    if position not in model.used_columns:
+        raise InputError(f"The formula does not use {shown(name)}, so it cannot be solved for it.")
+    return position, column
+
+
+def _other_inputs(
+    model: Model[Any], position: int, frame: pd.DataFrame | None, n_readings: int
+) -> Floats:
+    columns = model.encoding.columns
+    frame = pd.DataFrame(index=[0]) if frame is None else frame
+    needed = [columns[used].name for used in model.used_columns if used != position]
+    if lacking := [name for name in needed if name not in frame]:
+        raise InputError(f"The formula also uses {listed(lacking)}. Give a value for each reading.")
+    if 1 not in (len(frame), n_readings) and len(frame) != n_readings:
+        raise InputError(f"There are {n_readings:,} readings, but {len(frame):,} rows beside them.")
+    whole = frame[needed].reindex(columns=[column.name for column in columns])
+    values = model.encoding.read(whole)
+    values[position] = np.zeros(len(frame))  # so that it does not count as a gap
+    return model.encoding.expand(values)
+
+
+class _Solver:
+    def __init__(
+        self,
+        model: Model[Any],
+        position: int,
+        column: NumberColumn,
+        level: float,
+        between: tuple[float, float] | None,
+    ) -> None:
+        self._model, self._column, self._level = model, column, level
+        self._index = model.encoding.inputs.index(Input(position, "number"))
+        self._uncertainty = uncertainty_in(model)
+        low, high = between or (column.low, column.high)
+        width = high - low or abs(high) or 1.0
+        parts = [np.linspace(low, high, _POINTS), low - width * _BEYOND, high + width * _BEYOND]
+        if 0 <= 10 * low < high:
+            parts.append(np.geomspace(low or high * 1e-9, high, _POINTS))
+        if low > 0:
+            parts += [low / (1 + _BEYOND), np.zeros(1)]
+        self._grid = np.unique(np.concatenate(parts))
+        self._first, self._last = np.searchsorted(self._grid, [low, high])
+        self._looks_beyond = between is None
+
+    def solve(self, inputs: Floats, readings: Floats) -> tuple[Floats, list[str]]:
+        """Return each reading's solution with its interval, and a note."""
+        settings, which = np.unique(inputs, axis=0, return_inverse=True)
+        grid, which = self._grid, which.ravel()
+        points = self._at(np.repeat(settings, len(grid), axis=0), np.tile(grid, len(settings)))
+        curves = self._predict(points).reshape(len(settings), -1)
+        rows, roots = self._roots(inputs, readings, curves[which])
+        is_inside = (grid[self._first] <= roots) & (roots <= grid[self._last])
+        numbers, notes = np.full((len(readings), 3), np.nan), []
+        for row, reading in enumerate(readings):
+            own, inside = roots[rows == row], roots[(rows == row) & is_inside]
+            own = inside if len(inside) else own
+            numbers[row, 0] = own[0] if len(own) == 1 else np.nan
+            notes.append(self._note(reading, own, curves[which[row]]))
+        if (solved := np.flatnonzero(np.isfinite(numbers[:, 0]))).size:
+            ends = self._band(points).reshape(len(settings), -1, 2)[which[solved]]
+            for side in (1, 2):
+                numbers[solved, side] = self._end(
+                    inputs[solved], readings[solved], numbers[solved, 0], ends, 2 * side - 3
+                )
+        return numbers, notes
+
+    def _roots(self, inputs: Floats, readings: Floats, curves: Floats) -> tuple[Integers, Floats]:
+        """Return every solution, with its row. Beyond the data, a curve counts until it turns."""
+        steps = np.sign(np.diff(curves, axis=1))
+        is_open = np.isfinite(curves[:, 1:] + curves[:, :-1])
+        for outer in (np.s_[:, self._last :], np.s_[:, self._first - 1 :: -1]):
+            goes_on = is_open[outer] & (steps[outer] * steps[outer][:, :1] > 0)
+            is_open[outer] = np.logical_and.accumulate(goes_on, axis=1) & self._looks_beyond
+        misses = curves - readings[:, None]
+        signs = np.sign(misses)
+        rows, cells = np.nonzero(is_open & (signs[:, 1:] * signs[:, :-1] < 0))
+
+        def is_before(x: Floats) -> Booleans:
+            sides = np.sign(self._predict(self._at(inputs[rows], x)) - readings[rows])
+            return sides == signs[rows, cells]
+
+        roots = _bisect(is_before, self._grid[cells], self._grid[cells + 1])
+        # A pole or a step changes the sign too.
+        left = np.abs(self._predict(self._at(inputs[rows], roots)) - readings[rows])
+        is_root = left <= 1e-3 * np.abs(misses[rows, cells] - misses[rows, cells + 1])
+        is_reached = np.pad(is_open, ((0, 0), (1, 0))) | np.pad(is_open, ((0, 0), (0, 1)))
+        exact_rows, exact = np.nonzero(is_reached & (misses == 0))
+        return np.r_[rows[is_root], exact_rows], np.r_[roots[is_root], self._grid[exact]]
+
+    def _end(self, inputs: Floats, readings: Floats, roots: Floats, ends: Floats, side: int) -> Any:
+        """Return how far to one side of each root the band still holds the reading."""
+        grid, ends = self._grid[::side], ends[:, ::side]
+        holds = (ends[..., 0] <= readings[:, None]) & (readings[:, None] <= ends[..., 1])
+        stops = ~holds & (side * grid > side * roots[:, None])
+        stop = stops.argmax(axis=1)
+        start = side * np.maximum(side * grid[stop - 1], side * roots)
+
+        def is_held(x: Floats) -> Booleans:
+            low, high = self._band(self._at(inputs, x)).T
+            return (low <= readings) & (readings <= high)
+
+        return np.where(stops.any(axis=1), _bisect(is_held, start, grid[stop], 24), side * np.inf)
+
+    def _note(self, reading: float, roots: Floats, curve: Floats) -> str:
+        if np.isnan(reading):
+            return "no reading"
+        if len(roots) > 1:
+            return f"several solutions: {listed((float(f'{x:.4g}') for x in np.sort(roots)), 3)}"
+        if len(roots):
+            return "" if self._column.low <= roots[0] <= self._column.high else OUTSIDE
+        with warnings.catch_warnings(action="ignore"):
+            least, most = np.nanquantile(curve[self._first : self._last + 1], [0, 1])
+        where = "over the range of the data" if self._looks_beyond else "in the range given"
+        return f"no solution: {where}, the formula gives {least:.4g} to {most:.4g}"
+
+    def _at(self, inputs: Floats, values: Floats) -> Floats:
+        points = np.array(inputs)
+        points[:, self._index] = values
+        return points
+
+    def _predict(self, points: Floats) -> Floats:
+        return self._model.network.outputs(points)[:, 0]
+
+    def _band(self, points: Floats) -> Floats:
+        return band(self._model, points, self._level, self._uncertainty)
+
+
+def _bisect(
+    holds: Callable[[Floats], Booleans], near: Floats, far: Floats, halvings: int = _HALVINGS
+) -> Floats:
+    """Return where `holds`, which is true at `near` and false at `far`, stops being true."""
+    for _ in range(halvings if len(near) else 0):
+        is_true = holds(middle := (near + far) / 2)
+        near, far = np.where(is_true, middle, near), np.where(is_true, far, middle)
+    return near
