@@ -15,7 +15,6 @@ from pspunn.formula.losses import LOSSES, Loss
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.program import Bounds, Features, Program, linear_constants
 from pspunn.formula.tree import Node, with_constants
-from pspunn.jit import announcing_compilation
 
 __all__ = ["Fit", "Observations", "best_starts", "fit", "gradient", "linear_constants"]
 
@@ -82,9 +81,9 @@ def linearised(
     with np.errstate(all="ignore"):
         if loss.transform:
             operator = OPERATORS[loss.transform]
-            transformed = operator.value(predictions)
-            slopes = operator.derivatives[0](predictions, transformed)
-            target = predictions + (operator.value(target) - transformed) / slopes
+            transformed = operator.value(predictions / loss.unit)
+            slopes = operator.derivatives[0](predictions / loss.unit, transformed) / loss.unit
+            target = predictions + (operator.value(target / loss.unit) - transformed) / slopes
             roots = roots * slopes
         if loss.variance:
             roots = roots / np.sqrt(loss.variance(predictions))
@@ -155,11 +154,15 @@ class Fit:
         return left[:, singular > 1e-13]
 
     @cached_property
+    def covariance_root(self) -> Floats:
+        """A matrix R for which R'R is `covariance`."""
+        _, singular, right = self._decomposition
+        return right / np.maximum(singular, 1e-15)[:, None]
+
+    @cached_property
     def covariance(self) -> Floats:
         """The inverse of J'J. It is huge along any direction that the rows do not determine."""
-        _, singular, right = self._decomposition
-        root = right / np.maximum(singular, 1e-15)[:, None]
-        return root.T @ root
+        return self.covariance_root.T @ self.covariance_root
 
     @cached_property
     def held_out_predictions(self) -> Floats:
@@ -278,8 +281,7 @@ def best_starts(
     loss = LOSSES[loss] if isinstance(loss, str) else loss
     program = Program(tree, observations.features, bounds)
     matrix = _starts(program, tree, observations, loss, starts or [{}], bounds)
-    with announcing_compilation("the fit of formulas"):
-        errors, _, _ = program.minimise(matrix, *linearised(observations, loss), steps, 1e-8)
+    errors, _, _ = program.minimise(matrix, *linearised(observations, loss), steps, 1e-8)
     return [
         with_constants(tree, dict(zip(program.names, matrix[row].tolist(), strict=True)))
         for row in np.argsort(errors, kind="stable")[:count]

@@ -18,6 +18,8 @@ class Loss:
         Each row's error, from its target and its prediction.
     transform : str
         The operator that gives the scale on which residuals are taken, if any.
+    unit : float
+        What values are divided by before `transform`.
     variance : callable or None
         In proportion to a residual's variance at a prediction. None if that is constant.
     accepts : callable
@@ -31,6 +33,7 @@ class Loss:
 
     deviance: Callable[[Floats, Floats], Floats]
     transform: str = ""
+    unit: float = 1.0
     variance: Callable[[Floats], Floats] | None = None
     accepts: Callable[[Floats], Booleans] = np.isfinite
     needs: str = ""

@@ -1,7 +1,9 @@
 """From a tree to the program that the kernel runs."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +26,33 @@ from pspunn.jit import announcing_compilation
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
 
+def _run(*arguments: Any) -> tuple[Floats, Floats]:
+    if getattr(kernel.minimise, "overloads", True):  # it is compiled, or never will be
+        return kernel.minimise(*arguments)
+    with announcing_compilation("the fit of formulas"):
+        return kernel.minimise(*arguments)
+
+
 class Features:
     """The values of subtrees that have no constant, each computed once for a table's rows."""
 
     def __init__(self, inputs: Floats) -> None:
         self.inputs = inputs
         self._known: dict[Node, Floats] = {}
+        self._middles: dict[Node, float] = {}
 
     def __call__(self, node: Node) -> Floats:
         """Return an array of shape (n_rows,), which must not be changed."""
         if (values := self._known.get(node)) is None:
             values = self._known[node] = evaluate(node, self.inputs)
         return values
+
+    def middle(self, node: Node) -> float:
+        """Return the mean of a node's finite values."""
+        if node not in self._middles:
+            values = self(node)[np.isfinite(self(node))]
+            self._middles[node] = float(values.mean()) if len(values) else 0.0
+        return self._middles[node]
 
 
 class _Dependencies:
@@ -46,12 +63,14 @@ class _Dependencies:
         self.under: dict[int, frozenset[str]] = {}
         self.nonlinear: set[str] = set()
         self.multiplied: list[list[frozenset[str]]] = []
+        self.uses: Counter[str] = Counter()
         self._visit(tree)
 
     def _visit(self, node: Node) -> frozenset[str]:
-        if (names := self.under.get(id(node))) is not None:
+        if (names := self.under.get(id(node))) is not None and type(node) is not Constant:
             return names
         if type(node) is Constant:
+            self.uses[node.name] += 1
             self.values[node.name] = node.value
             names = frozenset((node.name,))
         else:
@@ -102,6 +121,12 @@ class Program:
                 if limit is not None:
                     self._bounds[side, self.names.index(name)] = limit
         self._features = features
+        self._coefficients = {
+            name
+            for name in self.names[self.n_linear :]
+            if dependencies.uses[name] == 1 and name not in (bounds or ())
+        }
+        self._centres: list[tuple[int, int, float]] = []
         self._code: list[tuple[int, int, int, int, int]] = []
         self._numbers: list[float] = []
         self._columns: list[Floats] = []
@@ -127,9 +152,9 @@ class Program:
         """
         outputs = np.empty((1, len(target)))
         problem = (*self._arrays, target, roots, self.n_linear)
-        errors, converged = kernel.minimise(
-            problem, starts, self._bounds, steps, tolerance, outputs
-        )
+        self._centre(starts, 1)
+        errors, converged = _run(problem, starts, self._bounds, steps, tolerance, outputs)
+        self._centre(starts, -1)
         return errors, converged, outputs[0]
 
     def within_bounds(self, starts: Floats) -> Floats:
@@ -140,16 +165,31 @@ class Program:
         """Return the values, and the derivatives: (n_constants, n_rows), in the kernel's order."""
         outputs = np.empty((len(self.names) * jacobian + 1, len(self._features.inputs)))
         problem = (*self._arrays, outputs[-1], outputs[-1], self.n_linear)
-        with announcing_compilation("the fit of formulas"):
-            kernel.minimise(problem, np.array([constants]), self._bounds, -1, 0.0, outputs)
+        centred = np.array([constants])
+        self._centre(centred, 1)
+        _run(problem, centred, self._bounds, -1, 0.0, outputs)
+        with np.errstate(all="ignore"):
+            for coefficient, exponent, centre in self._centres if jacobian else ():
+                outputs[exponent] += outputs[coefficient] * centred[0, coefficient] * centre
+            for coefficient, exponent, centre in self._centres if jacobian else ():
+                outputs[coefficient] *= np.exp(constants[exponent] * centre)
         return outputs[-1], outputs[:-1]
+
+    def _centre(self, constants: Floats, direction: int) -> None:
+        """Turn coefficients into the kernel's, which are those at the middle of the data, or back.
+
+        Otherwise ``c * x^p``, for x far from 1, is a narrow and curved valley in c and p.
+        """
+        for coefficient, exponent, centre in self._centres:
+            with np.errstate(all="ignore"):
+                constants[:, coefficient] *= np.exp(constants[:, exponent] * (direction * centre))
 
     def _leaf(self, kind: int, index: int, level: int = kernel.ON_NOTHING) -> int:
         self._code.append((kind, index, index, level, 0))
         return len(self._code) - 1
 
-    def _feature(self, node: Node) -> int:
-        self._columns.append(self._features(node))
+    def _feature(self, values: Floats) -> int:
+        self._columns.append(values)
         return self._leaf(kernel.FEATURE, len(self._columns) - 1)
 
     def _apply(self, kind: int, *arguments: int) -> int:
@@ -182,7 +222,7 @@ class Program:
             self._numbers.append(node.value)
             return self._leaf(kernel.NUMBER, len(self._numbers) - 1)
         if not self._under[id(node)]:
-            return self._feature(node)
+            return self._feature(self._features(node))
         if type(node) is Sum:
             return self._fold(kernel.ADD, [self._compile(term) for term in node.terms])
         if type(node) is Product:
@@ -200,10 +240,18 @@ class Program:
     def _product(self, factors: tuple[Node, ...]) -> int:
         """Compile a product, whose powers of features share one exponential, as a product unit."""
         plain, logarithms = [], []
+        names = (factor.name for factor in factors if type(factor) is Constant)
+        coefficient = next((name for name in names if name in self._coefficients), None)
         for factor in factors:
             is_fitted_power = type(factor) is Power and self._under[id(factor.exponent)]
             if type(factor) is Power and is_fitted_power and not self._under[id(factor.base)]:
-                logarithm = self._feature(Call("log", (factor.base,)))
+                values = self._features(Call("log", (factor.base,)))
+                if coefficient and type(factor.exponent) is Constant:
+                    centre = self._features.middle(Call("log", (factor.base,)))
+                    places = map(self.names.index, (coefficient, factor.exponent.name))
+                    self._centres.append((next(places), next(places), centre))
+                    values = values - centre
+                logarithm = self._feature(values)
                 exponent = self._compile(factor.exponent)
                 logarithms.append(self._apply(kernel.MULTIPLY, exponent, logarithm))
             else:

@@ -52,7 +52,7 @@ def _term(node: Node) -> Term:
         elif type(factor) is Power and type(factor.exponent) is Number:
             exponent = factor.exponent.value
             size, inner = _term(factor.base) if exponent % 1 == 0 else (1.0, {factor.base: 1.0})
-            coefficient *= size**exponent
+            coefficient *= _raised(size, exponent)
             powers = _times(powers, inner, exponent)
         else:
             powers[factor] = powers.get(factor, 0.0) + 1
@@ -63,6 +63,10 @@ def _term(node: Node) -> Term:
             powers[inside] = powers.get(inside, 0.0) + powers.pop(base)
             powers.pop(sign, None)
     return coefficient, {base: exponent for base, exponent in powers.items() if exponent}
+
+
+def _raised(base: float, exponent: float) -> float:
+    return power(base, exponent).value  # type: ignore[union-attr]
 
 
 def _times(powers: Powers, other: Powers, exponent: float) -> Powers:
@@ -149,7 +153,7 @@ def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> 
         sizes = [size for size, _ in terms]
         shared = sizes[0] if len(set(map(abs, sizes))) == 1 else 1.0
         shared = shared if max(sizes) < 0 and exponent % 1 == 0 else abs(shared)
-        coefficient *= shared**exponent
+        coefficient *= _raised(shared, exponent)
         new = _sum(zip([size / shared for size in sizes], best[1], strict=True))
         powers = _times(best[0], {new: 1.0}, exponent)
     if (

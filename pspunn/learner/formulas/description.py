@@ -56,23 +56,9 @@ def number_cost(value: float) -> float:
     for cost, unit in ((0.0, 1.0), (2.0, math.pi), (2.0, 1 / math.pi)):
         for denominator in range(1, 9):
             numerator = abs(value) / unit * denominator
-            if numerator > 0.5 and abs(numerator - round(numerator)) < 1e-9:
+            if 0.5 < numerator < 1e3 and abs(numerator - round(numerator)) < 1e-9:
                 return cost + 1.5 * math.log(round(numerator) * denominator)
-    return 0.0  # zero, or the round origin of a column
-
-
-def is_shape(node: Node) -> bool:
-    """Tell whether `node` is a shape of the catalogue, called with its argument and constants."""
-    return type(node) is Call and node.name in SHAPES
-
-
-def is_shifted_column(node: Node) -> bool:
-    """Tell whether `node` is a column less its origin."""
-    return (
-        type(node) is Sum
-        and [type(term) for term in node.terms] == [Column, Number]
-        and not number_cost(node.terms[1].value) < 4  # type: ignore[union-attr]
-    )
+    return 0.0
 
 
 def form_cost(tree: Node, n_columns: int) -> float:
@@ -100,6 +86,6 @@ def form_cost(tree: Node, n_columns: int) -> float:
         assert type(node) is Call
         if node.name == "sign":  # its column is paid for by the power of its size
             return 0.0
-        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if is_shape(node) else _CALL)
+        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if node.name in SHAPES else _CALL)
 
     return cost(tree)

@@ -1,0 +1,210 @@
+"""Products of small whole powers, and the test of how much each would add to a fit."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.arrays import Floats
+from pspunn.formula.tree import Column, Node, add, call, multiply, power, subtract
+from pspunn.learner.formulas.candidates import Sample
+from pspunn.learner.formulas.description import form_cost
+
+Exponents = tuple[tuple[int, float], ...]  # each atom's index, and its power
+
+_ENTRIES = 500_000  # rows times monomials
+_FEWEST = 300
+_COMBINED = 10  # columns that enter products and differences; the others enter alone
+_CLIMBS = 4
+
+
+class Monomial(NamedTuple):
+    """A product of powers of atoms, and its values."""
+
+    exponents: Exponents
+    node: Node
+    values: Floats
+
+
+def gains(curves: Floats, sensitivity: Floats, residuals: Floats, basis: Floats) -> Floats:
+    """Return the squares that each curve would explain, and its coefficient: (2, n_curves).
+
+    This is Rao's score test. A curve moves the residuals by its product with `sensitivity`, and the
+    fit's own constants, whose directions are the orthonormal columns of `basis`, move to suit.
+    """
+    parts = curves @ (np.column_stack([residuals, basis]) * sensitivity[:, None])
+    squares = np.square(curves) @ np.square(sensitivity)
+    novel = squares - np.einsum("ij,ij->i", parts[:, 1:], parts[:, 1:])
+    coefficients = np.where(novel > 1e-11 * squares, parts[:, 0] / novel, 0.0)
+    return np.nan_to_num(np.array([coefficients * parts[:, 0], coefficients]), posinf=0.0)
+
+
+def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
+    """Return the columns by relevance, and the functions of them that have no constant."""
+    inputs, target = sample.inputs, sample.observations.target
+
+    def relevance(index: int) -> float:
+        pairs = (inputs[:, index], target), (np.abs(inputs[:, index]), np.abs(target))
+        ranks = [[np.argsort(np.argsort(each)) for each in pair] for pair in pairs]
+        return max(abs(np.corrcoef(*pair)[0, 1]) for pair in ranks)
+
+    varying = np.flatnonzero(np.ptp(inputs, axis=0) > 0).tolist()
+    if len(varying) > _COMBINED:
+        varying.sort(key=relevance, reverse=True)
+    columns: list[Node] = [Column(index) for index in varying]
+    numbers = [Column(index) for index in varying[:_COMBINED] if index not in sample.whole_only]
+    functions: list[Node] = []
+    angles: list[Node] = list(numbers)
+    for one, other in combinations(numbers, 2):
+        sizes = [np.abs(sample.features(each)).max() for each in (one, other)]
+        if max(sizes) < 10 * min(sizes):  # as are quantities in one unit
+            squares = power(one, 2), power(other, 2)
+            functions += [subtract(one, other), add(one, other), subtract(*squares), add(*squares)]
+            angles.append(subtract(one, other))
+    for angle in angles:
+        values = sample.features(angle)
+        if np.ptp(values) > 1 and np.abs(values).max() < 4 * math.pi:  # it may be in radians
+            functions += [call("sin", angle), call("cos", angle)]
+    functions += [call("log", each) for each in numbers if each.index in sample.positive]
+    return columns, functions
+
+
+class Monomials:
+    """The simplest products of a sample's atoms, as many as can be tested at once.
+
+    Attributes
+    ----------
+    atoms : list of Node
+        The `n_columns` columns, and then functions of them.
+    exponents : list
+        Those of each listed monomial. The first is the constant.
+    values : ndarray of shape (n_monomials, n_rows)
+        Each divided by its entry of `scales`.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        columns, functions = atoms_of(sample)
+        self._sample, self.atoms, self.n_columns = sample, columns + functions, len(columns)
+        n_rows = len(sample.inputs)
+        self.atom_values = np.array([sample.features(atom) for atom in self.atoms]).reshape(
+            -1, n_rows
+        )
+        self._atom_costs = [
+            form_cost(multiply(-1.0, atom), sample.n_columns) for atom in self.atoms
+        ]
+        self._powers: dict[tuple[int, float], Floats] = {}
+        most = max(_ENTRIES // max(n_rows, 200), _FEWEST) + self.n_columns
+        listed = [(), *islice(self._simplest(), most)]
+        values = np.array([self._values(exponents) for exponents in listed])
+        scales = np.abs(values).max(axis=1)
+        kept = np.flatnonzero((scales > 0) & (scales < np.inf))
+        self.exponents, self.scales = [listed[k] for k in kept], scales[kept]
+        self.values = values[kept] / self.scales[:, None]
+        self.costs = np.array([self.cost(exponents) for exponents in self.exponents])
+        self._steps = [
+            (atom, step)
+            for atom in range(min(self.n_columns, 3 * _COMBINED))
+            for step in self._allowed(atom, (1, -1))
+        ]
+        steps = np.array([self._power(*step) for step in self._steps]).reshape(-1, n_rows)
+        self._step_values = steps / np.abs(steps).max(axis=1, keepdims=True)
+
+    def _allowed(self, atom: int, choices: tuple[float, ...]) -> list[float]:
+        node, values = self.atoms[atom], self.atom_values[atom]
+        if type(node) is Column and node.index in self._sample.whole_only:
+            is_test = node.index < self._sample.n_columns
+            return [each for each in choices if each == 1 or (each > 1 and not is_test)]
+        is_nonzero, is_signed = values.all(), values.min() < 0
+        return [
+            each for each in choices if (each > 0 or is_nonzero) and not (each % 1 and is_signed)
+        ]
+
+    def _simplest(self) -> Iterator[Exponents]:
+        combined = range(min(self.n_columns, _COMBINED))
+        functions = range(self.n_columns, len(self.atoms))
+
+        def products(*atoms: range, choices: tuple[float, ...]) -> Iterator[Exponents]:
+            allowed = {atom: self._allowed(atom, choices) for part in set(atoms) for atom in part}
+            for chosen in product(*atoms):
+                if all(map(int.__lt__, chosen, chosen[1:])):
+                    for exponents in product(*(allowed[atom] for atom in chosen)):
+                        yield tuple(zip(chosen, exponents, strict=True))
+
+        def levels() -> Iterator[Exponents]:
+            yield from products(range(self.n_columns), choices=(1,))
+            yield from products(combined, choices=(2, -1, -2, 3, 0.5, 4))
+            yield from products(combined, combined, choices=(1, -1))
+            yield from products(functions, choices=(1, 2))
+            yield from products(combined, combined, combined, choices=(1,))
+            yield from products(combined, combined, choices=(1, -1, 2, -2))
+            yield from products(combined, combined, combined, choices=(1, -1))
+            yield from products(combined, functions, choices=(1,))
+            yield from products(combined, combined, functions, choices=(1,))
+            yield from products(combined, combined, combined, choices=(1, -1, 2, -2))
+
+        seen = set()
+        for exponents in levels():
+            if exponents not in seen:
+                seen.add(exponents)
+                yield exponents
+
+    def _power(self, atom: int, exponent: float) -> Floats:
+        if (atom, exponent) not in self._powers:
+            self._powers[atom, exponent] = self.atom_values[atom] ** exponent
+        return self._powers[atom, exponent]
+
+    def _values(self, exponents: Exponents) -> Floats:
+        if not exponents:
+            return np.ones(self.atom_values.shape[1])
+        first, *others = (self._power(*part) for part in exponents)
+        return math.prod(others, start=first)
+
+    def cost(self, exponents: Exponents) -> float:
+        """Return about the nats of a monomial's form."""
+        return sum(self._atom_costs[atom] + abs(each - 1) / 3 for atom, each in exponents)
+
+    def monomial(self, exponents: Exponents) -> Monomial:
+        """Return the monomial with these exponents."""
+        node = multiply(*(power(self.atoms[atom], each) for atom, each in exponents))
+        return Monomial(exponents, node, self._values(exponents))
+
+    def best(
+        self, sensitivity: Floats, residuals: Floats, basis: Floats, count: int
+    ) -> list[tuple[Monomial, float, float]]:
+        """Return monomials that explain most, each with the squares and its coefficient.
+
+        The best of those listed are improved one column at a time, which reaches longer ones.
+        """
+        total, n_rows = float(residuals @ residuals), self._sample.n_rows
+
+        def lengths(explained: Floats) -> Floats:
+            return n_rows / 2 * np.log(np.maximum(1 - explained / total, 1e-12))
+
+        explained, coefficients = gains(self.values, sensitivity, residuals, basis)
+        scores, found = lengths(explained) + self.costs, {}
+        for place in np.argsort(scores, kind="stable")[:count]:
+            exponents, score = self.exponents[place], scores[place]
+            best = explained[place], coefficients[place] / self.scales[place]
+            values = self.values[place]
+            for _ in range(_CLIMBS if self.n_columns > 1 else 0):
+                nearby, _ = gains(self._step_values, sensitivity * values, residuals, basis)
+                moved = _times(exponents, *self._steps[int(nearby.argmax())])
+                reached = lengths(nearby.max()) + self.cost(moved)
+                if not reached < score or moved in found:
+                    break
+                exponents, score, raw = moved, reached, self._values(moved)
+                size = np.abs(raw).max()
+                values = raw / size
+                gain, coefficient = gains(values[None], sensitivity, residuals, basis)[:, 0]
+                best = gain, coefficient / size
+            if best[0] > 0:
+                found[exponents] = (self.monomial(exponents), float(best[0]), float(best[1]))
+        return list(found.values())
+
+
+def _times(exponents: Exponents, atom: int, step: float) -> Exponents:
+    merged = dict(exponents)
+    merged[atom] = merged.get(atom, 0) + step
+    return tuple(sorted((index, each) for index, each in merged.items() if each))

@@ -1,0 +1,166 @@
+"""First formulas, from stepwise regressions that are linear on some scale of the target."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pspunn.arrays import Floats
+from pspunn.formula.tree import ONE, Column, Node, Power, add, call, divide, multiply, power
+from pspunn.learner.formulas.candidates import Noise, Sample
+from pspunn.learner.formulas.description import description_length
+from pspunn.learner.formulas.forms import new_constant
+from pspunn.learner.formulas.monomials import Monomial, Monomials
+
+_MOST_TERMS = 10
+_PATIENCE = 2  # terms that may be added without a gain, since some pay only together
+
+
+class _Stepwise:
+    """Chooses rows of `curves` that add up to `target`, by adding, dropping and exchanging them."""
+
+    def __init__(
+        self, curves: Floats, costs: Floats, target: Floats, roots: Floats, n_rows: float
+    ) -> None:
+        roots = roots / (np.abs(target * roots).max() or 1.0)
+        self._curves, self._costs, self._n_rows, self._roots = curves, costs, n_rows, roots
+        self._target = target * roots
+        self._squares = np.square(curves) @ np.square(roots)
+        self._total = float(self._target @ self._target)
+        self._products: dict[int, Floats] = {}
+
+    def _solved(self, chosen: list[int]) -> tuple[float, Floats, Floats, Floats]:
+        """Return the description length, the residuals, the coefficients and the inverse of R."""
+        basis, triangle = np.linalg.qr((self._curves[chosen] * self._roots).T)
+        inverse = solve_triangular(triangle, np.eye(len(chosen)), check_finite=False)
+        along = self._target @ basis
+        residuals = self._target - basis @ along
+        error = max(float(residuals @ residuals), 1e-28 * self._total)
+        cost = float(self._costs[chosen].sum())
+        length = description_length(self._n_rows, error, self._total, len(chosen), cost)
+        return length, residuals, inverse @ along, inverse
+
+    def _next(self, chosen: list[int]) -> int | None:
+        """Return the curve that shortens the description most."""
+        residuals, novel = self._target, self._squares
+        if chosen:
+            _, residuals, _, inverse = self._solved(chosen)
+            for each in set(chosen) - self._products.keys():
+                self._products[each] = self._curves @ (self._curves[each] * self._roots**2)
+            shared = inverse.T @ np.array([self._products[each] for each in chosen])
+            novel = novel - np.einsum("ij,ij->j", shared, shared)
+        shares = (
+            np.square(self._curves @ (residuals * self._roots)) / novel / (residuals @ residuals)
+        )
+        lengths = self._n_rows / 2 * np.log(np.maximum(1 - shares, 1e-10)) + self._costs
+        lengths[~((novel > 1e-10 * self._squares) & (lengths < np.inf))] = np.inf
+        lengths[chosen] = np.inf
+        return int(lengths.argmin()) if lengths.min() < np.inf else None
+
+    def _pruned(self, chosen: list[int]) -> tuple[float, list[int]]:
+        length, _, coefficients, inverse = self._solved(chosen)
+        if len(chosen) > 1:
+            weakest = np.argmin(coefficients**2 / np.square(inverse).sum(axis=1))
+            fewer = chosen[:weakest] + chosen[weakest + 1 :]
+            if self._solved(fewer)[0] <= length:
+                return self._pruned(fewer)
+        return length, chosen
+
+    def run(self, most: int = _MOST_TERMS) -> dict[int, float]:
+        """Return the coefficient of each chosen curve."""
+        best: tuple[float, list[int]] = (np.inf, [])
+        chosen: list[int] = []
+        while len(chosen) < min(most, self._n_rows / 2, len(best[1]) + _PATIENCE + 1):
+            if (new := self._next(chosen)) is None:
+                break
+            chosen = [*chosen, new]
+            if (reached := self._pruned(chosen))[0] < best[0]:
+                best, chosen = reached, reached[1]
+        for old in best[1]:
+            others = [each for each in best[1] if each != old]
+            if len(others) < len(best[1]) and (new := self._next(others)) not in (None, old):
+                best = min(best, self._pruned([*others, new]))  # type: ignore[list-item]
+        return dict(zip(best[1], self._solved(best[1])[2].tolist(), strict=True)) if best[1] else {}
+
+
+def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tuple[Node, Monomial]]:
+    """Yield products of powers that fit the logarithm of the target's size.
+
+    The first is of columns alone. With each comes its columns' product with whole exponents.
+    """
+    y, atoms, values = noise.target, monomials.atoms, monomials.atom_values
+    is_linear = np.array(
+        [type(atom) is Column and atom.index in sample.whole_only for atom in atoms]
+    )
+    logs = np.where(is_linear[:, None], values, np.log(np.abs(values)))
+    # A row where the target is 0 says nothing of the powers. An atom must be defined on the rest.
+    rows = y != 0
+    exponentials = monomials.values[1 : 1 + 4 * monomials.n_columns**2]
+    curves = np.vstack([np.ones(len(y)), logs, exponentials])[:, rows]
+    curves[~np.isfinite(curves).all(axis=1)] = 0.0
+    costs = np.array([0.0, *(monomials.cost(((atom, 1),)) for atom in range(len(atoms)))])
+    costs = np.concatenate([costs, monomials.costs[1 : 1 + len(exponentials)] + 3])
+    target, roots = np.log(np.abs(y[rows])), np.abs(y * noise.roots)[rows]
+    for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
+        stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
+        chosen = stepwise.run(3 * _MOST_TERMS if count <= 1 + monomials.n_columns else _MOST_TERMS)
+        factors, whole = list[Node](), []
+        for place, value in sorted(chosen.items()):
+            atom = place - 1
+            if atom >= len(atoms):
+                k = atom - len(atoms) + 1
+                inside = monomials.monomial(monomials.exponents[k]).node
+                factors.append(
+                    call("exp", multiply(new_constant(value / monomials.scales[k]), inside))
+                )
+            elif atom >= 0 and is_linear[atom]:
+                factors.append(call("exp", multiply(new_constant(value), atoms[atom])))
+            elif atom >= 0:
+                is_signed = values[atom].min() < 0
+                exponent = round(value) if is_signed else new_constant(value)
+                factors.append(power(atoms[atom], exponent))
+                if round(value) and atom < monomials.n_columns:
+                    whole.append((atom, float(round(value))))
+        yield multiply(new_constant(), *factors), monomials.monomial(tuple(whole))
+
+
+def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -> Iterator[Node]:
+    """Yield `common` times a sum of monomials, a power of such a sum, or a ratio of two."""
+    y, roots = noise.target / common.values, noise.roots * np.abs(common.values)
+    is_defined = np.isfinite(y)
+    y = np.where(is_defined, y, 0.0)
+    size = float(np.abs(y).max())
+    if not 0 < size < 1e100 or size < 1e-100:
+        return
+
+    def terms(chosen: dict[int, float]) -> Node:
+        parts = (
+            (value / monomials.scales[k], monomials.monomial(monomials.exponents[k]).node)
+            for k, value in chosen.items()
+        )
+        return add(*(multiply(new_constant(value), node) for value, node in parts))
+
+    transforms: list[tuple[float, Callable[[Node], Node]]] = [(1, lambda total: total)]
+    if y.all():
+        transforms.append((-1, lambda total: divide(ONE, total)))
+    # Noise may carry a few values of a root across zero.
+    if abs(np.sign(y).mean()) > 0.9:
+        transforms.append((2, lambda total: Power(total, new_constant(0.5))))
+        if y.all():
+            transforms.append((-2, lambda total: Power(total, new_constant(-0.5))))
+    for exponent, restore in transforms:
+        # The delta method gives the weights. A value near 0 is not known to a share of itself.
+        sizes = np.maximum(np.abs(y), np.quantile(np.abs(y), 0.05) or size)
+        weights = roots * (sizes / size) ** (1 - exponent)
+        stepwise = _Stepwise(monomials.values, monomials.costs, y**exponent, weights, sample.n_rows)
+        if chosen := stepwise.run():
+            yield multiply(new_constant(), common.node, restore(terms(chosen)))
+    # y = N / (1 + D) is y = N - y * D, which is linear in the coefficients of both.
+    count = min(len(monomials.values), 200)
+    curves = np.vstack([monomials.values[:count], monomials.values[1:count] * (-y / size)])
+    costs = np.concatenate([monomials.costs[:count], monomials.costs[1:count] + 1])
+    chosen = _Stepwise(curves, costs, y, roots, sample.n_rows).run()
+    above = {k: value for k, value in chosen.items() if k < count}
+    below = {k - count + 1: value / size for k, value in chosen.items() if k >= count}
+    if above and below:
+        yield multiply(common.node, divide(terms(above), add(1.0, terms(below))))

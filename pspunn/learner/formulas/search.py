@@ -1,0 +1,275 @@
+"""A best-first search over formulas, on more and more of the rows."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.formula import fitting
+from pspunn.formula.catalogue import SHAPES
+from pspunn.formula.program import Program
+from pspunn.formula.tree import Column, Node, constants_of, nodes, with_constants
+from pspunn.learner.budget import Budget
+from pspunn.learner.formulas import regressions
+from pspunn.learner.formulas.candidates import Candidate, Noise, Sample, Table, noise_families
+from pspunn.learner.formulas.curves import argument_of
+from pspunn.learner.formulas.description import form_cost
+from pspunn.learner.formulas.forms import (
+    exponents_in,
+    new_constant,
+    outline,
+    replaced,
+    shape_call,
+    written_out,
+)
+from pspunn.learner.formulas.monomials import gains
+from pspunn.learner.formulas.moves import Library, Scan, cuts
+from pspunn.learner.formulas.rounding import rounded
+
+__all__ = ["Proposal", "Table", "find_formulas"]
+
+# The rows of each stage, and its most extensions. More rows show what the noise hid.
+MOST_ROWS = 12_000
+_STAGES = ((400, 14), (2_000, 4), (MOST_ROWS, 2))
+_PATIENCE = 3  # extensions without a gain
+_RACED, _RACE_STEPS, _FINALISTS = 14, 8, 3
+_CARRIED = 5  # formulas that go on to the next stage
+_MOST_CONSTANTS = 24
+# What a nat of form must buy, in the logarithm of the error, for each turn to choose a parent. A
+# short formula that fits worse is often the better one to build on.
+_THRIFT = (0.0, 0.04, 0.12)
+
+
+class Proposal(NamedTuple):
+    """A formula on the table's columns, the loss that it was fitted under, and its lengths in nats."""
+
+    tree: Node
+    loss: str
+    form_cost: float
+    score: float
+
+
+class _Entry(NamedTuple):
+    """A formula to race, with starts for some of its constants."""
+
+    tree: Node
+    starts: Sequence[Mapping[str, float]] = ({},)
+
+
+def find_formulas(
+    table: Table,
+    losses: Sequence[str],
+    budget: Budget,
+    allows: Callable[[Node], bool] = lambda tree: True,
+) -> list[Proposal]:
+    """Return the best formulas that the search met, and the best of each size, from the best down.
+
+    Parameters
+    ----------
+    table : Table
+    losses : sequence of str
+        Keys of `LOSSES` that accept the target. Each formula takes the likeliest.
+    budget : Budget
+        Its deadline ends the search early.
+    allows : callable
+        Tells whether a formula keeps to the caps and constraints.
+    """
+    families = noise_families(table.target, losses)
+    search = None
+    with np.errstate(all="ignore"):
+        for size, extensions in _STAGES:
+            last, search = search, _Search(Sample(table, size, families), budget, allows)
+            if last is None:
+                search.begin()
+            else:
+                search.resume(last)
+            search.extend(extensions)
+            if size >= len(table.target):
+                break
+        assert search is not None
+        return search.proposals()
+
+
+def _size(candidate: Candidate) -> int:
+    return sum(type(node) is Column for node in nodes(candidate.tree))
+
+
+class _Search:
+    def __init__(self, sample: Sample, budget: Budget, allows: Callable[[Node], bool]) -> None:
+        self.sample, self._budget, self._allows = sample, budget, allows
+        self._library = Library(sample)
+        self._found: dict[str, Candidate] = {}
+        self._extended: set[str] = set()
+        self._scanned: set[str] = set()
+        self._finished: dict[str, float] = {}
+        constants = [sample.fitted(new_constant(), noise) for noise in sample.noises]
+        self.best = min(constants, key=lambda candidate: candidate.score)
+        self._found[self.best.outline] = self.best
+
+    def ranked(self) -> list[Candidate]:
+        return sorted(self._found.values(), key=lambda candidate: candidate.score)
+
+    def begin(self) -> None:
+        """Start from regressions, and from every shape of the catalogue."""
+        sample, monomials = self.sample, self._library.monomials
+        commons = {(): monomials.monomial(())}
+        for noise in sample.noises:
+            products = list(regressions.products(sample, monomials, noise))
+            self._race([_Entry(tree) for tree, _ in products], noise)
+            if self._is_done:
+                return
+            commons |= {common.exponents: common for _, common in products[:1]}
+        noise = self.best.noise
+        for common in list(commons.values())[: 1 + (len(self._library.columns) > 1)]:
+            sums = regressions.sums(sample, monomials, noise, common)
+            self._race([_Entry(tree) for tree in sums], noise)
+            if self._is_done:
+                return
+        for noise in sample.noises if len(self._library.arguments) == 1 else [self.best.noise]:
+            self._race(self._shapes(noise), noise, 2 * _FINALISTS)
+
+    def _shapes(self, noise: Noise) -> Iterable[_Entry]:
+        """Yield every shape, of the argument on which some shape explains most."""
+        basis = noise.roots[:, None] / np.linalg.norm(noise.roots)
+        residuals = noise.target * noise.roots
+        residuals = residuals - basis @ (residuals @ basis)
+        arguments = self._library.arguments
+        if len(arguments) > 1:
+            best = self._library.monomials.best(noise.roots, residuals, basis, 1)
+            choices = [*arguments, *(monomial.node for monomial, _, _ in best)]
+
+            def promise(argument: Node) -> float:
+                curves = self._library.shapes(argument).values
+                return float(gains(curves, noise.roots, residuals, basis)[0].max(initial=0))
+
+            arguments = [max(choices, key=promise)]
+        for argument in arguments:
+            for name, shape in SHAPES.items():
+                own = argument_of(self.sample, name, argument)
+                tree = shape_call(name, own, {})
+                names = dict(zip(shape.constants, constants_of(tree), strict=True))
+                starts = shape.starts(self.sample.features(own), noise.target)
+                yield _Entry(tree, [{names[k]: v for k, v in start.items()} for start in starts])
+
+    def resume(self, last: "_Search") -> None:
+        """Take over the best formulas of a search on fewer rows."""
+        noises = dict(zip(map(id, last.sample.noises), self.sample.noises, strict=True))
+        for place, old in enumerate(last.kept()):
+            noise = noises[id(old.noise)]
+            self._keep(self.sample.fitted(old.tree, noise))
+            if place < _CARRIED and not self._is_done:
+                self._finish(self.sample.freed(old.tree, exponents=True), noise)
+
+    def kept(self) -> list[Candidate]:
+        """Return the best formulas, and each that is the best up to its size."""
+        kept, least = [], math.inf
+        for place, candidate in enumerate(self.ranked()):
+            if place < 2 * _CARRIED or _size(candidate) < least:
+                kept.append(candidate)
+            least = min(least, _size(candidate))
+        return kept
+
+    def proposals(self) -> list[Proposal]:
+        return [
+            Proposal(self.sample.for_table(each.tree), each.noise.name, each.form_cost, each.score)
+            for each in self.kept()
+        ]
+
+    @property
+    def _is_done(self) -> bool:
+        return self.best.is_exact or self._budget.expired
+
+    def extend(self, most: int) -> None:
+        """Try the moves from one formula after another, until that stops paying."""
+        fruitless = 0
+        for turn in range(most):
+            if self._is_done or fruitless >= _PATIENCE:
+                break
+            before = self.best.score
+            if (parent := self._parent(_THRIFT[turn % len(_THRIFT)])) is None:
+                break
+            self._extended.add(parent.outline)
+            self._extend(parent)
+            fruitless = 0 if self.best.score < before - 1 else fruitless + 1
+
+    def _parent(self, thrift: float) -> Candidate | None:
+        def priority(candidate: Candidate) -> float:
+            complexity = candidate.form_cost + 3 * candidate.n_constants
+            return 2 * candidate.score / self.sample.n_rows + thrift * complexity
+
+        waiting = [each for each in self._found.values() if each.outline not in self._extended]
+        return min(waiting, key=priority, default=None)
+
+    def _extend(self, parent: Candidate) -> None:
+        sample, noise = self.sample, parent.noise
+        for frees_exponents in (False, True):
+            tree = sample.freed(parent.tree, frees_exponents)
+            if (key := outline(tree)) in self._scanned:
+                continue
+            self._scanned.add(key)
+            base = sample.fitted(tree, noise)
+            if not base.score < math.inf or base.n_constants >= _MOST_CONSTANTS:
+                continue
+            scan = Scan(self._library, base, frees_exponents)
+            each = sample.constant_cost(base)
+
+            def promised(move) -> float:  # type: ignore[no-untyped-def]
+                left = max(1 - move.explained / scan.total, 1e-3)
+                added = len(constants_of(move.added).keys() - exponents_in(move.added))
+                return (
+                    sample.n_rows / 2 * math.log(left)
+                    + form_cost(move.added, sample.n_columns)
+                    + each * added
+                )
+
+            if not scan.total > 0:
+                continue
+            moves = sorted(scan.moves(), key=promised)[:_RACED]
+            entries = [
+                _Entry(replaced(base.tree, move.old, move.new), move.starts) for move in moves
+            ]
+            self._race(entries, noise)
+            if self._is_done:
+                return
+        self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
+
+    def _race(self, entries: Iterable[_Entry], noise: Noise, finalists: int = _FINALISTS) -> None:
+        """Fit each entry for a few steps, and finish those with the shortest descriptions."""
+        sample, results = self.sample, []
+        for tree, starts in entries:
+            program = Program(written_out(tree), sample.features)
+            matrix = np.array([program.start(start) for start in starts])
+            if len(matrix) > _FINALISTS:
+                errors, _, _ = program.minimise(matrix, noise.target, noise.roots, 0, 0.0)
+                matrix = matrix[np.argsort(errors, kind="stable")[:2]]
+            errors, _, values = program.minimise(
+                matrix, noise.target, noise.roots, _RACE_STEPS, sample.tolerance
+            )
+            deviance = fitting.deviance(sample.observations, noise.loss, values)
+            # An exponent may yet be rounded, and so counts for half.
+            count = len(program.names) - len(exponents_in(tree)) / 2
+            length = sample.length(noise, deviance, count, form_cost(tree, sample.n_columns))
+            if length < math.inf and len(program.names) < sample.n_rows:
+                constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
+                results.append((length, tree, constants))
+        results.sort(key=lambda result: result[0])
+        for length, tree, constants in results:
+            if not finalists or self._is_done:
+                break
+            if self._finished.get(key := outline(tree), math.inf) > length + 1:
+                self._finished[key], finalists = length, finalists - 1
+                self._finish(with_constants(tree, constants), noise)
+
+    def _finish(self, tree: Node, noise: Noise) -> None:
+        candidate = self.sample.fitted(tree, noise)
+        if candidate.score < math.inf:
+            candidate = self.sample.under_likeliest_noise(candidate)
+            self._keep(rounded(self.sample, candidate))
+
+    def _keep(self, candidate: Candidate) -> None:
+        known = self._found.get(candidate.outline)
+        is_new = candidate.score < (known.score if known else math.inf)
+        if is_new and self._allows(self.sample.for_table(candidate.tree)):
+            self._found[candidate.outline] = candidate
+            self.best = candidate if candidate.score < self.best.score else self.best
