@@ -43,6 +43,11 @@ def match_key(text: str) -> str:
     return key.replace(" ", "").removesuffix(".")
 
 
+def natural_key(text: str) -> str:
+    """Return a key that sorts ``run 2`` before ``run 10``."""
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), text)
+
+
 def shown(text: str) -> str:
     """Quote a user's text for a message."""
     return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")

@@ -1,41 +1,32 @@
 """``pspunn fit``."""
 
 import shlex
-import time
-import warnings
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from pspunn.cli import fit_options as reading
 from pspunn.cli.fit_files import check_output, check_output_folder
-from pspunn.cli.messages import progress_bar, say
-from pspunn.errors import InputError, suggestion
+from pspunn.cli.messages import say
+from pspunn.errors import InputError, Option, suggestion
 from pspunn.export.formats import FORMAT_OF_SUFFIX
 from pspunn.methods import METHODS
 
-if TYPE_CHECKING:
-    from pspunn.data.training import TrainingTable
-    from pspunn.evaluation.assessment import Assessment, Recipe
-    from pspunn.model.fitted import Model
-
 _DEFAULT_OUT = Path("model.json")
-_MANY_ROWS = 10_000
-_SECONDS_TO_START_WORKERS = 4
 _CHOICES = {
     "loss": ("auto", "squared", "relative", "poisson"),
     "factors": ("auto", "powers"),
     "gross_values": ("exclude", "keep"),
 }
 
+_own = partial(reading.panel_option, "Your own formula")
 _output = partial(reading.panel_option, "Output")
 _fitting = partial(reading.panel_option, "The fit")
 _size = partial(reading.panel_option, "The formula's size")
 _knowledge = partial(reading.panel_option, "What you know (repeat an option for each column)")
-_scores = partial(reading.panel_option, "Scores on unseen rows")
+_scores = partial(reading.panel_option, "Scores on held-out rows")
 
 
 def fit(
@@ -43,18 +34,57 @@ def fit(
     data: reading.DataArgument,
     target: reading.TargetOption,
     task: reading.TaskOption = None,
+    formula: Annotated[
+        str | None,
+        _own(
+            "TEXT",
+            "Fit this formula, such as 'Vmax * conc / (Km + conc)' or 'gaussian(nm) + line(nm)'. "
+            "A name that is no column is a constant.",
+        ),
+    ] = None,
+    per: Annotated[
+        list[str] | None,
+        _own(
+            "COLUMN=NAMES",
+            "Give these constants a value for each category, as in state=Vmax,Km. A column alone "
+            "does so for every constant.",
+        ),
+    ] = None,
+    initial: Annotated[
+        list[str] | None, _own("NAME=VALUE", "A starting value, such as Km=0.1. None is needed.")
+    ] = None,
+    bounds: Annotated[
+        list[str] | None,
+        _own("NAME=LOW:HIGH", "Keep a constant in a range, such as Km=0:10 or Km=0:"),
+    ] = None,
+    no_search: Annotated[
+        bool, _own("", "Do not compare it with a formula that the search finds.", "--no-search")
+    ] = False,
+    derive: Annotated[
+        list[str] | None,
+        _output("TEXT", "A function of the constants to estimate, such as 'half-life = log(2)/k'."),
+    ] = None,
+    details: Annotated[
+        bool, _output("", "Also print every score and the Pareto front.", "--details")
+    ] = False,
     out: Annotated[
         Path | None, _output("FILE", f"Where to save the model. The default is {_DEFAULT_OUT}.")
     ] = None,
     report: Annotated[
         Path | None, _output("FILE", "Write a web page (.html) with the formula, scores and plots.")
     ] = None,
-    plots: Annotated[Path | None, _output("DIR", "Write plots into this folder.")] = None,
+    plots: Annotated[
+        Path | None, _output("DIR", "Write plots into this folder, as PNG and PDF.")
+    ] = None,
+    positive: Annotated[
+        str | None,
+        _output("CLASS", "Of two classes, the one that the report's thresholds should catch."),
+    ] = None,
     resamples: Annotated[
         int | None,
         _output(
             "N",
-            "Refit on N resamples, such as 50, to see what comes back and what rivals it.",
+            "Refit on N bootstrap samples, such as 50, to see how stable the formula is.",
             min=2,
         ),
     ] = None,
@@ -67,11 +97,12 @@ def fit(
         ),
     ] = None,
     weight: Annotated[str | None, _fitting("COLUMN", "How much each row counts.")] = None,
+    sigma: reading.SigmaOption = None,
     class_weight: Annotated[
         list[str] | None, _fitting("WEIGHTS", "'balanced', or LABEL=WEIGHT, such as yes=5.")
     ] = None,
     gross_values: Annotated[
-        str | None, _fitting("ACTION", "'keep' counts a value that looks like a slip.")
+        str | None, _fitting("ACTION", "'keep' fits outliers too. The default is 'exclude'.")
     ] = None,
     method: Annotated[
         str, _fitting("NAME", f"One of {', '.join(METHODS)}. The last is the default.")
@@ -82,12 +113,14 @@ def fit(
     time_limit: Annotated[
         float | None, _fitting("SECONDS", "End each fit's search after so long.")
     ] = None,
-    max_hidden: Annotated[int | None, _size("N", "The most units in the model.", min=1)] = None,
+    max_hidden: Annotated[
+        int | None, _size("N", "The most terms (hidden units) in the formula.", min=1)
+    ] = None,
     max_exponents: Annotated[
         int | None, _size("N", "The most exponents in the formula.", min=1)
     ] = None,
     point: Annotated[
-        int | None, _size("N", "Keep this point of the size-against-error table.", min=0)
+        int | None, _size("N", "Keep this point of the Pareto front, which --details lists.", min=0)
     ] = None,
     factors: Annotated[
         str | None, _size("KIND", "'powers' allows only plain powers of the columns.")
@@ -127,8 +160,8 @@ def fit(
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
 ) -> None:
-    """Find a formula that predicts one column of a table from the others."""
-    method = method.strip().lower()
+    """Find a formula that predicts one column of a table from the others, or fit your own."""
+    method, task = method.strip().lower(), task and task.strip().lower()
     _check_options(method, time_limit, folds)
     options = {
         "max_hidden": max_hidden,
@@ -141,71 +174,71 @@ def fit(
         "target_unit": target_unit,
         **_chosen(loss=loss, factors=factors, gross_values=gross_values),
     }
+    own = {"per": per, "initial": initial, "bounds": bounds}
+    if formula is None:
+        _refuse({**own, "no_search": no_search or None}, "needs --formula.")
+    else:
+        others = {"method": None if method == "product-unit" else method, "point": point}
+        others |= {"resamples": resamples, "task": None if task == "regression" else task}
+        _refuse(others, "cannot be used with --formula, which fits numbers by your own formula.")
     _check_outputs(data, out or _DEFAULT_OUT, report, plots)
 
-    from pspunn.cli.fit_intervals import resample
-    from pspunn.cli.fit_parameters import in_options, recipe_for
-    from pspunn.cli.fit_results import FitResult, print_results, reworded, with_note_on_repeats
+    from pspunn.cli import fit_parameters
+    from pspunn.cli.fit_results import print_results
+    from pspunn.cli.fit_steps import FitSteps
     from pspunn.data.table import ReadOptions
     from pspunn.data.training import load_training_table
-    from pspunn.estimators.base import keep_model, model_of
-    from pspunn.modelfile import save_model
+    from pspunn.formula.parser import names_in
 
-    out = out or _default_out()
+    out, names = out or _default_out(), names_in(formula or "")
     # Few distinct counts would otherwise be taken for classes.
-    implied = "regression" if loss or fixed or target_unit else None
+    are_amounts = loss or fixed or target_unit or sigma or derive or formula is not None
     table = load_training_table(
         data,
         reading.one_target(target),
         replicates=replicates or (),
-        task=task.strip().lower() if task else implied,
+        task=task or ("regression" if are_amounts else None),
         columns=columns,
         drop=drop or (),
         text=text or (),
         number=number or (),
-        roles={"group": group, "time": time_column, "weight": weight},
+        roles={"group": group, "time": time_column, "weight": weight, "sigma": sigma},
+        needed=[*names, *(entry.rsplit("=", 1)[0].strip() for entry in per or ())],
+        find_clock=True,
         options=ReadOptions(encoding, separator, decimal, header, sheet, below_limit),
     )
-    table = with_note_on_repeats(table)
     for note in table.notes:
         say(note)
-    recipe = recipe_for(table, method, seed, options, point)
-    if resamples and not hasattr(recipe.estimator(), "resample"):
-        raise InputError(f"--resamples does not apply to the method {method!r}.")
+    search = None
+    if formula is None:
+        recipe = fit_parameters.recipe_for(table, method, seed, options, point, resamples)
+    else:
+        recipe, search = fit_parameters.own_recipes(table, formula, seed, options | own)
+        table = fit_parameters.for_own_formula(table, names, recipe.params.get("per", ()))
+    positive = positive and fit_parameters.positive_class(table, positive)
 
-    started = time.monotonic()
-    with progress_bar("Fitting") as progress, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        try:
-            estimator = recipe.fit(table, progress)
-        except InputError as error:
-            raise InputError(in_options(error, table)) from error
-    seconds = time.monotonic() - started
-    if point is not None:
-        recipe = _at_point(recipe, estimator, point)
-    model = model_of(estimator)
-    as_written = model.encoding.as_written(table.written, model.target)
-    keep_model(estimator, replace(model, encoding=as_written))
-    cautions = reworded(caught, table, estimator)
-    for caution in cautions:
-        say(f"Warning: {caution}")
-    save_model(estimator, out)
-    say(f"Saved the model as {out}.")
-
-    assessment = _cross_validate(recipe, table, model_of(estimator), folds, jobs, seconds)
-    stability = resample(estimator, table, resamples, jobs) if resamples else None
-    result = FitResult(table, recipe, estimator, cautions, assessment, stability)
+    steps = FitSteps(table, recipe, jobs)
+    steps.fit(point)
+    steps.save(out)
+    result = steps.assess(derive or (), folds, None if no_search else search, resamples)
     try:
         # Files come first: whoever reads stdout may close it early.
         if report or plots:
             from pspunn.cli import fit_report  # matplotlib is slow to import
 
             if report:
-                fit_report.write_page(result, shlex.join(["pspunn", *context.obj]), report)
+                command = shlex.join(["pspunn", *context.obj])
+                fit_report.write_page(result, positive, command, report)
             if plots:
-                fit_report.write_plots(result, plots, keep=(data, out, report or out))
+                fit_report.write_plots(result, positive, plots, keep=(data, out, report or out))
     finally:  # the scores are stored nowhere, so a full disk must not cost them
-        print_results(result)
+        print_results(result, details)
+
+
+def _refuse(options: dict[str, Any], why: str) -> None:
+    for name, value in options.items():
+        if value is not None and value != []:
+            raise InputError(f"{Option(name).as_flag()} {why}")
 
 
 def _check_options(method: str, time_limit: float | None, folds: int | None) -> None:
@@ -256,34 +289,3 @@ def _default_out() -> Path:
                 "Name the file to write with --out."
             ) from error
     return _DEFAULT_OUT
-
-
-def _at_point(recipe: "Recipe", estimator: Any, point: int) -> "Recipe":
-    """Select `point`, and return the recipe that gives a fold a formula of that size."""
-    front = estimator.front_
-    if point >= len(front):
-        raise InputError(f"--point {point}: the points run from 0 to {len(front) - 1}.")
-    estimator.select(point)
-    return replace(recipe, size=int(front["n_exponents"][point]))
-
-
-def _cross_validate(
-    recipe: "Recipe",
-    table: "TrainingTable",
-    saved: "Model[Any]",
-    folds: int | None,
-    jobs: int | None,
-    seconds: float,
-) -> "Assessment | None":
-    from joblib import cpu_count
-
-    from pspunn.evaluation.assessment import cross_validate
-
-    if folds == 0:
-        return None
-    folds = folds or (3 if len(table.y) > _MANY_ROWS else 5)
-    if jobs is None and seconds * folds < _SECONDS_TO_START_WORKERS:
-        jobs = 1
-    jobs = jobs if jobs and jobs > 0 else cpu_count()
-    with progress_bar("Cross-validating") as progress:
-        return cross_validate(recipe, table, saved, folds, jobs, progress)

@@ -1,11 +1,13 @@
 """The options that several commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from pspunn.errors import InputError, Option
+from pspunn.text import TO_ASCII
 
 
 def _check_jobs(jobs: int | None) -> int | None:
@@ -23,6 +25,25 @@ def one_target(targets: list[str]) -> str:
             f"one measurement, pass {first.as_flag()} {every.as_flag()}."
         )
     return targets[0]
+
+
+def read_number(text: str) -> float:
+    """Read a number such as ``0.5``, ``0,5`` or ``2/3``. Other text raises ValueError."""
+    above, slash, below = text.translate(TO_ASCII).replace(",", ".").partition("/")
+    if slash and not float(below):
+        raise ValueError(text)
+    if not math.isfinite(value := float(above) / (float(below) if slash else 1)):
+        raise ValueError(text)
+    return value
+
+
+def read_range(text: str) -> tuple[float | None, float | None]:
+    """Read ``LOW:HIGH``, of which either may be left out. Other text raises ValueError."""
+    ends = [end.strip() for end in text.split(":")]
+    low, high = (None if end.lstrip("+-") in ("", "inf") else read_number(end) for end in ends)
+    if low is not None and high is not None and low > high:
+        raise ValueError(text)
+    return low, high
 
 
 def panel_option(panel: str, metavar: str, text: str, *flags: str, **more: Any) -> Any:

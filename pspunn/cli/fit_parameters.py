@@ -1,19 +1,23 @@
 """Turning the options of ``pspunn fit`` into an estimator's parameters."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
+from pspunn.cli.fit_options import read_number, read_range
 from pspunn.cli.messages import say
 from pspunn.data.training import TrainingTable
-from pspunn.errors import InputError, Option, respelt, suggestion
-from pspunn.evaluation.assessment import Recipe
+from pspunn.errors import InputError, Option, suggestion
+from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
 from pspunn.methods import METHODS
 from pspunn.model.units import spelt_out
-from pspunn.text import match_key
+from pspunn.text import match_key, shown
 
+_OF_A_FORMULA = ("per", "initial", "bounds")
+_OF_THE_SEARCH = ("max_hidden", "max_exponents", "time_limit", "factors")
 _DIRECTIONS = {
     **dict.fromkeys(("+1", "1", "+", "up", "increasing", "rising"), 1),
     **dict.fromkeys(("-1", "-", "down", "decreasing", "falling"), -1),
@@ -21,7 +25,12 @@ _DIRECTIONS = {
 
 
 def recipe_for(
-    table: TrainingTable, method: str, seed: int, options: Mapping[str, Any], point: int | None
+    table: TrainingTable,
+    method: str,
+    seed: int,
+    options: Mapping[str, Any],
+    point: int | None,
+    resamples: int | None = None,
 ) -> Recipe:
     """Return the recipe that `options`, by parameter name, ask for. None means not given."""
     if table.task not in METHODS[method].estimators:
@@ -37,8 +46,13 @@ def recipe_for(
     lacking = [name for name in params if name not in known]
     if point is not None and not hasattr(estimator, "select"):
         lacking.append("point")
-    if "weight" in table.roles and not has_fit_parameter(estimator, "sample_weight"):
-        lacking.append("weight")
+    if resamples and not hasattr(estimator, "resample"):
+        lacking.append("resamples")
+    for role, parameter in (("weight", "sample_weight"), ("sigma", "sigma")):
+        # Sigmas in the target's own cells were not asked for, and only weight the scores.
+        is_asked = role in table.roles and table.roles[role].name in table.names
+        if is_asked and not has_fit_parameter(estimator, parameter):
+            lacking.append(role)
     if lacking:
         has_other_tasks = len(METHODS[method].estimators) > 1
         what = f"{table.task} (see --task)" if has_other_tasks else f"the method {method!r}"
@@ -50,7 +64,7 @@ def recipe_for(
         return name
 
     by_column: dict[str, tuple[Callable[[str], Any], str]] = {
-        "fixed": (_power, "COLUMN=POWER, such as height=1 or mass=2/3"),
+        "fixed": (read_number, "COLUMN=POWER, such as height=1 or mass=2/3"),
         "monotonic": (lambda text: _DIRECTIONS[text.lower()], "COLUMN=up or COLUMN=down"),
         "units": (str, "COLUMN=UNIT, such as load=kN"),
     }
@@ -67,10 +81,64 @@ def recipe_for(
     return Recipe(method, table.task, seed, params)
 
 
-def in_options(problem: Exception | str, table: TrainingTable) -> str:
-    """Return an estimator's warning or error with the command's options and the file's rows."""
-    message: Any = problem.args[0] if isinstance(problem, Exception) and problem.args else problem
-    return respelt(message, Option.as_flag, table.row_label)
+def own_recipes(
+    table: TrainingTable, formula: str, seed: int, options: Mapping[str, Any]
+) -> tuple[Recipe, Recipe]:
+    """Return the recipes of the user's own formula, and of the search that it is compared with."""
+    given = {name: value for name, value in options.items() if value is not None and value != []}
+    if lacking := [name for name in given if name not in (*_OF_A_FORMULA, *_OF_THE_SEARCH, "loss")]:
+        raise InputError(
+            f"{Option(lacking[0]).as_flag()} guides the search for a formula, and cannot be used "
+            "with --formula."
+        )
+    loss = given.get("loss", "squared")
+    if loss == "auto":
+        raise InputError("With --formula, choose the --loss: squared, relative or poisson.")
+    params = {"equation": formula, "loss": loss}
+    if "per" in given:
+        params["per"] = per_columns(table, given["per"])
+    if "initial" in given:
+        form = "NAME=VALUE, such as Km=0.1"
+        params["initial"] = _pairs("initial", given["initial"], str, read_number, form)
+    if "bounds" in given:
+        form = "NAME=LOW:HIGH, such as Km=0:10, or Km=0: for no upper bound"
+        params["bounds"] = _pairs("bounds", given["bounds"], str, read_range, form)
+    search = {name: given[name] for name in _OF_THE_SEARCH if name in given}
+    return (
+        Recipe(OWN_FORMULA, table.task, seed, params),
+        Recipe("product-unit", table.task, seed, {**search, "loss": loss}),
+    )
+
+
+def per_columns(table: TrainingTable, entries: Sequence[str]) -> dict[str, list[str] | str]:
+    """Read entries such as ``state=Vmax,Km``. A column alone stands for every constant."""
+    per: dict[str, Any] = {}
+    for entry in entries:
+        reference, equals, text = entry.rpartition("=")
+        names = [name.strip() for name in text.split(",") if name.strip()]
+        try:
+            if not names:
+                raise InputError("It takes COLUMN=NAMES, such as state=Vmax,Km, or just COLUMN.")
+            column = table.input_name((reference if equals else text).strip())
+        except InputError as error:
+            raise InputError(f"--per {entry}: {error}") from error
+        is_all = not equals or per.get(column) == "all"
+        per[column] = "all" if is_all else list(dict.fromkeys([*per.get(column, ()), *names]))
+    return per
+
+
+def for_own_formula(
+    table: TrainingTable, names: Collection[str], per: Collection[str]
+) -> TrainingTable:
+    """Check that a formula's `names` are inputs or constants, and make categories of `per`."""
+    for name in names:
+        # It would be fitted as a constant, in silence.
+        if name in table.names and name not in table.X:
+            raise InputError(
+                f"The formula uses {shown(name)}, which is a column but not an input of this fit. "
+                "Do not drop it or give it another role. If it is a constant, rename it."
+            )
+    return replace(table, X=table.X.astype(dict.fromkeys(per, "category")))
 
 
 def _pairs(
@@ -90,7 +158,7 @@ def _pairs(
                 if not (name and text):
                     raise ValueError
                 value = read(text)
-            except (ValueError, KeyError, ArithmeticError) as error:
+            except (ValueError, KeyError) as error:
                 raise InputError(f"{flag} takes {form}. Got {pair!r}.") from error
             try:
                 name = find(name)
@@ -101,27 +169,28 @@ def _pairs(
     return found
 
 
-def _power(text: str) -> float:
-    above, slash, below = text.replace(",", ".").partition("/")
-    if not math.isfinite(value := float(above) / (float(below) if slash else 1)):
-        raise ValueError(text)
-    return value
-
-
 def _class_weight(entries: Sequence[str], labels: Sequence[str]) -> str | dict[str, float]:
     if [entry.strip().lower() for entry in entries] == ["balanced"]:
         return "balanced"
 
-    def find(name: str) -> str:
-        alike = [label for label in labels if match_key(label) == match_key(name)]
-        if name not in labels and len(alike) != 1:
-            raise InputError(f"There is no class {name!r}. {suggestion(name, labels)}")
-        return name if name in labels else alike[0]
-
     def read(text: str) -> float:
-        if (weight := _power(text)) <= 0:
+        if (weight := read_number(text)) <= 0:
             raise ValueError(text)
         return weight
 
     form = "'balanced', or LABEL=WEIGHT with a positive weight"
-    return _pairs("class_weight", entries, find, read, form)
+    return _pairs("class_weight", entries, partial(_class_named, labels), read, form)
+
+
+def positive_class(table: TrainingTable, name: str) -> str:
+    """Return the class that ``--positive`` names."""
+    if table.task != "classification" or table.y.nunique() != 2:
+        raise InputError("--positive applies only to a target with two classes.")
+    return _class_named(sorted(set(table.y)), name)
+
+
+def _class_named(labels: Sequence[str], name: str) -> str:
+    alike = [label for label in labels if match_key(label) == match_key(name)]
+    if name not in labels and len(alike) != 1:
+        raise InputError(f"There is no class {name!r}. {suggestion(name, labels)}")
+    return name if name in labels else alike[0]

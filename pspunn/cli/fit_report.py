@@ -10,43 +10,53 @@ import numpy as np
 import pandas as pd
 
 from pspunn import __version__
-from pspunn.cli import fit_intervals
+from pspunn.cli.fit_constants import LEVEL, rival_formulas, stability_sentences
 from pspunn.cli.fit_files import check_output
-from pspunn.cli.fit_results import FitResult
+from pspunn.cli.fit_results import FitResult, equations, outlier_rows
 from pspunn.cli.messages import say
 from pspunn.export.mathml import to_html
 from pspunn.files import write_text
-from pspunn.model.encoding import NumberColumn
 from pspunn.report import diagnostics, two_classes
 from pspunn.report.document import Heading, Picture, ReportTable
+from pspunn.report.effects import effects_figure
 from pspunn.report.front import front_figure
 from pspunn.report.page import Caution, Code, Markup, PagePart, page_html
 from pspunn.report.scores import Scorecard
 from pspunn.report.style import save_figure
-from pspunn.text import listed, shown
+from pspunn.text import counted, listed, shown
+
+_MEASURES = {
+    "RMSE": "RMSE is the root mean squared error, and MAE the mean absolute error.",
+    "% error": "The % error is the mean absolute error as a share of the actual value.",
+    "log RMSE": "The log RMSE is that of natural logarithms: 0.05 is about 5%.",
+    "AUC": "AUC is the area under the ROC curve: 0.5 is guessing, and 1 is perfect.",
+}
 
 
-def write_plots(result: FitResult, folder: Path, keep: tuple[Path, ...]) -> None:
+def write_plots(
+    result: FitResult, positive: str | None, folder: Path, keep: tuple[Path, ...]
+) -> None:
     """Write the plots that apply into `folder`, but never over the files in `keep`."""
-    pictures = [part for part in _sections(result) if isinstance(part, Picture)]
+    pictures = [part for part in _sections(result, positive) if isinstance(part, Picture)]
     if not pictures:
-        say("There is nothing to plot: this method's only plot needs cross-validation.")
+        say("There is nothing to plot without cross-validation. Leave out --folds 0.")
         return
     folder.mkdir(parents=True, exist_ok=True)
-    names = [f"{picture.name}.png" for picture in pictures]
     with _one_warning_for_the_font():
-        for name, picture in zip(names, pictures, strict=True):
-            check_output(folder / name, *keep)
-            save_figure(picture.draw(), folder / name)
-    say(f"Wrote {', '.join(names)} in {folder}.")
+        for picture in pictures:
+            figure = picture.draw()
+            for path in (folder / f"{picture.name}.{ending}" for ending in ("png", "pdf")):
+                check_output(path, *keep)
+                save_figure(figure, path)
+    say(f"Wrote {', '.join(picture.name for picture in pictures)} in {folder}, as PNG and PDF.")
 
 
-def write_page(result: FitResult, command: str, path: Path) -> None:
+def write_page(result: FitResult, positive: str | None, command: str, path: Path) -> None:
     """Write the report of a fit that `command` made."""
     kind = "formula" if result.model.has_formula else "model"
     parts: list[PagePart] = [
         Heading(f"A {kind} for {result.model.target}", 1),
-        *_sections(result),
+        *_sections(result, positive),
         Heading("What was read"),
         *result.table.notes,
         Heading("How this was made"),
@@ -63,96 +73,107 @@ def _one_warning_for_the_font() -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         yield
     # matplotlib warns once for each character that its font lacks.
-    lacking = "The plots' font lacks some characters of the names."
+    lacking = "The plots' font lacks some characters, which show as boxes. Rename those columns."
     for message in {lacking if "Glyph" in str(w.message) else str(w.message) for w in caught}:
         warnings.warn(message, stacklevel=2)
 
 
-def _sections(result: FitResult) -> Iterator[PagePart]:
-    model, estimator = result.model, result.estimator
-    yield Markup(to_html(model)) if model.has_formula else result.no_formula
-    yield from result.usage(with_loss=not result.loss_note)
+def _sections(result: FitResult, positive: str | None) -> Iterator[PagePart]:
+    model = result.model
+    yield Markup(to_html(model, names=result.is_own)) if model.has_formula else result.no_formula
     yield from map(Caution, result.cautions)
-    if model.used_columns:
-        yield _ranges(result)
-    if model.has_formula:
-        yield from _how_sure(result)
-
-    yield Heading("How well it predicts")
-    if result.assessment is None:
-        yield Caution("This fit was not cross-validated, so it has no scores on unseen rows.")
-    else:
-        card = result.assessment.card
-        frame, title = result.score_table()
-        note = "The model and its baselines were fitted and tested on the same folds."
-        if "% error" in frame:
-            note += " The % error is the mean size of an error, as a share of the actual value."
-        yield ReportTable("scores", title, frame, note)
-        yield from map(Caution, result.doubts())
-        yield from _class_parts(card) if card.classes else [_residuals(card, model.target)]
-
-    if model.front:
-        yield Heading("Size against error")
+    if model.has_formula and model.used_columns:
+        yield _effects(result)
+    yield from _constants(result)
+    yield from _scores(result, positive)
+    yield Heading("Where it applies")
+    yield from _ranges(result)
+    yield from result.on_the_fit()
+    if len(model.front) > 1:
+        yield Heading("Shorter and longer formulas")
         note = (
-            "A star marks the saved formula, and --point chooses another. The errors are the "
-            "search's own estimates: compare sizes by them, and quote the scores on unseen rows."
+            "A star marks the saved formula, and --point keeps another. The errors are the "
+            "search's own estimates: compare sizes by them, and quote the held-out scores."
         )
-        yield ReportTable("front", "The formulas that the search found", result.front(), note)
+        yield ReportTable("front", "The Pareto front", result.front(), note)
+        front = result.estimator.front_.assign(error=[point.loss for point in model.front])
         caption = "The estimated error of each formula, against its size."
-        front = estimator.front_.assign(error=[point.loss for point in model.front])
-        yield Picture("front", caption, partial(front_figure, front, result.loss_name))
+        yield Picture("front", caption, partial(front_figure, front, result.error_name))
     if model.has_formula:
-        yield Heading("The formula in detail")
-        yield Code(estimator.formula())
-        if estimator.exponents_.any():
-            names = list(estimator.input_names_)
-            draw = partial(diagnostics.exponents_figure, estimator.exponents_, names)
-            yield Picture("exponents", "The exponent of each input in each unit.", draw)
+        yield Heading("To copy")
+        yield Code(result.estimator.formula())
+        yield "In LaTeX:"
+        yield Code(result.estimator.formula("latex"))
 
 
-def _how_sure(result: FitResult) -> Iterator[PagePart]:
-    summary = result.estimator.summary()
-    yield Heading("How sure it is")
-    if summary["low"].notna().any():
-        note = (
-            "The intervals allow for uneven noise, for groups and for the columns that the search "
-            "dropped, and take the kinds of term as given. An exponent's is that of its free "
-            f"estimate. {fit_intervals.interval_note(summary)}"
-        )
-        table = fit_intervals.interval_table(summary)
-        yield ReportTable("intervals", "The formula's numbers", table, note.strip())
-    elif len(summary):
-        yield fit_intervals.interval_note(summary)
+def _effects(result: FitResult) -> Picture:
+    table, model = result.table, result.model
+    is_fitted = np.array(table.roles.get("weight", np.ones(len(table.y))) > 0)
+    is_fitted[outlier_rows(result.estimator)] = False
+    caption = "The formula over the data." if not model.labels else "The predicted probability."
+    if n_hidden := len(outlier_rows(result.estimator)):
+        caption += f" Not drawn: {counted(n_hidden, 'outlier')}."
+    table = table.take(np.flatnonzero(is_fitted))
+    y = None if model.labels else table.y.to_numpy()
+    sigma = None if table.sigma is None else table.sigma.to_numpy()
+    return Picture("effects", caption, partial(effects_figure, model, table.X, y, LEVEL, sigma))
+
+
+def _constants(result: FitResult) -> Iterator[PagePart]:
+    if len(result.constants) or result.stability:
+        yield Heading("Constants")
+    if len(result.constants):
+        if not result.is_own:
+            yield Markup(to_html(result.model, names=True))
+        note = "The intervals hold if the formula has the right form."
+        yield ReportTable("constants", "Estimates", result.constants, note)
+    if len(result.derived):
+        yield ReportTable("derived", "Derived from the constants", result.derived)
+    yield from result.statistics()
     if result.stability:
-        yield from fit_intervals.stability_sentences(result.stability)
-        yield from map(Code, fit_intervals.rival_formulas(result.stability))
-    if result.model.used_columns:
-        table = result.table
-        is_fitted = np.array(table.roles.get("weight", np.ones(len(table.y))) > 0)
-        is_fitted[[row for row, _, _ in result.model.gross_values]] = False
-        draw = partial(result.estimator.plot_effects, table.X[is_fitted], table.y[is_fitted])
-        yield Picture("effects", "The prediction against each column that it uses.", draw)
+        yield from stability_sentences(result.stability)
+        yield from map(Code, rival_formulas(result.stability))
 
 
-def _ranges(result: FitResult) -> ReportTable:
-    model, rows = result.model, []
-    for column in (model.encoding.columns[i] for i in model.used_columns):
-        if isinstance(column, NumberColumn):
-            values = f"from {column.low:g} to {column.high:g} {column.unit}".strip()
-        else:
-            values = listed(column.levels, 12)
-        rows.append({"column": column.name, "values": values})
-    unused = [c.name for i, c in enumerate(model.encoding.columns) if i not in model.used_columns]
+def _scores(result: FitResult, positive: str | None) -> Iterator[PagePart]:
+    yield Heading("How well it predicts")
+    if (verdict := result.verdict) is None:
+        yield Caution("This fit was not cross-validated, so it has no held-out score.")
+        return
+    frame, title = result.score_table()
+    notes = ["Each row was predicted by fits that never saw it. All models had the same folds."]
+    notes += [_MEASURES[name] for name in frame if name in _MEASURES]
+    yield ReportTable("scores", title, frame, " ".join(notes))
+    yield from map(Caution, verdict.cautions())
+    if result.found:
+        comparison, is_better = verdict.on_the_search()
+        yield Caution(comparison) if is_better else comparison
+        yield Code(equations(result.found))
+    card = verdict.assessment.card
+    if card.classes:
+        yield from _class_parts(card, positive)
+    else:
+        name = diagnostics.with_unit(result.model.target, result.model.encoding.target_unit)
+        draw = partial(diagnostics.residuals_figure, card.actual, card.own, name)
+        caption = "Each row, as predicted by a fit that never saw it. A pattern on the right "
+        yield Picture("residuals", f"{caption}means that the formula misses something.", draw)
+
+
+def _ranges(result: FitResult) -> Iterator[PagePart]:
+    ranges = result.ranges()
+    unused = [c.name for c in result.model.encoding.columns if c.name not in ranges]
     note = f"It does not use {listed(unused, 12)}." if unused else ""
-    return ReportTable("ranges", "The data that it was fitted on", pd.DataFrame(rows), note)
+    if ranges:
+        frame = pd.DataFrame(ranges.items(), columns=["column", "values"])
+        title = f"The range of the {counted(len(result.table.y), 'row')} that it was fitted on"
+        yield ReportTable("ranges", title, frame, note)
+    else:
+        yield "It is a constant, and uses none of the columns."
+    if doubt := result.doubt():
+        yield Caution(doubt)
 
 
-def _residuals(card: Scorecard, target: str) -> Picture:
-    draw = partial(diagnostics.residuals_figure, card.actual, card.own, target)
-    return Picture("residuals", "Each row, as predicted by a fit that never saw it.", draw)
-
-
-def _class_parts(card: Scorecard) -> Iterator[PagePart]:
+def _class_parts(card: Scorecard, positive: str | None) -> Iterator[PagePart]:
     labels = np.array(card.classes, dtype=object)
     yield Picture(
         "confusion",
@@ -160,19 +181,22 @@ def _class_parts(card: Scorecard) -> Iterator[PagePart]:
         partial(diagnostics.confusion_figure, labels[card.actual], labels[card.own.argmax(axis=1)]),
     )
     if len(labels) == 2 == len(np.unique(card.actual)):
-        sought = shown(labels[two_classes.sought_class(card)])
+        # The formula gives the probability of the second class.
+        k = 1 if positive is None else card.classes.index(positive)
+        name = shown(labels[k])
         yield Heading("Choosing a threshold")
         yield ReportTable(
             "thresholds",
-            f"Flagging each row whose probability of {sought} reaches a threshold",
-            two_classes.thresholds_frame(card),
-            f"Caught is the share of {sought} rows that are flagged, and false alarms that of the "
-            f"other rows. Precision is the share of flagged rows that are {sought}.",
+            f"Flagging each row whose probability of {name} reaches a threshold",
+            two_classes.thresholds_frame(card, k),
+            f"Caught (sensitivity) is the share of {name} rows that are flagged, and false alarms "
+            "(1 minus specificity) that of the other rows. Precision is the share of flagged rows "
+            f"that are {name}. --positive names the class to catch.",
         )
         caption = "What every threshold would catch. The dashed line is guessing."
-        yield Picture("roc", caption, partial(two_classes.roc_figure, card))
+        yield Picture("roc", caption, partial(two_classes.roc_figure, card, k))
         caption = (
             "Rows in bins by their predicted probability. Where the probabilities are right, a "
             "bar of two standard errors usually reaches the dashed line."
         )
-        yield Picture("calibration", caption, partial(two_classes.calibration_figure, card))
+        yield Picture("calibration", caption, partial(two_classes.calibration_figure, card, k))

@@ -87,7 +87,7 @@ def _scorecard(
     weights = np.ones(len(y))
     if labels is None:
         found = {"Saved model": model.predict(X), "Always these rows' mean": weights * y.mean()}
-        return Scorecard(y.to_numpy(), found, weights, counts=model.loss == "poisson")
+        return Scorecard(y.to_numpy(), found, weights, loss=model.loss)
     new = sorted(set(y) - set(labels))
     if not set(y) & set(labels):
         raise InputError(

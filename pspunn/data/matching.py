@@ -35,6 +35,10 @@ class PredictionTable:
     y: pd.Series | None  # with NaN where a row has no target
     rows: Integers  # the number of each row as an editor or a spreadsheet shows it
 
+    def row_label(self, position: int) -> str:
+        """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
+        return f"row {self.rows[position]}"
+
 
 def load_prediction_table(
     path: str | os.PathLike[str],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,10 @@ TASKS = ("classification", "regression")
 
 _MOST_NUMBERED_CLASSES = 10
 _CLASS_NAME = re.compile(r"(?i)(^|[\W_])(class|label|category|type)$")
+# A capital T is more often a temperature.
+_TIME_NAME = re.compile(
+    r"(^|[\W_])(t|(?i:time|timestamp|date|datetime|(year|month|week|day|hour|minute|second)s?))($|[\W_])"
+)
 _IF_AMOUNTS = Message(" If they are amounts, pass ", Option("task", "regression"), ".")
 _IF_CLASSES = Message(" If they are classes, pass ", Option("task", "classification"), ".")
 
@@ -153,3 +158,17 @@ def read_role(
     if role == "weight" and not values.any():
         raise InputError(f"The weight, {shown(column.name)}, is 0 in every row.")
     return values.cat.remove_unused_categories() if role == "group" else values
+
+
+def read_clock(table: RawTable, targets: list[RawColumn], kept: Booleans) -> pd.Series | None:
+    """Return the first column of dates, or else of times or time-like numbers that run in order."""
+    found, n_notes = [], len(table.notes)
+    for column in (each for each in table.columns if each not in targets):
+        with suppress(InputError):
+            if _TIME_NAME.search(column.name) or glance(table, column) == DATES:
+                times = read_role(table, "time", column, kept, as_text=False)
+                is_in_order = times.is_monotonic_increasing or times.is_monotonic_decreasing
+                if times.min() != times.max() and (is_in_order or times.dtype.kind == "M"):
+                    found.append(times)
+    del table.notes[n_notes:]
+    return min(found, key=lambda times: times.dtype.kind != "M", default=None)

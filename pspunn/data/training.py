@@ -4,8 +4,8 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from pspunn.data.target import (
     TASKS,
     describe_amounts,
     find_replicates,
+    read_clock,
     read_replicates,
     read_role,
     read_target,
@@ -73,6 +74,13 @@ class TrainingTable:
     def sigma(self) -> pd.Series | None:
         """The standard error of each row's target, from its own cells or from a named column."""
         return self.roles.get("sigma")
+
+    def take(self, positions: Integers) -> "TrainingTable":
+        """Return the table of some of the rows."""
+        X, y = self.X.iloc[positions], self.y.iloc[positions]
+        roles = {role: values.iloc[positions] for role, values in self.roles.items()}
+        rows = None if self.rows is None else self.rows[positions]
+        return replace(self, X=X, y=y, roles=roles, rows=rows)
 
     def row_label(self, position: int) -> str:
         """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
@@ -174,6 +182,8 @@ def load_training_table(
 
     The `choices` are `read_table`'s task, replicates, columns, drop, text and number, and `roles`:
     the columns of each row's "group", "time", "weight" and "sigma". Only the time can be an input.
+    With `find_clock`, a column that seems to tell the time gets the role "clock". Columns whose
+    exact names are `needed` are inputs whatever they hold.
     """
     wanted = Wanted.target(str(target), choices.get("replicates", ()))
     table = open_table(path, options or ReadOptions(), wanted)
@@ -197,11 +207,13 @@ def _split(
     task: str | None = None,
     roles: Mapping[str, str | None] | None = None,
     replicates: Sequence[str | int] = (),
+    needed: Collection[str] = (),
+    find_clock: bool = False,
     **choices: Any,
 ) -> TrainingTable:
     if task is not None and task not in TASKS:
         raise InputError(f"There is no task {task!r}. {suggestion(task, TASKS)}")
-    inputs = _Inputs(table, **choices)
+    inputs = _Inputs(table, needed, **choices)
     if replicates:
         name, targets = find_replicates(table, reference, replicates)
         if task == "classification":
@@ -227,6 +239,8 @@ def _split(
             values[role] = read_role(table, role, column, kept, column in inputs.text)
             if role != "time":
                 inputs.dropped.add(column)
+    if find_clock and (clock := read_clock(table, targets, kept)) is not None:
+        values["clock"] = clock
     X, rows = inputs.read(kept, for_fit=True), table.rows[kept]
     y = pd.Series(readings[is_present], name=name, dtype=readings.dtype)
     if len(targets) > 1:
@@ -250,10 +264,12 @@ def _split(
     notes = [f"Read {counted(len(X), 'row')} from {table.source}, with {' and '.join(kinds)}."]
     notes += dict.fromkeys(table.notes)
     if gaps := {name: count for name in X if (count := int(X[name].isna().sum()))}:
-        notes.append(
-            f"{counted(sum(gaps.values()), 'gap')} in {listed(gaps)}. A gap counts as the column's "
-            "median or most frequent category, and the model may also use that it is missing."
-        )
+        notes.append(f"{counted(sum(gaps.values()), 'gap')} in {listed(gaps)}.")
+        if not needed:  # a formula of the user's own leaves out the rows that lack what it needs
+            notes[-1] += (
+                " A gap counts as the column's median or most frequent category, and the model may "
+                "also use that it is missing."
+            )
     every = tuple(column.name for column in table.columns)
     return TrainingTable(X, y, task, (*notes, why), table.written, values, rows, every)
 
@@ -297,8 +313,10 @@ def _note_replicates(table: RawTable, target: RawColumn, X: pd.DataFrame) -> Non
 class _Inputs:
     """The user's choices among a table's columns."""
 
-    def __init__(self, table: RawTable, **choices: Sequence[str | int] | None) -> None:
-        self.table = table
+    def __init__(
+        self, table: RawTable, needed: Collection[str] = (), **choices: Sequence[str | int] | None
+    ) -> None:
+        self.table, self.needed = table, needed
         self.picked, self.dropped, self.text, self.number = (
             set(table.find_all(choices.get(key) or ()))
             for key in ("columns", "drop", "text", "number")
@@ -339,7 +357,7 @@ class _Inputs:
     def _read(self, column: RawColumn, kept: Booleans, for_fit: bool) -> Any:
         """Return a column's values, or as text the reason to leave it out."""
         table, as_text, as_number = self.table, column in self.text, column in self.number
-        is_asked = as_text or as_number or column in self.picked
+        is_asked = as_text or as_number or column in self.picked or column.name in self.needed
         if not is_asked and table.has_header and not column.written_name:
             return "no name in the header"
         if not is_asked and column.aside and (for_fit or not column.has_position):

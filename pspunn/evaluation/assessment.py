@@ -1,84 +1,33 @@
-"""Fitting one method to a user's table, and estimating how well it does on new rows."""
+"""Estimating by cross-validation how well a fit does on new rows."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils.validation import has_fit_parameter
 
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.data.training import TrainingTable
-from pspunn.estimators.base import model_of, one_blas_thread, reporting_progress
+from pspunn.errors import InputError
+from pspunn.estimators.base import model_of, one_blas_thread
 from pspunn.estimators.resampling import Terms, form_of
-from pspunn.evaluation.baselines import Lesson, baselines_for
+from pspunn.evaluation.baselines import EncodedFold, baselines_for
 from pspunn.evaluation.folds import Fold, forward_split, split
 from pspunn.evaluation.processes import LocalWorkers
+from pspunn.evaluation.recipe import Progress, Recipe, predictions_of
+from pspunn.evaluation.time_order import TimeOrder
 from pspunn.grouping import joined, repeated_rows
-from pspunn.methods import METHODS
 from pspunn.model.fitted import Model
 from pspunn.report.scores import Scorecard
 from pspunn.text import listed
 
-Progress = Callable[[int, int], None]
-
 _FEWEST_ROWS = 4
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Everything but the rows that decides a fit.
-
-    Attributes
-    ----------
-    method : str
-        A key of `METHODS`.
-    task : str
-    seed : int
-    params : mapping
-        The user's parameters of the estimator.
-    size : int, optional
-        Select the largest model on the front that has no more exponents than this.
-    """
-
-    method: str
-    task: str
-    seed: int
-    params: Mapping[str, Any] = field(default_factory=dict)
-    size: int | None = None
-
-    def estimator(self) -> Any:
-        """Return the unfitted estimator."""
-        method = METHODS[self.method]
-        kind = resolve_name(method.estimators[self.task])
-        return kind(**{**method.params, **self.params}, random_state=self.seed)
-
-    def fit(self, table: TrainingTable, progress: Progress | None = None) -> Any:
-        """Return an estimator fitted to the table, with the weights and groups that it takes."""
-        X, y = table.X, table.y
-        model = self.estimator()
-        # A fixed-size PSPUNN has no size of its own. Cascade-Correlation can stop by itself.
-        from_pspunn = METHODS[self.method].from_pspunn
-        if from_pspunn and model.get_params().get("learn_structure") is False:
-            first = replace(self, method="pspunn").fit(table)
-            model.set_params(**from_pspunn(first.n_hidden_, first.score(X, y)))
-        by_row = {
-            parameter: table.roles[role].to_numpy()
-            for role, parameter in (("weight", "sample_weight"), ("group", "groups"))
-            if role in table.roles and has_fit_parameter(model, parameter)
-        }
-        with reporting_progress(progress):
-            model.fit(X, y, **by_row)
-        if self.size is not None:
-            model.select(max(int((model.front_["n_exponents"] <= self.size).sum()) - 1, 0))
-        return model
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,72 +36,156 @@ class Assessment:
 
     Attributes
     ----------
-    tested : Scorecard
-        Of every row that a fold tested.
+    card : Scorecard
+        Of every row that a fold tested. The recipes come first, and the trivial baseline last.
+    baselines : list of str
+        Their names in `card`.
     rows : ndarray
-        The positions of those rows in the table.
-    counted : ndarray of bool
-        Which of them the saved model did not set aside as gross.
+        The positions of the tested rows in the table.
+    is_outlier : ndarray of bool
+        Which of them the saved model left out.
+    is_undefined : ndarray of bool
+        Which of them the first recipe could not predict. They get the trivial prediction.
     forms : list
         Of each fold's formula, or None where it had none.
+    order : TimeOrder or None
+        If the folds are blocks of it.
     """
 
-    tested: Scorecard
+    card: Scorecard
+    baselines: list[str]
     rows: Integers
-    counted: Booleans
+    is_outlier: Booleans
+    is_undefined: Booleans
     forms: list[Terms | None]
+    order: TimeOrder | None = None
 
     @cached_property
-    def card(self) -> Scorecard:
-        """The scorecard to report."""
-        return self.tested.of_rows(self.counted)
+    def without_outliers(self) -> Scorecard:
+        """The scorecard by which to compare models: one mistyped value would decide `card`."""
+        return self.card.of_rows(~self.is_outlier) if not self.is_outlier.all() else self.card
 
 
-def cross_validate(
-    recipe: Recipe,
-    table: TrainingTable,
-    saved: Model[Any],
-    n_folds: int,
-    jobs: int,
-    progress: Progress,
-) -> Assessment | None:
-    """Cross-validate the `recipe` that gave `saved`, with fewer folds if need be.
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The `recipes` to score on the same folds of a table. The first gave the `saved` model."""
 
-    Too few rows give None. A row in which `saved` found a gross value is tested, but nothing is
-    trained on it.
-    """
+    recipes: Sequence[Recipe]
+    table: TrainingTable
+    saved: Model[Any]
+    outliers: Sequence[int] = ()  # rows that are tested, but that nothing is trained on
+
+    def run(
+        self, n_folds: int, jobs: int, progress: Progress, order: TimeOrder | None = None
+    ) -> Assessment | None:
+        """Cross-validate, with fewer folds if need be. Too few rows give None."""
+        found = None
+        if order and "time" not in self.table.roles:
+            found = self._assess(order.folds(n_folds), jobs, progress, order)
+            # Without times, the file may just list one series of measurements after another. If
+            # even blocks show the relation to be real, it is scored as in any other table.
+            if found and (order.clock or not _beats_the_trivial(found)):
+                return found
+        found = self._assess(self._folds(n_folds), jobs, progress)
+        if found is None:
+            roles = self.table.roles
+            what = "times" if "time" in roles else "groups" if "group" in roles else "rows"
+            warnings.warn(
+                f"There are too few {what} to cross-validate, so the model has no held-out score.",
+                stacklevel=2,
+            )
+        return found
+
+    @cached_property
+    def _classes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.saved.labels))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return _row_weights(self.table, in_logs=self.saved.loss == "relative")
+
+    def _folds(self, n_folds: int) -> list[Fold]:
+        used = np.flatnonzero(self._weights)
+        table, recipe = self.table.take(used), self.recipes[0]
+        if len(used) < _FEWEST_ROWS:
+            return []
+        if "time" in table.roles:
+            named = table.roles["group"].to_numpy() if "group" in table.roles else None
+            folds = forward_split(table.roles["time"].to_numpy(), n_folds, named)
+            return [(used[train], used[test]) for train, test in folds]
+        groups, counts = _groups(table), table.y.value_counts()
+        n_folds = min(n_folds, groups.max() + 1, counts.max() if self._classes else n_folds)
+        if n_folds < 2:
+            return []
+        if self._classes and (rare := sorted(counts.index[counts < n_folds])):
+            warnings.warn(
+                f"Class {listed(rare)} has fewer rows than the {n_folds} folds, so the scores say "
+                "little about it. Add rows of it, or merge it with another class.",
+                stacklevel=2,
+            )
+        # Every fold must see each class, and each category that has constants of its own.
+        strata, per = table.y.to_numpy(), list(recipe.params.get("per", ()))
+        if per:
+            strata = table.X.groupby(per, observed=True, dropna=False).ngroup().to_numpy()
+        folds = split(
+            strata, n_folds, recipe.seed, classify=bool(self._classes or per), groups=groups
+        )
+        return [(used[train], used[test]) for train, test in folds]
+
+    def _assess(
+        self, folds: list[Fold], jobs: int, progress: Progress, order: TimeOrder | None = None
+    ) -> Assessment | None:
+        table, counts = self.table, self._weights > 0
+        is_outlier = np.isin(np.arange(len(counts)), self.outliers)
+        folds = [
+            (train[(counts & ~is_outlier)[train]], test[counts[test]]) for train, test in folds
+        ]
+        if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
+            return None
+        shared = self.recipes, table, self._classes, self.saved.loss
+        outcomes = []
+        progress(0, len(folds))
+        with closing(LocalWorkers(min(jobs, len(folds)))) as workers:
+            calls = [(*shared, *fold) for fold in folds]
+            for outcome in (workers.map if jobs > 1 else starmap)(_predict_fold, calls):
+                outcomes.append(outcome)
+                progress(len(outcomes), len(folds))
+        rows = np.concatenate([test for _, test in folds])
+        tested_by = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
+        rising = np.argsort(rows)
+        rows, tested_by = rows[rising], tested_by[rising]
+        found = {
+            name: np.concatenate([each[name] for each, _ in outcomes])[rising]
+            for name in outcomes[0][0]
+        }
+        own, *_, trivial = found.values()
+        is_undefined = ~np.isfinite(own.reshape(len(rows), -1)).all(axis=1)
+        if is_undefined.all():
+            return None
+        predictions = {name: np.where(np.isfinite(p), p, trivial) for name, p in found.items()}
+        groups = tested_by if order or "block" in table.roles else _groups(table)[rows]
+        actual, weights = _coded(table.y, self._classes)[rows], self._weights[rows]
+        card = Scorecard(
+            actual, predictions, weights, self._classes, self.saved.loss, tested_by, groups
+        )
+        baselines, forms = list(found)[len(self.recipes) :], [form for _, form in outcomes]
+        return Assessment(card, baselines, rows, is_outlier[rows], is_undefined, forms, order)
+
+
+def _beats_the_trivial(assessment: Assessment) -> bool:
+    card = assessment.without_outliers
+    own, *_, trivial = card.predictions
+    return card.lead("log-loss" if card.classes else "MAE", own, trivial).is_significant
+
+
+def _row_weights(table: TrainingTable, in_logs: bool = False) -> Floats:
+    """Return the user's weights times 1 / sigma^2, with at most 1 for each."""
     weights = table.roles["weight"].to_numpy() if "weight" in table.roles else np.ones(len(table.y))
-    is_sound = np.ones(len(weights), dtype=bool)
-    is_sound[[row for row, _, _ in saved.gross_values]] = False
-    used = np.flatnonzero(weights)
-    folds = [
-        (used[train][is_sound[used[train]]], used[test])
-        for train, test in _folds(_part(table, used), n_folds, recipe.seed)
-    ]
-    if not (folds := [(train, test) for train, test in folds if len(train)]):
-        what = "times" if "time" in table.roles else "groups" if "group" in table.roles else "rows"
-        warnings.warn(f"There are too few {what} to cross-validate the model.", stacklevel=2)
-        return None
-
-    classes, counts = tuple(map(str, saved.labels)), saved.loss == "poisson"
-    calls = [(recipe, table, classes, counts, train, test) for train, test in folds]
-    outcomes = []
-    progress(0, len(folds))
-    with closing(LocalWorkers(min(jobs, len(folds)))) as workers:
-        for outcome in (workers.map if jobs > 1 else starmap)(_predict_fold, calls):
-            outcomes.append(outcome)
-            progress(len(outcomes), len(folds))
-    rows = np.concatenate([test for _, test in folds])
-    order = np.argsort(rows)
-    predictions = {
-        name: np.concatenate([found[name] for found, _ in outcomes])[order]
-        for name in outcomes[0][0]
-    }
-    rows = rows[order]
-    tested_by = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])[order]
-    actual = _coded(table.y, classes)[rows]
-    card = Scorecard(actual, predictions, weights[rows], classes, counts, tested_by)
-    return Assessment(card, rows, is_sound[rows], [form for _, form in outcomes])
+    weights = weights / weights.max()
+    if table.sigma is None:
+        return weights
+    sigma = (table.sigma / (table.y.abs() if in_logs else 1)).to_numpy()
+    return weights * (sigma.min() / sigma) ** 2
 
 
 def _groups(table: TrainingTable) -> Integers:
@@ -161,73 +194,52 @@ def _groups(table: TrainingTable) -> Integers:
     return np.arange(len(table.y)) if groups is None else groups
 
 
-def _folds(table: TrainingTable, n_folds: int, seed: int) -> list[Fold]:
-    if len(table.y) < _FEWEST_ROWS:
-        return []
-    if "time" in table.roles:
-        named = table.roles["group"].to_numpy() if "group" in table.roles else None
-        return forward_split(table.roles["time"].to_numpy(), n_folds, named)
-    classify = table.task == "classification"
-    groups, counts = _groups(table), table.y.value_counts()
-    n_folds = min(n_folds, groups.max() + 1, counts.max() if classify else n_folds)
-    if n_folds < 2:
-        return []
-    if classify and (rare := sorted(counts.index[counts < n_folds])):
-        warnings.warn(
-            f"Class {listed(rare)} has fewer rows than the {n_folds} folds, so the scores say "
-            "little about it.",
-            stacklevel=2,
-        )
-    return split(table.y.to_numpy(), n_folds, seed, classify=classify, groups=groups)
-
-
-def _part(table: TrainingTable, rows: Integers) -> TrainingTable:
-    roles = {role: values.iloc[rows] for role, values in table.roles.items()}
-    return replace(table, X=table.X.iloc[rows], y=table.y.iloc[rows], roles=roles)
-
-
 def _coded(y: pd.Series, classes: tuple[str, ...]) -> NDArray[Any]:
     return pd.Index(classes).get_indexer(y) if classes else y.to_numpy()
 
 
 def _predict_fold(
-    recipe: Recipe,
+    recipes: Sequence[Recipe],
     table: TrainingTable,
     classes: tuple[str, ...],
-    counts: bool,
+    loss: str,
     train: Integers,
     test: Integers,
 ) -> tuple[dict[str, Floats], Terms | None]:
-    known, X_test = _part(table, train), table.X.iloc[test]
-    y = _coded(known.y, classes)
-    weights = known.roles["weight"].to_numpy() if "weight" in known.roles else np.ones(len(y))
-    weights = weights / weights.max()
+    known, X_test = table.take(train), table.X.iloc[test]
+    y, weights = _coded(known.y, classes), _row_weights(known)
     if classes:
         trivial_name = "Always the most frequent class"
         trivial = np.tile(np.bincount(y, weights, len(classes)) / weights.sum(), (len(test), 1))
-        weights = _with_class_weights(weights, y, classes, recipe.params.get("class_weight"))
+        weights = _with_class_weights(weights, y, classes, recipes[0].params.get("class_weight"))
     else:
         trivial_name, trivial = "Always the mean", np.full(len(test), weights @ y / weights.sum())
 
     # A fold's test rows may well hold a new category or an extreme value, and whatever else its
     # fit has to say was said of the saved model.
     with warnings.catch_warnings(action="ignore"), one_blas_thread():
-        own, form = trivial, None
-        if len(np.unique(y[weights > 0])) > 1:
-            model = model_of(recipe.fit(known))
-            own, form = _predicted(model, X_test, classes), form_of(model)
-        weights = weights / (weights.mean() or 1)
-        lesson = Lesson.of(known.X, X_test, y, weights, _groups(known), len(classes))
-        rivals = baselines_for(table.y.to_numpy(), bool(classes), counts)
-        found = {name: predict(lesson) for name, predict in rivals.items()}
-    return {METHODS[recipe.method].label: own, **found, trivial_name: trivial}, form
+        found, forms = {}, {}
+        for recipe in recipes:
+            is_constant = len(np.unique(y)) == 1
+            found[recipe.label] = trivial if is_constant else np.full_like(trivial, np.nan)
+            if not is_constant:
+                with suppress(InputError):  # a fold may have too few rows for the constants
+                    model = model_of(recipe.fit(known))
+                    found[recipe.label] = _predicted(model, X_test, classes)
+                    forms[recipe.label] = form_of(model)
+        fold = EncodedFold.of(
+            known.X, X_test, y, weights, _groups(known), len(classes), table.sigma is not None
+        )
+        for name, predict in baselines_for(table.y.to_numpy(), bool(classes), loss).items():
+            found[name] = predict(fold)
+    return {**found, trivial_name: trivial}, forms.get(recipes[0].label)
 
 
 def _predicted(model: Model[Any], X: pd.DataFrame, classes: tuple[str, ...]) -> Floats:
     if not classes:
-        return model.predict(X)
+        return predictions_of(model, X)
     found = np.zeros((len(X), len(classes)))  # the fold may lack a class
-    found[:, [classes.index(str(label)) for label in model.labels]] = model.predict_proba(X)
+    found[:, [classes.index(str(label)) for label in model.labels]] = predictions_of(model, X)
     return found
 
 

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import NamedTuple
 
 from pspunn import limits
@@ -66,10 +67,33 @@ def parse(
     return _Parser(text, columns, functions or {}, constants).parse()
 
 
+def names_in(text: str) -> set[str]:
+    """Return the names in a formula that may be columns: all but functions and the left side."""
+    limits.check_limit(len(text), limits.MAX_FORMULA_CHARACTERS, "characters in the formula")
+    names = set()
+    for token, following in pairwise([*_tokens(text), _Token("symbol", "", len(text))]):
+        if token.kind == "name" and following.text not in ("(", "=", "~"):
+            names.add(_unquoted(token.text))
+        elif token.kind == "test" and (found := _TEST.fullmatch(token.text)):
+            names.add(_unquoted(found[1]))
+    return names
+
+
 class _Token(NamedTuple):
     kind: str
     text: str
     start: int
+
+
+def _tokens(text: str) -> list[_Token]:
+    return [
+        _Token(
+            str(found.lastgroup),
+            text[slice(*found.span())] if found.lastgroup in ("name", "test") else found[0],
+            found.start(),
+        )
+        for found in _TOKEN.finditer(text.translate(_TYPESET))
+    ]
 
 
 class _Parser:
@@ -83,14 +107,7 @@ class _Parser:
         self._text, self._columns = text, columns
         self._functions, self._constants = functions, constants
         self._named: dict[str, Node] = {}
-        self._tokens = [
-            _Token(
-                str(found.lastgroup),
-                text[slice(*found.span())] if found.lastgroup in ("name", "test") else found[0],
-                found.start(),
-            )
-            for found in _TOKEN.finditer(text.translate(_TYPESET))
-        ]
+        self._tokens = _tokens(text)
 
     def parse(self) -> Node:
         tokens = self._tokens

@@ -1,35 +1,37 @@
 """Scoring predictions beside those of baselines."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from pspunn.arrays import Booleans, Floats, Integers
 
-# A baseline wins if its error is smaller by this share, or its accuracy higher by this much.
+# A lead is clear if the error is smaller by this share, or the accuracy higher by this much.
 _CLEAR_SHARE = 0.05
 _CLEAR_ACCURACY = 0.02
 # Errors under these are rounding, and tell no two models apart.
-_NEGLIGIBLE = {"% error": 0.01, "log-loss": 0.01, "deviance": 1e-6}
+_NEGLIGIBLE = {"% error": 0.01, "log RMSE": 1e-4, "log-loss": 0.01, "deviance": 1e-6}
 _NEGLIGIBLE_SHARE_OF_SPREAD = 1e-5
 _LEAST_PROBABILITY = 1e-15
 _FRACTIONS = ("R2", "accuracy", "balanced accuracy", "AUC")
 
 
-class Defeat(NamedTuple):
-    """A baseline's better score. It `is_sure` if it leads by two standard errors over the rows."""
+class Lead(NamedTuple):
+    """How one model did beside another.
 
-    measure: str
-    rival: str
-    ours: float
-    theirs: float
-    is_sure: bool
+    It `is_clear` if it is large enough to matter, and `is_significant` if it also passes a paired
+    t-test at the 5% level.
+    """
+
+    is_clear: bool
+    is_significant: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,21 @@ class Scorecard:
     weights : ndarray of shape (n_rows,)
     classes : tuple of str
         Empty for a regression.
-    counts : bool
-        Whether the target is a count, to be scored by the Poisson deviance too.
+    loss : str
+        "poisson" adds the deviance to the scores, and "relative" the RMSE of logarithms.
     folds : ndarray of shape (n_rows,), optional
         Which fit predicted each row.
+    groups : ndarray of shape (n_rows,), optional
+        Rows of one group count as one piece of evidence.
     """
 
     actual: NDArray[Any]
     predictions: Mapping[str, Floats]
     weights: Floats
     classes: tuple[str, ...] = ()
-    counts: bool = False
+    loss: str = ""
     folds: Integers | None = None
+    groups: Integers | None = None
 
     @property
     def own(self) -> Floats:
@@ -65,10 +70,13 @@ class Scorecard:
 
     def of_rows(self, rows: Booleans) -> "Scorecard":
         """Return the scorecard of some of the rows."""
-        predictions = {name: values[rows] for name, values in self.predictions.items()}
-        folds = None if self.folds is None else self.folds[rows]
-        return Scorecard(
-            self.actual[rows], predictions, self.weights[rows], self.classes, self.counts, folds
+        return replace(
+            self,
+            actual=self.actual[rows],
+            predictions={name: values[rows] for name, values in self.predictions.items()},
+            weights=self.weights[rows],
+            folds=None if self.folds is None else self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     @cached_property
@@ -77,26 +85,31 @@ class Scorecard:
         score = self._class_scores if self.classes else self._number_scores
         return pd.DataFrame({name: score(values) for name, values in self.predictions.items()}).T
 
-    def defeats(self, measures: Iterable[str]) -> Iterator[Defeat]:
-        """Yield the best baseline by each of `measures` on which the model visibly loses."""
-        for measure in (each for each in measures if each in self.scores):
-            ours, others = self.scores[measure].iloc[0], self.scores[measure].iloc[1:].dropna()
-            if others.empty:
-                continue
-            if measure in _FRACTIONS:
-                rival = others.idxmax()
-                loses = others[rival] > ours + _CLEAR_ACCURACY
-            else:
-                rival = others.idxmin()
-                loses = self.is_clearly_larger(measure, ours, others[rival])
-            if loses:
-                own, theirs = (self._by_row(each) for each in (self.own, self.predictions[rival]))
-                lead = own[measure] - theirs[measure]
-                with np.errstate(all="ignore"):
-                    shares = self.weights / self.weights.sum()
-                    error = np.linalg.norm(shares * (lead - shares @ lead))
-                    is_sure = not abs(shares @ lead) < 2 * error
-                yield Defeat(measure, rival, ours, others[rival], is_sure)
+    def best(self, measure: str, names: list[str]) -> str:
+        """Return which of `names` scores best. One whose score is undefined comes last."""
+        scores = self.scores[measure][names] * (-1 if measure in _FRACTIONS else 1)
+        return str(scores.fillna(np.inf).idxmin())
+
+    @np.errstate(all="ignore")
+    def lead(self, measure: str, name: str, other: str) -> Lead:
+        """Tell whether the predictions called `name` beat those called `other`."""
+        first, second = self.scores[measure][[name, other]]
+        own, others = (self._by_row(self.predictions[each])[measure] for each in (name, other))
+        if measure in _FRACTIONS:
+            is_clear, gains = bool(first > second + _CLEAR_ACCURACY), own - others
+        else:
+            is_clear, gains = self.is_clearly_larger(measure, second, first), others - own
+        if measure in ("RMSE", "log RMSE", "deviance"):
+            # A few large squares would inflate the test's variance, and hide a plain lead.
+            gains = np.sqrt(np.abs(others)) - np.sqrt(np.abs(own))
+            gains *= np.sqrt(self.weights / self.weights.max())
+        else:
+            gains *= self.weights / self.weights.max()
+        if self.groups is not None:
+            gains = np.bincount(np.unique(self.groups, return_inverse=True)[1], gains)
+        error = gains.std() / np.sqrt(len(gains) - 1)
+        is_significant = gains.mean() > stdtrit(len(gains) - 1, 0.975) * error
+        return Lead(is_clear, is_clear and bool(is_significant))
 
     def is_clearly_larger(
         self, measure: str, error: float, other: float, share: float = _CLEAR_SHARE
@@ -131,7 +144,10 @@ class Scorecard:
         found = {"RMSE": (errors / self._size) ** 2, "MAE": errors}
         if (actual > 0).all():
             found["% error"] = 100 * errors / actual
-        if self.counts:
+        if self.loss == "relative":
+            ratios = predicted / actual
+            found["log RMSE"] = np.where(ratios > 0, np.log(ratios) ** 2, np.nan)
+        if self.loss == "poisson":
             logs = np.log(np.where(actual > 0, actual / predicted, 1))
             is_defined = (predicted >= 0) & (actual >= 0)
             found["deviance"] = np.where(is_defined, 2 * (actual * (logs - 1) + predicted), np.nan)
@@ -141,6 +157,8 @@ class Scorecard:
         means = {name: self._mean(values) for name, values in self._by_row(predicted).items()}
         variance = self._mean(((self.actual - self._mean(self.actual)) / self._size) ** 2)
         r2 = 1 - means["RMSE"] / variance if variance and np.ptp(self.actual) else math.nan
+        if "log RMSE" in means:
+            means["log RMSE"] = math.sqrt(means["log RMSE"])
         return {"R2": r2, **means, "RMSE": self._size * math.sqrt(means["RMSE"])}
 
     def _class_scores(self, probabilities: Floats) -> dict[str, float]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pspunn.cli.app import run_command
-from pspunn.evaluation.assessment import Recipe
+from pspunn.evaluation.recipe import Recipe
 
 FITTED = {}
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,10 @@ import pandas as pd
 import pytest
 
 from pspunn import ProductUnitRegressor, load_model, save_model
+from pspunn.estimators.base import keep_model, model_of
+from pspunn.formula.tree import Column
 from pspunn.methods import METHODS
+from pspunn.model.formula import Formula, limited
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LAW = "a,b,y\n" + "".join(
@@ -30,11 +34,10 @@ def test_from_file_to_formula_to_predictions(run):
     fitted = run("fit t.csv --target Y --folds 2 --jobs 1 --plots plots", LAW)
     assert "Read 24 rows from t.csv, with 2 number columns ('a', 'b')." in fitted.err
     assert "Task: regression" in fitted.err
-    assert fitted.out.startswith(load_model("model.json").formula())
-    assert "Always the mean" in fitted.out
-    assert "saved" in fitted.out
+    assert fitted.out.startswith(load_model("model.json").formula().partition("\n")[0])
+    assert "Held out (2 folds)" in fitted.out
     names = {path.name for path in Path("plots").iterdir()}
-    assert names == {"front.png", "residuals.png", "exponents.png", "effects.png"}
+    assert names == {f"{n}.{e}" for n in ("front", "residuals", "effects") for e in ("png", "pdf")}
 
     header, *rows = records(run("predict model.json t.csv", "note,B,a\nx,2,12\nz,4,14\n"))
     assert header == ["prediction"]
@@ -49,11 +52,21 @@ def test_a_run_repeats_and_a_messy_file_gives_the_same_model(run):
 
 
 @remembered
-def test_a_base_that_is_not_positive_gives_a_warning_and_a_finite_number(run):
+def test_predict_follows_the_formula_far_outside_the_data_and_says_so(run):
     run("fit t.csv --target y --folds 0", LAW)
     printed = run("predict model.json t.csv", "a,b\n0,1\n-5,1\n")
-    assert np.isfinite(np.array(records(printed)[1:], float)).all()
+    np.testing.assert_allclose(np.array(records(printed)[1:], float).ravel(), [0, 75], rtol=1e-3)
     assert printed.err.count("Warning: Values far outside") == 1
+
+
+def test_predict_names_the_rows_that_a_limit_changed(run):
+    run("fit t.csv --target y --folds 0 --formula 'k * a'", LAW)
+    estimator = load_model("model.json")
+    capped = Formula(limited(Column(0), high=15.0))
+    save_model(keep_model(estimator, replace(model_of(estimator), network=capped)), "model.json")
+    printed = run("predict model.json t.csv", "a\n12\n18\n")
+    assert records(printed)[1:] == [["12.0"], ["15.0"]]
+    assert "changed the prediction of 1 row (row 3)" in printed.err
 
 
 def test_tiny_values_are_learned_and_a_constant_is_ignored(run):
@@ -86,7 +99,7 @@ def test_a_rare_class_is_a_warning(run):
     data = "x,y\n1.5,0\n2,0\n3,0\n4,1\n5,1\n6,1\n7,2\n"
     printed = run("fit t.csv --target y --folds 3 --jobs 1 --max-hidden 1", data)
     assert "Warning: Class '2' has fewer rows than the 3 folds" in printed.err
-    assert "3-fold" in printed.out
+    assert "3 folds" in printed.out
 
 
 def test_an_unseen_category_warns_once(run):
@@ -187,7 +200,7 @@ def test_a_full_disk_is_refused_before_the_fit(run, monkeypatch):
 def test_a_plot_that_cannot_be_written_does_not_cost_the_scores(run):
     Path("plots/effects.png").mkdir(parents=True)
     printed = run("fit t.csv --target y --folds 2 --jobs 1 --plots plots", LAW, status=1)
-    assert "Scores on unseen rows" in printed.out
+    assert "Held out" in printed.out
     assert "effects.png is a folder" in printed.err
 
 

@@ -7,7 +7,7 @@ import pytest
 from pspunn import InputError, load_model
 from pspunn.cli.fit_parameters import recipe_for
 from pspunn.data.training import TrainingTable
-from pspunn.evaluation.assessment import Recipe
+from pspunn.evaluation.recipe import Recipe
 
 TABLE = TrainingTable(
     pd.DataFrame(columns=["Mass", "a=b", "dose, mg", "kind"]).astype({"kind": "category"}),
@@ -73,7 +73,7 @@ def test_weights_reach_the_fit_and_the_scores(run):
     printed = run("fit t.csv --target y --weight W --folds 2 --jobs 1", data)
     assert printed.out.startswith("y = 2.5 * x\n")
     assert "weighted by 'w'" in printed.out
-    assert "learner    1.0000" in printed.out
+    assert "'w'): R2 1.0000" in printed.out
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_class_weights_reach_the_fit(run):
 
 def test_help_groups_the_options(run):
     sections = run("fit --help").out.split("\n\n")
-    (scores,) = (text for text in sections if text.startswith("Scores on unseen rows:"))
+    (scores,) = (text for text in sections if text.startswith("Scores on held-out rows:"))
     assert [line.split()[0] for line in scores.splitlines() if line.startswith("  --")] == [
         "--folds",
         "--group",

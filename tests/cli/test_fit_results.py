@@ -1,17 +1,17 @@
 """What the command says about a fit, and about its scores."""
 
-import warnings
+import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn import errors
-from pspunn.cli import fit_report
+from pspunn import load_model
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.evaluation.assessment import Recipe
+from pspunn.evaluation.recipe import Recipe
+from pspunn.formula.tree import add
+from pspunn.model.formula import Formula
 
 FIT = "fit t.csv --target y --folds 2 --jobs 1"
 
@@ -42,73 +42,57 @@ def after_each_fit(monkeypatch, remembered_fits):
     return install
 
 
-@pytest.mark.usefixtures("remembered_fits")
-def test_a_law_is_vouched_for_on_one_screen(run):
-    printed = run(FIT, law())
-    assert "may be used outside the data" in prose(printed)
-    assert "folds chose" not in printed.out
-    assert len((printed.err + printed.out).splitlines()) <= 40
-    assert max(map(len, printed.out.splitlines())) <= 100
-
-
-def test_a_curve_is_not_vouched_for(run, after_each_fit):
-    after_each_fit(
-        lambda model, _: replace(
-            model, front=tuple(replace(point, extrapolates=False) for point in model.front)
-        )
+def with_doubt(doubt):
+    return lambda model, _: replace(
+        model, front=tuple(replace(p, doubt=doubt) for p in model.front)
     )
-    assert "not a law: do not use it outside the data" in run(FIT, law()).out
 
 
-@pytest.mark.parametrize(
-    ("loss", "gives"), [("squared", "mean"), ("relative", "median"), ("poisson", "mean")]
-)
-def test_it_says_what_the_formula_gives(run, after_each_fit, loss, gives):
-    after_each_fit(lambda model, _: replace(model, loss=loss))
-    printed = run(FIT, law())
-    assert f"Fitted by {loss}" in printed.out.replace("Poisson", "poisson")
-    assert f"gives a {gives}." in prose(printed)
-    assert prose(printed).count("gives") == 1
-    assert ("Poisson regression" in printed.out) == (loss == "poisson")
+def shifted(model, by):
+    return replace(model, network=Formula(add(model.formula.tree, by)), loss="squared")
 
 
-def test_a_defeat_is_said_and_withdraws_the_claim_of_a_law(run):
+def test_the_default_is_the_formula_its_constants_one_score_and_the_range(run, after_each_fit):
+    after_each_fit(with_doubt(""))
+    printed, model = run(FIT, law()), load_model("model.json")
+    formula, *_, constants, score, ranges = printed.out.strip().split("\n\n")
+    assert formula == model.formula().partition("\n\n")[0]
+    assert all(f"\n{name} " in constants for name in model.summary()["name"])
+    assert re.fullmatch(r"Held out \(2 folds\): R2 1.0000, .*\. Log-log fit: R2 .*\.", score)
+    assert re.fullmatch(r"Fitted on 40 rows: a from [\d.]+ to [\d.]+; b from .*", ranges)
+    assert len(printed.out.splitlines()) <= 20
+    assert max(map(len, printed.out.splitlines())) <= 100
+    details = prose(run(f"{FIT} --details"))
+    for part in ("Always the mean", "Pareto front", "2 of the 2 folds", "predicts the me"):
+        assert part in details
+    assert "may be used" not in details
+
+
+def test_the_reason_for_a_failed_check_is_printed(run, after_each_fit):
+    after_each_fit(with_doubt("its residuals show a pattern"))
+    assert "outside that range: its residuals show a pattern." in prose(run(FIT, law()))
+
+
+def test_a_better_baseline_is_named(run):
     printed = prose(run(f"{FIT} --max-exponents 1", law()))
-    assert "loses to 'Log-log fit'" in printed
-    assert "by chance" not in printed
-    assert "do not use it outside the data" in printed
+    assert "The baseline 'Log-log fit' predicts better. Consider it" in printed
 
 
 def test_scores_that_flatter_the_saved_formula_are_disowned(run, after_each_fit):
     after_each_fit(lambda model, is_saved: model.select(0) if is_saved else model)
-    assert "The folds chose better formulas than the saved one" in prose(run(FIT, law()))
+    assert "The folds found better formulas than the saved one" in prose(run(FIT, law()))
 
 
-def test_a_saved_formula_that_fails_only_on_small_values_is_disowned_too(run, after_each_fit):
-    def shifted(model, is_saved):
-        network = replace(model.network, bias=model.network.bias + 0.02 * is_saved)
-        return replace(model, network=network, loss="squared")
-
-    after_each_fit(shifted)
-    assert "saved one, whose % error is" in prose(run(FIT, law()))
-
-
-def test_folds_that_chose_other_terms_are_counted(run, after_each_fit):
+def test_folds_that_found_other_formulas_are_mentioned(run, after_each_fit):
     after_each_fit(lambda model, is_saved: model if is_saved else model.select(0))
-    printed = prose(run(FIT, law()))
-    assert "None of the 2 folds chose the same terms" in printed
-    assert "the folds cast doubt on it" in printed
+    printed = prose(run(f"{FIT} --details", law()))
+    assert "The folds found different formulas" in printed
+    assert "not clearly better than always predicting the mean" in printed
 
 
 def test_negative_predictions_of_a_positive_target_are_counted(run, after_each_fit):
-    def lowered(model, _):
-        network = replace(model.network, bias=model.network.bias - 1e6, floor=-np.inf)
-        return replace(model, network=network)
-
-    after_each_fit(lowered)
-    assert "never negative, but 40 predictions are. --loss relative" in prose(run(FIT, law()))
-    printed = run(f"{FIT} --method pspunn --max-hidden 1", law().assign(y=np.arange(40)))
-    assert "are. The default method with --loss poisson" in prose(printed)
+    after_each_fit(lambda model, is_saved: model if is_saved else shifted(model, -1e6))
+    assert "but 40 predictions are. To rule that out, use --loss relative" in prose(run(FIT, law()))
 
 
 def test_class_weights_are_not_advised_to_a_method_that_takes_none(run):
@@ -117,27 +101,29 @@ def test_class_weights_are_not_advised_to_a_method_that_takes_none(run):
     assert "of class 'rare'. Use the probabilities.\n" in printed.out
 
 
-def test_a_slip_is_named_by_its_line_and_neither_ruins_nor_escapes_the_scores(
-    run, after_each_fit, monkeypatch
-):
-    monkeypatch.setattr(fit_report, "Picture", lambda _, caption, draw: caption)  # slow to draw
-
-    def with_a_slip(model, is_saved):
-        warnings.warn("X has a gross value at position 5.", errors.GrossValueWarning, stacklevel=1)
-        warnings.warn("Raise max_exponents.", errors.SizeCapWarning, stacklevel=1)
-        return replace(model, gross_values=((5, "y", 123456.0),)) if is_saved else model
-
-    after_each_fit(with_a_slip)
+def test_an_outlier_is_named_by_its_line_and_counts_in_the_headline(run):
     data = law()
     data.loc[5, "y"] = 123456
-    printed = run(f"{FIT} --report r.html", "A title\n\n" + data.to_csv(index=False))
-    slip, cap = (line for line in printed.err.splitlines() if line.startswith("Warning"))
-    assert "123456 in row 9, column 'y'" in slip
-    assert "--gross-values keep" in slip
-    assert "Raise --max-exponents" in cap
-    assert "learner    1.0000" in printed.out
-    assert "leave out row 9, which the fit set aside. Over all rows they are R2 -" in prose(printed)
-    assert "123456 in row 9" in Path("r.html").read_text("utf-8")
+    printed = run(FIT, "A title\n\n" + data.to_csv(index=False))
+    (warning,) = (line for line in printed.err.splitlines() if line.startswith("Warning"))
+    assert "row 9" in warning
+    assert "--gross-values keep" in warning
+    assert "Held out (2 folds): R2 -" in printed.out
+    assert "Without the outliers in row 9: R2 1.0000" in prose(printed)
+
+
+@pytest.mark.parametrize("options", ["", "--drop date"])
+def test_random_walks_by_date_are_scored_on_blocks_of_time(run, options):
+    values = 100 + np.random.default_rng(0).normal(size=(100, 3)).cumsum(axis=0)
+    data = pd.DataFrame(values, pd.date_range("2020-01-01", periods=100), ["a", "b", "y"])
+    fit = f"fit t.csv --target y --formula 'p + q * a + r * b' --no-search --jobs 1 {options}"
+    printed = prose(run(fit, data.sample(frac=1, random_state=0).to_csv(index_label="date")))
+    assert "Held out (5 blocks of time): R2 -" in printed
+    assert "follow each other in the order of 'date'" in printed
+    assert "not clearly better than always predicting the mean" in printed
+    by_blocks = load_model("model.json").summary()["std_error"]
+    run(fit.replace(options or "--jobs 1", "--folds 0"), data.sample(frac=1, random_state=0))
+    assert (by_blocks > 1.5 * load_model("model.json").summary()["std_error"]).all()
 
 
 def test_repeats_groups_and_times_are_mentioned(run):
@@ -145,5 +131,5 @@ def test_repeats_groups_and_times_are_mentioned(run):
     printed = run(f"{FIT} --group site --drop day", pd.concat([data, data[:3]]))
     assert printed.err.count("same inputs") == 1
     assert "6 rows have the same inputs as another" in printed.err
-    assert "(2-fold cross-validation, grouped by 'site')" in printed.out
+    assert "(2 folds, grouped by 'site')" in printed.out
     assert "(2 folds, forward in 'day')" in run(f"{FIT} --time day", data).out

@@ -27,7 +27,7 @@ for (const width of [360, 1200]) {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       images: all("img").map((image) => image.naturalWidth > 0),
       raised: power.bottom < base.bottom,
-      names: all("mtext.name").map((name) => name.textContent),
+      names: all(".markup:first-of-type mtext.name").map((name) => name.textContent),
       title: page.title,
     };
     document.title = JSON.stringify(found);
@@ -37,11 +37,12 @@ for (const width of [360, 1200]) {
 </script>"""
 
 
+@pytest.mark.usefixtures("remembered_fits")
 def test_the_report_of_two_classes_has_every_part(run):
     rng = np.random.default_rng(0)
     dose = rng.uniform(1, 9, 80).round(3)
-    data = pd.DataFrame({"id": range(80), "dose": dose, "y": dose + rng.normal(size=80) > 7})
-    command = "fit t.csv --target y --max-hidden 1 --folds 2 --jobs 1 --report 'my report.html'"
+    data = pd.DataFrame({"id": range(80), "dose": dose, "y": dose + rng.normal(size=80) > 3})
+    command = "fit t.csv --target y --max-hidden 1 --folds 2 --details --report 'my report.html'"
     printed = run(command, data)
     page = unescape(Path("my report.html").read_text("utf-8"))
     for line in printed.out.splitlines():
@@ -49,17 +50,19 @@ def test_the_report_of_two_classes_has_every_part(run):
             assert all(f">{score}<" in page for score in line.split()[-4:])
     for part in (
         "<math",
-        "outside the data",
+        "catch 95%",
+        r"\begin{align*}",
         f"from {dose.min()} to {dose.max()}",
         "Left out 'id'",
     ):
         assert part in page
     assert "probability of 'True' reaches a threshold" in page
     assert f"<pre>pspunn {command}</pre>" in page
-    assert (
-        page.count("data:image/png") == 6
-    )  # effects, confusion, ROC, calibration, front, exponents
+    assert page.count("data:image/png") == 5  # effects, confusion, ROC, calibration, front
     assert not re.search(r"https?:|<script|<link", page)
+    assert "two classes" in run("fit t.csv --target dose --positive true", status=1).err
+    run(f"{command} --positive false")
+    assert "probability of 'False' reaches" in unescape(Path("my report.html").read_text("utf-8"))
 
 
 @pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="needs Chromium")
@@ -86,7 +89,7 @@ def test_a_browser_shows_the_report_wide_and_narrow(run, tmp_path):
     found = json.loads(unescape(re.search("<title>(.*?)</title>", dom)[1]))
     expected = {
         "overflow": 0,
-        "images": [True] * 4,
+        "images": [True] * 3,
         "raised": True,
         "names": ["</title>" * 9, "a", ODD],
         "title": "A formula for " + "</title>" * 9,

@@ -6,8 +6,10 @@ import pytest
 
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
-from pspunn.evaluation.assessment import Recipe, cross_validate
+from pspunn.evaluation.assessment import CrossValidation
 from pspunn.evaluation.processes import LocalWorkers
+from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
+from pspunn.evaluation.time_order import time_order
 
 
 def table_of(y, task="regression", X=None, **roles):
@@ -18,11 +20,22 @@ def table_of(y, task="regression", X=None, **roles):
     return TrainingTable(X, pd.Series(y, name="y"), task, (), roles=roles)
 
 
-def assessed(table, n_folds, jobs=1, method="pspunn", params=None, **saved):
+def assessed(table, n_folds, jobs=1, method="pspunn", params=None, outliers=(), **saved):
     brief = {"max_iter": 1, "backend": "numpy"} if method == "pspunn" else {}
     recipe = Recipe(method, table.task, 0, {"max_hidden": 1, **brief, **(params or {})})
     model = replace(model_of(recipe.fit(table)), **saved)
-    return cross_validate(recipe, table, model, n_folds, jobs, lambda done, total: None)
+    return CrossValidation([recipe], table, model, outliers).run(n_folds, jobs, quiet)
+
+
+def quiet(done, total):
+    pass
+
+
+def assessed_formula(table, equation, n_folds=5, in_order=True, **params):
+    recipe = Recipe(OWN_FORMULA, "regression", 0, {"equation": equation, **params})
+    model = model_of(recipe.fit(table))
+    order = time_order(table, model) if in_order else None
+    return CrossValidation([recipe], table, model).run(n_folds, 1, quiet, order)
 
 
 def test_no_row_is_predicted_by_a_fit_that_saw_it():
@@ -81,13 +94,72 @@ def test_the_logistic_baseline_gets_the_class_weights():
     assert card.predictions["Always the most frequent class"][:, 1] == pytest.approx(0.1)
 
 
-@pytest.mark.filterwarnings("ignore::pspunn.errors.GrossValueWarning")
-def test_a_gross_value_is_tested_but_neither_learned_nor_counted():
+def test_an_outlier_is_not_learned_but_the_score_counts_it():
     X = np.random.default_rng(0).uniform(1, 2, (20, 2))
     y = X.sum(axis=1) * np.where(np.arange(20) == 7, 1000, 1)
-    result = assessed(table_of(y, X=X), 2, gross_values=((7, "y", y[7]),))
-    assert result.card.scores["R2"]["Linear model"] > 0.9999
-    assert result.tested.scores["R2"]["Linear model"] < 0
+    result = assessed(table_of(y, X=X), 2, outliers=[7])
+    assert result.without_outliers.scores["R2"]["Linear model"] > 0.9999
+    assert result.card.scores["R2"]["Linear model"] < 0
+
+
+def test_sigmas_weight_the_scores_and_the_baselines():
+    y = np.array([1.0, 2.0, 4.0, 8.0])
+    result = assessed(table_of(y, sigma=[1.0, 1.0, 2.0, 1e6]), 4)
+    np.testing.assert_allclose(result.card.predictions["Always the mean"], [2.4, 1.6, 1.5, 16 / 9])
+    assert result.card.scores["MAE"]["Always the mean"] == pytest.approx(2.425 / 2.25)
+
+
+def test_every_fold_sees_each_category_that_has_its_own_constant():
+    X = pd.DataFrame({0: np.arange(1.0, 25), 1: pd.Categorical(list("abcdefgh") * 3)})
+    y = X[0] * (1 + X[1].cat.codes)
+    result = assessed_formula(table_of(y, X=X), "a * x0", 3, False, per={"x1": ["a"]})
+    np.testing.assert_allclose(result.card.own, y)
+
+
+def test_a_row_that_its_fold_cannot_predict_is_scored_as_the_mean():
+    x = np.array([1.0, 2.1, 3, 4, 5, 6, 7])
+    y = np.r_[0.1, np.sqrt(x[1:] - 2)]
+    result = assessed_formula(table_of(y, X=x[:, None]), "sqrt(x0 - a)", 7, False)
+    assert np.flatnonzero(result.is_undefined).tolist() == [0]
+    assert result.card.own[0] == pytest.approx(y[1:].mean())
+
+
+def walks(seed, n_rows=100):
+    return np.random.default_rng(seed).normal(size=(n_rows, 3)).cumsum(axis=0)
+
+
+@pytest.mark.parametrize("has_clock", [True, False])
+def test_unrelated_random_walks_seldom_seem_to_predict_each_other(has_clock):
+    def seems_to(seed, in_order):
+        rows = np.random.default_rng(seed).permutation(100) if has_clock else np.arange(100)
+        values, roles = walks(seed)[rows], {"clock": pd.Series(rows, name="day")}
+        table = table_of(values[:, 0], X=values[:, 1:], **(roles if has_clock else {}))
+        card = assessed_formula(table, "a + b * x0 + c * x1", in_order=in_order).card
+        return card.lead("RMSE", "Your formula", "Always the mean").is_significant
+
+    assert sum(seems_to(seed, True) for seed in range(12)) <= 3
+    assert sum(seems_to(seed, False) for seed in range(6)) >= 4
+
+
+def test_a_block_is_tested_by_a_fit_that_saw_neither_it_nor_its_neighbours():
+    values = walks(0)
+    table = table_of(values[:, 0], X=values[:, 1:], clock=pd.Series(range(100), name="day"))
+    order = assessed_formula(table, "a + b * x0").order
+    folds = order.folds(5)
+    assert np.concatenate([test for _, test in folds]).tolist() == list(range(100))
+    assert all(np.abs(train[:, None] - test).min() > 3 for train, test in folds)
+
+
+@pytest.mark.parametrize("kind", ["independent", "sorted by x", "sorted by y", "series", "exact"])
+def test_other_tables_keep_their_shuffled_folds(kind):
+    rng = np.random.default_rng(0)
+    x = np.tile(np.linspace(1, 9, 20), 5) if kind == "series" else rng.uniform(1, 9, 100)
+    x += rng.normal(0, 0.01, 100)
+    y = 2 * x if kind == "exact" else x**2 + rng.normal(0, 30 if kind == "sorted by y" else 1, 100)
+    rows = np.argsort({"sorted by x": x, "sorted by y": y, "exact": x}.get(kind, np.arange(100)))
+    roles = {"clock": np.arange(100)} if kind in ("independent", "exact") else {}
+    table = table_of(y[rows], X=x[rows, None], **roles)
+    assert assessed_formula(table, "a + b * x0").order is None
 
 
 def test_the_result_is_the_same_from_another_process(monkeypatch):

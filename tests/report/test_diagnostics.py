@@ -1,7 +1,6 @@
 import numpy as np
 
-from pspunn import ProductUnitRegressor
-from pspunn.report.diagnostics import confusion_figure, exponents_figure, residuals_figure
+from pspunn.report.diagnostics import confusion_figure, residuals_figure
 
 
 def written(axes):
@@ -16,28 +15,6 @@ def test_the_confusion_matrix_has_actual_classes_in_rows():
 def test_residuals_are_actual_minus_predicted():
     figure = residuals_figure(np.array([1.0, 5.0]), np.array([2.0, 3.0]), "y")
     assert figure.axes[1].collections[0].get_offsets().tolist() == [[2, -1], [3, 2]]
-
-
-def test_only_used_inputs_are_drawn_and_their_names_stay_text():
-    figure = exponents_figure(np.array([[1.5, 0, -2]]), [r"$\nope$", "unused", "b"])
-    figure.draw_without_rendering()
-    axes = figure.axes[0]
-    assert [label.get_text() for label in axes.get_yticklabels()] == [r"\$\nope\$", "b"]
-    assert written(axes) == {(0, 0): "1.5", (0, 1): "-2"}
-
-
-def test_one_steep_exponent_leaves_the_others_their_colour():
-    figure = exponents_figure(np.array([[400, 1, -2, 0, 1]]), list("abcde"))
-    assert figure.axes[0].images[0].get_clim() == (-6, 6)
-
-
-def test_a_count_of_zero_does_not_cost_the_effects_their_log_axis():
-    X = np.geomspace(0.5, 500, 30)[:, None]
-    y = np.random.default_rng(0).poisson(X[:, 0]) * (X[:, 0] > 0.5)
-    model = ProductUnitRegressor(loss="poisson", factors="powers", random_state=0).fit(X, y)
-    (axes,) = model.plot_effects(X, y).axes
-    assert (axes.get_yscale(), axes.get_ylim()[0]) == ("symlog", 0)
-    assert y.max() < axes.get_ylim()[1]
 
 
 def test_residuals_of_a_target_that_spans_decades_have_log_axes_and_own_up_to_what_they_omit():

@@ -1,0 +1,126 @@
+"""The work of ``pspunn fit``, with its progress and its warnings."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+
+from pspunn.cli.fit_constants import derived_table, resample
+from pspunn.cli.fit_results import FitResult, outlier_rows
+from pspunn.cli.fit_scores import Verdict
+from pspunn.cli.messages import in_the_commands_words, progress_bar, say
+from pspunn.data.training import TrainingTable
+from pspunn.errors import InputError, RepeatedRowsWarning
+from pspunn.estimators.base import keep_model, model_of
+from pspunn.evaluation.assessment import CrossValidation
+from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
+from pspunn.evaluation.time_order import TimeOrder, time_order
+from pspunn.grouping import repeated_rows
+from pspunn.model.fitted import Model
+from pspunn.modelfile import save_model
+
+_MANY_ROWS = 10_000
+_SECONDS_TO_START_WORKERS = 4
+
+
+class FitSteps:
+    """Call `fit`, `save` and `assess`, in that order. Ctrl-C in the last keeps the model."""
+
+    def __init__(self, table: TrainingTable, recipe: Recipe, jobs: int | None) -> None:
+        self._table, self._recipe, self._jobs = table, recipe, jobs
+        self._estimator: Any = None
+        self._cautions: list[str] = []
+        self._order: TimeOrder | None = None
+        self._seconds = 0.0  # that one fold's fits will take
+
+    def fit(self, point: int | None) -> None:
+        """Fit the recipe to all rows, and keep the chosen `point` of the Pareto front."""
+        table = self._table
+        if (repeats := repeated_rows(table.X, table.y)) is not None:
+            say(
+                f"{(np.bincount(repeats)[repeats] > 1).sum():,} rows have the same inputs as "
+                "another. Such rows are held out together when an error is estimated."
+            )
+        self._fit("Fitting")
+        if self._recipe.method == OWN_FORMULA:
+            self._table = table = _without_gaps(table, model_of(self._estimator))
+        self._order = order = time_order(table, model_of(self._estimator))
+        if order and order.clock and self._recipe.takes("groups"):
+            # Such rows are less evidence than their number, for the choice of a formula and for
+            # its intervals.
+            self._table = replace(table, roles={**table.roles, "block": order.blocks()})
+            self._fit("Fitting again, on blocks of time")
+        if point is not None:
+            front = self._estimator.front_
+            if point >= len(front):
+                raise InputError(f"--point {point}: the points run from 0 to {len(front) - 1}.")
+            self._estimator.select(point)
+            self._recipe = replace(self._recipe, size=int(front["n_exponents"][point]))
+
+    def save(self, path: Path) -> None:
+        """Save the model, with the way in which the file wrote its columns."""
+        model = model_of(self._estimator)
+        encoding = model.encoding.as_written(self._table.written, model.target)
+        save_model(keep_model(self._estimator, replace(model, encoding=encoding)), path)
+        say(f"Saved the model as {path}.")
+
+    def assess(
+        self, derive: Sequence[str], folds: int | None, search: Recipe | None, resamples: int | None
+    ) -> FitResult:
+        """Cross-validate, beside the `search` if one is given, and do what else was asked."""
+        table, estimator = self._table, self._estimator
+        if derive and not hasattr(estimator, "derive"):
+            raise InputError("--derive needs a formula for a number, and this one gives classes.")
+        with in_the_commands_words(table.row_label, said=self._cautions):
+            derived = derived_table(estimator, derive)
+        result = FitResult(table, self._recipe, estimator, self._cautions, derived)
+        if folds != 0:
+            found = self._searched(search) if search else None
+            recipes = [self._recipe, search] if search and found else [self._recipe]
+            validation = CrossValidation(recipes, table, result.model, outlier_rows(estimator))
+            folds = folds or (3 if len(table.y) > _MANY_ROWS else 5)
+            with progress_bar("Cross-validating") as progress:
+                assessment = validation.run(folds, self._workers(folds), progress, self._order)
+            if assessment:
+                result = replace(result, verdict=Verdict(assessment, estimator, table), found=found)
+        if resamples:
+            stability = resample(estimator, table, resamples, self._workers(resamples))
+            result = replace(result, stability=stability)
+        return result
+
+    def _fit(self, description: str) -> None:
+        self._seconds = 0.0
+        with in_the_commands_words(self._table.row_label, (RepeatedRowsWarning,), self._cautions):
+            self._estimator = self._timed(self._recipe, description)
+
+    def _timed(self, recipe: Recipe, description: str) -> Any:
+        started = time.monotonic()
+        with progress_bar(description) as progress:
+            estimator = recipe.fit(self._table, progress)
+        self._seconds += time.monotonic() - started
+        return estimator
+
+    def _searched(self, search: Recipe) -> Model[Any] | None:
+        """Return the model that the search finds. Its failure must not cost the user's fit."""
+        try:
+            with in_the_commands_words(self._table.row_label, (Warning,)):
+                return model_of(self._timed(search, "Searching for a better formula"))
+        except InputError as error:
+            say(f"Warning: Your formula is not compared with the search, which stopped: {error}")
+            return None
+
+    def _workers(self, n_fits: int) -> int:
+        if self._jobs is None and self._seconds * n_fits < _SECONDS_TO_START_WORKERS:
+            return 1
+        return self._jobs if self._jobs and self._jobs > 0 else cpu_count()
+
+
+def _without_gaps(table: TrainingTable, model: Model[Any]) -> TrainingTable:
+    """Return the rows that the user's formula was fitted to: those with the values it needs."""
+    used = [model.encoding.inputs[index] for index in model.used_inputs]
+    needed = {each.column for each in used} - {each.column for each in used if each.kind == "gap"}
+    return table.take(np.flatnonzero(table.X.iloc[:, list(needed)].notna().all(axis="columns")))
