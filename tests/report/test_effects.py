@@ -53,9 +53,9 @@ def test_an_axis_of_dates_gives_its_origin_and_unit_and_the_dates():
     (axes,) = figure.axes
     assert axes.get_xlabel() == "date (years since 1988-01-01)"
     (top,) = axes.child_axes
-    tick = next(tick for tick in top.get_xticklabels() if tick.get_text() == "1998")
+    tick = next(tick for tick in top.get_xticklabels() if tick.get_text() == "2000")
     place = top.transData.transform(tick.get_position())
-    assert axes.transData.inverted().transform(place)[0] == pytest.approx(10, abs=0.01)
+    assert axes.transData.inverted().transform(place)[0] == pytest.approx(12, abs=0.01)
 
 
 @pytest.mark.parametrize(
