@@ -16,6 +16,7 @@ MAX_MAGNITUDE = 1e150  # of a training value, so that its square is finite
 MAX_FORMULA_CHARACTERS = 50_000
 MAX_FORMULA_DEPTH = 50  # brackets and operations inside one another
 MAX_CONSTANTS = 500  # of a stated formula, with one for each category of those that differ
+MAX_TREE_NODES, MAX_TREE_DEPTH = 1_000_000, 120  # of a formula in a model file
 MAX_MODEL_BYTES = 100_000_000
 MAX_LINE_CHARACTERS = 1_000_000  # in one line of a text table
 MAX_UNPACKED_BYTES = 1_000_000_000  # of a compressed table, or of one sheet of a workbook

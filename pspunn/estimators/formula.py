@@ -48,6 +48,11 @@ class FormulaMixin(ConstantsMixin):
         intercepts = model.layer.intercepts
         return intercepts.copy() if model.labels else float(intercepts[0])
 
+    @property
+    def n_weights_(self) -> int:
+        """The number of fitted constants in `formula`."""
+        return len(model_of(self).formula.constants)
+
     def formula(
         self, format: str = "text", *, probability: Label | None = None, names: bool = False
     ) -> str:

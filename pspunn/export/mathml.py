@@ -4,11 +4,12 @@ import re
 from fractions import Fraction
 from html import escape
 
-from pspunn.export.notation import BREAK, Notation, decimal, unbroken, visible
+from pspunn.export.notation import BREAK, TERM_BREAK, Notation, decimal, unbroken, visible
 from pspunn.formula.tree import Node
 from pspunn.model.fitted import ProductModel
 
 _MARKUP_OR_BARE_TEXT = re.compile(r"<(mi|mn|mo|mtext)\b[^<]*</\1>|<[^>]*>|([a-z][a-z0-9_]*)|(\S)")
+_PLACES = re.compile(f"[{BREAK}{TERM_BREAK}]")
 _SIGNS = {"-": "\N{MINUS SIGN}", "*": "\N{DOT OPERATOR}", "'": "\N{PRIME}"}
 
 
@@ -26,7 +27,7 @@ def to_html(model: ProductModel, names: bool = False) -> str:
 def _span(term: str) -> str:
     """Return a term. Browsers never break a line inside <math>, so each piece has its own."""
     # A sign that begins a piece would otherwise be spaced as a prefix.
-    pieces = (re.sub("^([-+*/=]) ", r"<mrow></mrow>\1", piece) for piece in term.split(BREAK))
+    pieces = (re.sub("^([-+*/=]) ", r"<mrow></mrow>\1", piece) for piece in _PLACES.split(term))
     typeset = (_math(piece, ' displaystyle="true"') for piece in pieces)
     return f"<span>{'<wbr>'.join(typeset)}</span>"
 
@@ -82,7 +83,7 @@ class _MathML(Notation):
         elif self.length(above := self.write(exponent)) > self.widest:
             return f"{base}^{self.brackets(above)}"
         # A base that can break carries the exponent on its closing bracket.
-        before, base = (base[:-1], base[-1]) if BREAK in base else ("", base)
+        before, base = (base[:-1], base[-1]) if _PLACES.search(base) else ("", base)
         return f"{before}<msup><mrow>{base}</mrow><mrow>{unbroken(above)}</mrow></msup>"
 
     def call(self, function: str, arguments: list[str]) -> str:

@@ -41,7 +41,8 @@ _MOST_LISTED = 8
 _LARGEST_ROOT = 8  # x^(1/8), but x^0.1
 _PI = Constant("pi", math.inf)
 
-BREAK = "\0"  # a space at which a line may break. `visible` keeps it out of users' text
+# Spaces where a line may break, in a term or before one. `visible` keeps them out of users' text.
+BREAK, TERM_BREAK = "\0", "\1"
 
 Term = tuple[str, str]  # a sign, and the rest
 Equation = tuple[str, list[Term]]  # the left side, and the terms on the right
@@ -133,9 +134,9 @@ class Notation(ABC):
         return unbroken(self.write(node))
 
     def write(self, node: Node) -> str:
-        """Write a part of the formula, with a `BREAK` wherever a line may break."""
+        """Write a part of the formula, with a mark wherever a line may break."""
         (sign, first), *rest = map(self.term, terms_of(node))
-        return BREAK.join([sign.strip("+") + first, *map(" ".join, rest)])
+        return TERM_BREAK.join([sign.strip("+") + first, *map(" ".join, rest)])
 
     def term(self, node: Node) -> Term:
         """Write one term of a sum."""
@@ -145,10 +146,11 @@ class Notation(ABC):
     def quotient(self, node: Node) -> Quotient:
         """Sort a term's factors. Numbers lose their signs, and ones are left out."""
         is_negative, above, below = False, [], []
-        for factor in all_factors(node):
+        factors = all_factors(node)
+        for factor in factors:
             if isinstance(factor, Leaf) and (value := self._value(factor)) is not None:
                 is_negative ^= value < 0
-                over, under = self._spelled(abs(value), factor)
+                over, under = self._spelled(abs(value), factor, len(factors) > 1)
                 above += over
                 below += under
             elif isinstance(factor, Power) and (exponent := self._fraction(factor.exponent)):
@@ -259,7 +261,7 @@ class Notation(ABC):
         fraction = simple_fraction(value if value % 1 == 0 else exponent.value)
         return fraction if fraction and fraction.denominator <= _LARGEST_ROOT else None
 
-    def _spelled(self, size: float, leaf: Leaf) -> tuple[list[Node], list[Node]]:
+    def _spelled(self, size: float, leaf: Leaf, is_factor: bool) -> tuple[list[Node], list[Node]]:
         """Return a number as factors above and below a bar, such as ``4 * pi / 3``."""
         over, under, k = size, 1.0, 0
         if not is_short(size):
@@ -271,6 +273,9 @@ class Notation(ABC):
                 over, under = fraction.as_integer_ratio()
             elif is_divisor:
                 over, under = 1.0, rounded(1 / size, 12)
+        elif is_factor and type(leaf) is Number and size and (1 / size).is_integer():
+            if len(decimal(1 / size)) < len(decimal(size)):  # x / 2, but 1e-6 * x
+                over, under = 1.0, 1 / size
         above: list[Node] = [Number(float(over))] if over != 1 else []
         below: list[Node] = [Number(float(under))] if under != 1 else []
         if k:
@@ -388,15 +393,16 @@ def _limits_column(node: Node) -> bool:
 
 def unbroken(source: str) -> str:
     """Return `source` with no place to break a line."""
-    return source.replace(BREAK, " ")
+    return source.replace(BREAK, " ").replace(TERM_BREAK, " ")
 
 
 def break_lines(terms: list[Term], width: int, measure: Callable[[str], int] = len) -> list[str]:
     """Lay out a right side. A term that does not fit begins a line, and goes on after a space."""
     lines: list[str] = []
-    for sign, term in terms:
+    (sign, leading), *others = terms
+    whole = TERM_BREAK.join([f"= {sign.strip('+')}{leading}", *map(" ".join, others)])
+    for term in whole.split(TERM_BREAK):
         first, *rest = term.split(BREAK)
-        first = f"{sign} {first}" if lines else f"= {sign.strip('+')}{first}"
         if lines and measure(" ".join([lines[-1], first, *rest])) <= width and lines[-1][0] != " ":
             lines[-1] += f" {first}"
         else:

@@ -23,6 +23,8 @@ class Operator:
         A template for each export that does not call it by its name. ``{0}`` is an argument.
     direction : int
         1 if it never falls as an argument rises, and 0 otherwise.
+    span : tuple of float
+        The least and the greatest value, for one that has no direction.
     """
 
     value: Callable[..., Any]
@@ -30,6 +32,7 @@ class Operator:
     domain: str = ""
     spellings: Mapping[str, str] = field(default_factory=dict)
     direction: int = 0
+    span: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def arity(self) -> int:
@@ -44,14 +47,14 @@ OPERATORS: dict[str, Operator] = {
         lambda u: np.log10(u), (lambda u, value: 1 / (u * np.log(10.0)),), "> 0", direction=1
     ),
     "sqrt": Operator(lambda u: np.sqrt(u), (lambda u, value: 0.5 / value,), ">= 0", direction=1),
-    "abs": Operator(lambda u: np.abs(u), (lambda u, value: np.sign(u),)),
+    "abs": Operator(lambda u: np.abs(u), (lambda u, value: np.sign(u),), span=(0, np.inf)),
     "sign": Operator(lambda u: np.sign(u), (lambda u, value: 0.0,), direction=1),
-    "sin": Operator(lambda u: np.sin(u), (lambda u, value: np.cos(u),)),
-    "cos": Operator(lambda u: np.cos(u), (lambda u, value: -np.sin(u),)),
+    "sin": Operator(lambda u: np.sin(u), (lambda u, value: np.cos(u),), span=(-1, 1)),
+    "cos": Operator(lambda u: np.cos(u), (lambda u, value: -np.sin(u),), span=(-1, 1)),
     "tan": Operator(lambda u: np.tan(u), (lambda u, value: 1 + value * value,)),
     "atan": Operator(lambda u: np.arctan(u), (lambda u, value: 1 / (1 + u * u),), direction=1),
     "sinh": Operator(lambda u: np.sinh(u), (lambda u, value: np.cosh(u),), direction=1),
-    "cosh": Operator(lambda u: np.cosh(u), (lambda u, value: np.sinh(u),)),
+    "cosh": Operator(lambda u: np.cosh(u), (lambda u, value: np.sinh(u),), span=(1, np.inf)),
     "tanh": Operator(lambda u: np.tanh(u), (lambda u, value: 1 - value * value,), direction=1),
     "asinh": Operator(
         lambda u: np.arcsinh(u), (lambda u, value: 1 / np.sqrt(1 + u * u),), direction=1
@@ -69,7 +72,7 @@ OPERATORS: dict[str, Operator] = {
         direction=1,
     ),
     "equals": Operator(
-        lambda u, v: 1.0 * (u == v), (lambda u, v, value: 0.0, lambda u, v, value: 0.0)
+        lambda u, v: 1.0 * (u == v), (lambda u, v, value: 0.0, lambda u, v, value: 0.0), span=(0, 1)
     ),
     "clip": Operator(
         lambda u, low, high: np.minimum(np.maximum(u, low), high),

@@ -18,12 +18,14 @@ from pspunn.formula.tree import (
     Power,
     Product,
     Sum,
+    add,
     call,
     children,
     constants_of,
     nodes,
     terms_of,
 )
+from pspunn.model.encoding import Encoding
 
 _LIMITS = ("clip", "at_least", "at_most")
 
@@ -79,6 +81,12 @@ def product_of(factors: Sequence[Node]) -> Node:
     return Product(tuple(factors)) if len(factors) > 1 else factors[0]
 
 
+def typical_inputs(encoding: Encoding) -> Floats:
+    """Return each input's training median, and 0 for a test: (n_inputs,)."""
+    columns = ((encoding.columns[source.column], source.kind) for source in encoding.inputs)
+    return np.array([c.fill if kind == "number" else 0.0 for c, kind in columns], float)
+
+
 class Term(NamedTuple):
     """The factors of a term that read no column, and which unit the others make, if any."""
 
@@ -92,6 +100,15 @@ class Layer(NamedTuple):
     units: list[Node]
     weights: Floats
     intercepts: Floats
+
+    def trees(self, encoding: Encoding) -> tuple[Node, ...]:
+        """Return a tree for each output, with its constants named. The trees share the units."""
+        trees = []
+        for weights, intercept in zip(self.weights.T, self.intercepts.tolist(), strict=True):
+            pairs = zip(weights.tolist(), self.units, strict=True)
+            terms = [Product((Constant("", weight), unit)) for weight, unit in pairs if weight]
+            trees.append(add(*terms, Constant("", intercept) if intercept else 0.0))
+        return numbered(trees, {column.name for column in encoding.columns})
 
 
 class Formula:

@@ -9,7 +9,7 @@ import numpy as np
 from pspunn.arrays import Booleans, COrdered, Floats
 from pspunn.formula import tree
 from pspunn.formula.tree import Column, Constant, Node, Number, Power
-from pspunn.model.encoding import Encoding, NumberColumn
+from pspunn.model.encoding import Encoding
 from pspunn.model.expression import (
     Evaluator,
     Expression,
@@ -24,11 +24,12 @@ from pspunn.model.expression import (
     multiply,
 )
 from pspunn.model.factors import Factor, InnerFactor, InputFactor
-from pspunn.model.formula import Layer, limited, numbered, product_of
+from pspunn.model.formula import Layer, limited, product_of, typical_inputs
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
 MAX_LOG_VALUE = 200.0
-_LARGEST_FOLDED_LOG = math.log(1e100)
+LARGEST_FOLDED_LOG = math.log(1e100)
+_SAFE_LOG = 600.0
 _STEEP_EXPONENT, _LARGEST_STEEP_LOG = 6, math.log(1e6)
 
 
@@ -65,7 +66,23 @@ class Scaling:
         off, on = self.log_bases(np.outer([0.0, 1.0], np.ones_like(self.low)))[:, index]
         return float(on - off)
 
-    def shifted(self, index: int) -> tuple[Node, float]:
+    def bases(self, encoding: Encoding) -> tuple[list[Node], Floats, Floats]:
+        """Return a tree that is a multiple of each base, and two arrays for `typical_inputs`.
+
+        They hold the trees' values there, and the logarithms of the bases themselves.
+        """
+        logs = self.log_bases(typical_inputs(encoding)[None])[0]
+        nodes, typical = [], np.ones_like(logs)
+        for index, source in enumerate(encoding.inputs):
+            if source.kind == "number":
+                node, divisor = self._shifted(index)
+                typical[index] = np.exp(logs[index]) * divisor
+            else:
+                node = Power(Number(math.exp(self.log_step(index))), Column(index))
+            nodes.append(node)
+        return nodes, typical, logs
+
+    def _shifted(self, index: int) -> tuple[Node, float]:
         """Return an input's base as a tree, and the number that the tree is still divided by."""
         fields = self.low, self.high, self.origin, self.scale, self.offset
         low, high, origin, scale, offset = (float(field[index]) for field in fields)
@@ -184,20 +201,10 @@ class ProductNetwork(COrdered):
     def layer(self, encoding: Encoding) -> Layer:
         """Return the units as trees of the raw inputs, with their scales moved to the weights."""
         assert not self.factors, "hand over a Formula"
-        scaling, bases, marks, divisors = self.scaling, [], [], []
+        scaling = self.scaling
+        bases, typical, middle = scaling.bases(encoding)
+        least, most = scaling.log_bases(np.array([scaling.low, scaling.high]))
         is_varying = scaling.low < scaling.high
-        for index, source in enumerate(encoding.inputs):
-            column = encoding.columns[source.column]
-            if source.kind == "number" and isinstance(column, NumberColumn):
-                (base, divisor), mark = scaling.shifted(index), column.fill
-            else:
-                base, mark = Power(Number(math.exp(scaling.log_step(index))), Column(index)), 0.0
-                divisor = math.nan
-            bases.append(base)
-            marks.append(mark)
-            divisors.append(divisor)
-        least, middle, most = scaling.log_bases(np.array([scaling.low, marks, scaling.high]))
-        typical = np.nan_to_num(np.exp(middle) * divisors, nan=1.0)
         units, weights, intercepts = [], self.weights.copy(), self.bias.copy()
         for j, exponents in enumerate(self.exponents[:, : self.n_inputs]):
             used = np.flatnonzero((exponents != 0) & is_varying)
@@ -221,13 +228,7 @@ class ProductNetwork(COrdered):
 
     def trees(self, encoding: Encoding) -> tuple[Node, ...]:
         """Return a tree for each output. They share the units."""
-        units, weights, intercepts = self.layer(encoding)
-        trees = []
-        for column, intercept in zip(weights.T.tolist(), intercepts.tolist(), strict=True):
-            pairs = zip(column, units, strict=True)
-            terms = [product_of([Constant("", weight), unit]) for weight, unit in pairs if weight]
-            trees.append(tree.add(*terms, Constant("", intercept) if intercept else 0.0))
-        return numbered(trees, {column.name for column in encoding.columns})
+        return self.layer(encoding).trees(encoding)
 
     def expressions(self, is_test: Sequence[bool]) -> tuple[Expression, ...]:
         """Return `outputs` as an expression each. `is_test` marks the inputs that are 0 or 1."""
@@ -302,9 +303,10 @@ def scaled_product(
             if abs(exponent) > _STEEP_EXPONENT and abs(log) > _LARGEST_STEEP_LOG:
                 base, log = divided, exponent * math.log(usual / divisor)
             factors.append(Power(base, Constant("", exponent)))
-            reach += abs(log) + abs(exponent)
+            reach += abs(log)
         log_value += log
-    if reach + abs(log_size) < _LARGEST_FOLDED_LOG:
+    swing = np.abs(exponents).sum()  # in the logarithm, if each base changes by a factor of e
+    if reach + abs(log_size) < LARGEST_FOLDED_LOG and reach + swing < _SAFE_LOG:
         cap = math.exp(log_cap - log_size + log_value)
         return limited(product_of(factors), high=cap), log_value
     total = tree.add(*logs, log_size - log_divided)

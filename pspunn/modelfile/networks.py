@@ -1,4 +1,4 @@
-"""The three kinds of network in a model file, and the checks that keep their outputs finite."""
+"""The kinds of network in a model file, and the checks that keep their outputs finite."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -8,16 +8,19 @@ from pydantic import Field
 
 from pspunn import limits
 from pspunn.arrays import Floats
+from pspunn.model.encoding import Encoding
+from pspunn.model.formula import Formula
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.modelfile.factors import build_factor, describe_factor
+from pspunn.modelfile.migration import FactorRecord, Migration
 from pspunn.modelfile.records import LARGEST_WEIGHT, Items, Matrix, Record, Vector, array, require
+from pspunn.modelfile.trees import FormulaRecord
 from pspunn.networks.cascade import CascadeNetwork
 from pspunn.networks.mlp import MLPNetwork
 from pspunn.networks.standardisation import Standardisation
 
 
 class ProductRecord(Record):
-    """A `ProductNetwork`."""
+    """A `ProductNetwork`. Only version 2 has `factors` and `floor`."""
 
     kind: Literal["product"]
     low: Vector
@@ -30,14 +33,14 @@ class ProductRecord(Record):
     log_caps: Vector
     weights: Matrix
     bias: Vector
-    factors: Items[dict[str, Any]] | None = None
+    factors: Items[FactorRecord] | None = None
     floor: float | None = None
 
     @staticmethod
     def describe(network: ProductNetwork) -> dict[str, Any]:
         """Return the fields for `network`."""
         scaling = network.scaling
-        fields = _fields(
+        return _fields(
             "product",
             low=scaling.low,
             high=scaling.high,
@@ -50,15 +53,10 @@ class ProductRecord(Record):
             weights=network.weights,
             bias=network.bias,
         )
-        if network.factors:
-            fields["factors"] = [describe_factor(factor) for factor in network.factors]
-        if network.floor != -math.inf:
-            fields["floor"] = float(network.floor)
-        return fields
 
-    def build(self, n_inputs: int, n_outputs: int) -> ProductNetwork:
-        """Return the network, which must have these sizes."""
-        n_hidden = _count_units(self.exponents)
+    def build(self, encoding: Encoding, n_outputs: int) -> ProductNetwork | Formula:
+        """Return the network, which must have these inputs and outputs."""
+        n_inputs, n_hidden = len(encoding.inputs), _count_units(self.exponents)
         scaling = Scaling(
             array("low", self.low, n_inputs),
             array("high", self.high, n_inputs),
@@ -73,18 +71,24 @@ class ProductRecord(Record):
         require(np.isfinite(logs).all(), "every base must be positive and finite")
         log_caps = array("log_caps", self.log_caps, n_hidden)
         require((log_caps <= MAX_LOG_VALUE).all(), f"log_caps must not exceed {MAX_LOG_VALUE:g}")
-        limits.check_limit(len(self.factors or ()), limits.MAX_INPUTS, "factors")
-        factors = tuple(build_factor(record, n_inputs) for record in self.factors or ())
-        return ProductNetwork(
+        factors = self.factors or []
+        limits.check_limit(len(factors), limits.MAX_INPUTS, "factors")
+        network = ProductNetwork(
             scaling,
             _weights("exponents", self.exponents, n_hidden, n_inputs + len(factors)),
             _weights("log_shifts", self.log_shifts, n_hidden),
             log_caps,
             _weights("weights", self.weights, n_hidden, n_outputs),
             _weights("bias", self.bias, n_outputs),
-            factors,
-            -math.inf if self.floor is None else self.floor,
         )
+        if not factors and self.floor is None:
+            return network
+        floor = -math.inf if self.floor is None else self.floor
+        try:
+            with np.errstate(all="ignore"):
+                return Migration(encoding).formula(network, factors, floor)
+        except ArithmeticError:
+            raise ValueError("network holds too large a number") from None
 
 
 class _StandardisedRecord(Record):
@@ -117,9 +121,9 @@ class CascadeRecord(_StandardisedRecord):
             sigmoid_outputs=network.sigmoid_outputs,
         )
 
-    def build(self, n_inputs: int, n_outputs: int) -> CascadeNetwork:
-        """Return the network, which must have these sizes."""
-        n_hidden = _count_units(self.hidden_weights)
+    def build(self, encoding: Encoding, n_outputs: int) -> CascadeNetwork:
+        """Return the network, which must have these inputs and outputs."""
+        n_inputs, n_hidden = len(encoding.inputs), _count_units(self.hidden_weights)
         n_sources = 1 + n_inputs + n_hidden
         return CascadeNetwork(
             self._standardisation(n_inputs),
@@ -151,9 +155,9 @@ class MLPRecord(_StandardisedRecord):
             output_bias=network.output_bias,
         )
 
-    def build(self, n_inputs: int, n_outputs: int) -> MLPNetwork:
-        """Return the network, which must have these sizes."""
-        n_hidden = _count_units(self.hidden_bias)
+    def build(self, encoding: Encoding, n_outputs: int) -> MLPNetwork:
+        """Return the network, which must have these inputs and outputs."""
+        n_inputs, n_hidden = len(encoding.inputs), _count_units(self.hidden_bias)
         return MLPNetwork(
             self._standardisation(n_inputs),
             _weights("input_weights", self.input_weights, n_inputs, n_hidden),
@@ -163,7 +167,20 @@ class MLPRecord(_StandardisedRecord):
         )
 
 
-NetworkRecord = Annotated[ProductRecord | CascadeRecord | MLPRecord, Field(discriminator="kind")]
+NetworkRecord = Annotated[
+    FormulaRecord | ProductRecord | CascadeRecord | MLPRecord, Field(discriminator="kind")
+]
+_RECORD_OF: dict[type, Any] = {
+    Formula: FormulaRecord,
+    ProductNetwork: ProductRecord,
+    CascadeNetwork: CascadeRecord,
+    MLPNetwork: MLPRecord,
+}
+
+
+def describe_network(network: Any) -> dict[str, Any]:
+    """Return the fields of a `NetworkRecord`."""
+    return _RECORD_OF[type(network)].describe(network)
 
 
 def _fields(kind: str, **values: Floats | bool) -> dict[str, Any]:

@@ -15,17 +15,25 @@ from pydantic import Field
 import pspunn
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
+from pspunn.formula.losses import LOSSES
 from pspunn.model.encoding import Encoding, TextColumn
-from pspunn.model.fitted import LOSS_NOTES, Model
+from pspunn.model.fitted import FrontPoint, Model
 from pspunn.model.links import Link
-from pspunn.model.product import FrontPoint
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
-from pspunn.modelfile.networks import CascadeRecord, MLPRecord, NetworkRecord, ProductRecord
+from pspunn.modelfile.networks import (
+    CascadeRecord,
+    MLPRecord,
+    NetworkRecord,
+    ProductRecord,
+    describe_network,
+)
 from pspunn.modelfile.records import Count, Items, Record, require
+from pspunn.modelfile.trees import FormulaRecord
 from pspunn.modelfile.uncertainty import UncertaintyRecord
 
 FORMAT = "pspunn-model"
-VERSION = 2
+VERSION = 3
+_NO_REASON = "the model file is from a release that kept no reason"
 FITNESS_PARTS = ("fitness", "error", "penalty", "empty_fitness")
 
 
@@ -37,12 +45,14 @@ class _Contents:
     has_history: bool = False
 
 
+_WITH_FORMULA = FormulaRecord | ProductRecord
+
 # The only classes that a file can name.
 ESTIMATORS = {
-    "ProductUnitClassifier": _Contents(ProductRecord, "softmax", has_front=True),
-    "ProductUnitRegressor": _Contents(ProductRecord, None, has_front=True),
-    "PSPUNNClassifier": _Contents(ProductRecord, "clip", has_history=True),
-    "PSPUNNRegressor": _Contents(ProductRecord, None, has_history=True),
+    "ProductUnitClassifier": _Contents(_WITH_FORMULA, "softmax", has_front=True),
+    "ProductUnitRegressor": _Contents(_WITH_FORMULA, None, has_front=True),
+    "PSPUNNClassifier": _Contents(_WITH_FORMULA, "clip", has_history=True),
+    "PSPUNNRegressor": _Contents(_WITH_FORMULA, None, has_history=True),
     "CascadeCorrelationClassifier": _Contents(CascadeRecord, "clip"),
     "PSOMLPClassifier": _Contents(MLPRecord, "softmax", has_history=True),
 }
@@ -61,7 +71,7 @@ class SavedModel:
 
 
 _Scalar = str | bool | int | float | None
-_Pair = Annotated[list[_Scalar], Field(min_length=2, max_length=2)]
+_Pair = Annotated[list[_Scalar | Items[_Scalar]], Field(min_length=2, max_length=2)]
 _Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
@@ -74,33 +84,40 @@ class TargetRecord(Record):
 
 
 class PointRecord(Record):
-    """One model on the size-against-error front."""
+    """One model on the Pareto front. Before version 3 it has `extrapolates`, and no `doubt`."""
 
     error: float
     loss: float | None = None
-    extrapolates: bool
-    network: ProductRecord
+    doubt: str = ""
+    extrapolates: bool = True
+    network: Annotated[FormulaRecord | ProductRecord, Field(discriminator="kind")]
 
-    def build(self, n_inputs: int, n_outputs: int) -> FrontPoint:
-        """Return the point, whose network must have these sizes."""
-        network = self.network.build(n_inputs, n_outputs)
+    def build(self, encoding: Encoding, n_outputs: int) -> FrontPoint:
+        """Return the point, whose network must have these inputs and outputs."""
+        network = self.network.build(encoding, n_outputs)
         loss = self.error if self.loss is None else self.loss
-        return FrontPoint(network, self.error, self.extrapolates, loss)
+        return FrontPoint(
+            network, self.error, loss, self.doubt if self.extrapolates else _NO_REASON
+        )
 
 
-class GrossValueRecord(Record):
-    """A training value that the fit set aside."""
+class OutlierRecord(Record):
+    """Where a training value stood that the fit left out. Only version 2 holds the value."""
 
     row: Count
     column: str
-    value: float
+    value: float | None = None
+
+    def build(self) -> tuple[int, str, float]:
+        """Return the row, the column and the value, which is NaN if it is not known."""
+        return self.row, self.column, np.nan if self.value is None else self.value
 
 
 class ModelRecord(Record):
     """The whole file. It has either `network`, or `front` and `selected`."""
 
     format: Literal["pspunn-model"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     written_by: str
     estimator: str
     parameters: dict[str, _Scalar | Items[_Pair]]
@@ -108,8 +125,8 @@ class ModelRecord(Record):
     columns: Annotated[Items[ColumnRecord], Field(min_length=1)]
     target: TargetRecord
     loss: str = "squared"
-    gross_values: Items[GrossValueRecord] | None = None
-    exact_constants: bool = True
+    gross_values: Items[OutlierRecord] | None = None
+    exact_constants: bool = True  # of version 2, and ignored
     classes: ClassesRecord | None = None
     network: NetworkRecord | None = None
     selected: Count | None = None
@@ -142,24 +159,21 @@ class ModelRecord(Record):
             fields["loss"] = model.loss or "squared"
         if model.gross_values:
             fields["gross_values"] = [
-                {"row": int(row), "column": str(column), "value": float(value)}
-                for row, column, value in model.gross_values
+                {"row": int(row), "column": str(column)} for row, column, _ in model.gross_values
             ]
-        if not model.exact_constants:
-            fields["exact_constants"] = False
         if contents.has_front:
             fields["selected"] = int(model.selected)
             fields["front"] = [
                 {
                     "error": float(point.error),
                     "loss": float(point.loss),
-                    "extrapolates": bool(point.extrapolates),
-                    "network": ProductRecord.describe(point.network),
+                    "doubt": point.doubt,
+                    "network": describe_network(point.network),
                 }
                 for point in model.front
             ]
         else:
-            fields["network"] = contents.network.describe(model.network)
+            fields["network"] = describe_network(model.network)
         if model.uncertainties:
             fields["uncertainty"] = list(map(UncertaintyRecord.describe, model.uncertainties))
         if saved.n_iter is not None:
@@ -184,7 +198,7 @@ class ModelRecord(Record):
         )
         contents = ESTIMATORS[self.estimator]
         parameters = {
-            name: {pair[0]: pair[1] for pair in value} if isinstance(value, list) else value
+            name: _mapping(value) if isinstance(value, list) else value
             for name, value in self.parameters.items()
         }
         history = _history(self._needed("history")) if contents.has_history else None
@@ -201,11 +215,10 @@ class ModelRecord(Record):
             more = {"classes": self._needed("classes").build(), "link": contents.link}
         else:
             require(self.target.spread is not None, "target.spread is missing")
-            require(self.loss in LOSS_NOTES, f"loss must be one of {', '.join(LOSS_NOTES)}")
+            require(self.loss in LOSSES, f"loss must be one of {', '.join(LOSSES)}")
             more = {"spread": self.target.spread, "loss": self.loss}
-        more["gross_values"] = tuple((g.row, g.column, g.value) for g in self.gross_values or ())
-        more["exact_constants"] = self.exact_constants and self.version > 1
-        sizes = len(encoding.inputs), len(more["classes"]) if contents.link else 1
+        more["gross_values"] = tuple(outlier.build() for outlier in self.gross_values or ())
+        sizes = encoding, len(more["classes"]) if contents.link else 1
         if contents.has_front:
             front = tuple(point.build(*sizes) for point in self._needed("front"))
             selected = self._needed("selected")
@@ -238,6 +251,8 @@ class ModelRecord(Record):
 def _plain(parameter: Any) -> Any:
     if isinstance(parameter, Mapping):  # JSON's keys are text, and a label need not be
         return [[_plain(key), _plain(value)] for key, value in parameter.items()]
+    if isinstance(parameter, list | tuple | set | np.ndarray):  # an infinite bound is none
+        return [None if item in (-np.inf, np.inf) else _plain(item) for item in parameter]
     if isinstance(parameter, np.random.RandomState | np.random.Generator):
         return None  # the fit has moved it on, so its state could not repeat the fit
     if callable(parameter):
@@ -249,6 +264,15 @@ def _plain(parameter: Any) -> Any:
     if parameter is None or isinstance(parameter, str):
         return parameter and str(parameter)
     raise InputError(f"A model file cannot hold {parameter!r} in a parameter.")
+
+
+def _mapping(pairs: list[list[Any]]) -> dict[Any, Any]:
+    """Return a parameter's dict. A list of names stays one, and one of bounds becomes a tuple."""
+    require(not any(isinstance(key, list) for key, _ in pairs), "a parameter's key is a list")
+    return {
+        key: tuple(value) if isinstance(value, list) and str not in map(type, value) else value
+        for key, value in pairs
+    }
 
 
 def _history(columns: dict[str, list[Any]]) -> pd.DataFrame:

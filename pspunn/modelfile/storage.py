@@ -1,5 +1,6 @@
 """Writing and reading model files."""
 
+import inspect
 import json
 import os
 from collections.abc import Iterator
@@ -137,12 +138,14 @@ def read_model(path: str | os.PathLike[str]) -> SavedModel:
 def _estimator(saved: SavedModel) -> Any:
     from pspunn.estimators.base import check_parameters, keep_model
 
-    estimator = getattr(pspunn, saved.estimator)()
-    known = estimator.get_params(deep=False)
+    kind = getattr(pspunn, saved.estimator)
+    known = inspect.signature(kind).parameters
     earlier = {name: value for name, value in _EARLIER_BEHAVIOUR.items() if name in known}
-    for name, value in {**earlier, **saved.parameters}.items():
+    for name in saved.parameters:
         require(name in known, f"{saved.estimator} has no parameter {name!r}")
-        setattr(estimator, name, value)
+    for name in (name for name, given in known.items() if given.default is given.empty):
+        require(name in saved.parameters, f"the parameter {name!r} is missing")
+    estimator = kind(**{**earlier, **saved.parameters})
     check_parameters(estimator)
     if saved.n_iter is not None:
         estimator.n_iter_ = saved.n_iter

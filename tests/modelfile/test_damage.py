@@ -109,7 +109,7 @@ def test_a_file_past_the_limit_is_refused(model_file, monkeypatch):
         load_model(model_file)
 
 
-@pytest.mark.filterwarnings("ignore:.*(unseen|far outside|feature names)")
+@pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|feature names)")
 @settings(max_examples=300)
 @given(
     name=st.sampled_from(sorted(ESTIMATORS.keys() - {"PSPUNNRegressor"})),

@@ -14,7 +14,7 @@ from pspunn import InputError, PSOMLPClassifier, PSPUNNClassifier, limits, load_
 from pspunn.estimators.base import model_of
 from pspunn.modelfile.schema import ESTIMATORS
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit)")
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 X4 = np.array([[1.0], [2], [3], [4]])
