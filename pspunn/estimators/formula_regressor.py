@@ -223,7 +223,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         bounds = problem.bounds_by_category(tests)
         recipe = partial(uncertainty_of_stated, best, self.loss, bounds, sigma is not None)
         more = {"spread": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
-        return self._finish_fit(y, encoding, Formula(best.tree), exact_constants=False, **more)
+        return self._finish_fit(y, encoding, Formula(best.tree), **more)
 
     def _with_categories(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Return the table with the columns of `per` as categories, and its columns' names."""

@@ -66,7 +66,6 @@ class Notation(ABC):
 
     def __init__(self, model: ProductModel, names: bool = False) -> None:
         self.model, self.names = model, names
-        self.values = printed_values(model)
         self.outputs = [k for k, tree in enumerate(model.formula.trees) if tree != ZERO] or [
             len(model.formula.trees) - 1
         ]
@@ -251,7 +250,7 @@ class Notation(ABC):
         """Return the number that is written for `leaf`, or None if its name is."""
         if type(leaf) is Constant and (self.names or leaf in self._symbols):
             return None
-        return self.values.get(leaf, leaf.value)
+        return printed_values(self.model).get(leaf, leaf.value)
 
     def _fraction(self, exponent: Node) -> Fraction | None:
         """Return an exponent that is written as a whole number or a fraction."""
@@ -266,7 +265,11 @@ class Notation(ABC):
         over, under, k = size, 1.0, 0
         if not is_short(size):
             fraction = simple_fraction(size)
-            is_divisor = type(leaf) is Number and leaf not in self.values and is_short(1 / size, 10)
+            is_divisor = (
+                type(leaf) is Number
+                and leaf not in printed_values(self.model)
+                and is_short(1 / size, 10)
+            )
             if found := multiple_of_pi(size) if "pi" not in self._taken else None:
                 over, under, k = *found[0].as_integer_ratio(), found[1]
             elif fraction and (fraction.denominator <= _LARGEST_ROOT or not is_divisor):

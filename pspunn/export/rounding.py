@@ -18,7 +18,7 @@ from pspunn.model.formula import Formula, inside_limits, mapped
 
 Leaf: TypeAlias = Number | Constant
 
-_FEWEST_DIGITS, _ALL_DIGITS = 4, 17
+_FEWEST_DIGITS, _MOST_DIGITS_FOR_INTERVAL, _ALL_DIGITS = 4, 10, 17
 _TOLERANCE = 2.5e-3  # as a share of the target's standard deviation
 _SHARE_OF_ERROR, _LEAST_TOLERANCE = 0.1, 1e-6  # a close fit is printed more closely
 _NOISE = 1e-13  # the share of a number that is only the fit's own rounding error
@@ -92,14 +92,25 @@ def printed_values(model: ProductModel) -> Mapping[Leaf, float]:
     free = [leaf for leaf in leaves if leaf not in short and not _is_exact(leaf)]
     if not agrees(short):
         short, free = {}, [*short, *free]
+    fewest = {leaf: _fewest_digits(leaf, model) for leaf in free}
     for most in range(_FEWEST_DIGITS, _ALL_DIGITS + 1):
-        values = short | {leaf: rounded(leaf.value, most) for leaf in free}
+        values = short | {leaf: rounded(leaf.value, max(most, fewest[leaf])) for leaf in free}
         if agrees(values):
             break
     for leaf in free if len(free) <= _MOST_SHORTENED else ():
-        shorter = (values | {leaf: rounded(leaf.value, n)} for n in range(_FEWEST_DIGITS, most))
+        shorter = (values | {leaf: rounded(leaf.value, n)} for n in range(fewest[leaf], most))
         values = next(filter(agrees, shorter), values)
     return values
+
+
+def _fewest_digits(leaf: Leaf, model: ProductModel) -> int:
+    """Return the digits that keep a constant well inside its confidence interval."""
+    findings = model.uncertainty.findings if model.uncertainty else {}
+    finding = findings.get(leaf.name) if isinstance(leaf, Constant) else None
+    allowed = _SHARE_OF_ERROR * finding.estimate.error if finding and finding.estimate else math.inf
+    choices = range(_FEWEST_DIGITS, _MOST_DIGITS_FOR_INTERVAL)
+    enough = (n for n in choices if abs(rounded(leaf.value, n) - leaf.value) <= allowed)
+    return next(enough, _MOST_DIGITS_FOR_INTERVAL)
 
 
 def _is_exact(leaf: Leaf) -> bool:

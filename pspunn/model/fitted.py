@@ -102,8 +102,6 @@ class Model(Generic[_Network]):
         The point of `front` whose network is `network`.
     gross_values : tuple of (row position, column name, value)
         The training values that the fit set aside.
-    exact_constants : bool
-        Whether its formula may write 6.283... as ``2 * pi``. A file of version 1 keeps its text.
     uncertainties : tuple of Uncertainty
         A regressor's, for each point of `front` or for its one network. Older files have none.
     is_picked : bool
@@ -121,7 +119,6 @@ class Model(Generic[_Network]):
     front: tuple[FrontPoint, ...] = ()
     selected: int = 0
     gross_values: tuple[tuple[int, str, float], ...] = ()
-    exact_constants: bool = True
     uncertainties: Sequence[Uncertainty] = ()
     is_picked: bool = False
 
@@ -173,11 +170,6 @@ class Model(Generic[_Network]):
     def used_columns(self) -> list[int]:
         """The positions of the columns that the predictions depend on."""
         return sorted({self.encoding.inputs[index].column for index in self.used_inputs})
-
-    @property
-    def writes_pi(self) -> bool:
-        """Whether ``pi`` in the formula is free to mean the constant."""
-        return self.exact_constants and all(c.name != "pi" for c in self.encoding.columns)
 
     @property
     def error_name(self) -> str:

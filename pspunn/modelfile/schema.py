@@ -19,6 +19,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.model.encoding import Encoding, TextColumn
 from pspunn.model.fitted import FrontPoint, Model
 from pspunn.model.links import Link
+from pspunn.model.uncertainty import Uncertainty
 from pspunn.modelfile.columns import ClassesRecord, ColumnRecord, describe_column
 from pspunn.modelfile.networks import (
     CascadeRecord,
@@ -51,6 +52,7 @@ _WITH_FORMULA = FormulaRecord | ProductRecord
 ESTIMATORS = {
     "ProductUnitClassifier": _Contents(_WITH_FORMULA, "softmax", has_front=True),
     "ProductUnitRegressor": _Contents(_WITH_FORMULA, None, has_front=True),
+    "FormulaRegressor": _Contents(FormulaRecord, None),
     "PSPUNNClassifier": _Contents(_WITH_FORMULA, "clip", has_history=True),
     "PSPUNNRegressor": _Contents(_WITH_FORMULA, None, has_history=True),
     "CascadeCorrelationClassifier": _Contents(CascadeRecord, "clip"),
@@ -230,10 +232,21 @@ class ModelRecord(Record):
             require(isinstance(record, contents.network), "network is of the wrong kind")
             network = record.build(*sizes)
         if self.uncertainty is not None:
-            count = 0 if contents.link else len(more.get("front", [network]))
-            require(len(self.uncertainty) == count, f"uncertainty must have {count} entries")
-            more["uncertainties"] = tuple(each.build() for each in self.uncertainty)
+            more["uncertainties"] = self._uncertainties(len(encoding.inputs))
         return Model(encoding, network, self.target.name, self.named_columns, **more)
+
+    def _uncertainties(self, n_inputs: int) -> tuple[Uncertainty, ...]:
+        networks = [point.network for point in self.front or ()] or [self.network]
+        records = self.uncertainty or []
+        require(len(records) == len(networks), f"uncertainty must have {len(networks)} entries")
+        # Version 2 told by a floor that the target was never negative.
+        floors = (getattr(network, "floor", None) for network in networks)
+        return tuple(
+            record.model_copy(update={} if floor is None else {"is_nonnegative": floor >= 0}).build(
+                n_inputs
+            )
+            for record, floor in zip(records, floors, strict=True)
+        )
 
     def _needed(self, field: str) -> Any:
         require(getattr(self, field) is not None, f"{field} is missing")

@@ -10,6 +10,11 @@ import pspunn
 QUICK = {
     "ProductUnitClassifier": {"max_hidden": 2},
     "ProductUnitRegressor": {"max_hidden": 2},
+    "FormulaRegressor": {
+        "equation": "k * größe^p",
+        "bounds": {"p": (0, None)},
+        "per": {"colour": ["k"]},
+    },
     "PSPUNNClassifier": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
     "PSPUNNRegressor": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
     "CascadeCorrelationClassifier": {"max_hidden": 2, "max_epochs": 15},

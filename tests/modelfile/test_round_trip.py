@@ -16,6 +16,7 @@ from pspunn.modelfile.schema import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit)")
 
+LATER = ("PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier")  # than version 1
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 X4 = np.array([[1.0], [2], [3], [4]])
 
@@ -148,7 +149,7 @@ def test_what_could_not_be_loaded_is_not_saved(fitted, model_file, monkeypatch):
     assert list(model_file.parent.iterdir()) == [model_file]
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "PSPUNNRegressor"])
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in LATER])
 def test_version_1_files_predict_as_they_always_did(name, version_1):
     expected = json.loads((version_1 / "expected.json").read_text(encoding="utf-8"))
     model, X = load_model(version_1 / f"{name}.json"), pd.DataFrame(expected["rows"])
