@@ -276,9 +276,8 @@ class Notation(ABC):
                 over, under = fraction.as_integer_ratio()
             elif is_divisor:
                 over, under = 1.0, rounded(1 / size, 12)
-        elif is_factor and type(leaf) is Number and size and (1 / size).is_integer():
-            if len(decimal(1 / size)) < len(decimal(size)):  # x / 2, but 1e-6 * x
-                over, under = 1.0, 1 / size
+        elif is_factor and type(leaf) is Number and _is_shorter_as_divisor(size):
+            over, under = 1.0, 1 / size
         above: list[Node] = [Number(float(over))] if over != 1 else []
         below: list[Node] = [Number(float(under))] if under != 1 else []
         if k:
@@ -384,6 +383,11 @@ class Notation(ABC):
             fills[_MOST_LISTED:] = [f"and {more} more (the code exports hold them all)"]
         what = "A gap or a new category" if has_level else "A gap"
         return f"{what} counts as {', '.join(fills)}." if fills else ""
+
+
+def _is_shorter_as_divisor(size: float) -> bool:
+    """Tell whether to write ``x / 2``, unlike ``1e-6 * x``."""
+    return bool(size) and (1 / size).is_integer() and len(decimal(1 / size)) < len(decimal(size))
 
 
 def _is_lone_sum(factors: list[Node]) -> bool:

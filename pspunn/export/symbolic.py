@@ -44,7 +44,7 @@ def to_sympy(model: ProductModel) -> list[Any]:
             case number:
                 return sympy.Integer(int(number)) if number in (-1, 0, 1) else sympy.Float(number)
 
-    formula, with_pi = fold(model), model.writes_pi
+    formula, with_pi = fold(model), True
     return [
         sympy.Add(
             convert(term(constant, (), with_pi)),

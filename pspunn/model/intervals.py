@@ -79,7 +79,7 @@ def band(
         floor = evaluate(tree.arguments[1], inputs)[:, None]
         ends = np.where(floor >= 0, np.maximum(ends, 0), ends)
     if scatter.is_nonnegative:
-        ends = np.where((beyond < _NEAR)[:, None], np.maximum(ends, 0), ends)
+        ends = np.where((beyond < _NEAR)[:, None] | scatter.is_earlier, np.maximum(ends, 0), ends)
     # The way to the scale and back can round a narrow interval past its prediction.
     low, high = np.minimum(ends[:, 0], predictions), np.maximum(ends[:, 1], predictions)
     return np.column_stack([low, high])
@@ -101,7 +101,9 @@ def uncertainty_in(model: Model[Any]) -> Uncertainty:
         "same for every row. Fit it again for intervals that follow the noise.",
         stacklevel=2,
     )
-    return Uncertainty(Scatter(NORMAL_SCORES * abs(model.front[model.selected].error)))
+    return Uncertainty(
+        Scatter(NORMAL_SCORES * abs(model.front[model.selected].error), is_earlier=True)
+    )
 
 
 def _reach(
@@ -135,7 +137,9 @@ def _distances_beyond(model: Model[Any], uncertainty: Uncertainty, inputs: Float
         source = model.encoding.inputs[index]
         column = model.encoding.columns[source.column]
         if source.kind == "number" and isinstance(column, NumberColumn):
-            farthest = np.maximum(farthest, _distances(column, inputs[:, index]))
+            is_earlier = uncertainty.scatter is not None and uncertainty.scatter.is_earlier
+            measure = _earlier_distances if is_earlier and column.low > 0 else _distances
+            farthest = np.maximum(farthest, measure(column, inputs[:, index]))
     return np.minimum(farthest, _FARTHEST)
 
 
@@ -147,6 +151,13 @@ def _distances(column: NumberColumn, numbers: Floats) -> Floats:
             ratios = np.log(low / np.where(numbers > 0, numbers, np.nan)) / np.log(high / low)
             distances = np.fmax(distances, ratios)
     return np.fmax(distances, 0)
+
+
+def _earlier_distances(column: NumberColumn, numbers: Floats) -> Floats:
+    """Return them as a file of version 2 measures them in a positive column: by ratios alone."""
+    with np.errstate(all="ignore"):
+        low, high, logs = np.log(column.low), np.log(column.high), np.log(np.maximum(numbers, 0))
+        return np.fmax(np.maximum(low - logs, logs - high) / (high - low), 0)
 
 
 def _warn_of_rows_outside(model: Model[Any], values: list[Floats]) -> None:

@@ -82,6 +82,8 @@ class Scatter:
         Whether the errors include that of the fitted constants. If not, they are the noise alone.
     is_nonnegative : bool
         Whether no training row had a negative target.
+    is_earlier : bool
+        Whether it is from a file before version 3, and so widens outside the data as it did then.
     """
 
     quantiles: Floats
@@ -90,6 +92,7 @@ class Scatter:
     growth: float = 0.0
     is_total: bool = True
     is_nonnegative: bool = False
+    is_earlier: bool = False
 
     def sizes(self, predictions: Floats) -> Floats:
         """Return the size of the noise at each prediction."""

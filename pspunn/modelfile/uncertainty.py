@@ -144,6 +144,7 @@ class UncertaintyRecord(Record):
     growth: Annotated[float, Field(ge=-1, le=1)] = 0.0
     is_total: bool = True
     is_nonnegative: bool = False
+    is_earlier: bool = True
     formula: LinearisedRecord | None = None
     constants: dict[str, FindingRecord] | None = None
     rivals: Items[LinearisedRecord] | None = None
@@ -194,4 +195,4 @@ class UncertaintyRecord(Record):
         is_sound = (quantiles[1:] >= quantiles[:-1]).all() and not np.median(quantiles)
         require(is_sound, "quantiles must rise, through 0 in the middle")
         shape = self.origin, self.reach, self.growth
-        return Scatter(quantiles, *shape, self.is_total, self.is_nonnegative)
+        return Scatter(quantiles, *shape, self.is_total, self.is_nonnegative, self.is_earlier)

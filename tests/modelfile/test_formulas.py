@@ -131,6 +131,23 @@ def test_a_version_2_file_saved_again_loses_nothing(version_1, tmp_path, name):
     np.testing.assert_array_equal(getattr(new, method)(frame), getattr(old, method)(frame))
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+def test_a_version_2_file_keeps_its_summary_and_its_intervals_far_from_the_data(version_1):
+    """The expected values are those of the release that wrote the file."""
+    model = load_model(version_1.with_name("version-2") / "wave.json")
+    far = pd.DataFrame({"a": [12.0, 0.05], "b": [1.0, 5.0], "kind": "x"})
+    np.testing.assert_allclose(
+        model.predict_interval(far),
+        [[11.89055714486, 11.93217572956], [0.94880982075, 0.99632526276]],
+        rtol=1e-9,
+    )
+    np.testing.assert_allclose(
+        model.summary()["low"],
+        [0.99889621033, 0.99751361694, 1.99986304343, 0.99968018728, 0.99881563832],
+        rtol=1e-9,
+    )
+
+
 def test_the_limits_of_a_version_2_file_are_printed_and_reported(version_1):
     model = load_model(version_1.with_name("version-2") / "wave.json")
     assert model.formula().startswith(
