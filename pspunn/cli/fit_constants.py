@@ -50,14 +50,14 @@ def derived_table(estimator: Any, entries: Sequence[str]) -> pd.DataFrame:
     rows = []
     for entry in entries:
         named = re.fullmatch(r"\s*([^=[\]]+?)\s*=(.*)", entry, re.DOTALL)
-        name, text = named.groups() if named else (entry.strip(), entry)
+        name, text = map(str.strip, named.groups() if named else (entry, entry))
         try:
-            found = estimator.derive(text.strip(), LEVEL)
+            found = estimator.derive(text, LEVEL)
         except InputError as error:
             raise InputError(f"--derive: {error}") from error
         rows += [
             {
-                "derived": name if len(found) == 1 else f"{name}[{row.Index}]",
+                "derived": name if len(found) == 1 else name + row.Index.removeprefix(text).strip(),
                 "value": _shown(row.estimate, row.low, row.high),
                 _INTERVAL: _span(row.low, row.high),
             }

@@ -1,5 +1,6 @@
 """What ``pspunn fit`` found, and how the terminal shows it."""
 
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from pspunn.export.plain import to_text
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.report.scores import shown_number, shown_scores
-from pspunn.text import counted, listed, natural_key
+from pspunn.text import counted, listed, natural_key, one_line
 
 _MOST_CONSTANTS_PRINTED = 12
 _MOST_RANGES_PRINTED = 8
@@ -104,8 +105,11 @@ class FitResult:
             elif column.time:
                 values = f"from {column.time.text(column.low)} to {column.time.text(column.high)}"
             else:
+                # Years and seconds since 1970 need more digits than most numbers.
+                size, width = max(-column.low, column.high), column.high - column.low
+                digits = 6 + int(math.log10(max(size / width, 1))) if width else 6
                 unit = "" if column.unit == "%" else column.unit
-                values = f"from {column.low:.10g} to {column.high:.10g} {unit}".strip()
+                values = f"from {column.low:.{digits}g} to {column.high:.{digits}g} {unit}".strip()
             ranges[column.name] = values
         return ranges
 
@@ -181,7 +185,8 @@ def print_results(result: FitResult, details: bool) -> None:
         for formula in rival_formulas(result.stability):
             print(textwrap.indent(formula, "  "))
     if verdict := result.verdict:
-        print_sentences([verdict.headline(), *verdict.cautions()])
+        print(f"\n{one_line(verdict.headline())}")
+        print_sentences(verdict.cautions(), spaced=False)
         if result.found:
             comparison, is_better = verdict.on_the_search()
             print_sentences([comparison], spaced=False)

@@ -61,9 +61,10 @@ class Verdict:
         """Give the score over every row, beside that of the best baseline."""
         card = self.assessment.card
         best = card.best(self.measure, self.assessment.baselines)
+        theirs = shown_score(self.measure, card.scores[self.measure][best])
         return (
             f"Held out ({self.method}): {self._scores(card, self._own)}. "
-            f"{best}: {self._scores(card, best)}."
+            f"Best baseline: {self.measure} {theirs} ({best})."
         )
 
     def cautions(self) -> list[str]:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pspunn.cli import fit_options as reading
-from pspunn.cli.messages import print_sentences, print_table, say
+from pspunn.cli.messages import in_the_commands_words, print_sentences, print_table, say
 from pspunn.cli.predict import read_new_rows
 from pspunn.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pspunn.arrays import Floats
     from pspunn.model.fitted import Model
     from pspunn.report.scores import Scorecard
 
@@ -36,6 +37,7 @@ def score(
     below_limit: reading.BelowLimitOption = None,
 ) -> None:
     """Score a saved model on a table that holds the true values."""
+    import numpy as np
     import pandas as pd
 
     from pspunn.data.table import ReadOptions
@@ -54,8 +56,12 @@ def score(
         raise InputError(f"The target, {table.y.name!r}, has no values.")
     if not known.all():
         say(f"Left out {row_list(dict.fromkeys(table.rows[~known]))}: no target.")
+    with in_the_commands_words(table.row_label):
+        predicted = fitted.predict_proba(table.X) if labels else fitted.predict(table.X)
+    if labels is None and not (known := known & np.isfinite(predicted)).any():
+        raise InputError("The formula has no value for any row that has a target.")
     X = table.X[known]
-    card = _scorecard(fitted, X, table.y[known], labels)
+    card = _scorecard(fitted, predicted[known], table.y[known], labels)
     scores = card.scores
 
     by_column = _outside_training(fitted, X)
@@ -76,7 +82,7 @@ def score(
 
 
 def _scorecard(
-    model: "Model[Any]", X: "pd.DataFrame", y: "pd.Series", labels: list[str] | None
+    model: "Model[Any]", predicted: "Floats", y: "pd.Series", labels: list[str] | None
 ) -> "Scorecard":
     import numpy as np
     import pandas as pd
@@ -86,7 +92,7 @@ def _scorecard(
 
     weights = np.ones(len(y))
     if labels is None:
-        found = {"Saved model": model.predict(X), "Always these rows' mean": weights * y.mean()}
+        found = {"Saved model": predicted, "Always these rows' mean": weights * y.mean()}
         return Scorecard(y.to_numpy(), found, weights, loss=model.loss)
     new = sorted(set(y) - set(labels))
     if not set(y) & set(labels):
@@ -100,7 +106,7 @@ def _scorecard(
     classes = (*labels, *new[:1])
     shares = np.bincount(actual, minlength=len(classes)) / len(y)
     found = {
-        "Saved model": np.pad(model.predict_proba(X), ((0, 0), (0, len(new[:1])))),
+        "Saved model": np.pad(predicted, ((0, 0), (0, len(new[:1])))),
         "Always these rows' most frequent class": np.tile(shares, (len(y), 1)),
     }
     return Scorecard(actual, found, weights, classes)

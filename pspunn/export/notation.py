@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from pspunn.export.rounding import (
     rounded,
     simple_fraction,
 )
+from pspunn.formula.equation import as_stated, by_category
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.tree import (
     ZERO,
@@ -35,7 +37,7 @@ from pspunn.formula.tree import (
 )
 from pspunn.model.encoding import NumberColumn, TextColumn
 from pspunn.model.fitted import LOSS_NOTES, Label, ProductModel
-from pspunn.model.formula import all_factors, is_limit, mapped, product_of
+from pspunn.model.formula import Formula, all_factors, is_limit, mapped, product_of
 
 _MOST_LISTED = 8
 _LARGEST_ROOT = 8  # x^(1/8), but x^0.1
@@ -65,6 +67,8 @@ class Notation(ABC):
     widest: int  # the most characters in brackets or a fraction that no line break may split
 
     def __init__(self, model: ProductModel, names: bool = False) -> None:
+        if names and by_category(model.formula.constants):  # Km then stands for all Km[...]
+            model = replace(model, network=Formula(as_stated(model.formula.tree)))
         self.model, self.names = model, names
         self.outputs = [k for k, tree in enumerate(model.formula.trees) if tree != ZERO] or [
             len(model.formula.trees) - 1

@@ -9,7 +9,18 @@ from typing import NamedTuple
 from pspunn.errors import InputError
 from pspunn.formula.catalogue import SHAPES, Shape
 from pspunn.formula.parser import parse
-from pspunn.formula.tree import Constant, Node, add, constants_of, multiply, substitute
+from pspunn.formula.tree import (
+    ZERO,
+    Column,
+    Constant,
+    Node,
+    Product,
+    add,
+    constants_of,
+    multiply,
+    rewrite,
+    substitute,
+)
 
 _OF_A_CATEGORY = re.compile(r"(\w+)\[(.*)]", re.DOTALL)
 
@@ -95,3 +106,18 @@ def separated(tree: Node, tests: Mapping[str, Mapping[str, Node]]) -> Node:
         for name, categories in tests.items()
     }
     return substitute(tree, sums)
+
+
+def as_stated(tree: Node) -> Node:
+    """Undo `separated`, for reading. Each such constant keeps the value of its first category."""
+    separate = by_category(constants_of(tree))
+    stems = {name: stem for stem, names in separate.items() for name in names.values()}
+
+    def change(node: Node) -> Node:
+        match node:
+            case Product((Constant(name, value), Column())) if name in stems:
+                is_first = name == next(iter(separate[stems[name]].values()))
+                return Constant(stems[name], value) if is_first else ZERO
+        return node
+
+    return rewrite(tree, change) if separate else tree

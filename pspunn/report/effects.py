@@ -24,6 +24,7 @@ from pspunn.text import natural_key
 _MOST_COLUMNS, _MOST_CATEGORY_PANELS, _MOST_CURVES_TOGETHER = 12, 24, 4
 _MOST_POINTS, _CURVE_POINTS = 2_000, 1_000
 _FEW_VALUES, _MOST_CATEGORIES_NAMED = 10, 20
+_MOST_LARGE_MARKS = 100
 _BAND_OPACITY = 0.18
 
 Settings = Mapping[int, Any]  # encoded values, by the position of their column
@@ -67,7 +68,10 @@ def _curves_figure(effects: "_Effects", position: int) -> Figure:
         rows = effects.shown[category_of.ravel()[effects.shown] == category]
         steps, is_smooth = effects.steps(position, settings)
         curves.append(effects.draw_curve(axes, steps, settings, position, look.colour, is_smooth))
-        marks = look.style(ls="", ms=3.5 if are_apart or len(rows) > 100 else 5.5)
+        marks = look.style(ls="", ms=3.5 if are_apart else 5.5)
+        if len(effects.shown) > _MOST_LARGE_MARKS and not are_apart:
+            marks |= {"ms": 3, "markeredgewidth": 0, "alpha": 0.7}
+            marks["color"] = look.colour if others else "0.2"
         effects.draw_rows(axes, effects.values[position][rows], rows, marks)
         if are_apart:
             axes.set_title(label(name, 24, 2), size="medium")
@@ -266,14 +270,21 @@ class _Effects:
         for axes in panels[:: first.get_gridspec().ncols]:
             axes.set_ylabel(label(name, 24 if len(panels) > 1 else 40))
         curves = curves[np.isfinite(curves)]
-        drawn = np.concatenate([axes.dataLim.intervaly for axes in panels])
-        if not model.labels and spans_decades(drawn, 30):
+        seen = curves if self.y is None else np.r_[curves, self.y]
+        drawn = np.hstack([axes.dataLim.intervaly for axes in panels])
+        if model.labels:
+            first.set_ylim(-0.03, 1.03)
+        elif spans_decades(drawn, 30 if model.loss == "relative" else 100):
             first.set_yscale("log")
         elif model.loss == "poisson" and len(curves) and spans_decades(curves, 30):
             # A count of 0 must not flatten every panel but the strongest.
             least = 10 ** np.floor(np.log10(max(curves.min(), curves.max() / 1e4)))
             first.set_yscale("symlog", linthresh=least, linscale=0.3)
             first.set_ylim(bottom=0)
+        elif len(seen) and (margin := np.ptp(seen) / 2):
+            # Nor must a band that is very wide in one place.
+            bottom, top = first.get_ylim()
+            first.set_ylim(max(bottom, seen.min() - margin), min(top, seen.max() + margin))
         if len(model.labels) > 2:
             colours = [{"color": PALETTE[k % len(PALETTE)]} for k in range(len(model.labels))]
             entries = list(zip(map(str, model.labels), colours, strict=True))

@@ -58,7 +58,9 @@ def test_the_default_is_the_formula_its_constants_one_score_and_the_range(run, a
     formula, *_, constants, score, ranges = printed.out.strip().split("\n\n")
     assert formula == model.formula().partition("\n\n")[0]
     assert all(f"\n{name} " in constants for name in model.summary()["name"])
-    assert re.fullmatch(r"Held out \(2 folds\): R2 1.0000, .*\. Log-log fit: R2 .*\.", score)
+    assert re.fullmatch(
+        r"Held out \(2 folds\): R2 1.0000, .*\. Best baseline: .* \(Log-log fit\)\.", score
+    )
     assert re.fullmatch(r"Fitted on 40 rows: a from [\d.]+ to [\d.]+; b from .*", ranges)
     assert len(printed.out.splitlines()) <= 20
     assert max(map(len, printed.out.splitlines())) <= 100

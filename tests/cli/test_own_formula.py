@@ -59,6 +59,7 @@ def test_the_constants_and_their_errors_are_scipys(run):
 def test_constants_by_category_are_tested_and_derived(run, per):
     derive = "--derive 'efficiency = Vmax / Km' --derive 'Vmax[on] - Vmax[off]'"
     printed = run(f"{QUICK} --per {per} {derive}", enzyme())
+    assert printed.out.startswith("rate = Vmax * conc / (Km + conc)\n")
     assert "Vmax differs with state" in printed.out
     assert "Km does not differ significantly with state" in printed.out
     value = load_model("model.json").constants_
