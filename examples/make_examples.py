@@ -45,9 +45,19 @@ def pipes(n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return table
 
 
+def enzyme(rng: np.random.Generator) -> pd.DataFrame:
+    """Return an enzyme's rate at six concentrations, twice each, with and without an inhibitor."""
+    conc, inhibitor = np.tile(np.repeat([1, 2, 5, 10, 20, 50], 2), 2), np.repeat(["no", "yes"], 12)
+    rate = 100 * conc / (np.where(inhibitor == "yes", 12, 4) + conc) + rng.normal(0, 2, 24)
+    return pd.DataFrame({"conc": conc, "inhibitor": inhibitor, "rate": rate.round(1)})
+
+
 if __name__ == "__main__":
     folder, generator = Path(__file__).parent, np.random.default_rng(0)
     all_beams = beams(123, generator)
     all_beams[:120].to_csv(folder / "beams.csv", index=False)
     all_beams[120:].drop(columns="deflection").to_csv(folder / "new-beams.csv", index=False)
     pipes(200, generator).to_csv(folder / "pipes.csv", index=False)
+    enzyme(generator).to_csv(folder / "enzyme.csv", index=False)
+    readings = {"tube": list("ABC"), "inhibitor": ["no", "yes", "no"], "rate": [40, 40, 120]}
+    pd.DataFrame(readings).to_csv(folder / "readings.csv", index=False)

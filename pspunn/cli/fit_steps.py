@@ -47,7 +47,10 @@ class FitSteps:
             )
         self._fit("Fitting")
         if self._recipe.method == OWN_FORMULA:
-            self._table = table = _without_gaps(table, model_of(self._estimator))
+            self._table = _without_gaps(table, model_of(self._estimator))
+            if len(self._table.y) < len(table.y):  # so that the ranges are those of these rows
+                self._fit("Fitting again, without those rows")
+            table = self._table
         self._order = order = time_order(table, model_of(self._estimator))
         if order and order.clock and self._recipe.takes("groups"):
             # Such rows are less evidence than their number, for the choice of a formula and for

@@ -163,7 +163,7 @@ def test_solve_gives_the_input_for_each_reading(run):
         assert float(row["low"]) < float(row["estimate"]) == pytest.approx(exact)
     assert [row["estimate"] for row in rows[2:]] == ["", ""]
     assert rows[3]["note"].startswith("no solution")
-    assert "row 5" in printed.err
+    assert "rows 4, 5" in printed.err
 
 
 def test_several_solutions_are_said_and_a_range_chooses(run):
