@@ -1,6 +1,7 @@
 """Fitting the constants of a formula that the user states."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from functools import partial
@@ -287,7 +288,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             if not isinstance(described := encoding.columns[positions[column]], TextColumn):
                 raise InputError(f"Column {shown(column)} is empty, so it has no categories.")
             first = encoding.inputs.index(Input(positions[column], "level"))
-            tests[name] = {level: Column(first + i) for i, level in enumerate(described.levels)}
+            levels = sorted(enumerate(described.levels), key=lambda pair: _natural(pair[1]))
+            tests[name] = {level: Column(first + place) for place, level in levels}
         known = [*names, *(in_category(name, each) for name in tests for each in tests[name])]
         for parameter, given in (("initial", self.initial), ("bounds", self.bounds)):
             for name in by_category(given or ()).values():
@@ -378,6 +380,11 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
                 f"{', where ' * bool(where)}{where}. Leave such rows out, or change the formula.",
             )
         )
+
+
+def _natural(label: str) -> list[str]:
+    """Return a key that sorts run 2 before run 10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", label)]
 
 
 def _no_such_constant(parameter: str, name: str, names: list[str]) -> InputError:

@@ -131,9 +131,9 @@ class IntervalRegressor(TableRegressor):
         Returns
         -------
         DataFrame
-            `estimate`, `low` and `high` for each reading. They are NaN where there is no solution,
-            or more than one, and a warning says which. An end is infinite where the curve is too
-            flat to set a limit.
+            `estimate`, `low` and `high` for each reading. The estimate is NaN where there is no
+            solution, or more than one, and a warning says which. An end is infinite where the
+            curve is too flat to set a limit.
         """
         model, readings = model_of(self), np.atleast_1d(as_floats(y, "The readings"))
         if readings.ndim > 1 or np.isinf(readings).any():

@@ -12,6 +12,7 @@ from pspunn.uncertainty.scatter import noise_shape
 _COLLINEAR = 1e-13  # a singular value of the scaled Jacobian that is only rounding error
 _ROUNDING = 1e-14  # of a prediction: the least noise that rows can be known to have
 _OWN_ROW = 0.999  # the leverage of a row that alone fixes a constant, and so shows no noise
+_PRIOR_ROWS = 8  # that the assumed variances are worth, against the rows' own squares
 
 
 class Covariance(NamedTuple):
@@ -130,40 +131,44 @@ def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats, Booleans]:
     return left[:n_rows, is_firm], moves, loose / norms[:, None], loose.any(axis=1)
 
 
-def _sandwich(
-    plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None
-) -> Covariance:
+def _sandwich(plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None) -> Covariance:
     """Return the covariance that the residuals of each row or group show.
 
-    `variances` are in proportion to what each row's is thought to be. They set only the degrees of
+    `variances` are in proportion to what each row's is thought to be. They give the degrees of
     freedom, by Satterthwaite's rule: few, where a few rows or groups decide a constant.
     """
     basis, residuals, rank = plain.basis, fit.residuals, plain.basis.shape[1]
-    shifts = held_out_shifts(
-        lambda rows: basis[rows].T, rank, residuals, np.ones(len(residuals)), groups
-    )
+    ones, variances = np.ones(len(residuals)), variances / variances.max()
+    shifts = held_out_shifts(lambda rows: basis[rows].T, rank, residuals, ones, groups)
     # Residuals are too small, and held-out errors as much too large (Bell and McCaffrey, 2002).
-    scores = basis * (residuals + shifts / 2)[:, None]
-    parts = np.square(basis @ plain.moves.T) * (variances / variances.max())[:, None]
-    most = plain.degrees
-    if groups is not None:
+    errors = residuals + shifts / 2
+    parts = np.square(basis @ plain.moves.T) * variances[:, None]
+    if groups is None:
+        # Where few rows decide, their own squares say little, and `variances` count for more.
+        shown, degrees = plain.shows_noise, _effective(parts)
+        trust = np.median(degrees) / (np.median(degrees) + _PRIOR_ROWS)
+        expected = variances * np.mean(errors[shown] ** 2 / variances[shown])
+        squares = np.where(shown, trust * errors**2 + (1 - trust) * expected, expected)
+        strengths, axes = np.linalg.eigh(basis.T @ (basis * squares[:, None]))
+        degrees = 1 / (trust**2 / degrees + (1 - trust**2) / plain.degrees)
+    else:
         scores, parts = (
             np.column_stack([np.bincount(groups, column) for column in each.T])
-            for each in (scores, parts)
+            for each in (basis * errors[:, None], parts)
         )
-        most = np.minimum(most, len(np.unique(groups)) - 1)
-    with np.errstate(all="ignore"):
-        degrees = np.fmin(1 / np.square(parts / parts.sum(axis=0)).sum(axis=0), most)
-    strengths, axes = np.linalg.eigh(scores.T @ scores)
-    # Rows that alone fix a constant leave no residual, yet they are as noisy as any.
-    least = np.square(plain.errors).sum() / np.square(plain.moves).sum()
-    if groups is None:
-        own = basis[~plain.shows_noise] @ axes
-        strengths = strengths + least * np.square(own).sum(axis=0)
-    else:
+        strengths, axes = np.linalg.eigh(scores.T @ scores)
+        # A group that alone fixes a constant leaves no residual, yet it is as noisy as any.
+        least = np.square(plain.errors).sum() / np.square(plain.moves).sum()
         is_hidden = strengths < (1 - _OWN_ROW) * least
-        is_own = np.square(plain.moves @ axes[:, is_hidden]).sum(axis=1)
-        degrees = np.where(is_own > np.square(plain.moves).sum(axis=1) / 2, plain.degrees, degrees)
         strengths = np.where(is_hidden, least, strengths)
+        hidden = np.square(plain.moves @ axes[:, is_hidden]).sum(axis=1)
+        degrees = np.minimum(_effective(parts), len(np.unique(groups)) - 1)
+        degrees = np.where(hidden > np.square(plain.moves).sum(axis=1) / 2, np.inf, degrees)
     root = plain.moves @ (axes * np.sqrt(np.maximum(strengths, 0)))
-    return plain._replace(root=root, degrees=np.maximum(degrees, 1))
+    return plain._replace(root=root, degrees=np.clip(degrees, 1, plain.degrees))
+
+
+def _effective(parts: Floats) -> Floats:
+    """Return, for each column, how many equal parts its parts are worth."""
+    with np.errstate(all="ignore"):
+        return np.fmin(1 / np.square(parts / parts.sum(axis=0)).sum(axis=0), len(parts))

@@ -125,7 +125,9 @@ def uncertainty_of_stated(best: Fit, loss: str, bounds: Bounds, has_sigma: bool)
         if covariance is None:
             return Uncertainty(None, statistics=statistics, note=_NO_ROWS_LEFT)
         found = _of_constants(best.tree, best, covariance, stabiliser(loss), bounds)
-        scatter = _noise(best, covariance, loss, counts, n_constants=rank)
+        # Rows of unequal precision are together no normal sample.
+        is_normal = counts is not None or not np.ptp(best.observations.row_weights)
+        scatter = _noise(best, covariance, loss, counts, n_constants=rank if is_normal else None)
     return replace(found, scatter=scatter, statistics=statistics)
 
 

@@ -22,7 +22,8 @@ OUTSIDE = "outside the range of the data"
 
 _POINTS = 513  # in the range of the data, and as many again if it spans decades
 _BEYOND = np.geomspace(1e-3, 1e6, 91)  # in ranges of the data
-_HALVINGS = 48
+_ROOT_HALVINGS, _END_HALVINGS = 48, 16  # of the step between two of those points
+_POINTS_PER_CALL = 2_048
 _READINGS_PER_BATCH = 200
 
 
@@ -111,7 +112,7 @@ class _Solver:
         """Return each reading's solution with its interval, and a note."""
         settings, which = np.unique(inputs, axis=0, return_inverse=True)
         grid, which = self._grid, which.ravel()
-        points = self._at(np.repeat(settings, len(grid), axis=0), np.tile(grid, len(settings)))
+        points = self._at(settings, np.tile(grid, (len(settings), 1)))
         curves = self._predict(points).reshape(len(settings), -1)
         rows, roots = self._roots(inputs, readings, curves[which])
         is_inside = (grid[self._first] <= roots) & (roots <= grid[self._last])
@@ -121,12 +122,17 @@ class _Solver:
             own = inside if len(inside) else own
             numbers[row, 0] = own[0] if len(own) == 1 else np.nan
             notes.append(self._note(reading, own, curves[which[row]]))
-        if (solved := np.flatnonzero(np.isfinite(numbers[:, 0]))).size:
-            ends = self._band(points).reshape(len(settings), -1, 2)[which[solved]]
-            for side in (1, 2):
-                numbers[solved, side] = self._end(
-                    inputs[solved], readings[solved], numbers[solved, 0], ends, 2 * side - 3
-                )
+        ends = self._band(points).reshape(len(settings), -1, 2)[which]
+        holds = (ends[..., 0] <= readings[:, None]) & (readings[:, None] <= ends[..., 1])
+        # Noise can take a reading just past a plateau. It then still sets a limit on one side.
+        inside, starts = holds[:, self._first : self._last + 1], numbers[:, 0].copy()
+        is_one_stretch = (np.diff(inside.astype(int), prepend=0) > 0).sum(axis=1) == 1
+        is_one_stretch[rows] = False
+        starts[is_one_stretch] = grid[self._first + inside.argmax(axis=1)][is_one_stretch]
+        if (some := np.flatnonzero(np.isfinite(starts))).size:
+            for place, side in ((1, -1), (2, 1)):
+                given = inputs[some], readings[some], starts[some], holds[some]
+                numbers[some, place] = self._end(*given, side)
         return numbers, notes
 
     def _roots(self, inputs: Floats, readings: Floats, curves: Floats) -> tuple[Integers, Floats]:
@@ -141,30 +147,32 @@ class _Solver:
         rows, cells = np.nonzero(is_open & (signs[:, 1:] * signs[:, :-1] < 0))
 
         def is_before(x: Floats) -> Booleans:
-            sides = np.sign(self._predict(self._at(inputs[rows], x)) - readings[rows])
-            return sides == signs[rows, cells]
+            values = self._predict(self._at(inputs[rows], x)).reshape(x.shape)
+            return np.sign(values - readings[rows, None]) == signs[rows, cells, None]
 
-        roots = _bisect(is_before, self._grid[cells], self._grid[cells + 1])
+        roots = _boundary(is_before, self._grid[cells], self._grid[cells + 1], _ROOT_HALVINGS)
         # A pole or a step changes the sign too.
-        left = np.abs(self._predict(self._at(inputs[rows], roots)) - readings[rows])
+        left = np.abs(self._predict(self._at(inputs[rows], roots[:, None])) - readings[rows])
         is_root = left <= 1e-3 * np.abs(misses[rows, cells] - misses[rows, cells + 1])
         is_reached = np.pad(is_open, ((0, 0), (1, 0))) | np.pad(is_open, ((0, 0), (0, 1)))
         exact_rows, exact = np.nonzero(is_reached & (misses == 0))
         return np.r_[rows[is_root], exact_rows], np.r_[roots[is_root], self._grid[exact]]
 
-    def _end(self, inputs: Floats, readings: Floats, roots: Floats, ends: Floats, side: int) -> Any:
-        """Return how far to one side of each root the band still holds the reading."""
-        grid, ends = self._grid[::side], ends[:, ::side]
-        holds = (ends[..., 0] <= readings[:, None]) & (readings[:, None] <= ends[..., 1])
-        stops = ~holds & (side * grid > side * roots[:, None])
+    def _end(
+        self, inputs: Floats, readings: Floats, roots: Floats, holds: Booleans, side: int
+    ) -> Floats:
+        """Return how far to one side of each root the band still `holds` the reading."""
+        grid = self._grid[::side]
+        stops = ~holds[:, ::side] & (side * grid > side * roots[:, None])
         stop = stops.argmax(axis=1)
         start = side * np.maximum(side * grid[stop - 1], side * roots)
 
         def is_held(x: Floats) -> Booleans:
-            low, high = self._band(self._at(inputs, x)).T
-            return (low <= readings) & (readings <= high)
+            low, high = self._band(self._at(inputs, x)).T.reshape(2, *x.shape)
+            return (low <= readings[:, None]) & (readings[:, None] <= high)
 
-        return np.where(stops.any(axis=1), _bisect(is_held, start, grid[stop], 24), side * np.inf)
+        found = _boundary(is_held, start, grid[stop], _END_HALVINGS)
+        return np.where(stops.any(axis=1), found, side * np.inf)
 
     def _note(self, reading: float, roots: Floats, curve: Floats) -> str:
         if np.isnan(reading):
@@ -179,8 +187,9 @@ class _Solver:
         return f"no solution: {where}, the formula gives {least:.4g} to {most:.4g}"
 
     def _at(self, inputs: Floats, values: Floats) -> Floats:
-        points = np.array(inputs)
-        points[:, self._index] = values
+        """Return each row of `inputs` with each of its row of `values` in the solved column."""
+        points = np.repeat(inputs, values.shape[1], axis=0)
+        points[:, self._index] = values.ravel()
         return points
 
     def _predict(self, points: Floats) -> Floats:
@@ -190,11 +199,17 @@ class _Solver:
         return band(self._model, points, self._level, self._uncertainty)
 
 
-def _bisect(
-    holds: Callable[[Floats], Booleans], near: Floats, far: Floats, halvings: int = _HALVINGS
+def _boundary(
+    holds: Callable[[Floats], Booleans], near: Floats, far: Floats, halvings: int
 ) -> Floats:
-    """Return where `holds`, which is true at `near` and false at `far`, stops being true."""
-    for _ in range(halvings if len(near) else 0):
-        is_true = holds(middle := (near + far) / 2)
-        near, far = np.where(is_true, middle, near), np.where(is_true, far, middle)
+    """Return where `holds`, which is true at `near` and false at `far`, first stops being true.
+
+    `holds` takes many points for each row, as a call costs more than a few hundred points do.
+    """
+    bits = int(np.clip(np.log2(_POINTS_PER_CALL / max(len(near), 1)), 1, 8))
+    rows, shares = np.arange(len(near)), np.linspace(0, 1, 2**bits + 1)
+    for _ in range(-(-halvings // bits) if len(near) else 0):
+        points = near[:, None] + (far - near)[:, None] * shares
+        last = np.logical_and.accumulate(holds(points[:, 1:-1]), axis=1).sum(axis=1)
+        near, far = points[rows, last], points[rows, last + 1]
     return near
