@@ -47,9 +47,10 @@ from pspunn.model.uncertainty import Deferred, stabiliser
 from pspunn.text import counted, listed, shown
 from pspunn.uncertainty.covariance import loose_constants
 from pspunn.uncertainty.deriving import differences_of
-from pspunn.uncertainty.record import uncertainty_of_stated
+from pspunn.uncertainty.record import misses_known_errors, uncertainty_of_stated
 
 _ALL = "all"
+_EXTREME = 1e130  # times the target. The squares of much more than this overflow
 
 
 def _by_name(values: str, accepts: Any) -> Rule:
@@ -220,7 +221,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             best = problem.best_fit_by_category(tests) if tests else problem.best_fit()
         if not best.deviance < np.inf:
             raise self._undefined(best, encoding, frame, kept)
-        _warn_of_doubts(best)
+        _refuse_far_origin(best, encoding)
+        _warn_of_doubts(best, sigma is not None)
         bounds = problem.bounds_by_category(tests)
         recipe = partial(uncertainty_of_stated, best, self.loss, bounds, sigma is not None)
         more = {"spread": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
@@ -356,12 +358,12 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         self, best: Fit, encoding: Encoding, frame: pd.DataFrame, kept: Any
     ) -> InputError:
         """Return the error for a formula that no constants make defined. It names the part."""
-        unset = {
-            name: 1.0 for name, v in constants_of(best.tree).items() if not 0 < abs(v) < np.inf
-        }
+        # A whole exponent would hide that a negative base has no other power.
+        values = constants_of(best.tree).items()
+        unset = {name: 0.7 for name, value in values if not value % 1 > 0}
         part, value_of = with_constants(best.tree, unset), Evaluator(best.observations.inputs)
         if not (rows := np.flatnonzero(~np.isfinite(value_of(part)))).size:
-            needs = " needs a formula that is above 0 on every row, and no constants make it so."
+            needs = " needs a formula above 0 on every row, and no constants make it so."
             if not best.loss.is_positive:
                 return InputError("The formula's values are too large to fit. Rescale the columns.")
             return InputError(Message(Parameter("loss", self.loss), needs))
@@ -394,7 +396,29 @@ def _no_such_constant(parameter: str, name: str, names: list[str]) -> InputError
     return InputError(Message(Parameter(parameter), problem))
 
 
-def _warn_of_doubts(best: Fit) -> None:
+def _refuse_far_origin(best: Fit, encoding: Encoding) -> None:
+    """Refuse a fit that overflow stopped short, as it does that of exp(-k * year)."""
+    size = float(np.abs(best.observations.target).max())
+    sizes = (abs(value) / size for value in constants_of(best.tree).values() if value * size)
+    if all(1 / _EXTREME < each < _EXTREME for each in sizes):
+        return
+    for index in columns_of(best.tree):
+        values = best.observations.inputs[:, index]
+        if np.abs(values).min() > np.ptp(values):
+            name = encoding.input_name(encoding.inputs[index])
+            raise InputError(
+                f"The constants would be too large for a computer, as {shown(name)} is far from 0. "
+                f"Measure it from an origin near the data: write ({name} - {values.min():.12g})."
+            )
+
+
+def _warn_of_doubts(best: Fit, has_sigma: bool) -> None:
+    if has_sigma and misses_known_errors(best):
+        warnings.warn(
+            "The rows scatter more than their sigmas allow, so the constants' intervals are too "
+            "narrow. Check the formula and the sigmas.",
+            stacklevel=3,
+        )
     if loose := loose_constants(best):
         warnings.warn(
             f"The data cannot determine {listed(loose)}: other values fit exactly as well. Use "

@@ -73,7 +73,7 @@ class Problem:
             sample = replace(self, rows=self.rows.take(np.sort(some)))
         best = sample._searched()
         best = best if sample is self else self._fit(best.tree)
-        if self.initial and not _is_better(best, given):
+        if not _is_better(best, given):
             return given if set(names) <= set(self.initial) else self._tidied(given)
         return self._tidied(best)
 

@@ -131,7 +131,9 @@ def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats, Booleans]:
     return left[:n_rows, is_firm], moves, loose / norms[:, None], loose.any(axis=1)
 
 
-def _sandwich(plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None) -> Covariance:
+def _sandwich(
+    plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None
+) -> Covariance:
     """Return the covariance that the residuals of each row or group show.
 
     `variances` are in proportion to what each row's is thought to be. They give the degrees of
@@ -140,7 +142,7 @@ def _sandwich(plain: Covariance, fit: Fit, variances: Floats, groups: Integers |
     basis, residuals, rank = plain.basis, fit.residuals, plain.basis.shape[1]
     ones, variances = np.ones(len(residuals)), variances / variances.max()
     shifts = held_out_shifts(lambda rows: basis[rows].T, rank, residuals, ones, groups)
-    # Residuals are too small, and held-out errors as much too large (Bell and McCaffrey, 2002).
+    # Residuals are too small, and held-out errors as much too large.
     errors = residuals + shifts / 2
     parts = np.square(basis @ plain.moves.T) * variances[:, None]
     if groups is None:

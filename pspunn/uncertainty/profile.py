@@ -74,7 +74,7 @@ class _Profile:
         return moves @ (moves[index] / unit) * (self._errors[index] / unit)
 
     def _skew(self, index: int) -> float:
-        """Return k: to second order, the profile is t at expm1(k t) / k standard errors."""
+        """Return k: to second order, the profile is t at expm1(k t) / k errors."""
         if self._is_straight or self._covariance.is_loose[index] or not self._errors[index]:
             return 0.0
         best, scale, step = self._best, self._scale, _STEP * self._direction(index)

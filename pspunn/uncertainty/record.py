@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, gammaln, xlogy
+from scipy.special import chdtrc, expit, gammaln, xlogy
 
 from pspunn.arrays import Floats, Integers
 from pspunn.formula.fitting import Fit, Observations, deviance, fit, linearised
@@ -33,9 +33,9 @@ from pspunn.model.uncertainty import (
     stabiliser,
 )
 from pspunn.uncertainty.covariance import Covariance, covariance_of, survey_counts
-from pspunn.uncertainty.places import freed, is_rounded
 from pspunn.uncertainty.profile import estimates_of
 from pspunn.uncertainty.scatter import scatter_of
+from pspunn.uncertainty.unrounding import Unrounded, is_rounded, unrounded
 
 SET_BY_CONSTRAINTS = "set by the constraints"
 UNDETERMINED = "the data cannot determine it"
@@ -53,6 +53,7 @@ _MOST_VALUES, _FEWEST_ROWS = 2_000_000, 1_000  # rows x constants. Beyond that, 
 _MOST_ROWS = 10_000  # pin the coverage of a 90% interval to a third of a percent
 _MOST_LEVERAGE = 0.9
 _REWEIGHTINGS = 25
+_CHANCE = 0.001
 _EVEN = Stabiliser(1.0)
 
 
@@ -102,7 +103,10 @@ def uncertainty_of(
         optimism = n_chosen * (1 + math.log(max(rows.inputs.shape[1] / max(n_chosen, 1), 1)))
         found = Uncertainty(None, note=_TOO_LARGE)
         if count <= _MOST_CONSTANTS:
-            found = _of_found(tree, _sample(rows, count), loss, fixed, has_sigma, optimism)
+            some = _sample(rows, count)
+            # A regularised model rounds nothing, and its other numbers only shift its columns.
+            whole = unrounded(tree, some.inputs) if held_out is None else Unrounded(tree, {})
+            found = _of_found(tree, whole, some, loss, fixed, has_sigma, optimism)
         if held_out is not None or found.scatter is None:
             total = predictions if held_out is None else sign * held_out
             found = replace(found, scatter=_total_scatter(rows, loss, total, has_sigma, optimism))
@@ -143,8 +147,15 @@ def uncertainty_of_swarm(network: ProductNetwork, inputs: Floats, target: Floats
     return Uncertainty(scatter, note=SWARM)
 
 
+def misses_known_errors(best: Fit) -> bool:
+    """Tell whether a fit's chi-square is too large for the sigmas that gave its weights."""
+    degrees = len(best.predictions) - len(best.names)
+    return degrees > 0 and bool(chdtrc(degrees, best.deviance) < _CHANCE)
+
+
 def _of_found(
     tree: Node,
+    unrounding: Unrounded,
     rows: Observations,
     loss: str,
     fixed: Collection[int],
@@ -152,15 +163,18 @@ def _of_found(
     optimism: float,
 ) -> Uncertainty:
     """Refit with no rounding and no penalty, since those would make intervals too narrow."""
-    whole, bases = freed(tree, rows.inputs)
+    whole, bases = unrounding
     values = constants_of(whole)
     held = [name for name, base in bases.items() if set(columns_of(base)) <= set(fixed)]
     best = fit(substitute(whole, {name: Number(values[name]) for name in held}), rows, loss)
-    if not best.converged and bases:  # the best exponent may lie at 0 or at infinity
+    if not best.converged or len(best.names) >= len(rows.target):
+        # The best exponent lies at 0 or at infinity, or the rows are too few to look for it.
         whole, best = tree, fit(tree, rows, loss)
     if not best.deviance < np.inf:
         return Uncertainty(None, note=_NO_BEST_FIT)
     counts = None if has_sigma else _counts(best, loss)
+    # A found formula that misses by more than the known errors is judged by how it misses.
+    has_sigma = has_sigma and not misses_known_errors(best)
     covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
     if covariance is None:
         return Uncertainty(None, note=_NO_ROWS_LEFT)
@@ -175,7 +189,7 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
     if (count := len(constants_of(trees[1]))) > _MOST_CONSTANTS:
         return Uncertainty(None, note=_TOO_LARGE)
     rows = _sample(rows, count)
-    whole = tree = freed(trees[1], rows.inputs).tree
+    tree = trees[1]
     weights, signs = rows.row_weights / rows.row_weights.mean(), 2.0 * rows.target - 1
     odds, share = evaluate(tree, rows.inputs), 1.0
     least = weights @ np.logaddexp(0, -signs * odds)
@@ -190,7 +204,7 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
             counts = weights if np.ptp(weights) else None
             covariance = covariance_of(best, _EVEN, has_sigma=True, counts=counts)
             assert covariance is not None
-            return _of_constants(whole, best, covariance, _EVEN, {})
+            return _of_constants(trees[1], best, covariance, _EVEN, {})
         if gain > 0:
             tree, odds, least, share = best.tree, best.predictions, least - gain, 1.0
         else:

@@ -10,8 +10,9 @@ from scipy.special import chdtrc
 from pspunn.errors import InputError
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import EarlierFinding, Finding, Place
-from pspunn.uncertainty.places import is_rounded, places_of
+from pspunn.uncertainty.places import places_of
 from pspunn.uncertainty.record import MANY_CLASSES, SWARM
+from pspunn.uncertainty.unrounding import is_rounded
 
 _NOT_STORED = "no interval: the model's file holds none, so fit the model again"
 _COLUMNS = (
@@ -78,7 +79,9 @@ def _findings(model: Model[Any]) -> Iterator[tuple[str, Place, Finding]]:
 def _described(place: Place) -> str:
     """Return a name for a number that has none in the formula, such as ``exponent of mass``."""
     name = f"{place.kind} of {place.input}" if place.input else place.kind
-    return f"{name} in term {place.term}" if place.term > 1 else name
+    if place.within and not place.input:
+        name += f" in {place.within}"
+    return f"{name} (term {place.term})" if place.term > 1 and name != "constant" else name
 
 
 def statistics_of(model: Model[Any]) -> pd.Series:

@@ -1,0 +1,129 @@
+"""Making constants again of the numbers that a search may have rounded.
+
+An interval that took the 3/4 of ``c * x^(3/4)`` as exact would be far too narrow for c. But some
+numbers are the form itself, and stay: the exponents of a line or a polynomial, whole exponents in
+and on a bracket, that of a column which is in its term's bracket too, as in ``x / (K + x)``, the 1
+of ``1 + u``, and any number whose change another constant could undo.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.arrays import Floats
+from pspunn.formula.fitting import gradient
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Constant,
+    Evaluator,
+    Node,
+    Number,
+    Power,
+    add,
+    base_and_exponent,
+    children,
+    columns_of,
+    constants_of,
+    factors_of,
+    multiply,
+    power,
+    substitute,
+    terms_of,
+    with_children,
+)
+from pspunn.model.formula import is_limit
+
+_ROUNDED = "rounded "  # no formula's text can hold a name with a space
+_REDUNDANT = 1e-7  # what is left of a derivative that those of other constants can stand in for
+_MOST_ROWS = 1_000
+
+
+class Unrounded(NamedTuple):
+    """A formula with a constant for each rounded number, and each such exponent's base."""
+
+    tree: Node
+    bases: dict[str, Node]
+
+
+def is_rounded(name: str) -> bool:
+    """Tell whether `unrounded` made this constant."""
+    return name.startswith(_ROUNDED)
+
+
+def unrounded(tree: Node, inputs: Floats) -> Unrounded:
+    """Return `tree`, with the same values, but with constants for its rounded numbers."""
+    terms, rewriter = terms_of(tree), _Rewriter(inputs)
+    lone = [_lone_power(term) if len(terms) > 1 else None for term in terms]
+    linear = {pair[0] for pair in lone if pair and pair[1] == 1}
+    are_polynomial = [bool(p and p[0] in linear and p[1] > 0 and not p[1] % 1) for p in lone]
+    whole = add(*map(rewriter.term, terms, are_polynomial))
+    values = constants_of(whole)
+    # The formula's own constants come first, then the numbers from the outside in.
+    order = [*constants_of(tree), *sorted(rewriter.ranks, key=rewriter.ranks.__getitem__)]
+    slopes = gradient(whole, inputs[:: -(-len(inputs) // _MOST_ROWS)])[1]
+    basis, redundant = np.empty((len(slopes), 0)), {}
+    for name in order:
+        slope = np.nan_to_num(slopes[:, list(values).index(name)])
+        slope = slope / (np.linalg.norm(slope) or 1)
+        for _ in range(2):  # once loses orthogonality
+            slope = slope - basis @ (slope @ basis)
+        if (length := np.linalg.norm(slope)) > _REDUNDANT:
+            basis = np.column_stack([basis, slope / length])
+        elif is_rounded(name):
+            redundant[name] = Number(values[name])
+    bases = {name: base for name, base in rewriter.bases.items() if name not in redundant}
+    return Unrounded(substitute(whole, {**redundant}), bases)
+
+
+def _lone_power(term: Node) -> tuple[int, float] | None:
+    """Return the column and the exponent of a term such as ``c * x^2``."""
+    match [base_and_exponent(factor) for factor in factors_of(term) if columns_of(factor)]:
+        case [(Column(index), Number(exponent))]:
+            return index, exponent
+    return None
+
+
+class _Rewriter:
+    def __init__(self, inputs: Floats) -> None:
+        self.ranks: dict[str, int] = {}
+        self.bases: dict[str, Node] = {}
+        self._value_of = Evaluator(inputs)
+
+    def term(self, term: Node, is_polynomial: bool) -> Node:
+        factors, size = list(factors_of(term)), 1.0
+        if type(factors[0]) is Number:
+            size, factors = factors[0].value, factors[1:]
+        coefficient, new = self._constant(size, 0), []
+        for factor in factors:
+            base, exponent = base_and_exponent(factor)
+            others = columns_of(*(other for other in factors if other is not factor))
+            if type(base) is Column and type(exponent) is Number and base.index not in others:
+                new.append(factor if is_polynomial else self._power(base, exponent.value))
+            else:
+                new.append(self._inner(factor))
+        return multiply(coefficient, *new)
+
+    def _constant(self, value: float, rank: int) -> Constant:
+        self.ranks[name := f"{_ROUNDED}{len(self.ranks) + 1}"] = rank
+        return Constant(name, value)
+
+    def _power(self, base: Node, exponent: float) -> Node:
+        values = self._value_of(base)
+        is_test = np.isin(values, (0, 1)).all()
+        if is_test or not (values >= 0 if exponent > 0 else values > 0).all():
+            return power(self._inner(base), exponent)
+        constant = self._constant(exponent, 1)
+        self.bases[constant.name] = base
+        return Power(self._inner(base), constant)
+
+    def _inner(self, node: Node) -> Node:
+        if type(node) is Number:
+            return node if node.value in (-1, 0, 1) else self._constant(node.value, 2)
+        if is_limit(node) or (type(node) is Call and node.name == "equals"):
+            return with_children(node, [self._inner(node.arguments[0]), *node.arguments[1:]])
+        if type(node) is Power and type(node.exponent) is Number:
+            if node.exponent.value % 1:
+                return self._power(node.base, node.exponent.value)
+            return Power(self._inner(node.base), node.exponent)
+        return with_children(node, [self._inner(child) for child in children(node)])
