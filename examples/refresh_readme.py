@@ -1,4 +1,4 @@
-"""Run the README's commands, and put their output and their picture into it."""
+"""Run the commands of the README and the tutorial, and put their output into those pages."""
 
 import re
 import shlex
@@ -20,17 +20,18 @@ def _rerun(session: str, folder: str) -> str:
 
 
 def main() -> None:
-    """Rewrite README.md and examples/friction.png."""
-    readme = ROOT / "README.md"
+    """Rewrite README.md, docs/tutorial.md and examples/friction.png."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "examples", Path(folder, "examples"))
-        text = re.sub(
-            r"(?s)(?<=```console\n).*?(?=```)",
-            lambda session: _rerun(session[0], folder),
-            readme.read_text("utf-8"),
-        )
-        shutil.copy(Path(folder, "plots", "effects.png"), ROOT / "examples" / "friction.png")
-    readme.write_text(text, "utf-8")
+        for page in (ROOT / "README.md", ROOT / "docs" / "tutorial.md"):
+            text = re.sub(
+                r"(?s)(?<=```console\n).*?(?=```)",
+                lambda session: _rerun(session[0], folder),
+                page.read_text("utf-8"),
+            )
+            page.write_text(text, "utf-8")
+        if (picture := Path(folder, "plots", "effects.png")).exists():
+            shutil.copy(picture, ROOT / "examples" / "friction.png")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ from pspunn.methods import METHODS
 
 _DEFAULT_OUT = Path("model.json")
 _CHOICES = {
-    "loss": ("auto", "squared", "relative", "poisson"),
     "factors": ("auto", "powers"),
     "gross_values": ("exclude", "keep"),
 }
@@ -251,11 +250,14 @@ def _check_options(method: str, time_limit: float | None, folds: int | None) -> 
 
 
 def _chosen(**words: str | None) -> dict[str, str]:
+    from pspunn.formula.losses import LOSSES  # NumPy would slow --help
+
+    choices = {**_CHOICES, "loss": ("auto", *LOSSES)}
     chosen = {name: word.strip().lower() for name, word in words.items() if word is not None}
     for name, word in chosen.items():
-        if word not in _CHOICES[name]:
-            flag = name.replace("_", "-")
-            raise InputError(f"--{flag} cannot be {word!r}. {suggestion(word, _CHOICES[name])}")
+        if word not in choices[name]:
+            flag = Option(name).as_flag()
+            raise InputError(f"{flag} cannot be {word!r}. {suggestion(word, choices[name])}")
     return chosen
 
 

@@ -95,7 +95,9 @@ def _sections(result: FitResult, positive: str | None) -> Iterator[PagePart]:
             "A star marks the saved formula, and --point keeps another. The errors are the "
             "search's own estimates: compare sizes by them, and quote the held-out scores."
         )
-        yield ReportTable("front", "The Pareto front", result.front(), note)
+        yield ReportTable(
+            "front", f"The Pareto front, by {result.error_name}", result.front(), note
+        )
         front = result.estimator.front_.assign(error=[point.loss for point in model.front])
         caption = "The estimated error of each formula, against its size."
         yield Picture("front", caption, partial(front_figure, front, result.error_name))

@@ -22,6 +22,7 @@ from pspunn.estimators.base import model_of
 from pspunn.estimators.resampling import Stability
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
 from pspunn.export.plain import to_text
+from pspunn.formula.losses import LOSSES
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.report.scores import shown_number, shown_scores
@@ -30,12 +31,6 @@ from pspunn.text import counted, listed, natural_key, one_line
 _MOST_CONSTANTS_PRINTED = 12
 _MOST_RANGES_PRINTED = 8
 _LONGEST_ON_THE_FRONT = 70
-# Each loss in words, and the name of its error on the Pareto front.
-_LOSS_WORDS = {
-    "squared": ("least squares, so it predicts the mean", "RMSE"),
-    "relative": ("least squares on logarithms, so it predicts the median", "log RMSE"),
-    "poisson": ("Poisson deviance, so it predicts the mean", "deviance"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +84,7 @@ class FitResult:
     @property
     def error_name(self) -> str:
         """What falls along the Pareto front."""
-        return _LOSS_WORDS[self.model.loss][1] if self.model.loss else self.model.error_name
+        return LOSSES[self.model.loss].measure if self.model.loss else self.model.error_name
 
     def statistics(self) -> list[str]:
         """Give the statistics that go with a formula of the user's own, or with known errors."""
@@ -124,10 +119,13 @@ class FitResult:
         """Say how the formula was fitted and checked."""
         model, parameters = self.model, self.estimator.get_params()
         if model.loss:
-            yield f"It was fitted by {_LOSS_WORDS[model.loss][0]}." + (
-                " The data chose that loss; --loss sets it."
-                if parameters.get("loss") == "auto"
-                else ""
+            yield (
+                f"It minimises the {self.error_name}, and so predicts the {LOSSES[model.loss].predicts}."
+                + (
+                    " The data chose that loss; --loss sets it."
+                    if parameters.get("loss") == "auto"
+                    else ""
+                )
             )
         if groups := getattr(self.estimator, "dimensionless_groups_", None):
             yield f"The columns' dimensionless groups are: {'; '.join(groups)}."
@@ -158,7 +156,7 @@ class FitResult:
                 {
                     "point": f"*{i}" if i == model.selected else str(i),
                     "size": str(point.network.n_exponents),
-                    self.error_name: shown_number(point.loss),
+                    "error": shown_number(point.loss),
                     "formula": textwrap.shorten(
                         formula.partition(" = ")[2], _LONGEST_ON_THE_FRONT, placeholder=" ..."
                     ),
@@ -198,7 +196,10 @@ def print_results(result: FitResult, details: bool) -> None:
         if verdict:
             print_table(*result.score_table())
         if result.model.front:
-            print_table(result.front(), "Pareto front (* is saved; --point keeps another)")
+            print_table(
+                result.front(),
+                f"Pareto front (* is saved; --point keeps another), by {result.error_name}",
+            )
 
 
 def _print_formula(result: FitResult, details: bool) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pspunn.data.training import TrainingTable
@@ -16,6 +17,7 @@ from pspunn.report.scores import Scorecard, shown_score
 from pspunn.text import counted, listed, row_list, shown
 
 _FEWEST_FOUND = 0.2
+_FEW_ROWS = 0.1
 # A formula's error on its own rows is usually under that on held-out rows, and never this far over.
 _SUSPECT_SHARE = 0.2
 _MEASURE_OF_LOSS = {"relative": "log RMSE", "poisson": "deviance"}
@@ -138,16 +140,36 @@ class Verdict:
         best, trivial = card.best(measure, self.assessment.baselines), self.assessment.baselines[-1]
         if not model_of(self.estimator).used_columns:
             return
-        lead = card.lead(measure, self._own, trivial)
+        lead, defeat = card.lead(measure, self._own, trivial), card.lead(measure, best, self._own)
+        if defeat.is_clear and (wild := self._on_wild_predictions(best)):
+            yield wild
         # Blocks are few, and one that is predicted well by luck gives a large lead.
-        if not (lead.is_significant if self.assessment.order else lead.is_clear):
+        elif not (lead.is_significant if self.assessment.order else lead.is_clear):
             guess = "the most frequent class" if card.classes else "the mean"
             yield f"It is not clearly better than always predicting {guess}. Do not rely on it."
-        elif (defeat := card.lead(measure, best, self._own)).is_clear:
+        elif defeat.is_clear:
             yield (
                 f"The baseline {best!r} predicts better"
                 + (". Consider it instead." if defeat.is_significant else ", perhaps by chance.")
             )
+
+    def _on_wild_predictions(self, baseline: str) -> str:
+        """Name the few rows, if there are such, without which the formula beats the `baseline`."""
+        card = self.assessment.card
+        if card.classes:
+            return ""
+        errors = np.abs(card.own - card.actual)
+        is_wild = (errors > np.ptp(card.actual)) & ~self.assessment.is_outlier
+        if not 0 < is_wild.mean() <= _FEW_ROWS:
+            return ""
+        rest = card.of_rows(~is_wild & ~self.assessment.is_outlier)
+        if rest.best(self.measure, [self._own, baseline]) == baseline:
+            return ""
+        return (
+            f"Held out, {self._rows(is_wild)} missed by more than the target's whole range. Without "
+            f"that: {self._scores(rest, self._own)}. The other rows say little about such inputs, "
+            "so measure more there, or use fewer constants."
+        )
 
     def _on_missed_classes(self) -> Iterator[str]:
         card = self.assessment.card

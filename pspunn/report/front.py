@@ -35,6 +35,6 @@ def draw_front(front: pd.DataFrame, error_name: str, axes: Axes | None = None) -
     if front["error"].max() > 20 * front["error"].min() > 0:
         axes.set_yscale("log")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Size (number of exponents)", ylabel=f"Estimated {error_name} on new rows")
+    axes.set(xlabel="Size (number of exponents)", ylabel=f"Estimated {error_name}")
     axes.legend(frameon=False)
     return axes

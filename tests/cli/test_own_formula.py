@@ -107,6 +107,14 @@ def test_the_search_is_preferred_only_to_a_wrong_formula(run):
     assert "search" not in run(f"{fit} 'line(x)' --no-search").out
 
 
+def test_a_row_that_alone_ruins_the_score_is_named(run):
+    x = np.r_[np.linspace(1, 2, 19), 30]
+    y = np.sqrt(x) + np.random.default_rng(0).normal(0, 0.02, 20)
+    fit = "fit t.csv --target y --no-search --jobs 1 --formula 'a + b * x + c * x^3'"
+    printed = prose(run(fit, pd.DataFrame({"x": x, "y": y})))
+    assert "row 21 missed by more than the target's whole range" in printed
+
+
 def test_a_date_that_the_formula_names_is_an_input(run):
     data = enzyme().assign(day=pd.date_range("2024-03-01", periods=24))
     data["rate"] = 5 + 2 * np.arange(24) + data["conc"]
