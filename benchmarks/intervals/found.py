@@ -18,7 +18,7 @@ _ROWS_IN_A_GROUP = 5
 
 
 class Law(NamedTuple):
-    """A law of columns that are uniform on a range. `noise` is a share of each value or the mean."""
+    """A law of uniform columns. `noise` is a share of each value or, if even, of the mean."""
 
     formula: str
     columns: str
@@ -103,8 +103,8 @@ def found_table(outcomes: list[dict[str, Any]]) -> ReportTable:
         for name, part in [*frame.groupby("law", sort=False), ("All", frame)]
     ]
     note = (
-        f"{len(frame) // (len(rows) - 1)} samples of each law, fitted with the defaults. Noise is in "
-        "proportion to the value unless it is called even. Coverage is among the fits whose form is "
-        "right: with nothing rounded, it can give the exact law, and has no spare constant."
+        f"{len(frame) // (len(rows) - 1)} samples of each law, fitted with the defaults. Noise is "
+        "in proportion to the value unless it is called even. Coverage is among the fits whose "
+        "form is right: with nothing rounded, it can give the exact law, and has no spare constant."
     )
     return ReportTable("found", "95% intervals of a found formula", pd.DataFrame(rows), note)

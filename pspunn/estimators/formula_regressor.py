@@ -377,7 +377,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         )
         return InputError(
             Message(
-                f"The formula is undefined on {counted(len(rows), 'row')}: {place} has no value at ",
+                f"The formula is undefined on {counted(len(rows), 'row')}: ",
+                f"{place} has no value at ",
                 Row(int(kept[row]), frame.index[kept[row]]),
                 f"{', where ' * bool(where)}{where}. Leave such rows out, or change the formula.",
             )

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import Fit, held_out_shifts
+from pspunn.formula.tree import columns_of, evaluate, terms_of
 from pspunn.model.uncertainty import Stabiliser
 from pspunn.uncertainty.scatter import noise_shape
 
@@ -13,6 +15,10 @@ _COLLINEAR = 1e-13  # a singular value of the scaled Jacobian that is only round
 _ROUNDING = 1e-14  # of a prediction: the least noise that rows can be known to have
 _OWN_ROW = 0.999  # the leverage of a row that alone fixes a constant, and so shows no noise
 _PRIOR_ROWS = 8  # that the assumed variances are worth, against the rows' own squares
+# A dropped input may have an effect too weak to keep. These say how likely that is before the
+# rows are seen, and the variance of such an effect in squared standard errors.
+_ODDS_OF_AN_EFFECT, _WEAK_EFFECT = 1 / 3, 9.0
+_MOST_DROPPED_VALUES = 2_000_000
 
 
 class Covariance(NamedTuple):
@@ -108,6 +114,40 @@ def covariance_of(
         )
     robust = _sandwich(plain, fit, variances, groups)
     return robust._replace(errors=np.linalg.norm(robust.root, axis=1))
+
+
+def with_dropped_inputs(covariance: Covariance, fit: Fit) -> Covariance:
+    """Add the variance that a search hid by dropping inputs.
+
+    Had a term kept a power of one, the other constants would have moved, and been less sure. Each
+    counts by the chance that it belongs there (Buckland, Burnham and Augustin, 1997).
+    """
+    inputs, basis, groups = fit.observations.inputs, covariance.basis, fit.observations.groups
+    slopes = np.empty((len(inputs), 0))
+    for term in terms_of(fit.tree):
+        if (kept := columns_of(term)) and slopes.size < _MOST_DROPPED_VALUES:
+            others = np.delete(inputs, kept, axis=1)
+            logs = np.where(others.min(axis=0) > 0, np.log(others), others)
+            sizes = evaluate(term, inputs) * fit.roots
+            slopes = np.hstack([slopes, sizes[:, None] * (logs - logs.mean(axis=0))])
+    shared = basis.T @ slopes
+    novel = slopes - basis @ shared
+    squares = np.square(novel).sum(axis=0)
+    if not basis.size or not (is_new := squares > 1e-9 * np.square(slopes).sum(axis=0)).any():
+        return covariance
+    shared, novel = (each[:, is_new] / np.sqrt(squares[is_new]) for each in (shared, novel))
+    noise = max(np.square(fit.residuals).sum() / max(len(inputs) - basis.shape[1], 1), 1e-300)
+    noises = np.full(novel.shape[1], noise)
+    if groups is not None:
+        totals = (np.bincount(groups, column * fit.residuals) for column in novel.T)
+        noises = np.maximum(noises, [each @ each for each in totals])
+    tests = np.square(fit.residuals @ novel) / noises
+    odds = min(_ODDS_OF_AN_EFFECT, 1 / len(tests)) / np.sqrt(1 + _WEAK_EFFECT)
+    chances = expit(np.log(odds) + tests / 2 * _WEAK_EFFECT / (1 + _WEAK_EFFECT))
+    hidden = covariance.moves @ shared * np.sqrt(chances * (1 + tests) * noises)
+    root = np.linalg.qr(np.hstack([covariance.root, hidden]).T, mode="r").T
+    errors = np.hypot(covariance.errors, np.linalg.norm(hidden, axis=1))
+    return covariance._replace(root=root, errors=errors)
 
 
 def loose_constants(fit: Fit) -> list[str]:

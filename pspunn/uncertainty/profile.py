@@ -29,7 +29,18 @@ def estimates_of(
 ) -> dict[str, Estimate | None]:
     """Return each constant's estimate, or None if other constants can make up for any change."""
     profile = _Profile(best, covariance, scale, bounds)
-    return {name: profile.estimate(index) for index, name in enumerate(profile.names)}
+    estimates = {name: profile.estimate(index) for index, name in enumerate(profile.names)}
+    # The K of x / (K + x) passes from minus to plus infinity through a straight line. If noise has
+    # made it negative, then the positive values that its user expects may fit too.
+    falling = {n: e for n, e in estimates.items() if e and e.centre < 0 and e.low == -math.inf}
+    if falling and not bounds:
+        turned = substitute(
+            best.tree, {n: Number(-_FARTHEST * e.centre) for n, e in falling.items()}
+        )
+        rise = fit(turned, best.observations, best.loss, steps=50).deviance - best.deviance
+        if rise < max(profile.allowed_rise(profile.names.index(name)) for name in falling):
+            estimates |= {name: each._replace(high=math.inf) for name, each in falling.items()}
+    return estimates
 
 
 class _Profile:
@@ -68,6 +79,11 @@ class _Profile:
         reported = float(self._covariance.errors[index])
         return Estimate(centre, reported, degrees, min(low, centre), max(high, centre), *limits)
 
+    def allowed_rise(self, index: int) -> float:
+        """Return how far the deviance has risen at the ends of a constant's interval."""
+        reach = student(self._covariance.degrees[index], STORED_LEVEL)
+        return float((reach * self._errors[index] / self._units[index]) ** 2)
+
     def _direction(self, index: int) -> Floats:
         """Return how all constants move along the profile of one, for one standard error of it."""
         moves, unit = self._covariance.moves, self._units[index]
@@ -91,7 +107,7 @@ class _Profile:
         return float(skew) if np.isfinite(skew) else 0.0
 
     def _end(self, index: int, reach: float, limit: float) -> float:
-        """Return the value at which the deviance has risen as it does at `reach` standard errors."""
+        """Return the value at which the profile is `reach` standard errors high."""
         centre, side = self._centres[index], math.copysign(1, reach)
         step = reach * self._errors[index]
         if self._is_log[index]:
@@ -114,7 +130,7 @@ class _Profile:
     ) -> Callable[[float], float]:
         """Return the profile, as the root of the deviance's rise over that wanted."""
         best, name = self._best, self.names[index]
-        wanted = (reach * self._errors[index] / self._units[index]) ** 2
+        wanted = self.allowed_rise(index)
         bounds = {other: pair for other, pair in self._bounds.items() if other != name}
         is_log, centres = self._is_log, self._centres
         with np.errstate(all="ignore"):

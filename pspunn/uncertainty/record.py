@@ -32,7 +32,12 @@ from pspunn.model.uncertainty import (
     Uncertainty,
     stabiliser,
 )
-from pspunn.uncertainty.covariance import Covariance, covariance_of, survey_counts
+from pspunn.uncertainty.covariance import (
+    Covariance,
+    covariance_of,
+    survey_counts,
+    with_dropped_inputs,
+)
 from pspunn.uncertainty.profile import estimates_of
 from pspunn.uncertainty.scatter import scatter_of
 from pspunn.uncertainty.unrounding import Unrounded, is_rounded, unrounded
@@ -49,7 +54,7 @@ _SEPARATED = "no interval: the classes are separated, so any larger constants fi
 _NO_ROWS_LEFT = "no interval: there are as many constants as rows"
 
 _MOST_CONSTANTS = 60  # of a formula that was found
-_MOST_VALUES, _FEWEST_ROWS = 2_000_000, 1_000  # rows x constants. Beyond that, rows are sampled
+_MOST_VALUES, _FEWEST_ROWS = 2_000_000, 1_000  # rows x (constants + inputs), or rows are sampled
 _MOST_ROWS = 10_000  # pin the coverage of a 90% interval to a third of a percent
 _MOST_LEVERAGE = 0.9
 _REWEIGHTINGS = 25
@@ -178,7 +183,7 @@ def _of_found(
     covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
     if covariance is None:
         return Uncertainty(None, note=_NO_ROWS_LEFT)
-    found = _of_constants(whole, best, covariance, stabiliser(loss), {})
+    found = _of_constants(whole, best, with_dropped_inputs(covariance, best), stabiliser(loss), {})
     return replace(found, scatter=_noise(best, covariance, loss, counts, optimism=optimism))
 
 
@@ -338,7 +343,7 @@ def _statistics(
 
 
 def _sample(rows: Observations, n_constants: int) -> Observations:
-    most = max(_MOST_VALUES // (n_constants + 1), _FEWEST_ROWS)
+    most = max(_MOST_VALUES // (n_constants + rows.inputs.shape[1]), _FEWEST_ROWS)
     return rows if len(rows.target) <= most else rows.take(_some(len(rows.target), most))
 
 

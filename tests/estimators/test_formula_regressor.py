@@ -1,0 +1,284 @@
+"""Fitting the user's own formula, against SciPy and against results that R publishes."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pspunn import FormulaRegressor, InputError, load_model, save_model
+
+# Treloar (1974), as in Bates and Watts (1988) and R's Puromycin.
+PUROMYCIN = pd.DataFrame(
+    {
+        "conc": np.tile(np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2), 2)[:23],
+        "state": ["treated"] * 12 + ["untreated"] * 11,
+    }
+)
+RATE = pd.Series(
+    [
+        *(76, 47, 97, 107, 123, 139, 159, 152, 191, 201, 207, 200),
+        *(67, 51, 84, 86, 98, 115, 131, 124, 144, 158, 160),
+    ],
+    name="rate",
+)
+ENZYME = "Vmax * conc / (Km + conc)"
+TIME = pd.DataFrame({"time": np.linspace(0, 10, 30)})
+NOISE = np.random.default_rng(0).standard_normal(30)
+SIGNAL = (5 * np.exp(-0.4 * TIME["time"]) + 1 + 0.05 * NOISE).rename("signal")
+
+
+@pytest.fixture(scope="module")
+def treated():
+    return FormulaRegressor(ENZYME).fit(PUROMYCIN[:12], RATE[:12])
+
+
+@pytest.fixture(scope="module")
+def by_state():
+    return FormulaRegressor(ENZYME, per={"state": ["Vmax", "Km"]}).fit(PUROMYCIN, RATE)
+
+
+@parametrize_with_checks([FormulaRegressor("a * x0 + b")])
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_constants_errors_and_statistics_are_scipys(treated):
+    x, y = PUROMYCIN["conc"][:12], RATE[:12]
+    values, covariance = optimize.curve_fit(lambda x, v, k: v * x / (k + x), x, y, [200, 0.1])
+    table, residuals = treated.summary(), y - treated.predict(PUROMYCIN[:12])
+    assert treated.constants_.to_dict() == pytest.approx({"Vmax": values[0], "Km": values[1]}, 1e-4)
+    assert table["std_error"].tolist() == pytest.approx(np.sqrt(covariance.diagonal()), 1e-3)
+    aic = -2 * stats.norm.logpdf(residuals, 0, np.sqrt(np.mean(residuals**2))).sum() + 2 * 3
+    expected = {"n_rows": 12, "degrees_of_freedom": 10, "residual_std": 10.9337, "aic": aic}
+    assert treated.statistics_.to_dict() == pytest.approx(expected, 1e-5)
+
+
+def test_an_interval_ends_where_the_refitted_squares_rise_by_the_f_quantile(treated):
+    x, y = PUROMYCIN["conc"][:12].to_numpy(), RATE[:12].to_numpy()
+
+    def squares(km):
+        return np.linalg.lstsq((x / (km + x))[:, None], y)[1][0]
+
+    best = treated.constants_["Km"]
+    limit = squares(best) * (1 + stats.f.ppf(0.95, 1, 10) / 10)
+    ends = [optimize.brentq(lambda km: squares(km) - limit, best, far) for far in (1e-3, 1)]
+    assert treated.summary().loc[1, ["low", "high"]].tolist() == pytest.approx(ends, 1e-3)
+
+
+def test_constants_by_category_and_the_test_of_their_difference(by_state):
+    names = ["Vmax[treated]", "Vmax[untreated]", "Km[treated]", "Km[untreated]"]
+    assert by_state.constants_[names].tolist() == pytest.approx(
+        [212.7, 160.3, 0.0641, 0.0477], 1e-3
+    )
+    km = by_state.differences_.loc["Km"]
+    assert [km.difference, km.high - km.difference] == pytest.approx([0.0164, 0.0239], abs=1e-4)
+    assert km.p_value == pytest.approx(0.167, abs=1e-3)
+    assert by_state.differences_.loc["Vmax", "p_value"] < 1e-4
+
+
+def test_the_test_of_many_categories_is_the_analysis_of_variance():
+    X = pd.DataFrame({"run": np.arange(30) % 10 + 1})
+    model = FormulaRegressor("level", per={"run": "all"}).fit(X, NOISE)
+    assert model.constants_.index[[1, -1]].tolist() == ["level[2]", "level[10]"]
+    reference = stats.f_oneway(*NOISE.reshape(3, 10).T)
+    assert model.differences_.loc["level", ["statistic", "p_value"]].tolist() == pytest.approx(
+        reference
+    )
+
+
+def test_each_category_gets_a_search_of_its_own_and_keeps_the_terms_in_order():
+    x, centres = np.linspace(0, 100, 200), {"a": (10, 30), "b": (55, 90), "c": (20, 70)}
+    X = pd.DataFrame({"x": np.tile(x, 3), "run": np.repeat(list(centres), 200)})
+    y = np.concatenate(
+        [np.exp(-((x - a) ** 2)) + np.exp(-((x - b) ** 2)) for a, b in centres.values()]
+    )
+    found = FormulaRegressor("gaussian(x) + gaussian(x)", per={"run": "all"}).fit(X, y).constants_
+    for run, pair in centres.items():
+        assert found[[f"centre1[{run}]", f"centre2[{run}]"]].tolist() == pytest.approx(pair)
+
+
+@pytest.mark.parametrize("loss", ["squared", "relative"])
+def test_known_errors_give_absolute_standard_errors_and_a_chi_square(loss):
+    sigma, link = np.linspace(0.08, 0.04, 30), np.log if loss == "relative" else np.positive
+    model = FormulaRegressor("a * exp(-k * time) + c", loss=loss).fit(TIME, SIGNAL, sigma=sigma)
+    errors = sigma / SIGNAL if loss == "relative" else sigma
+    _, covariance, details, *_ = optimize.curve_fit(
+        lambda t, a, k, c: link(a * np.exp(-k * t) + c),
+        *(TIME["time"], link(SIGNAL), [5, 0.4, 1], errors, True),
+        full_output=True,
+    )
+    assert model.summary()["std_error"].tolist() == pytest.approx(
+        covariance.diagonal() ** 0.5, 1e-3
+    )
+    chi_square = np.sum(details["fvec"] ** 2)
+    expected = [chi_square, stats.chi2.sf(chi_square, 27)]
+    assert model.statistics_[["chi_square", "p_value"]].tolist() == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="more than their sigmas allow"):
+        model.fit(TIME, SIGNAL, sigma=sigma / 3)
+
+
+def test_bounds_hold_and_equal_bounds_fix():
+    bounds = {"k": (0.5, None), "plateau": (1, 1)}
+    table = FormulaRegressor("plateau(time)", bounds=bounds).fit(TIME, SIGNAL).summary(0.99)
+    assert table["name"].tolist() == ["y0", "k"]
+    assert table.loc[1, ["estimate", "low", "note"]].tolist() == [0.5, 0.5, "at its bound"]
+
+
+def test_a_bad_hint_does_no_harm():
+    y = np.exp(-((TIME["time"] - 2) ** 2)) + NOISE / 50
+    model = FormulaRegressor("gaussian(time)", initial={"centre": 8.5, "width": 0.2}).fit(TIME, y)
+    assert model.constants_["centre"] == pytest.approx(2, abs=0.05)
+
+
+def test_constants_that_the_data_cannot_determine_are_said_to_be_so():
+    with pytest.warns(UserWarning, match="cannot determine 'a', 'b'"):
+        model = FormulaRegressor("a * b * exp(-k * time) + c").fit(TIME, SIGNAL)
+    assert model.summary()["low"].isna().tolist() == [True, True, False, False]
+    assert np.isnan(model.derive("a / b")["low"].item())
+    plain = FormulaRegressor("a * exp(-k * time) + c").fit(TIME, SIGNAL)
+    assert model.derive("a * b").to_numpy() == pytest.approx(plain.derive("a").to_numpy(), 1e-3)
+
+
+def test_a_curve_that_never_levels_off_sets_no_upper_limit():
+    X = TIME.rename(columns={"time": "conc"})
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = FormulaRegressor(ENZYME).fit(X, 300 * X["conc"] / (300 + X["conc"]) + NOISE / 3)
+    assert (np.ptp(model.summary()[["low", "high"]], axis=1) == np.inf).all()
+    assert model.summary()["note"].str.contains("no upper limit|cannot determine").all()
+    _, low, high = model.derive("Vmax / Km").iloc[0]
+    assert 0.85 < low < 1 < high < 1.15
+
+
+def test_rows_with_gaps_are_left_out_and_not_filled():
+    gappy = TIME.assign(time=TIME["time"].where(TIME.index > 1), unused=np.nan)
+    with pytest.warns(UserWarning, match="left out 2 rows with a gap in 'time'"):
+        model = FormulaRegressor("plateau(time)").fit(gappy, SIGNAL)
+    rest = FormulaRegressor("plateau(time)").fit(TIME[2:], SIGNAL[2:])
+    pd.testing.assert_frame_equal(model.summary(), rest.summary())
+
+
+@pytest.mark.parametrize(
+    ("text", "more", "words"),
+    [
+        ("a * log(time)", {}, r"log\(time\) has no value at index 0, where time is 0"),
+        ("a * (time - 3)^b", {}, r"\(time - 3\)\^b has no value at index 0"),
+        ("a * exp(-k * t)", {}, "uses no column.*'time'"),
+        ("a * exp(-k * tmie)", {}, "character 14.*Did you mean 'time'"),
+        ("a * signal + time", {}, "'signal' is the target"),
+        ("sine(time, a)", {}, r"sine\(x, amplitude, omega, phase\)"),
+        ("plateau(time)", {"bounds": {"K": (0, 1)}}, "Did you mean 'k'"),
+        ("plateau(time)", {"bounds": {"k": (1, 0)}}, "pairs"),
+        ("plateau(time)", {"initial": {"k[a]": 1}}, "no constant"),
+        ("plateau(time)", {"per": {"run": ["k"]}}, "no column"),
+        ("-a^2 - time", {"loss": "relative"}, "above 0 on every row"),
+        (" + ".join(f"a{i} * time^{i}" for i in range(31)), {}, "31 constants, and 30 samples"),
+        (" + ".join(f"a{i} * time" for i in range(501)), {}, "limit is 500"),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_mistakes_are_named(text, more, words):
+    with pytest.raises(InputError, match=words):
+        FormulaRegressor(text, **more).fit(TIME, SIGNAL)
+
+
+def test_a_far_origin_that_would_overflow_is_refused_with_the_cure():
+    with pytest.raises(InputError, match=r"write \(time - 2000\)"):
+        FormulaRegressor("plateau(time)").fit(TIME + 2000, SIGNAL)
+    model = FormulaRegressor("plateau(time - 2000)").fit(TIME + 2000, SIGNAL)
+    assert model.constants_["k"] == pytest.approx(0.4, 0.05)
+
+
+def test_a_function_of_one_constant_has_the_image_of_its_interval(by_state):
+    table = by_state.summary(0.9).set_index("name")[["estimate", "high", "low"]]
+    expected = 1 / table.loc[["Km[treated]", "Km[untreated]"]].to_numpy()
+    assert by_state.derive("1 / Km", 0.9).to_numpy() == pytest.approx(expected)
+    assert by_state.derive("1 / (Km[treated] - 0.06)")["high"].item() == np.inf
+    with pytest.raises(InputError, match="Did you mean 'Km'"):
+        by_state.derive("1 / km")
+
+
+def test_solving_a_line_inverts_its_prediction_interval():
+    model = FormulaRegressor("line(time)").fit(TIME, 2 * TIME["time"] + 5 + NOISE)
+    solved = model.solve("time", pd.Series([9.0, 20.0], index=["p", "q"]))
+    assert solved.index.tolist() == ["p", "q"]
+    slope, intercept = model.constants_
+    assert solved["estimate"].tolist() == pytest.approx((np.array([9, 20]) - intercept) / slope)
+    for end, side in (("low", 1), ("high", 0)):
+        ends = model.predict_interval(solved[end].to_frame("time"), 0.95)[:, side]
+        assert ends == pytest.approx([9, 20], 1e-6)
+    line = stats.linregress(TIME["time"], 2 * TIME["time"] + 5 + NOISE)
+    x, noise = solved["estimate"]["q"], model.statistics_["residual_std"]
+    error = np.sqrt(noise**2 * (1 + 1 / 30) + (line.stderr * (x - 5)) ** 2) / slope
+    assert np.ptp(solved.loc["q"]) == pytest.approx(2 * stats.t.ppf(0.975, 28) * error, 0.05)
+
+
+def test_solving_uses_the_other_columns_and_takes_no_root_beyond_a_pole(by_state):
+    X = pd.DataFrame({"state": ["treated", "untreated", "untreated", "untreated"]})
+    with pytest.warns(UserWarning, match="2 rows, such as index 2: no solution"):
+        solved = by_state.solve("conc", [100, 100, 165, 400], X)
+    assert by_state.predict(
+        X.assign(conc=solved["estimate"])[:2][["conc", "state"]]
+    ) == pytest.approx(100)
+    assert solved.isna().to_numpy()[2:].tolist() == [[True, False, False], [True, True, True]]
+    assert 0.2 < solved["low"][2] < 1.1
+    with pytest.raises(InputError, match="also uses 'state'"):
+        by_state.solve("conc", 100)
+
+
+def test_several_solutions_are_listed_and_one_can_be_chosen():
+    model = FormulaRegressor("quadratic(time)").fit(TIME, (TIME["time"] - 5) ** 2)
+    with pytest.warns(UserWarning, match="several solutions: 3.0, 7.0"):
+        assert model.solve("time", 4).isna().all(axis=None)
+    assert model.solve("time", 4, between=(5, 10))["estimate"].item() == pytest.approx(7)
+
+
+def test_a_file_and_a_pickle_give_the_same_answers_and_hold_no_rows(by_state, tmp_path):
+    save_model(by_state, tmp_path / "m.json")
+    fresh = FormulaRegressor(**by_state.get_params()).fit(PUROMYCIN, RATE)
+    assert RATE.to_numpy(float).tobytes() not in pickle.dumps(fresh)
+    for copy in (load_model(tmp_path / "m.json"), pickle.loads(pickle.dumps(fresh))):
+        for ask in (
+            lambda model: model.summary(0.8),
+            lambda model: model.differences_,
+            lambda model: model.statistics_.to_frame(),
+            lambda model: model.derive("Vmax / Km"),
+            lambda model: model.solve("conc", [80, 120], {"state": "treated"}),
+        ):
+            pd.testing.assert_frame_equal(ask(copy), ask(by_state))
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_small_table_gives_a_consistent_fit_or_an_input_error(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    n_rows = rng.integers(3, 21)
+    x, y = (
+        rng.choice(
+            [rng.normal(size=n_rows), rng.integers(0, 3, n_rows), rng.lognormal(size=n_rows)]
+        )
+        * 10.0 ** rng.integers(-9, 10)
+        for _ in range(2)
+    )
+    shape = rng.choice(
+        ["line", "power", "plateau", "hill", "logistic", "gaussian", "sine", "hinge"]
+    )
+    X, loss = pd.DataFrame({"x": x}), rng.choice(["squared", "squared", "relative", "poisson"])
+    try:
+        model = FormulaRegressor(f"{shape}(x)", loss=loss).fit(X, y)
+    except InputError:
+        return
+    table, predictions = model.summary(), model.predict(X)
+    assert np.isfinite(predictions).all()
+    assert (table["estimate"].between(table["low"], table["high"]) | (table["note"] != "")).all()
+    save_model(model, tmp_path / "m.json")
+    pd.testing.assert_frame_equal(load_model(tmp_path / "m.json").summary(), table)
+    if model.statistics_["degrees_of_freedom"]:
+        low, high = model.predict_interval(X).T
+        assert ((low <= predictions) & (predictions <= high)).all()
+        assert len(model.solve("x", y)) == n_rows
