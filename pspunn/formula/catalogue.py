@@ -12,14 +12,11 @@ import numpy as np
 
 from pspunn.arrays import Floats
 from pspunn.formula.parser import parse
+from pspunn.formula.periodogram import Periodogram
 from pspunn.formula.program import linear_constants
 from pspunn.formula.tree import Column, Node, constants_of, substitute
 
 Starts = Iterable[tuple[float, ...]]
-
-_MOST_CYCLES = 2**14
-_CELLS_PER_CYCLE = 8  # at the highest frequency
-_OVERSAMPLING = 4  # frequencies tried across the width of one spectral peak
 
 
 @dataclass(frozen=True)
@@ -67,44 +64,6 @@ class Shape:
         return starts or [dict.fromkeys(self.nonlinear, 1.0)]
 
 
-def periodogram(x: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, ...]:
-    """Return angular frequencies, the squares of `y` that a sine of each explains, and phases.
-
-    This is Lomb's (1976) periodogram, which allows uneven sampling, up to the Nyquist frequency of
-    the median gap. The sums are taken by FFT on a fine grid, as in Press and Rybicki (1989).
-    """
-    weights = np.ones(len(x)) if weights is None else weights
-    distinct = np.unique(x)
-    span, gaps = distinct[-1] - distinct[0], np.diff(distinct)
-    cycles = min(span / (2 * np.partition(gaps, len(gaps) // 2)[len(gaps) // 2]), _MOST_CYCLES)
-    cells = 2 ** int(np.ceil(np.log2(_CELLS_PER_CYCLE * max(cycles, 4))))
-    places = np.rint((x - distinct[0]) * (cells / span)).astype(np.intp)
-    steps = np.arange(1, max(int(cycles * _OVERSAMPLING), 2))
-
-    def transform(values: Floats) -> Floats:
-        return np.fft.rfft(np.bincount(places, values), cells * _OVERSAMPLING).conj()
-
-    signal, doubled = transform(weights * y)[steps], transform(weights)[2 * steps]
-    total = weights.sum()
-    # The least-squares amplitude of a cosine and a sine, as one complex number.
-    determinant = np.maximum(total**2 - np.abs(doubled) ** 2, 1e-3 * total**2)
-    amplitudes = 2 * (total * signal - doubled * signal.conj()) / determinant
-    frequencies = 2 * np.pi * steps / (span * _OVERSAMPLING)
-    phases = np.pi / 2 - np.angle(amplitudes) - frequencies * distinct[0]
-    return frequencies, (amplitudes * signal.conj()).real, phases % (2 * np.pi)
-
-
-def strongest_waves(
-    x: Floats, y: Floats, count: int, weights: Floats | None = None
-) -> list[tuple[float, float, float]]:
-    """Return the frequency, power and phase of the periodogram's `count` highest peaks."""
-    frequencies, powers, phases = periodogram(x, y, weights)
-    padded = np.concatenate([[-np.inf], powers, [-np.inf]])
-    peaks = np.flatnonzero((powers >= padded[:-2]) & (powers > padded[2:]))
-    best = peaks[np.argsort(-powers[peaks], kind="stable")[:count]]
-    return [(frequencies[peak], powers[peak], phases[peak]) for peak in best]
-
-
 def _geometric(low: float, high: float, ratio: float = 2.0, most: int = 16) -> Floats:
     count = int(np.clip(np.log(high / low) / np.log(ratio), 1, most - 1)) + 1
     return np.exp(np.linspace(np.log(low), np.log(high), count))
@@ -147,7 +106,7 @@ def _doses(x: Floats, y: Floats) -> list[tuple[float, float]]:
 
 
 def _waves(x: Floats, y: Floats) -> list[tuple[float, float]]:
-    peaks = [(frequency, phase) for frequency, _, phase in strongest_waves(x, y - y.mean(), 5)]
+    peaks = [(omega, phase) for omega, phase, _ in Periodogram(x).peaks(y - y.mean(), 5)]
     slow = product(np.array([0.25, 0.5, 1]) * 2 * np.pi / np.ptp(x), np.arange(4) * np.pi / 4)
     return peaks + list(slow)
 
@@ -165,6 +124,11 @@ def _breakpoints(x: Floats, y: Floats) -> Starts:
 def _activations(x: Floats, y: Floats) -> Starts:
     nonzero = x[x != 0]
     return zip(_rates(1 / nonzero)) if np.ptp(nonzero) else ()
+
+
+def _shifted_activations(x: Floats, y: Floats) -> Starts:
+    shifts = np.ptp(x) * np.array([0.5, 3]) - x.min()
+    return [(rate / np.ptp(1 / (x + shift)), shift) for shift in shifts for rate in (-5, -1, 1, 5)]
 
 
 SHAPES: dict[str, Shape] = {
@@ -189,6 +153,7 @@ SHAPES: dict[str, Shape] = {
     "logistic": Shape("K / (1 + exp(-r * (x - midpoint)))", _steps),
     "gompertz": Shape("K * exp(-exp(-r * (x - inflection)))", _steps),
     "arrhenius": Shape("A * exp(-B / x)", _activations),
+    "antoine": Shape("A * exp(-B / (x + C))", _shifted_activations),
     "gaussian": Shape("height * exp(-((x - centre) / width)^2 / 2)", lambda x, y: _windows(x, 64)),
     "lorentzian": Shape("height / (1 + ((x - centre) / width)^2)", lambda x, y: _windows(x, 64)),
     "sine": Shape("amplitude * sin(omega * x + phase)", _waves),

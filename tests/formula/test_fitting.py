@@ -8,10 +8,11 @@ from scipy.optimize import least_squares
 from scipy.signal import lombscargle
 from sklearn.linear_model import PoissonRegressor
 
-from pspunn.formula.catalogue import SHAPES, periodogram
+from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.fitting import Observations, best_starts, fit, gradient, linear_constants
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.parser import parse
+from pspunn.formula.periodogram import Periodogram
 from pspunn.formula.tree import Column, constants_of, evaluate, with_constants
 
 
@@ -138,10 +139,11 @@ def test_each_shape_is_fitted_from_its_own_starts(name):
 def test_the_periodogram_agrees_with_scipy_on_uneven_times():
     x = np.random.default_rng(0).uniform(1000, 1050, 120)
     y = np.sin(4.2 * x + 1)
-    frequencies, powers, phases = periodogram(x, y)
-    np.testing.assert_allclose(powers, 2 * lombscargle(x, y, frequencies), atol=0.06 * (y @ y))
-    best = powers.argmax()
-    assert np.corrcoef(y, np.sin(frequencies[best] * x + phases[best]))[0, 1] > 0.95
+    periodogram = Periodogram(x)
+    expected = 2 * lombscargle(x, y, periodogram.omegas)
+    np.testing.assert_allclose(periodogram.spectrum(y)[0], expected, atol=0.06 * (y @ y))
+    ((omega, phase, _),) = periodogram.peaks(y, 1)
+    assert np.corrcoef(y, np.sin(omega * x + phase))[0, 1] > 0.95
 
 
 def test_a_new_operator_is_one_entry():
@@ -150,6 +152,7 @@ import numpy as np
 from pspunn.formula.fitting import Observations, fit
 from pspunn.formula.operators import OPERATORS, Operator
 from pspunn.formula.parser import parse
+from pspunn.formula.periodogram import Periodogram
 from pspunn.formula.tree import Column, constants_of
 OPERATORS["cbrt"] = Operator(lambda u: np.cbrt(u), (lambda u, value: value / (3 * u),))
 x = np.linspace(1, 9, 12)

@@ -31,6 +31,7 @@ from pspunn.learner.formulas.forms import WAVES, Freeing, named, new_constant, o
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
 _FAR_ORIGIN = 5.0  # ranges between a column and its zero
 _STEPS = 40
+_STEEPEST = 16  # a greater exponent only imitates an exponential
 _NEGLIGIBLE = 0.02  # nats: a smaller gain changes no choice
 _SURPRISE = 4.0  # nats, for a formula that breaks down between the rows or just beyond them
 
@@ -267,6 +268,8 @@ class Sample:
             if type(node) is Call and node.name in (*WAVES, "exp"):
                 sweep = float(np.ptp(values(node.arguments[0])[inside]))
                 cost += math.log1p(sweep) * (1.0 if node.name in WAVES else 0.5)
+            elif type(node) is Power and not abs(values(node.exponent)[0]) <= _STEEPEST:
+                return math.inf
             elif type(node) is Power and not values(node.exponent)[0] >= 0:
                 base = values(node.base)
                 cost += _SURPRISE * (base.min() < 0 < base.max())

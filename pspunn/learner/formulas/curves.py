@@ -1,15 +1,30 @@
-"""The curves that a move may try of an argument, each on a grid of its constants."""
+"""The curves that moves may try on a sample: shapes, factors and waves, on grids of constants."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from pspunn.arrays import Floats
 from pspunn.formula.catalogue import SHAPES
-from pspunn.formula.tree import Column, Node, Number, add, call, evaluate, multiply, subtract
+from pspunn.formula.periodogram import Periodogram
+from pspunn.formula.tree import (
+    Column,
+    Node,
+    Number,
+    add,
+    call,
+    evaluate,
+    multiply,
+    subtract,
+)
 from pspunn.learner.formulas.candidates import Sample
+from pspunn.learner.formulas.monomials import Curves, Monomials
+
+_SHAPED_ENTRIES = 2_400  # rows times the arguments whose shapes and waves are all tried
+_FEW_CYCLES = 16  # of a wave that is not a term of its own in one column
+_FEWEST_SETTINGS = 4  # with fewer, any curve passes through the mean of each
 
 # Shapes whose constants would be out of all proportion, were they counted from a far origin.
 _FROM_ORIGIN = {
@@ -18,30 +33,23 @@ _FROM_ORIGIN = {
 }
 
 # Factors that may stand to any power, as functions of a monomial times a constant.
-FACTORS: tuple[Callable[[Node], Node], ...] = (
-    lambda u: add(1.0, u),
-    lambda u: subtract(1.0, u),
-    lambda u: subtract(1.0, call("exp", multiply(-1.0, u))),
-    lambda u: subtract(call("exp", u), 1.0),
-    lambda u: call("tanh", u),
-    lambda u: call("cosh", u),
-    lambda u: call("log", add(1.0, u)),
-)
+FACTORS: dict[str, Callable[[Node], Node]] = {
+    "1 + u": lambda u: add(1.0, u),
+    "1 - u": lambda u: subtract(1.0, u),
+    "1 - exp(-u)": lambda u: subtract(1.0, call("exp", multiply(-1.0, u))),
+    "exp(u) - 1": lambda u: subtract(call("exp", u), 1.0),
+    "tanh(u)": lambda u: call("tanh", u),
+    "cosh(u)": lambda u: call("cosh", u),
+    "log(1 + u)": lambda u: call("log", add(1.0, u)),
+}
 
 
 class Grid(NamedTuple):
-    """Curves as the rows of `values`, with the kind and the constants of each."""
+    """Curves, with the kind and the constants of each."""
 
-    values: Floats
-    kinds: list[str | int]
+    curves: Curves
+    kinds: list[str]
     starts: list[dict[str, float]]
-
-
-def argument_of(sample: Sample, shape: str, argument: Node) -> Node:
-    """Return `argument`, counted from its origin if it is a column with a far one."""
-    if shape in _FROM_ORIGIN and type(argument) is Column:
-        return Column(sample.from_origin.get(argument.index, argument.index))
-    return argument
 
 
 @cache
@@ -56,33 +64,102 @@ def _single_curves() -> dict[str, Node]:
     return curves
 
 
-def shapes_of(sample: Sample, argument: Node) -> Grid:
-    """Return each shape that is one curve, at each of its starts, scaled to a height of 1."""
-    blocks, kinds, starts = [], list[str | int](), []
-    for name, curve in _single_curves().items():
-        x = sample.features(argument_of(sample, name, argument))
-        guesses = SHAPES[name].starts(x, x)
-        constants = np.array([list(guess.values()) for guess in guesses])
-        columns = np.vstack([np.tile(x, len(guesses)), np.repeat(constants.T, len(x), axis=1)])
-        blocks.append(evaluate(curve, columns.T).reshape(len(guesses), -1))
-        kinds += [name] * len(guesses)
-        starts += guesses
-    values = np.vstack(blocks)
-    values /= np.abs(values).max(axis=1, keepdims=True)
-    kept = np.flatnonzero(np.isfinite(values).all(axis=1))
-    return Grid(values[kept], [kinds[k] for k in kept], [starts[k] for k in kept])
+class Library:
+    """What the moves on one sample draw from. Curves are computed once, when first needed.
 
+    Attributes
+    ----------
+    columns : list of Column
+        Those that vary, the most relevant first. `numbers` leaves out the tests.
+    arguments : list of Column
+        The columns whose shapes are tried.
+    """
 
-def factors_of_monomial(values: Floats) -> Grid:
-    """Return the logarithm of the size of each of `FACTORS`, at several scales of a monomial."""
-    sizes = np.abs(values[values != 0])
-    typical, largest = np.median(sizes), sizes.max()
-    scales = np.array([*(np.array([0.1, 0.3, 1, 3, 10]) / typical), 0.6 / largest, 0.95 / largest])
-    scaled = np.outer(scales, values).reshape(-1, 1)
-    factors = np.vstack(
-        [evaluate(each(Column(0)), scaled).reshape(len(scales), -1) for each in FACTORS]
-    )
-    logs = np.log(factors)
-    kept = np.flatnonzero(np.isfinite(logs).all(axis=1)).tolist()
-    starts = [{"scale": float(scales[k % len(scales)])} for k in kept]
-    return Grid(logs[kept], [k // len(scales) for k in kept], starts)
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.monomials = sample, Monomials(sample)
+        self.columns = [
+            atom
+            for atom in self.monomials.atoms
+            if type(atom) is Column and atom.index < sample.n_columns
+        ]
+        self.numbers = [atom for atom in self.columns if atom.index not in sample.whole_only]
+        self.factors = cache(self._factors)
+        self._shape_grids, self._periodogram = cache(self._shapes), cache(self._new_periodogram)
+        self._is_curved = cache(self._has_settings)
+        self._varied = list(filter(self._is_curved, self.numbers))
+        # The work of a scan stays the same as rows grow, so shapes are left to the early stages.
+        self._room = _SHAPED_ENTRIES // max(len(sample.inputs), 300)
+        self.arguments = (
+            self._varied[: self._room] if len(self._varied) == 1 or self._room > 1 else []
+        )
+
+    def _has_settings(self, node: Node) -> bool:
+        values = self.sample.features(node)
+        return bool(np.isfinite(values).all() and len(np.unique(values)) >= _FEWEST_SETTINGS)
+
+    def argument(self, shape: str, argument: Node) -> Node:
+        """Return `argument`, counted from its origin if it is a column with a far one."""
+        if shape in _FROM_ORIGIN and type(argument) is Column:
+            return Column(self.sample.from_origin.get(argument.index, argument.index))
+        return argument
+
+    @cached_property
+    def logarithms(self) -> tuple[list[Node], Curves]:
+        """The bases that a fitted exponent may have, and their logarithms."""
+        features = self.sample.features
+        bases = [
+            column if features(column).min() > 0 else call("abs", column)
+            for column in self.numbers
+            if features(column).all()
+        ]
+        logs = np.array([np.log(features(base)) for base in bases])
+        return bases, Curves(logs.reshape(len(bases), len(self.sample.inputs)))
+
+    def shapes(self, products: list[Node]) -> list[tuple[Node, Grid]]:
+        """Return the shapes of each argument, and of some products of columns."""
+        products = list(filter(self._is_curved, products)) if self.arguments else []
+        return [(each, self._shape_grids(each)) for each in (*self.arguments, *products)]
+
+    def _shapes(self, argument: Node) -> Grid:
+        blocks, kinds, starts = [], list[str](), []
+        for name, curve in _single_curves().items():
+            x = self.sample.features(self.argument(name, argument))
+            guesses = SHAPES[name].starts(x, x)
+            constants = np.array([list(guess.values()) for guess in guesses])
+            columns = np.vstack([np.tile(x, len(guesses)), np.repeat(constants.T, len(x), axis=1)])
+            blocks.append(evaluate(curve, columns.T).reshape(len(guesses), -1))
+            kinds += [name] * len(guesses)
+            starts += guesses
+        values = np.vstack(blocks)
+        return Grid(Curves(values / np.abs(values).max(axis=1, keepdims=True)), kinds, starts)
+
+    def _factors(self, monomial: Node) -> Grid:
+        """Return the logarithm of each of `FACTORS`, at several scales of a monomial."""
+        values = self.sample.features(monomial)
+        if not self._is_curved(monomial):
+            return Grid(Curves(np.empty((0, len(values)))), [], [])
+        sizes = np.abs(values[values != 0])
+        typical, largest = np.median(sizes), sizes.max()
+        scales = [*(np.array([0.1, 0.3, 1, 3, 10]) / typical), 0.6 / largest, 0.95 / largest]
+        scaled = np.outer(scales, values).reshape(-1, 1)
+        logs = np.log([evaluate(factor(Column(0)), scaled) for factor in FACTORS.values()])
+        kinds = [kind for kind in FACTORS for _ in scales]
+        starts = [{"scale": float(scale)} for _ in FACTORS for scale in scales]
+        return Grid(Curves(logs.reshape(len(kinds), -1)), kinds, starts)
+
+    def periodograms(
+        self, products: list[Node], is_term: bool
+    ) -> Iterator[tuple[Node, Periodogram]]:
+        """Yield the angles that a wave may have. Only a term of its own may have many cycles."""
+        for column in self._varied[: self._room + 2]:
+            angle = self.argument("sine", column)
+            yield angle, self._periodogram(angle, is_term)
+        pairs = list(combinations(self.arguments, 2))
+        angles = [multiply(*pair) for pair in pairs]
+        angles += [each for pair in pairs if (each := subtract(*pair)) in self.monomials.atoms]
+        for angle in filter(self._is_curved, (*angles, *products)):
+            yield angle, self._periodogram(angle, False)
+
+    def _new_periodogram(self, angle: Node, has_many_cycles: bool) -> Periodogram:
+        values = self.sample.features(angle)
+        return Periodogram(values, len(values) if has_many_cycles else _FEW_CYCLES)

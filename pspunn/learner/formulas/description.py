@@ -9,7 +9,7 @@ import math
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.tree import Call, Column, Constant, Node, Number, Power, Product, Sum
 
-_TERM = 0.7  # to say that a sum goes on
+_TERM = 1.2  # to say that a sum goes on
 _FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
 _BRACKET = 2.5  # a sum inside a factor
 _CALL = 3.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspunn.arrays import Floats
-from pspunn.formula.tree import Column, Node, add, call, multiply, power, subtract
+from pspunn.formula.tree import Column, Node, add, call, divide, multiply, power, subtract
 from pspunn.learner.formulas.candidates import Sample
 from pspunn.learner.formulas.description import form_cost
 
@@ -28,17 +28,23 @@ class Monomial(NamedTuple):
     values: Floats
 
 
-def gains(curves: Floats, sensitivity: Floats, residuals: Floats, basis: Floats) -> Floats:
-    """Return the squares that each curve would explain, and its coefficient: (2, n_curves).
+class Curves:
+    """Functions of the inputs, as the rows of `values`. One that is undefined explains nothing."""
 
-    This is Rao's score test. A curve moves the residuals by its product with `sensitivity`, and the
-    fit's own constants, whose directions are the orthonormal columns of `basis`, move to suit.
-    """
-    parts = curves @ (np.column_stack([residuals, basis]) * sensitivity[:, None])
-    squares = np.square(curves) @ np.square(sensitivity)
-    novel = squares - np.einsum("ij,ij->i", parts[:, 1:], parts[:, 1:])
-    coefficients = np.where(novel > 1e-11 * squares, parts[:, 0] / novel, 0.0)
-    return np.nan_to_num(np.array([coefficients * parts[:, 0], coefficients]), posinf=0.0)
+    def __init__(self, values: Floats) -> None:
+        self.values, self.squares = values, np.square(values)
+
+    def gains(self, sensitivity: Floats, residuals: Floats, basis: Floats) -> Floats:
+        """Return the squares that each curve would explain, and its coefficient: (2, n_curves).
+
+        This is Rao's score test. A curve moves the residuals by its product with `sensitivity`,
+        and the fit's constants, whose directions are the orthonormal columns of `basis`, adapt.
+        """
+        parts = self.values @ (np.column_stack([residuals, basis]) * sensitivity[:, None])
+        whole = self.squares @ np.square(sensitivity)
+        novel = whole - np.einsum("ij,ij->i", parts[:, 1:], parts[:, 1:])
+        coefficients = parts[:, 0] / novel
+        return np.where(novel > 1e-11 * whole, [coefficients * parts[:, 0], coefficients], 0.0)
 
 
 def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
@@ -63,10 +69,14 @@ def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
             squares = power(one, 2), power(other, 2)
             functions += [subtract(one, other), add(one, other), subtract(*squares), add(*squares)]
             angles.append(subtract(one, other))
+            if {one.index, other.index} <= sample.positive:
+                functions.append(call("log", divide(one, other)))
     for angle in angles:
         values = sample.features(angle)
         if np.ptp(values) > 1 and np.abs(values).max() < 4 * math.pi:  # it may be in radians
             functions += [call("sin", angle), call("cos", angle)]
+            if type(angle) is Column:
+                functions.append(call("sin", multiply(0.5, angle)))
     functions += [call("log", each) for each in numbers if each.index in sample.positive]
     return columns, functions
 
@@ -80,8 +90,8 @@ class Monomials:
         The `n_columns` columns, and then functions of them.
     exponents : list
         Those of each listed monomial. The first is the constant.
-    values : ndarray of shape (n_monomials, n_rows)
-        Each divided by its entry of `scales`.
+    curves : Curves
+        Their values, each divided by its entry of `scales`.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -101,15 +111,15 @@ class Monomials:
         scales = np.abs(values).max(axis=1)
         kept = np.flatnonzero((scales > 0) & (scales < np.inf))
         self.exponents, self.scales = [listed[k] for k in kept], scales[kept]
-        self.values = values[kept] / self.scales[:, None]
+        self.curves = Curves(values[kept] / self.scales[:, None])
         self.costs = np.array([self.cost(exponents) for exponents in self.exponents])
         self._steps = [
             (atom, step)
             for atom in range(min(self.n_columns, 3 * _COMBINED))
-            for step in self._allowed(atom, (1, -1))
+            for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
         steps = np.array([self._power(*step) for step in self._steps]).reshape(-1, n_rows)
-        self._step_values = steps / np.abs(steps).max(axis=1, keepdims=True)
+        self._step_curves = Curves(steps / np.abs(steps).max(axis=1, keepdims=True))
 
     def _allowed(self, atom: int, choices: tuple[float, ...]) -> list[float]:
         node, values = self.atoms[atom], self.atom_values[atom]
@@ -172,8 +182,8 @@ class Monomials:
 
     def best(
         self, sensitivity: Floats, residuals: Floats, basis: Floats, count: int
-    ) -> list[tuple[Monomial, float, float]]:
-        """Return monomials that explain most, each with the squares and its coefficient.
+    ) -> list[Monomial]:
+        """Return the monomials that shorten the description most, by `Curves.gains`.
 
         The best of those listed are improved one column at a time, which reaches longer ones.
         """
@@ -182,26 +192,25 @@ class Monomials:
         def lengths(explained: Floats) -> Floats:
             return n_rows / 2 * np.log(np.maximum(1 - explained / total, 1e-12))
 
-        explained, coefficients = gains(self.values, sensitivity, residuals, basis)
-        scores, found = lengths(explained) + self.costs, {}
-        for place in np.argsort(scores, kind="stable")[:count]:
-            exponents, score = self.exponents[place], scores[place]
-            best = explained[place], coefficients[place] / self.scales[place]
-            values = self.values[place]
+        explained, _ = self.curves.gains(sensitivity, residuals, basis)
+        scores = np.where(explained > 0, lengths(explained) + self.costs, np.inf)
+        found: list[Exponents] = []
+        for place in np.argsort(scores, kind="stable")[: min(count, np.isfinite(scores).sum())]:
+            exponents, score, values = (
+                self.exponents[place],
+                scores[place],
+                self.curves.values[place],
+            )
             for _ in range(_CLIMBS if self.n_columns > 1 else 0):
-                nearby, _ = gains(self._step_values, sensitivity * values, residuals, basis)
-                moved = _times(exponents, *self._steps[int(nearby.argmax())])
-                reached = lengths(nearby.max()) + self.cost(moved)
+                nearby, _ = self._step_curves.gains(sensitivity * values, residuals, basis)
+                step = int(nearby.argmax())
+                moved = _times(exponents, *self._steps[step])
+                reached = lengths(nearby[step]) + self.cost(moved)
                 if not reached < score or moved in found:
                     break
-                exponents, score, raw = moved, reached, self._values(moved)
-                size = np.abs(raw).max()
-                values = raw / size
-                gain, coefficient = gains(values[None], sensitivity, residuals, basis)[:, 0]
-                best = gain, coefficient / size
-            if best[0] > 0:
-                found[exponents] = (self.monomial(exponents), float(best[0]), float(best[1]))
-        return list(found.values())
+                exponents, score, values = moved, reached, values * self._step_curves.values[step]
+            found.append(exponents)
+        return [self.monomial(exponents) for exponents in found]
 
 
 def _times(exponents: Exponents, atom: int, step: float) -> Exponents:

@@ -6,15 +6,11 @@ site turns that into a direction in the residuals, so one product of matrices te
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from pspunn.arrays import Floats
-from pspunn.formula.catalogue import strongest_waves
 from pspunn.formula.program import Program
 from pspunn.formula.tree import (
     ONE,
@@ -30,23 +26,18 @@ from pspunn.formula.tree import (
     call,
     children,
     columns_of,
+    constants_of,
     evaluate,
     factors_of,
     multiply,
-    subtract,
     terms_of,
     with_children,
 )
-from pspunn.learner.formulas.candidates import Candidate, Sample
-from pspunn.learner.formulas.curves import (
-    FACTORS,
-    Grid,
-    argument_of,
-    factors_of_monomial,
-    shapes_of,
-)
+from pspunn.learner.formulas.candidates import Candidate
+from pspunn.learner.formulas.curves import FACTORS, Grid, Library
 from pspunn.learner.formulas.forms import (
     Freeing,
+    exponents_in,
     has_shape,
     is_shape,
     new_constant,
@@ -54,14 +45,15 @@ from pspunn.learner.formulas.forms import (
     shape_call,
     written_out,
 )
-from pspunn.learner.formulas.monomials import Monomial, Monomials, gains
+from pspunn.learner.formulas.monomials import Curves, Monomial
 
-_PER_SITE = 2  # monomials, or shapes, that are tried at one site
-_ARGUMENTS = 6  # columns whose shapes and waves are tried
+_PER_SITE = 2  # monomials, or functions of one, that are tried at a site
+_GENTLE = 0.1  # of a step, for a second start where the whole step may go too far
+
+Starts = Sequence[Mapping[str, float]]
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """Puts `new` in the place of `old`.
 
     Attributes
@@ -71,44 +63,21 @@ class Move:
     added : Node
         What it adds, which says what it costs.
     starts : sequence of mapping
-        Values to try for some constants, in place of those in `new`.
+        Values to try for some constants, in place of those in the tree.
     """
 
+    kind: str
     old: Node
     new: Node
     explained: float
     added: Node
-    starts: Sequence[Mapping[str, float]] = field(default_factory=lambda: [{}])
+    starts: Starts = ({},)
 
 
 class _Site(NamedTuple):
     node: Node
     multiplies: bool
     is_root: bool = False
-
-
-class Library:
-    """What the moves on one sample draw from. Curves are computed once, when first needed."""
-
-    def __init__(self, sample: Sample) -> None:
-        self.sample, self.monomials = sample, Monomials(sample)
-        self.shapes = cache(partial(shapes_of, sample))
-        self.factors = cache(lambda node: factors_of_monomial(sample.features(node)))
-        self.columns = [
-            atom
-            for atom in self.monomials.atoms
-            if type(atom) is Column and atom.index < sample.n_columns
-        ]
-        self.numbers = [atom for atom in self.columns if atom.index not in sample.whole_only]
-        # With few settings, any shape passes through the mean of each.
-        self.arguments: list[Node] = [
-            atom for atom in self.numbers if len(np.unique(sample.features(atom))) > 3
-        ][:_ARGUMENTS]
-        self.angles: list[Node] = [argument_of(sample, "sine", each) for each in self.arguments]
-        for one, other in combinations(self.arguments, 2):
-            self.angles.append(multiply(one, other))
-            if subtract(one, other) in self.monomials.atoms:
-                self.angles.append(subtract(one, other))
 
 
 class Scan:
@@ -119,7 +88,7 @@ class Scan:
 
     def __init__(self, library: Library, parent: Candidate, frees_exponents: bool) -> None:
         self._library, self._sample, self._parent = library, library.sample, parent
-        self._frees = frees_exponents
+        self._monomials, self._frees = library.monomials, frees_exponents
         self._freeing = Freeing(self._sample.features, self._sample.whole_only, True)
         self._basis = parent.fit.basis
         self._residuals = parent.fit.residuals - self._basis @ (parent.fit.residuals @ self._basis)
@@ -129,34 +98,45 @@ class Scan:
         """Yield the most promising moves at every site."""
         sites = list(_sites(self._parent.tree, len(self._library.columns) > 1))
         for site, sensitivity in zip(sites, self._sensitivities(sites), strict=True):
-            size = float(np.abs(sensitivity).max())
-            if not 0 < size < math.inf:
+            if not 0 < np.abs(sensitivity).max() < math.inf:
                 continue
-            best = self._library.monomials.best(
-                sensitivity, self._residuals, self._basis, _PER_SITE
-            )
+            best = self._monomials.best(sensitivity, self._residuals, self._basis, _PER_SITE)
             if site.multiplies:
                 yield from self._powers(site.node, sensitivity)
-                for found in best:
-                    yield from self._factors(site.node, sensitivity, *found)
+                for monomial in {
+                    each.exponents: each for each in best + self._hints(site)
+                }.values():
+                    yield from self._factors(site.node, sensitivity, monomial)
             else:
-                for monomial, explained, value in best:
-                    term = multiply(new_constant(value), self._node(monomial))
-                    starts = [{factors_of(term)[0].name: value * share} for share in (1, 0.1)]  # type: ignore[union-attr]
-                    yield Move(site.node, add(site.node, term), explained, term, starts)
+                yield from (self._term(site.node, sensitivity, monomial) for monomial in best)
             if site.is_root or type(site.node) is Sum:
-                arguments = [
-                    monomial.node for monomial, _, _ in best if len(monomial.exponents) > 1
-                ]
-                yield from self._waves(site, sensitivity, arguments)
+                products = [monomial.node for monomial in best if len(monomial.exponents) > 1]
+                yield from self._waves(site, sensitivity, products)
                 if site.is_root:
-                    yield from self._shapes(site, sensitivity, arguments[:1])
+                    yield from self._shapes(site, sensitivity, products[:1])
 
     def _node(self, monomial: Monomial) -> Node:
         return self._freeing.product(monomial.node) if self._frees else monomial.node
 
-    def _gains(self, curves: Floats, sensitivity: Floats) -> Floats:
-        return gains(curves, sensitivity, self._residuals, self._basis)
+    def _gains(self, curves: Curves, sensitivity: Floats) -> Floats:
+        return curves.gains(sensitivity, self._residuals, self._basis)
+
+    def _test(self, values: Floats, sensitivity: Floats) -> tuple[float, float]:
+        """Return the squares that one curve would explain, and its coefficient."""
+        explained, coefficient = self._gains(Curves(values[None]), sensitivity)[:, 0]
+        return float(explained), float(coefficient)
+
+    def _starts(self, constant: Constant, direction: Floats) -> Starts:
+        """Return a Gauss-Newton step to a new constant's value, and a small part of that value."""
+        fit, tree = self._parent.fit, self._parent.tree
+        steps = fit.covariance @ ((fit.residuals - constant.value * direction) @ fit.jacobian)
+        values, exponents = constants_of(tree), exponents_in(tree)
+        moved = {
+            name: values[name] + step
+            for name, step in zip(fit.names, steps.tolist(), strict=True)
+            if name in exponents or abs(step) < abs(values[name])
+        }
+        return [moved, {constant.name: _GENTLE * constant.value}]
 
     def _sensitivities(self, sites: list[_Site]) -> Floats:
         """Differentiate by a constant that is put at each site, where it changes nothing."""
@@ -169,125 +149,124 @@ class Scan:
             new = with_children(node, [marked(part) for part in parts]) if parts else node
             for name, multiplies in marks.get(id(node), ()):
                 new = (
-                    multiply(Constant(name, 1.0), new)
-                    if multiplies
-                    else add(new, Constant(name, 0.0))
+                    multiply(Constant(name, 1), new) if multiplies else add(new, Constant(name, 0))
                 )
             return new
 
         program = Program(written_out(marked(self._parent.tree)), self._sample.features)
-        _, jacobian = program.differentiate(np.array(program.start()))
+        _, jacobian = program.differentiate(np.array(program.start(), dtype=float))
         rows = dict(zip(program.names, jacobian * self._parent.fit.roots, strict=True))
-        missing = np.zeros(len(self._residuals))
-        return np.array([rows.get(f"site {number}", missing) for number in range(len(sites))])
+        return np.array([rows[f"site {number}"] for number in range(len(sites))])
+
+    def _hints(self, site: _Site) -> list[Monomial]:
+        """Return the product whose function a term's fitted exponents may stand in for."""
+        fitted = {
+            self._monomials.atoms.index(columns[0]): exponent.value - round(exponent.value)
+            for base, exponent in map(base_and_exponent, factors_of(site.node))
+            if type(exponent) is Constant
+            and (
+                columns := [
+                    each for each in (base, *children(base)) if each in self._library.numbers
+                ]
+            )
+        }
+        largest = max(map(abs, fitted.values()), default=0.0)
+        if not largest:
+            return []
+        # The ratios of the exponents, in halves.
+        halves = {atom: round(2 * excess / largest) for atom, excess in sorted(fitted.items())}
+        unit = math.gcd(*halves.values())
+        exponents = tuple((atom, float(each // unit)) for atom, each in halves.items() if each)
+        return [self._monomials.monomial(exponents)]
+
+    def _term(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Move:
+        """Add a monomial."""
+        explained, value = self._test(monomial.values, sensitivity)
+        term = multiply(coefficient := new_constant(value), self._node(monomial))
+        starts = self._starts(coefficient, sensitivity * monomial.values)
+        return Move("term", site, add(site, term), explained, term, starts)
 
     def _powers(self, site: Node, sensitivity: Floats) -> Iterator[Move]:
-        """Multiply by a power of one more column, or of all that the site lacks."""
+        """Multiply by a power of one more column, or of the few that are most wanted."""
         present = {base_and_exponent(factor)[0] for factor in factors_of(site)}
-        bases: list[Node] = []
-        for column in self._library.numbers:
-            values = self._sample.features(column)
-            base = column if values.min() >= 0 else call("abs", column)
-            bases += [base] if values.all() and base not in present else []
-        if not bases:
-            return
-        logs = np.array([self._sample.features(call("log", base)) for base in bases])
+        bases, logs = self._library.logarithms
         explained, _ = self._gains(logs, sensitivity)
-        order = np.argsort(-explained, kind="stable")
-        for chosen in [order[:1], order[:_ARGUMENTS]][: 1 + (self._frees and len(bases) > 1)]:
-            factors = [Power(bases[k], new_constant(0.0)) for k in chosen]
-            promise = min(explained[chosen].sum(), 0.99 * self.total)
-            yield Move(
-                site, multiply(site, *factors), max(promise, explained[order[0]]), factors[0]
-            )
+        order = [k for k in np.argsort(-explained, kind="stable") if bases[k] not in present]
+        for count in {min(len(order), 1), min(len(order), 5 if self._frees else 1)} - {0}:
+            factors = [Power(bases[k], new_constant(0.0)) for k in order[:count]]
+            promise = min(explained[order[:count]].sum(), self.total)
+            yield Move("power", site, multiply(site, *factors), promise, multiply(*factors))
 
-    def _factors(
-        self, site: Node, sensitivity: Floats, monomial: Monomial, explained: float, value: float
-    ) -> Iterator[Move]:
+    def _factors(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Iterator[Move]:
         """Multiply by functions of a monomial."""
-        if not monomial.exponents:
+        if not (monomial.exponents and np.isfinite(monomial.values).all()):
             return
-        largest = float(np.abs(monomial.values).max())
-        gentle = math.copysign(min(abs(value), 0.3 / largest), value)
-        scale = new_constant(value)
-        inner = multiply(scale, self._node(monomial))
-        starts = [{scale.name: each} for each in {value, gentle}]
-        for factor in (add(1.0, inner), call("exp", inner)):
-            yield Move(site, multiply(site, factor), explained, factor, starts)
-        if len(np.unique(monomial.values[:100])) < 4:
-            return
+        explained, value = self._test(monomial.values, sensitivity)
+        inner = multiply(scale := new_constant(value), self._node(monomial))
+        starts = self._starts(scale, sensitivity * monomial.values)
+        for kind, factor in (("sum", add(1.0, inner)), ("exponential", call("exp", inner))):
+            yield Move(kind, site, multiply(site, factor), explained, factor, starts)
         # A function that levels off may do so at either end.
-        inverse = [(atom, -each) for atom, each in monomial.exponents]
-        for each in (monomial, self._library.monomials.monomial(tuple(inverse))):
-            if (
-                not np.isfinite(each.values).all()
-                or set(columns_of(each.node)) & self._sample.whole_only
-            ):
-                continue
-            grid = self._library.factors(each.node)
-            promises, exponents = self._gains(grid.values, sensitivity)
+        inverse = self._monomials.monomial(
+            tuple((atom, -each) for atom, each in monomial.exponents)
+        )
+        for argument in (monomial, inverse):
+            grid = self._library.factors(argument.node)
+            promises, exponents = self._gains(grid.curves, sensitivity)
             for place in _best_of_each_kind(grid, promises, _PER_SITE):
-                scale, exponent = new_constant(grid.starts[place]["scale"]), new_constant()
-                base = FACTORS[int(grid.kinds[place])](multiply(scale, self._node(each)))
-                estimate = float(exponents[place])
-                values = {0.05 * estimate, max(-2, min(2, estimate))}
-                factor = Power(base, exponent)
-                starts = [{exponent.name: value} for value in values]
-                yield Move(site, multiply(site, factor), promises[place], factor, starts)
+                kind, scale = grid.kinds[place], new_constant(grid.starts[place]["scale"])
+                base = FACTORS[kind](multiply(scale, self._node(argument)))
+                factor = Power(base, exponent := new_constant(exponents[place]))
+                starts = self._starts(exponent, sensitivity * grid.curves.values[place])
+                yield Move(kind, site, multiply(site, factor), promises[place], factor, starts)
 
-    def _waves(self, site: _Site, sensitivity: Floats, arguments: list[Node]) -> Iterator[Move]:
+    def _waves(self, site: _Site, sensitivity: Floats, products: list[Node]) -> Iterator[Move]:
         """Add a sine, or multiply by one, at the highest peak of the periodograms."""
         sensitivity = sensitivity / (size := np.abs(sensitivity).max())
-        weights, found = np.square(sensitivity), []
-        ratios = np.divide(
-            self._residuals, sensitivity, np.zeros(len(weights)), where=weights > 1e-20
-        )
-        for angle in (*self._library.angles, *arguments):
-            x = self._sample.features(angle)
-            if np.isfinite(x).all() and np.ptp(x) > 0:
-                found += [(*wave, angle) for wave in strongest_waves(x, ratios, 1, weights)]
-        for omega, explained, phase, angle in sorted(found, key=lambda wave: -wave[1])[:1]:
-            if site.is_root and not site.multiplies:
-                wave = shape_call("sine", angle, {"omega": omega, "phase": phase})
-                yield Move(site.node, add(site.node, wave), explained, wave)
-                continue
-            amplitude = math.sqrt(2 * explained / weights.sum()) / size
+        weights, is_term = np.square(sensitivity), site.is_root and not site.multiplies
+        ratios = np.where(weights > 1e-20, self._residuals / sensitivity, 0.0)
+        found = [
+            (wave, angle)
+            for angle, periodogram in self._library.periodograms(products, is_term)
+            for wave in periodogram.peaks(ratios, 1, weights)
+        ]
+        if not found:
+            return
+        (omega, phase, explained), angle = max(found, key=lambda each: each[0].explained)
+        if is_term:
+            wave = shape_call("sine", angle, {"omega": omega, "phase": phase})
+        else:
+            amplitude = math.sqrt(2 * max(explained, 0) / weights.sum()) / size
             inner = add(multiply(new_constant(omega), angle), new_constant(phase))
             wave = multiply(new_constant(amplitude), call("sin", inner))
-            new = multiply(site.node, add(1.0, wave)) if site.multiplies else add(site.node, wave)
-            yield Move(site.node, new, explained, wave)
+        new = multiply(site.node, add(1.0, wave)) if site.multiplies else add(site.node, wave)
+        yield Move("wave", site.node, new, explained, wave)
 
-    def _shapes(self, site: _Site, sensitivity: Floats, arguments: list[Node]) -> Iterator[Move]:
+    def _shapes(self, site: _Site, sensitivity: Floats, products: list[Node]) -> Iterator[Move]:
         """Add a shape of the catalogue, or put one in a term in place of its argument's factors."""
         if site.multiplies and (has_shape(site.node) or type(site.node) is Sum):
             return
         found = []
-        for argument in (*self._library.arguments, *arguments):
-            if not np.isfinite(self._sample.features(argument)).all():
-                continue
-            grid, rest = self._library.shapes(argument), ONE
+        for argument, grid in self._library.shapes(products):
+            rest = self._without(site.node, argument) if site.multiplies else ONE
             if site.multiplies:
-                rest = self._without(site.node, argument)
                 promises = self._replacing(grid, site.node, sensitivity, rest)
             else:
-                promises, _ = self._gains(grid.values, sensitivity)
-            found += [
-                (promises[place], grid, place, argument, rest)
-                for place in _best_of_each_kind(grid, promises, 2 * _PER_SITE)
-            ]
-        for explained, grid, place, argument, rest in sorted(found, key=lambda each: -each[0])[
-            : 2 * _PER_SITE
-        ]:
-            name = str(grid.kinds[place])
-            shape = shape_call(name, argument_of(self._sample, name, argument), grid.starts[place])
+                promises, _ = self._gains(grid.curves, sensitivity)
+            best = _best_of_each_kind(grid, promises, 2 * _PER_SITE)
+            found += [(promises[place], grid, place, argument, rest) for place in best]
+        found.sort(key=lambda each: -each[0])
+        for explained, grid, place, argument, rest in found[: 2 * _PER_SITE]:
+            name = grid.kinds[place]
+            shape = shape_call(name, self._library.argument(name, argument), grid.starts[place])
             new = multiply(rest, shape) if site.multiplies else add(site.node, shape)
-            yield Move(site.node, new, explained, shape)
+            yield Move(name, site.node, new, explained, shape)
 
     def _without(self, term: Node, argument: Node) -> Node:
         """Return a term without its scale, and without its factors of one column."""
         own = columns_of(argument) if type(argument) is Column else None
-        kept = [each for each in factors_of(term) if columns_of(each) not in ([], own)]
-        return self._freeing.product(multiply(*kept)) if scaling_of(term) else multiply(*kept)
+        kept = multiply(*(each for each in factors_of(term) if columns_of(each) not in ([], own)))
+        return self._freeing.product(kept) if scaling_of(term) else kept
 
     def _replacing(self, grid: Grid, term: Node, sensitivity: Floats, rest: Node) -> Floats:
         """Return the squares that each curve times `rest` would remove, in the place of `term`."""
@@ -297,12 +276,12 @@ class Scan:
         basis = np.linalg.qr(columns.reshape(-1, len(roots)).T)[0]
         residuals = self._parent.fit.residuals + sensitivity
         residuals = residuals - basis @ (residuals @ basis)
-        explained, _ = gains(grid.values, evaluate(rest, inputs) * roots, residuals, basis)
+        explained, _ = grid.curves.gains(evaluate(rest, inputs) * roots, residuals, basis)
         return np.asarray(self.total - (residuals @ residuals - explained))
 
 
 def _best_of_each_kind(grid: Grid, promises: Floats, count: int) -> list[int]:
-    places: dict[str | int, int] = {}
+    places: dict[str, int] = {}
     for place in np.argsort(-promises, kind="stable").tolist():
         places.setdefault(grid.kinds[place], place)
         if len(places) == count:
@@ -338,16 +317,11 @@ def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:
     return in_sum(tree, True)
 
 
-def cuts(tree: Node) -> Iterator[Node]:
-    """Yield `tree` without each of its terms, and without each of its factors."""
-
-    def within(node: Node) -> Iterator[Node]:
-        parts = children(node)
-        for place, part in enumerate(parts):
-            if type(node) is Sum or (type(node) is Product and columns_of(part)):
-                yield with_children(node, parts[:place] + parts[place + 1 :])
-            if not (type(node) is Power and place):
-                for cut in within(part):
-                    yield with_children(node, (*parts[:place], cut, *parts[place + 1 :]))
-
-    return within(tree)
+def cuts(node: Node) -> Iterator[Node]:
+    """Yield `node` without each of its terms, and without each of its factors."""
+    parts = children(node)
+    for place, part in enumerate(parts):
+        if type(node) is Sum or (type(node) is Product and columns_of(part)):
+            yield with_children(node, parts[:place] + parts[place + 1 :])
+        for cut in cuts(part):
+            yield with_children(node, (*parts[:place], cut, *parts[place + 1 :]))

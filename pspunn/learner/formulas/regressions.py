@@ -95,7 +95,7 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
     logs = np.where(is_linear[:, None], values, np.log(np.abs(values)))
     # A row where the target is 0 says nothing of the powers. An atom must be defined on the rest.
     rows = y != 0
-    exponentials = monomials.values[1 : 1 + 4 * monomials.n_columns**2]
+    exponentials = monomials.curves.values[1:]
     curves = np.vstack([np.ones(len(y)), logs, exponentials])[:, rows]
     curves[~np.isfinite(curves).all(axis=1)] = 0.0
     costs = np.array([0.0, *(monomials.cost(((atom, 1),)) for atom in range(len(atoms)))])
@@ -152,12 +152,16 @@ def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -
         # The delta method gives the weights. A value near 0 is not known to a share of itself.
         sizes = np.maximum(np.abs(y), np.quantile(np.abs(y), 0.05) or size)
         weights = roots * (sizes / size) ** (1 - exponent)
-        stepwise = _Stepwise(monomials.values, monomials.costs, y**exponent, weights, sample.n_rows)
+        stepwise = _Stepwise(
+            monomials.curves.values, monomials.costs, y**exponent, weights, sample.n_rows
+        )
         if chosen := stepwise.run():
             yield multiply(new_constant(), common.node, restore(terms(chosen)))
     # y = N / (1 + D) is y = N - y * D, which is linear in the coefficients of both.
-    count = min(len(monomials.values), 200)
-    curves = np.vstack([monomials.values[:count], monomials.values[1:count] * (-y / size)])
+    count = min(len(monomials.curves.values), 200)
+    curves = np.vstack(
+        [monomials.curves.values[:count], monomials.curves.values[1:count] * (-y / size)]
+    )
     costs = np.concatenate([monomials.costs[:count], monomials.costs[1:count] + 1])
     chosen = _Stepwise(curves, costs, y, roots, sample.n_rows).run()
     above = {k: value for k, value in chosen.items() if k < count}

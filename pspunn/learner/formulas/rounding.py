@@ -31,11 +31,13 @@ from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, wri
 
 _ODDS = math.log(10)  # that an exact value needs against chance
 _RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
-_EXACT_EXPONENT, _EXACT_COEFFICIENT = 2.0, 3.0  # nats against the simplest exact value, a priori
+# Nats against the simplest exact value, a priori. In a formula of one column a coefficient depends
+# on the units. Among several columns, units often cancel.
+_EXACT_EXPONENT, _EXACT_COEFFICIENT, _EXACT_WITH_UNITS = 2.0, 1.0, 5.0
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.concatenate([_FRACTIONS, _FRACTIONS * math.pi, _FRACTIONS / math.pi])
-_COEFFICIENT_COSTS = _EXACT_COEFFICIENT + np.array([*map(number_cost, _COEFFICIENTS)])
+_COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4)
 
 
@@ -88,6 +90,7 @@ class _Plan:
         self._free = list(range(len(self._names)))
         self._exponents, self._phases = exponents_in(self._tree), _phases(self._tree)
         self._is_linear = _of_shapes(self._tree)
+        self._exponents -= _hill_slopes(self._tree)
         self.stages: list[tuple[_Step, Floats]] = []
 
     def _estimates(self) -> Iterator[tuple[int, str, float, float]]:
@@ -117,18 +120,19 @@ class _Plan:
 
     def coefficients(self) -> Iterator[_Step]:
         """Yield the likeliest exact value of each coefficient, and ratio of each pair."""
+        prior = _EXACT_COEFFICIENT if len(columns_of(self._tree)) > 1 else _EXACT_WITH_UNITS
         others = self._exponents | self._phases | self._is_linear.keys()
         plain = [each for each in self._estimates() if each[1] not in others and each[2]]
         for k, _, value, error in plain:
             distances = (abs(value) - _COEFFICIENTS) / error
-            odds = _odds(error / abs(value), distances, _COEFFICIENT_COSTS)
+            odds = _odds(error / abs(value), distances, prior + _COEFFICIENT_COSTS)
             yield _Step(odds.max() - _ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value))
         for (other, _, below, _), (k, _, above, _) in combinations(plain, 2):
             size = abs(above / below)
             ratio = math.copysign(min(_RATIOS, key=lambda each: abs(size - each)), above / below)
             difference = self._root[:, k] - ratio * self._root[:, other]
             error = np.sqrt(difference @ difference)
-            cost = _EXACT_COEFFICIENT + number_cost(ratio)
+            cost = prior + number_cost(ratio)
             odds = _odds(error / abs(above), (above - ratio * below) / error, cost)
             yield _Step(float(odds) - _ODDS, k, ratio, other)
 
@@ -170,6 +174,12 @@ def _phases(tree: Node) -> set[str]:
         elif type(node) is Call and node.name.endswith("sine"):
             phases |= constants_of(node.arguments[-1]).keys()
     return phases
+
+
+def _hill_slopes(tree: Node) -> set[str]:
+    """Return the exponents of shapes other than the power law, which are measured and not exact."""
+    others = (node for node in nodes(tree) if type(node) is Call and node.name != "power")
+    return {each.name for node in others for each in node.arguments[1:] if type(each) is Constant}
 
 
 def _of_shapes(tree: Node) -> dict[str, bool]:

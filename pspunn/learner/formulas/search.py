@@ -1,6 +1,7 @@
 """A best-first search over formulas, on more and more of the rows."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,20 @@ import numpy as np
 from pspunn.formula import fitting
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Program
-from pspunn.formula.tree import Column, Node, constants_of, nodes, with_constants
+from pspunn.formula.tree import (
+    Column,
+    Constant,
+    Node,
+    add,
+    constants_of,
+    nodes,
+    terms_of,
+    with_constants,
+)
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import regressions
 from pspunn.learner.formulas.candidates import Candidate, Noise, Sample, Table, noise_families
-from pspunn.learner.formulas.curves import argument_of
+from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import form_cost
 from pspunn.learner.formulas.forms import (
     exponents_in,
@@ -23,16 +33,16 @@ from pspunn.learner.formulas.forms import (
     shape_call,
     written_out,
 )
-from pspunn.learner.formulas.monomials import gains
-from pspunn.learner.formulas.moves import Library, Scan, cuts
+from pspunn.learner.formulas.moves import Move, Scan, cuts
 from pspunn.learner.formulas.rounding import rounded
 
 __all__ = ["Proposal", "Table", "find_formulas"]
 
 # The rows of each stage, and its most extensions. More rows show what the noise hid.
 MOST_ROWS = 12_000
-_STAGES = ((400, 14), (2_000, 4), (MOST_ROWS, 2))
-_PATIENCE = 3  # extensions without a gain
+_STAGES = ((400, 14), (2_000, 4), (MOST_ROWS, 3))
+_CONSTANT = 3.0  # about what a constant costs, in nats
+_LEAST_GAIN = 2.0  # nats that a move must promise, to be raced
 _RACED, _RACE_STEPS, _FINALISTS = 14, 8, 3
 _CARRIED = 5  # formulas that go on to the next stage
 _MOST_CONSTANTS = 24
@@ -91,6 +101,10 @@ def find_formulas(
         return search.proposals()
 
 
+def _complexity(candidate: Candidate) -> float:
+    return candidate.form_cost + _CONSTANT * candidate.n_constants
+
+
 def _size(candidate: Candidate) -> int:
     return sum(type(node) is Column for node in nodes(candidate.tree))
 
@@ -130,27 +144,27 @@ class _Search:
             self._race(self._shapes(noise), noise, 2 * _FINALISTS)
 
     def _shapes(self, noise: Noise) -> Iterable[_Entry]:
-        """Yield every shape, of the argument on which some shape explains most."""
-        basis = noise.roots[:, None] / np.linalg.norm(noise.roots)
+        """Yield every shape, also on a baseline, of the argument on which some shape fits best."""
+        library, basis = self._library, noise.roots[:, None] / np.linalg.norm(noise.roots)
         residuals = noise.target * noise.roots
         residuals = residuals - basis @ (residuals @ basis)
-        arguments = self._library.arguments
+        arguments: list[Node] = list(library.arguments)
         if len(arguments) > 1:
-            best = self._library.monomials.best(noise.roots, residuals, basis, 1)
-            choices = [*arguments, *(monomial.node for monomial, _, _ in best)]
-
-            def promise(argument: Node) -> float:
-                curves = self._library.shapes(argument).values
-                return float(gains(curves, noise.roots, residuals, basis)[0].max(initial=0))
-
-            arguments = [max(choices, key=promise)]
+            best = library.monomials.best(noise.roots, residuals, basis, 1)
+            promises = {
+                argument: grid.curves.gains(noise.roots, residuals, basis)[0].max()
+                for argument, grid in library.shapes([monomial.node for monomial in best])
+            }
+            arguments = [max(promises, key=promises.__getitem__)]
         for argument in arguments:
             for name, shape in SHAPES.items():
-                own = argument_of(self.sample, name, argument)
-                tree = shape_call(name, own, {})
+                tree = shape_call(name, own := library.argument(name, argument), {})
                 names = dict(zip(shape.constants, constants_of(tree), strict=True))
-                starts = shape.starts(self.sample.features(own), noise.target)
-                yield _Entry(tree, [{names[k]: v for k, v in start.items()} for start in starts])
+                guesses = shape.starts(self.sample.features(own), noise.target)
+                starts = [{names[k]: value for k, value in guess.items()} for guess in guesses]
+                yield _Entry(tree, starts)
+                if all(type(term) is not Constant for term in terms_of(shape.template)):
+                    yield _Entry(add(tree, new_constant()), starts)
 
     def resume(self, last: "_Search") -> None:
         """Take over the best formulas of a search on fewer rows."""
@@ -184,59 +198,63 @@ class _Search:
         """Try the moves from one formula after another, until that stops paying."""
         fruitless = 0
         for turn in range(most):
-            if self._is_done or fruitless >= _PATIENCE:
-                break
-            before = self.best.score
-            if (parent := self._parent(_THRIFT[turn % len(_THRIFT)])) is None:
+            before = self.best
+            if self._is_done or not (parent := self._parent(_THRIFT[turn % len(_THRIFT)])):
                 break
             self._extended.add(parent.outline)
             self._extend(parent)
-            fruitless = 0 if self.best.score < before - 1 else fruitless + 1
+            fruitless = 0 if self.best.score < before.score - 1 else fruitless + 1
+            if fruitless > most // 4:
+                break
 
     def _parent(self, thrift: float) -> Candidate | None:
         def priority(candidate: Candidate) -> float:
-            complexity = candidate.form_cost + 3 * candidate.n_constants
-            return 2 * candidate.score / self.sample.n_rows + thrift * complexity
+            return 2 * candidate.score / self.sample.n_rows + thrift * _complexity(candidate)
 
-        waiting = [each for each in self._found.values() if each.outline not in self._extended]
+        # If the best formula cannot be improved, another can lead only to a shorter one.
+        waiting = [
+            each
+            for each in self._found.values()
+            if each.outline not in self._extended
+            and (each is self.best or _complexity(each) + _CONSTANT < _complexity(self.best))
+        ]
         return min(waiting, key=priority, default=None)
 
     def _extend(self, parent: Candidate) -> None:
         sample, noise = self.sample, parent.noise
         for frees_exponents in (False, True):
             tree = sample.freed(parent.tree, frees_exponents)
-            if (key := outline(tree)) in self._scanned:
+            if (key := outline(tree)) in self._scanned or self._is_done:
                 continue
             self._scanned.add(key)
             base = sample.fitted(tree, noise)
-            if not base.score < math.inf or base.n_constants >= _MOST_CONSTANTS:
-                continue
-            scan = Scan(self._library, base, frees_exponents)
-            each = sample.constant_cost(base)
-
-            def promised(move) -> float:  # type: ignore[no-untyped-def]
-                left = max(1 - move.explained / scan.total, 1e-3)
-                added = len(constants_of(move.added).keys() - exponents_in(move.added))
-                return (
-                    sample.n_rows / 2 * math.log(left)
-                    + form_cost(move.added, sample.n_columns)
-                    + each * added
-                )
-
-            if not scan.total > 0:
-                continue
-            moves = sorted(scan.moves(), key=promised)[:_RACED]
-            entries = [
-                _Entry(replaced(base.tree, move.old, move.new), move.starts) for move in moves
-            ]
-            self._race(entries, noise)
-            if self._is_done:
-                return
+            if base.score < math.inf and base.n_constants < _MOST_CONSTANTS and not base.is_exact:
+                moves = self._promising(base, Scan(self._library, base, frees_exponents))
+                entries = [_Entry(replaced(base.tree, m.old, m.new), m.starts) for m in moves]
+                self._race(entries, noise)
         self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
+
+    def _promising(self, parent: Candidate, scan: Scan) -> list[Move]:
+        """Return the moves that promise most, of as many kinds as promise anything."""
+        sample, each = self.sample, self.sample.constant_cost(parent)
+        promises, counts = [], Counter[str]()
+        for move in scan.moves() if scan.total > 0 else ():
+            gain = -sample.n_rows / 2 * math.log(max(1 - move.explained / scan.total, 1e-3))
+            n_constants = len(constants_of(move.added).keys() - exponents_in(move.added))
+            if gain > _LEAST_GAIN:
+                cost = form_cost(move.added, sample.n_columns) + each * n_constants
+                promises.append((gain - cost, move))
+        promises.sort(key=lambda promise: -promise[0])
+        places = []
+        for place, (_, move) in enumerate(promises):
+            places.append((place + _RACED // 2 * counts[move.kind], move))
+            counts[move.kind] += 1
+        return [move for _, move in sorted(places, key=lambda each: each[0])[:_RACED]]
 
     def _race(self, entries: Iterable[_Entry], noise: Noise, finalists: int = _FINALISTS) -> None:
         """Fit each entry for a few steps, and finish those with the shortest descriptions."""
         sample, results = self.sample, []
+        steps = _RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
         for tree, starts in entries:
             program = Program(written_out(tree), sample.features)
             matrix = np.array([program.start(start) for start in starts])
@@ -244,7 +262,7 @@ class _Search:
                 errors, _, _ = program.minimise(matrix, noise.target, noise.roots, 0, 0.0)
                 matrix = matrix[np.argsort(errors, kind="stable")[:2]]
             errors, _, values = program.minimise(
-                matrix, noise.target, noise.roots, _RACE_STEPS, sample.tolerance
+                matrix, noise.target, noise.roots, steps, sample.tolerance
             )
             deviance = fitting.deviance(sample.observations, noise.loss, values)
             # An exponent may yet be rounded, and so counts for half.
