@@ -11,46 +11,40 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from pspunn import limits
-from pspunn.arrays import Booleans, Floats
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, Row, suggestion
 from pspunn.estimators.base import model_of, one_blas_thread, target_name
+from pspunn.estimators.fit_checks import refuse_far_origin, undefined_error, warn_of_doubts
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import RANDOM_STATE, Rule, generator, one_of
 from pspunn.estimators.rows import checked_weights, group_codes
-from pspunn.export.plain import written
 from pspunn.formula.equation import Equation, by_category, in_category, read_equation
-from pspunn.formula.fitting import Fit, Observations
+from pspunn.formula.fitting import Observations
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.multistart import Problem
 from pspunn.formula.program import Bounds
 from pspunn.formula.tree import (
     Column,
-    Evaluator,
     Node,
     Number,
-    children,
     columns_of,
     constants_of,
     substitute,
-    with_constants,
 )
 from pspunn.jit import announcing_compilation
 from pspunn.model.encoding import Encoding, Input, TextColumn
-from pspunn.model.fitted import Model
 from pspunn.model.formula import Formula
 from pspunn.model.uncertainty import Deferred, stabiliser
 from pspunn.text import counted, listed, shown
-from pspunn.uncertainty.covariance import loose_constants
 from pspunn.uncertainty.deriving import differences_of
-from pspunn.uncertainty.record import misses_known_errors, uncertainty_of_stated
+from pspunn.uncertainty.record import uncertainty_of_stated
 
 _ALL = "all"
-_EXTREME = 1e130  # times the target. The squares of much more than this overflow
+_OPEN = (-math.inf, math.inf)
 
 
 def _by_name(values: str, accepts: Any) -> Rule:
@@ -74,9 +68,6 @@ def _is_bounds(pair: Any) -> bool:
 def _is_names(names: Any) -> bool:
     is_list = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
     return isinstance(names, str) or is_list
-
-
-_OPEN = (-math.inf, math.inf)
 
 
 class FormulaRegressor(FormulaMixin, IntervalRegressor):
@@ -220,9 +211,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         with one_blas_thread(), announcing_compilation("the fit of formulas"):
             best = problem.best_fit_by_category(tests) if tests else problem.best_fit()
         if not best.deviance < np.inf:
-            raise self._undefined(best, encoding, frame, kept)
-        _refuse_far_origin(best, encoding)
-        _warn_of_doubts(best, sigma is not None)
+            raise undefined_error(best, encoding, frame, kept, self.loss)
+        refuse_far_origin(best, encoding)
+        warn_of_doubts(best, sigma is not None)
         bounds = problem.bounds_by_category(tests)
         recipe = partial(uncertainty_of_stated, best, self.loss, bounds, sigma is not None)
         more = {"spread": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
@@ -258,7 +249,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             for name, pair in (self.bounds or {}).items()
         }
         fixed: dict[str | int, Node] = {
-            name: Number(low) for name, (low, high) in bounds.items() if low == high is not None
+            name: Number(low)
+            for name, (low, high) in bounds.items()
+            if low is not None and low == high
         }
         for parameter, given in (("initial", self.initial), ("bounds", self.bounds)):
             for name in given or ():
@@ -282,7 +275,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
 
     def _tests(self, equation: Equation, encoding: Encoding) -> dict[str, dict[str, Node]]:
         """Return, for each constant in `per`, the 0/1 input of each of its categories."""
-        names, tests = list(constants_of(equation.tree)), {}
+        names, tests = list(constants_of(equation.tree)), dict[str, dict[str, Node]]()
         positions = {column.name: position for position, column in enumerate(encoding.columns)}
         for name, column in self._separate(names).items():
             if name not in names:
@@ -294,10 +287,10 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             tests[name] = {level: Column(first + place) for place, level in levels}
         known = [*names, *(in_category(name, each) for name in tests for each in tests[name])]
         for parameter, given in (("initial", self.initial), ("bounds", self.bounds)):
-            for name in by_category(given or ()).values():
-                if unknown := set(name.values()) - set(known):
+            for members in by_category(given or ()).values():
+                if unknown := set(members.values()) - set(known):
                     raise _no_such_constant(parameter, unknown.pop(), known)
-        return {name: dict(categories) for name, categories in tests.items()}
+        return tests
 
     def _gaps(
         self,
@@ -322,7 +315,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         return is_gap
 
     def _on_the_scale_of_the_loss(
-        self, rows: Observations, has_sigma: bool, frame: pd.DataFrame, kept: Any
+        self, rows: Observations, has_sigma: bool, frame: pd.DataFrame, kept: Integers
     ) -> Observations:
         """Check that the loss can take the target, and turn known errors to the loss's scale."""
         loss, weights = LOSSES[self.loss], rows.row_weights
@@ -354,36 +347,6 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
                 "cannot determine so many. Measure more, or use a formula with fewer."
             )
 
-    def _undefined(
-        self, best: Fit, encoding: Encoding, frame: pd.DataFrame, kept: Any
-    ) -> InputError:
-        """Return the error for a formula that no constants make defined. It names the part."""
-        # A whole exponent would hide that a negative base has no other power.
-        values = constants_of(best.tree).items()
-        unset = {name: 0.7 for name, value in values if not value % 1 > 0}
-        part, value_of = with_constants(best.tree, unset), Evaluator(best.observations.inputs)
-        if not (rows := np.flatnonzero(~np.isfinite(value_of(part)))).size:
-            needs = " needs a formula above 0 on every row, and no constants make it so."
-            if not best.loss.is_positive:
-                return InputError("The formula's values are too large to fit. Rescale the columns.")
-            return InputError(Message(Parameter("loss", self.loss), needs))
-        row = rows[0]
-        while deeper := [each for each in children(part) if not np.isfinite(value_of(each)[row])]:
-            part = deeper[0]
-        place = written(Model(encoding, Formula(part)), part, names=True)
-        where = " and ".join(
-            f"{encoding.input_name(encoding.inputs[i])} is {best.observations.inputs[row, i]:g}"
-            for i in columns_of(part)
-        )
-        return InputError(
-            Message(
-                f"The formula is undefined on {counted(len(rows), 'row')}: ",
-                f"{place} has no value at ",
-                Row(int(kept[row]), frame.index[kept[row]]),
-                f"{', where ' * bool(where)}{where}. Leave such rows out, or change the formula.",
-            )
-        )
-
 
 def _natural(label: str) -> list[str]:
     """Return a key that sorts run 2 before run 10."""
@@ -395,41 +358,3 @@ def _no_such_constant(parameter: str, name: str, names: list[str]) -> InputError
         f" names {shown(name)}, which is no constant of the formula. {suggestion(name, names)}"
     )
     return InputError(Message(Parameter(parameter), problem))
-
-
-def _refuse_far_origin(best: Fit, encoding: Encoding) -> None:
-    """Refuse a fit that overflow stopped short, as it does that of exp(-k * year)."""
-    size = float(np.abs(best.observations.target).max())
-    sizes = (abs(value) / size for value in constants_of(best.tree).values() if value * size)
-    if all(1 / _EXTREME < each < _EXTREME for each in sizes):
-        return
-    for index in columns_of(best.tree):
-        values = best.observations.inputs[:, index]
-        if np.abs(values).min() > np.ptp(values):
-            name = encoding.input_name(encoding.inputs[index])
-            raise InputError(
-                f"The constants would be too large for a computer, as {shown(name)} is far from 0. "
-                f"Measure it from an origin near the data: write ({name} - {values.min():.12g})."
-            )
-
-
-def _warn_of_doubts(best: Fit, has_sigma: bool) -> None:
-    if has_sigma and misses_known_errors(best):
-        warnings.warn(
-            "The rows scatter more than their sigmas allow, so the constants' intervals are too "
-            "narrow. Check the formula and the sigmas.",
-            stacklevel=3,
-        )
-    if loose := loose_constants(best):
-        warnings.warn(
-            f"The data cannot determine {listed(loose)}: other values fit exactly as well. Use "
-            "fewer constants or bounds, and check that none is a mistyped column.",
-            stacklevel=3,
-        )
-    elif not best.converged:
-        warnings.warn(
-            "The fit did not settle: it goes on improving as some constants grow without limit, so "
-            "their values mean little. Try a simpler formula, or bounds.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )

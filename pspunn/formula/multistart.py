@@ -123,8 +123,10 @@ class Problem:
         """Return one category's best constants, with all others held at `values`."""
         rows = self.rows.take(np.flatnonzero(evaluate(test, self.rows.inputs)))
         tree = separated(pooled.tree, {name: tests[name] for name in tests if name not in own})
-        held = {name: Number(values[name]) for name in constants_of(tree) if name not in own}
-        tree = substitute(tree, {**held})
+        held: dict[str | int, Node] = {
+            name: Number(values[name]) for name in constants_of(tree) if name not in own
+        }
+        tree = substitute(tree, held)
         if not len(rows.target) or constants_of(tree).keys() != own.keys():
             return {}
         limits = {name: bounds[full] for name, full in own.items() if full in bounds}

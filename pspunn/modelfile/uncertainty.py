@@ -54,7 +54,7 @@ class FindingRecord(Record):
 
     def build(self) -> Finding:
         """Return the finding."""
-        if each := self.estimate and Estimate(**dict(self.estimate)):
+        if each := Estimate(**dict(self.estimate)) if self.estimate else None:
             is_in_order = each.least <= each.low <= each.centre <= each.high <= each.most
             require(is_in_order, "an estimate must lie inside its interval")
         return Finding(self.value, each, self.note)

@@ -77,7 +77,12 @@ def survey_counts(errors: Floats, weights: Floats | None) -> Floats | None:
 
 
 def covariance_of(
-    fit: Fit, scale: Stabiliser, *, has_sigma: bool = False, counts: Floats | None = None
+    fit: Fit,
+    scale: Stabiliser,
+    *,
+    has_sigma: bool = False,
+    counts: Floats | None = None,
+    is_noise_stated: bool = False,
 ) -> Covariance | None:
     """Return the covariance of the constants, or None if no row is left to show the noise.
 
@@ -87,6 +92,8 @@ def covariance_of(
         Whether the weights are the known 1 / variance of each row.
     counts : ndarray, optional
         The rows' survey weights, if the fit's weights are or include such.
+    is_noise_stated : bool
+        Whether the user has said how the noise varies. If not, the residuals are asked.
     """
     basis, moves, loose, is_loose = _decomposed(fit.jacobian)
     residuals, groups = fit.residuals, fit.observations.groups
@@ -102,7 +109,7 @@ def covariance_of(
         return plain
     variances = np.ones(len(residuals)) if counts is None else counts
     is_uneven = False
-    if not has_sigma:
+    if not (has_sigma or is_noise_stated):
         even = (residuals / np.sqrt(variances))[rows] / np.sqrt(1 - plain.leverages[rows])
         shape = noise_shape(even, fit.predictions[rows], np.ones(len(even)), scale)
         variances, is_uneven = variances * shape.sizes(fit.predictions) ** 2, bool(shape.growth)
@@ -145,7 +152,7 @@ def with_dropped_inputs(covariance: Covariance, fit: Fit) -> Covariance:
     odds = min(_ODDS_OF_AN_EFFECT, 1 / len(tests)) / np.sqrt(1 + _WEAK_EFFECT)
     chances = expit(np.log(odds) + tests / 2 * _WEAK_EFFECT / (1 + _WEAK_EFFECT))
     hidden = covariance.moves @ shared * np.sqrt(chances * (1 + tests) * noises)
-    root = np.linalg.qr(np.hstack([covariance.root, hidden]).T, mode="r").T
+    root = np.linalg.qr(np.hstack([covariance.root, hidden]).T).R.T
     errors = np.hypot(covariance.errors, np.linalg.norm(hidden, axis=1))
     return covariance._replace(root=root, errors=errors)
 
@@ -168,7 +175,7 @@ def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats, Booleans]:
     is_firm = singular > _COLLINEAR
     loose = np.where(np.abs(right[~is_firm]) > 1e-6, right[~is_firm], 0).T
     moves = right[is_firm].T / singular[is_firm] / norms[:, None]
-    return left[:n_rows, is_firm], moves, loose / norms[:, None], loose.any(axis=1)
+    return left[:n_rows, is_firm], moves, loose / norms[:, None], np.asarray(loose.any(axis=1))
 
 
 def _sandwich(
@@ -195,7 +202,7 @@ def _sandwich(
         degrees = 1 / (trust**2 / degrees + (1 - trust**2) / plain.degrees)
     else:
         scores, parts = (
-            np.column_stack([np.bincount(groups, column) for column in each.T])
+            np.array([np.bincount(groups, column) for column in each.T], float).T
             for each in (basis * errors[:, None], parts)
         )
         strengths, axes = np.linalg.eigh(scores.T @ scores)

@@ -96,8 +96,9 @@ def _interval(
         each and (math.isfinite(each.high - each.low) or abs(correlation) > 0.9)
         for each, correlation in zip(estimates, correlations, strict=True)
     )
+    straight = value + reach * error * np.array([-1, 1])
     if not is_usable:
-        return value + reach * error * np.array([-1, 1])
+        return straight
     path = np.column_stack(
         [
             each.at(way * correlation * reach / student(each.degrees, STORED_LEVEL))
@@ -106,6 +107,8 @@ def _interval(
         ]
     )
     values = evaluate(substitute(tree, {name: Column(i) for i, name in enumerate(names)}), path)
+    if np.isnan(values[np.isinf(path).sum(axis=1) > 1]).any():  # as a ratio of two unbounded ones
+        return straight
     return np.array([-_farthest(-values[_POINTS::-1]), _farthest(values[_POINTS:])])
 
 

@@ -167,24 +167,23 @@ def _crossing(rise: Callable[[float], float], farthest: float) -> float | None:
     """Return where `rise`, which is 0 at 0 and about 1 at 1, reaches 1 before `farthest`."""
     if not farthest > 0:
         return None
-    inside, outside, share = (0.0, 0.0), None, min(1.0, farthest)
+    (near, low), (far, high), share = (0.0, 0.0), (math.inf, math.inf), min(1.0, farthest)
     for _ in range(_MOST_TRIALS):
         height = rise(share)
-        if abs(height - 1) < _TOLERANCE and (outside or height - inside[1] > 10 * _TOLERANCE):
-            return min(
-                share + (1 - height) * (share - inside[0]) / (height - inside[1] or 1), farthest
-            )
-        last = inside
-        if height < 1:
-            inside = share, height
-        else:
-            outside = share, height
-        if outside:
-            way = (1 - inside[1]) / (outside[1] - inside[1])
-            share = inside[0] + (outside[0] - inside[0]) * min(max(way, 0.25), 0.9)
-        elif share >= farthest or (share > 2 * last[0] > 2 and height - last[1] < _TOLERANCE):
+        gain = (height - low) / (share - near)
+        if abs(height - 1) < _TOLERANCE and (far < math.inf or height - low > 10 * _TOLERANCE):
+            return min(share + (1 - height) / gain if gain > 0 else share, far, farthest)
+        if height < low - 5 * _TOLERANCE:  # over a ridge, to where terms have changed places
+            far, high = share, math.inf
+        elif height >= 1:
+            far, high = share, height
+        elif share >= farthest or (share > 1.5 * near > 0 and height - low < _TOLERANCE):
             return None
         else:
-            gain = max(height - last[1], 1e-9) / (share - last[0])
-            share = min(max(share + (1 - height) / gain, 1.05 * share), 4 * share, farthest)
-    return outside[0] if outside else None
+            near, low = share, height
+        if far < math.inf:
+            share = near + (far - near) * min(max((1 - low) / (high - low), 0.25), 0.9)
+        else:
+            share = near + (1 - low) / max(gain, 1e-9)
+            share = min(max(share, 1.05 * near), 2 * near, farthest)
+    return far if far < math.inf else None

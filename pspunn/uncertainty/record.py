@@ -128,15 +128,20 @@ def uncertainty_of_stated(best: Fit, loss: str, bounds: Bounds, has_sigma: bool)
     """Return the uncertainty of a formula that the user stated, at its best fit."""
     with np.errstate(all="ignore"):
         counts = None if has_sigma else _counts(best, loss)
-        covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
+        has_precisions = counts is None and np.ptp(best.observations.row_weights) > 0
+        is_stated = bool(has_precisions or stabiliser(loss) != _EVEN)
+        covariance = covariance_of(
+            best, stabiliser(loss), has_sigma=has_sigma, counts=counts, is_noise_stated=is_stated
+        )
         rank = len(best.predictions) if covariance is None else covariance.basis.shape[1]
         statistics = _statistics(best.observations, loss, best.predictions, rank, has_sigma)
         if covariance is None:
             return Uncertainty(None, statistics=statistics, note=_NO_ROWS_LEFT)
         found = _of_constants(best.tree, best, covariance, stabiliser(loss), bounds)
         # Rows of unequal precision are together no normal sample.
-        is_normal = counts is not None or not np.ptp(best.observations.row_weights)
-        scatter = _noise(best, covariance, loss, counts, n_constants=rank if is_normal else None)
+        scatter = _noise(
+            best, covariance, loss, counts, n_constants=None if has_precisions else rank
+        )
     return replace(found, scatter=scatter, statistics=statistics)
 
 

@@ -62,7 +62,7 @@ def unrounded(tree: Node, inputs: Floats) -> Unrounded:
     # The formula's own constants come first, then the numbers from the outside in.
     order = [*constants_of(tree), *sorted(rewriter.ranks, key=rewriter.ranks.__getitem__)]
     slopes = gradient(whole, inputs[:: -(-len(inputs) // _MOST_ROWS)])[1]
-    basis, redundant = np.empty((len(slopes), 0)), {}
+    basis, redundant = np.empty((len(slopes), 0)), dict[str | int, Node]()
     for name in order:
         slope = np.nan_to_num(slopes[:, list(values).index(name)])
         slope = slope / (np.linalg.norm(slope) or 1)
@@ -73,7 +73,7 @@ def unrounded(tree: Node, inputs: Floats) -> Unrounded:
         elif is_rounded(name):
             redundant[name] = Number(values[name])
     bases = {name: base for name, base in rewriter.bases.items() if name not in redundant}
-    return Unrounded(substitute(whole, {**redundant}), bases)
+    return Unrounded(substitute(whole, redundant), bases)
 
 
 def _lone_power(term: Node) -> tuple[int, float] | None:

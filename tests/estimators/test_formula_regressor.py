@@ -282,3 +282,19 @@ def test_any_small_table_gives_a_consistent_fit_or_an_input_error(seed, tmp_path
         low, high = model.predict_interval(X).T
         assert ((low <= predictions) & (predictions <= high)).all()
         assert len(model.solve("x", y)) == n_rows
+
+
+def test_noise_that_grows_widens_the_interval_and_leaves_the_standard_error():
+    x = np.linspace(0, 10, 400)
+    y = 50 * np.exp(-0.4 * x) * np.random.default_rng(0).normal(1, 0.1, 400)
+    size = FormulaRegressor("decay(x0)").fit(x[:, None], y).summary().iloc[0]
+    values, covariance = optimize.curve_fit(lambda x, a, k: a * np.exp(-k * x), x, y, [50, 0.4])
+    assert size.std_error == pytest.approx(covariance[0, 0] ** 0.5, 1e-3)
+    assert size.high - values[0] > 2 * 1.96 * size.std_error
+    assert "uneven noise" in size.note
+
+
+def test_an_interval_ends_at_no_overflow_where_the_profile_is_flat():
+    days = pd.DataFrame({"day": [*range(0, 21, 2), 21]})
+    grams = [42, 51, 59, 64, 76, 93, 106, 125, 149, 171, 199, 205]  # chick 1 of R's ChickWeight
+    assert FormulaRegressor("logistic(day)").fit(days, grams).summary()["high"][0] == np.inf
