@@ -10,8 +10,8 @@ from collections.abc import Collection
 import numpy as np
 
 from pspunn.arrays import Booleans, Floats
-from pspunn.formula.catalogue import strongest_waves
 from pspunn.formula.fitting import Observations
+from pspunn.formula.periodogram import Periodogram
 from pspunn.formula.tree import (
     Call,
     Column,
@@ -152,7 +152,7 @@ class _Draw:
         trend = np.vander((x - x.mean()) / span, 3)
         waves = self._unexplained - trend @ np.linalg.lstsq(trend, self._unexplained)[0]
         slow = 2 * np.pi / span * self.factors(8)
-        if not (peaks := [frequency for frequency, _, _ in strongest_waves(x, waves, _PEAKS)]):
+        if not (peaks := [wave.omega for wave in Periodogram(x).peaks(waves, _PEAKS)]):
             return slow
         return np.where(self._either(0.75), self._rng.choice(peaks, self._count), slow)
 
