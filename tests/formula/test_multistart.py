@@ -1,8 +1,11 @@
 """A stated formula is fitted with no starting values, on any scale, and comes out as written."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.equation import read_equation
 from pspunn.formula.fitting import Observations, fit
 from pspunn.formula.losses import LOSSES
@@ -59,3 +62,8 @@ def test_the_true_constants_are_found_for_nearly_every_seed(text):
 def test_a_shapes_constants_keep_their_names_unless_those_are_taken(text, names):
     equation = read_equation(text, {"x": Column(0), "height": Column(1)}, ())
     assert list(constants_of(equation.tree)) == names.split()
+
+
+def test_the_manual_lists_every_shape():
+    page = (Path(__file__).parents[2] / "docs/your-formula.md").read_text("utf-8")
+    assert [name for name, s in SHAPES.items() if f"| `{name}(x)` | `{s.text}` |" not in page] == []
