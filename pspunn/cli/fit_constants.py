@@ -135,7 +135,7 @@ def resample(estimator: Any, table: TrainingTable, count: int, jobs: int) -> Sta
         closing(LocalWorkers(min(jobs, count))) as workers,
     ):
         run = workers.map if jobs > 1 else starmap
-        return resampled(estimator, (table.X, table.y, *by_row), count, run)
+        return resampled(estimator, (table.X, table.y, *by_row), count, run, table.sigma)
 
 
 def stability_sentences(stability: Stability) -> Iterator[str]:

@@ -23,6 +23,7 @@ from pspunn.errors import InputError
 from pspunn.estimators.base import model_of, report_progress, reporting_progress
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.parameters import generator, integer
+from pspunn.estimators.rows import checked_weights
 from pspunn.export.plain import to_text
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Call, Column, Constant, Node, Number, base_and_exponent, columns_of
@@ -30,6 +31,7 @@ from pspunn.grouping import joined, repeated_rows
 from pspunn.model.fitted import Model, ProductModel
 from pspunn.model.formula import all_factors, inside_limits
 from pspunn.model.links import probabilities
+from pspunn.model.uncertainty import stabiliser
 
 Terms: TypeAlias = frozenset[frozenset[tuple[int | str, ...]]]  # a formula's, and their factors
 Starmap: TypeAlias = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterable[Any]]
@@ -81,6 +83,7 @@ class Rows:
     target: NDArray[Any]
     weights: Floats
     given_groups: Integers | None
+    sigma: Floats | None = None
 
     @cached_property
     def groups(self) -> Integers:
@@ -101,6 +104,7 @@ class ResamplingMixin(FormulaMixin):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         *,
+        sigma: ArrayLike | None = None,
         n_resamples: int = 50,
         n_jobs: int | None = -1,
         progress: bool = True,
@@ -112,7 +116,7 @@ class ResamplingMixin(FormulaMixin):
 
         Parameters
         ----------
-        X, y, sample_weight, groups
+        X, y, sample_weight, groups, sigma
             As given to `fit`. Whole groups are drawn, and so are rows with equal inputs.
         n_resamples : int, default=50
             Each costs about one fit.
@@ -140,7 +144,7 @@ class ResamplingMixin(FormulaMixin):
                 return done
             return track(done, "Resampling", n_resamples, console=console, transient=True)
 
-        return resampled(self, (X, y, sample_weight, groups), n_resamples, starmap)
+        return resampled(self, (X, y, sample_weight, groups), n_resamples, starmap, sigma)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:  # noqa: D102
         table, model = super().summary(level), model_of(self)
@@ -179,11 +183,21 @@ def form_of(model: Model[Any]) -> Terms | None:
     return frozenset(frozenset(map(kind, all_factors(unit))) for unit in model.formula.units)
 
 
-def resampled(estimator: Any, data: tuple[Any, ...], count: int, starmap: Starmap) -> Stability:
+def resampled(
+    estimator: Any,
+    data: tuple[Any, ...],
+    count: int,
+    starmap: Starmap,
+    sigma: ArrayLike | None = None,
+) -> Stability:
     """Refit `count` times, given the four arguments of `fit`. The estimator keeps the result."""
     model, rng = model_of(estimator), generator(estimator.random_state)
     estimator._checked(data[0])
     rows = estimator._rows(*data)
+    if sigma is not None:
+        if model.classes is not None:
+            raise InputError("A classifier takes no sigma.")
+        rows = replace(rows, sigma=checked_weights(None, sigma, len(rows.target)) ** -0.5)
     if (n_groups := len(np.unique(rows.groups[rows.weights > 0]))) < 3:
         raise InputError(f"Resampling needs at least 3 rows or groups, and there are {n_groups}.")
     size = model.network.n_exponents if model.is_picked else None
@@ -223,7 +237,8 @@ def _refit(unfitted: Any, rows: Rows, seed: int, size: int | None) -> ProductMod
     weights = rows.weights * np.bincount(drawn, minlength=rows.groups.max() + 1)[rows.groups]
     # Whatever a refit has to say was said of the model itself.
     with warnings.catch_warnings(action="ignore"), reporting_progress(None):
-        estimator.fit(rows.frame, rows.target, weights, rows.given_groups)
+        known = {} if rows.sigma is None else {"sigma": rows.sigma}
+        estimator.fit(rows.frame, rows.target, weights, rows.given_groups, **known)
     model = model_of(estimator)
     if size is None:
         return model
@@ -250,6 +265,8 @@ def _rivals(
         by_form[form_of(refit)].append(refit)
     by_form.pop(form_of(model), None)
     weights = np.array(rows.weights)
+    if rows.sigma is not None:
+        weights /= (rows.sigma * stabiliser(model.loss).slope(np.abs(rows.target))) ** 2
     weights[[row for row, _, _ in model.gross_values]] = 0
     own, found = _row_errors(model, model.loss, rows, weights), 0
     for members in sorted(by_form.values(), key=len, reverse=True):
