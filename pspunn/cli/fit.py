@@ -180,6 +180,11 @@ def fit(
         others = {"method": None if method == "product-unit" else method, "point": point}
         others |= {"resamples": resamples, "task": None if task == "regression" else task}
         _refuse(others, "cannot be used with --formula, which fits numbers by your own formula.")
+        if group and group in (entry.rsplit("=", 1)[0] for entry in per or ()):
+            raise InputError(
+                f"--group would hold out whole categories of {group!r}, whose constants --per "
+                "then could not fit. Use one option or the other."
+            )
     _check_outputs(data, out or _DEFAULT_OUT, report, plots)
 
     from pspunn.cli import fit_parameters

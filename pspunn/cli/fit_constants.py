@@ -18,7 +18,7 @@ from pspunn.evaluation.processes import LocalWorkers
 from pspunn.export.notation import decimal
 from pspunn.export.rounding import printed_constants
 from pspunn.report.scores import shown_number
-from pspunn.text import natural_key
+from pspunn.text import counted, natural_key
 
 LEVEL = 0.95
 _INTERVAL = f"{LEVEL:.0%} interval"
@@ -93,7 +93,10 @@ def _span(low: float, high: float) -> str:
 def statistics_sentences(estimator: Any) -> Iterator[str]:
     """Give the usual statistics of a fit, and the test of each constant that has several values."""
     found = estimator.statistics_
-    freedom = f"{found['degrees_of_freedom']:,.0f} degrees of freedom"
+    if not (degrees := round(found["degrees_of_freedom"])):
+        yield "There are as many constants as rows, so nothing shows the noise. Add rows."
+        return
+    freedom = f"{counted(degrees, 'degree')} of freedom"
     of_logs = " of the logarithms" if model_of(estimator).loss == "relative" else ""
     yield (
         f"Residual standard deviation{of_logs} {shown_number(found['residual_std'])} on "
@@ -102,10 +105,7 @@ def statistics_sentences(estimator: Any) -> Iterator[str]:
     if math.isfinite(chi_square := found.get("chi_square", math.nan)):
         verdict = "The scatter agrees with the sigmas."
         if found["p_value"] < _SIGNIFICANCE:
-            verdict = (
-                "The rows scatter more than their sigmas allow, so the intervals are too narrow. "
-                "Check the formula and the sigmas."
-            )
+            verdict = "The rows scatter more than their sigmas allow."
         elif found["p_value"] > 1 - _SIGNIFICANCE:
             verdict = "The rows scatter less than their sigmas suggest."
         yield f"Chi-square {shown_number(chi_square)} ({_p(found['p_value'])}). {verdict}"

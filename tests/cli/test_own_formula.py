@@ -150,6 +150,7 @@ def test_a_row_with_a_gap_is_neither_fitted_nor_scored(run):
         ("--formula 'a * conc' --bounds a=3:1", "--bounds takes NAME=LOW:HIGH"),
         ("--formula 'a * conc' --monotonic conc=up", "--monotonic guides the search"),
         ("--formula 'a * conc' --method pspunn", "--method cannot be used with --formula"),
+        ("--formula 'a * conc' --per state --group state", "one option or the other"),
         ("--per state", "--per needs --formula"),
     ],
 )
