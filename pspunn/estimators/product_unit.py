@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -18,7 +19,6 @@ from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, SizeCapWarning, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
-    as_floats,
     model_of,
     one_blas_thread,
     report_progress,
@@ -36,13 +36,18 @@ from pspunn.estimators.parameters import (
     one_of,
 )
 from pspunn.estimators.resampling import ResamplingMixin, Rows
+from pspunn.estimators.rows import checked_weights, group_codes
+from pspunn.formula.fitting import Observations
+from pspunn.formula.losses import LOSSES
 from pspunn.jit import announcing_compilation
 from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Constraints, describe_groups
-from pspunn.learner.learning import Learned, Task
-from pspunn.learner.losses import LOSSES
+from pspunn.learner.learning import Learned, Learner
+from pspunn.learner.selection import Candidate
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.links import Link
+from pspunn.model.uncertainty import Deferred, Uncertainty
+from pspunn.uncertainty.record import uncertainty_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,10 +103,27 @@ class _ProductUnitLearner(ResamplingMixin):
                 "extrapolates": point.extrapolates,
                 "selected": index == model.selected,
                 "loss": point.loss,
+                "doubt": point.doubt,
             }
             for index, point in enumerate(model.front)
         ]
         return pd.DataFrame(rows).rename_axis("point")
+
+    @property
+    def extrapolates_(self) -> bool:
+        """Whether the formula passes the checks of extrapolation. That is evidence, not proof."""
+        return not self.doubt_
+
+    @property
+    def doubt_(self) -> str:
+        """Which check of extrapolation the formula fails, in words. Empty if it passes them all."""
+        model = model_of(self)
+        return model.front[model.selected].doubt
+
+    @property
+    def n_weights_(self) -> int:
+        """The number of fitted constants in the formula."""
+        return len(model_of(self).formula.constants)
 
     @property
     def gross_values_(self) -> pd.DataFrame:
@@ -148,20 +170,9 @@ class _ProductUnitLearner(ResamplingMixin):
     def _rows(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> Rows:
-        frame, target, weights = clone(self)._start_weighted_fit(X, y, sample_weight)
-        return Rows(frame, target, weights, _group_codes(groups, len(frame)))
-
-    def _start_weighted_fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[pd.DataFrame, NDArray[Any], Floats]:
-        frame, target = self._start_fit(X, y)
-        weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
-        if weights.ndim and weights.shape != target.shape:
-            raise InputError(f"sample_weight must have shape {target.shape}, not {weights.shape}.")
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError("sample_weight must be finite, and must not be negative.")
-        # Only ratios matter, and on this scale no sum or product of weights overflows.
-        return frame, target, np.broadcast_to(weights / (weights.max() or 1), target.shape)
+        frame, target = clone(self)._start_fit(X, y)
+        weights = checked_weights(sample_weight, None, len(frame))
+        return Rows(frame, target, weights, group_codes(groups, len(frame)))
 
     def _learn(
         self,
@@ -170,9 +181,11 @@ class _ProductUnitLearner(ResamplingMixin):
         target: NDArray[Any],
         weights: Floats,
         groups: ArrayLike | None,
-        n_classes: int,
-        loss: str,
         constraints: Constraints,
+        *,
+        n_classes: int = 0,
+        loss: str = "",
+        has_sigma: bool = False,
     ) -> Learned:
         budget = Budget(
             self.max_hidden,
@@ -189,23 +202,25 @@ class _ProductUnitLearner(ResamplingMixin):
             if self.verbose:
                 print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
 
-        task = Task(
-            frame,
-            target,
-            target_name(y),
-            weights,
-            _group_codes(groups, len(frame)),
-            n_classes,
-            loss,
-            constraints,
-            self.gross_values == "keep",
-            self._encode,
-            budget,
-            report,
+        learner = Learner(
+            frame=frame,
+            target=target,
+            target_name=target_name(y),
+            weights=weights,
+            has_sigma=has_sigma,
+            groups=group_codes(groups, len(frame)),
+            n_classes=n_classes,
+            loss=loss,
+            constraints=constraints,
+            keeps_outliers=self.gross_values == "keep",
+            encode=self._encode,
+            budget=budget,
+            adds_levels=self.max_exponents is None,
+            progress=report,
         )
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            learned = task.learn()
-        if budget.expired and not learned.selected:
+            learned = learner.learn()
+        if budget.expired and not learned.best.size:
             learned.warnings.append(
                 ConvergenceWarning(
                     f"The time limit of {self.time_limit:g} s ended the search before any formula "
@@ -213,33 +228,49 @@ class _ProductUnitLearner(ResamplingMixin):
                 )
             )
         if learned.is_capped and self.max_exponents is None:
-            learned.warnings.append(
-                SizeCapWarning(
-                    f"The model has reached the cap of {DEFAULT_MAX_EXPONENTS} exponents, and a "
-                    "larger one may be more accurate. Raise max_exponents, or merge categories."
-                )
-            )
+            problem = f"The model has reached the cap of {learned.cap} exponents"
+            advice = ", and a larger one may be more accurate. To allow that, raise "
+            message = Message(problem, advice, Parameter("max_exponents"), ".")
+            learned.warnings.append(SizeCapWarning(message))
         return learned
 
-    def _keep(self, y: ArrayLike, learned: Learned, **more: Any) -> Self:
-        encoding, front, selected, loss, gross_values, _, notes, _ = learned
-        more |= {"front": front, "selected": selected, "loss": loss, "gross_values": gross_values}
-        self._finish_fit(y, encoding, front[selected].network, **more)
-        for note in notes:
+    def _keep(
+        self, y: ArrayLike, learned: Learned, weights: Floats, constraints: Constraints, **more: Any
+    ) -> Self:
+        rows, fixed = learned.observations(weights), constraints.tied_inputs(learned.encoding)
+        uncertainties = Deferred(
+            partial(_uncertainty, each, rows, fixed, learned.rows.has_sigma)
+            for each in learned.front
+        )
+        self._finish_fit(
+            y,
+            learned.encoding,
+            learned.best.formula,
+            front=tuple(map(learned.point, learned.front)),
+            selected=learned.selected,
+            loss=learned.best.loss,
+            gross_values=learned.outliers,
+            uncertainties=uncertainties,
+            **more,
+        )
+        for note in learned.warnings:
             warnings.warn(note, stacklevel=3)
         return self
 
 
-def _group_codes(groups: ArrayLike | None, n_rows: int) -> Integers | None:
-    if groups is None:
-        return None
-    labels = np.asarray(groups)
-    if labels.shape != (n_rows,):
-        raise InputError(f"groups must have shape {(n_rows,)}, not {labels.shape}.")
-    codes = pd.factorize(labels)[0]
-    if (codes < 0).any():
-        raise InputError(f"groups has a gap in {np.sum(codes < 0)} row(s). Give each row a group.")
-    return codes
+def _uncertainty(
+    candidate: Candidate, rows: Observations, fixed: list[int], has_sigma: bool
+) -> Uncertainty:
+    with one_blas_thread():
+        return uncertainty_of(
+            candidate.formula.trees,
+            rows,
+            candidate.loss,
+            held_out=candidate.held_out if candidate.is_regularised else None,
+            rivals=candidate.rivals,
+            fixed=fixed,
+            has_sigma=has_sigma,
+        )
 
 
 class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
@@ -365,7 +396,8 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         -------
         self
         """
-        frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
+        frame, target = self._start_fit(X, y)
+        weights = checked_weights(sample_weight, None, len(frame))
         labels = self._fit_classes(target)
         weights = self._with_class_weights(weights, labels)
         if any((self.monotonic or {}).values()) and len(self.classes_) > 2:
@@ -373,9 +405,9 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
             raise InputError(Message(Parameter("monotonic"), problem))
         constraints = Constraints(monotonic=self.monotonic or {})
         learned = self._learn(
-            frame, y, labels, weights, groups, len(self.classes_), "", constraints
+            frame, y, labels, weights, groups, constraints, n_classes=len(self.classes_)
         )
-        return self._keep(y, learned)
+        return self._keep(y, learned, weights, constraints)
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -472,7 +504,10 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_SHARED_RULES,
-        "loss": one_of("auto", *LOSSES),
+        "loss": Rule(
+            f"one of {', '.join(map(repr, ['auto', *LOSSES]))}",
+            lambda name: isinstance(name, str) and (name == "auto" or name in LOSSES),
+        ),
         "fixed": _by_column("powers from -100 to 100", number(-100, 100).accepts),
         "units": _by_column("units as text", lambda unit: isinstance(unit, str)),
         "target_unit": Rule("a unit as text", lambda unit: isinstance(unit, str)).or_none(),
@@ -523,6 +558,7 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
     ) -> Self:
         """Search for the front, and select a model on it.
 
@@ -533,21 +569,38 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
         y : array-like of shape (n_samples,)
             Numbers.
         sample_weight : array-like of shape (n_samples,), optional
-            Only their ratios matter. A row of weight zero is left out.
+            Each multiplies its row's loss. They may be precisions, such as 1 / sigma^2, or survey
+            weights: the residuals tell which. Only their ratios matter, and a row of weight zero
+            is left out.
         groups : array-like of shape (n_samples,), optional
             A label for each row. Rows with one label, such as the measurements of one specimen,
             are left out together when an error is estimated. So are rows with equal inputs.
+        sigma : array-like of shape (n_samples,), optional
+            The known standard error of each value of `y`. Intervals then rest on these, and
+            `statistics_` has chi-square.
 
         Returns
         -------
         self
         """
-        frame, target, weights = self._start_weighted_fit(X, y, sample_weight)
+        frame, target = self._start_fit(X, y)
+        weights, constraints = (
+            checked_weights(sample_weight, sigma, len(frame)),
+            self._constraints(),
+        )
         target, _, _ = self._fit_numbers(target, weights)
-        learned = self._learn(frame, y, target, weights, groups, 0, self.loss, self._constraints())
-        is_counted = ~np.isin(np.arange(len(target)), [row for row, *_ in learned.gross_values])
-        self._keep(y, learned, spread=self._fit_numbers(target, weights * is_counted)[1])
-        return self
+        learned = self._learn(
+            frame,
+            y,
+            target,
+            weights,
+            groups,
+            constraints,
+            loss=self.loss,
+            has_sigma=sigma is not None,
+        )
+        spread = self._fit_numbers(learned.rows.target)[1]
+        return self._keep(y, learned, weights, constraints, spread=spread)
 
     def _constraints(self) -> Constraints:
         return Constraints(

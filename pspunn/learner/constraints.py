@@ -39,6 +39,15 @@ class Constraints:
         """Return the constraints that tie exponents."""
         return replace(self, monotonic={})
 
+    def tied_inputs(self, encoding: Encoding) -> list[int]:
+        """Return the inputs whose exponents the constraints set, whatever the rows say."""
+        if not (self.fixed or self.units):
+            return []
+        reduced = reduction(self.without_directions(), encoding)
+        if reduced.lacks_unit:  # the rows chose the exponents that the units left open
+            reduced = reduction(Constraints(self.fixed), encoding)
+        return np.flatnonzero(reduced.is_tied & ~reduced.products.any(axis=0)).tolist()
+
     def directions(self, encoding: Encoding) -> Floats:
         """Return 1, -1 or 0 for each input."""
         signs = _by_input(self.monotonic, encoding, "monotonic")
@@ -56,7 +65,7 @@ class Reduction:
     directions : ndarray of shape (n_products,)
         1 or -1 where f must rise or fall with the product.
     is_tied : ndarray of bool, of shape (n_inputs,)
-        The inputs with a fixed power or a dimension, which no model may clip.
+        The inputs with a fixed power or a dimension, which a search sees only in products.
     needs_floor : bool
         Whether a direction holds only where f is not negative.
     lacks_unit : bool
@@ -69,28 +78,6 @@ class Reduction:
     is_tied: Booleans
     needs_floor: bool = False
     lacks_unit: bool = False
-
-    @property
-    def is_compound(self) -> Booleans:
-        """Which products are more than an input as it stands."""
-        return (self.products[:, self.is_tied] != 0).any(axis=1)
-
-    def apply(self, inputs: Floats) -> tuple[Floats, Floats | None]:
-        """Return the products, (n_rows, n_products), and the common factor if there is one."""
-        if not self.is_tied.any():
-            return inputs, None
-        with np.errstate(all="ignore"):
-            common, *products = (
-                np.prod(inputs[:, row != 0] ** row[row != 0], axis=1)
-                for row in (self.common, *self.products)
-            )
-        reduced = np.reshape(products, (len(products), len(inputs))).T
-        if not (np.abs(np.column_stack([common, reduced])) < 1e150).all() or not common.any():
-            raise InputError(
-                "The constraints divide by a column that holds a zero, or ask for powers too large "
-                "to compute. Drop those rows, or rescale the columns."
-            )
-        return reduced, common
 
 
 def reduction(
@@ -152,8 +139,8 @@ def reduction(
         if common[i] * directions[i] < 0:
             why = f"make the prediction proportional to {name!r} to the power {common[i]:g}."
             raise InputError(Message(unmet, why))
-    pulls = np.sign(products) * directions
-    rises, falls = pulls.max(axis=1, initial=0) > 0, pulls.min(axis=1, initial=0) < 0
+    ways = np.sign(products) * directions
+    rises, falls = ways.max(axis=1, initial=0) > 0, ways.min(axis=1, initial=0) < 0
     kept = ~(rises & falls)
     signs = (rises * 1.0 - falls)[kept]
     return Reduction(

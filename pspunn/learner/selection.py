@@ -1,75 +1,120 @@
-"""Which model to use, and which others make up the front."""
+"""The one rule that chooses among all candidates, and the Pareto front of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from pspunn.arrays import Floats
+from pspunn.formula import fitting
+from pspunn.formula.losses import LOSSES
+from pspunn.formula.tree import Constant, Node
 from pspunn.learner import tuning
-from pspunn.learner.assessment import Candidate, Shrunk
-from pspunn.learner.laws.formulas import Formula
+from pspunn.learner.formulas.description import description_length
+from pspunn.learner.training import TrainingSet
+from pspunn.model.formula import Formula
+
+_ROUNDING = 1e-13  # of the target: a smaller residual is the arithmetic's own
 
 
-def best_shrunk(candidates: Sequence[Shrunk]) -> Shrunk:
-    """Return the best model of a path."""
-    return min(candidates, key=lambda each: each.path_cost)
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A model of the encoded inputs, with its held-out errors and its description length.
+
+    Attributes
+    ----------
+    loss : str
+        A key of `LOSSES`. Empty for a classifier.
+    held_out : ndarray of shape (n_rows,) or None
+        A regressor's prediction of each row, had the row and its group been held out.
+    error : float
+        The mean held-out deviance, or Brier score.
+    length : float
+        In nats.
+    doubt : str
+        Why it fails the checks of extrapolation. Empty if it passes them.
+    rivals : tuple of Node
+        Other formulas that fit as well.
+    """
+
+    formula: Formula
+    loss: str
+    held_out: Floats | None
+    error: float
+    length: float
+    is_regularised: bool
+    doubt: str
+    rivals: tuple[Node, ...] = ()
+
+    @cached_property
+    def size(self) -> int:
+        """The number of exponents."""
+        return self.formula.n_exponents
 
 
-def choose(
-    constant: Shrunk, shrunk: Sequence[Shrunk], plain: Sequence[Formula], law: Formula | None
-) -> Candidate:
-    """Return the model to use."""
-    best = min([best_shrunk([constant, *shrunk]), *plain], key=lambda each: each.cost)
-    if law is not None and law.size:
-        is_tidier = isinstance(best, Formula) and not best.is_shrunk and law.has_inputs_of(best)
-        if is_tidier or law.cost < best.cost or _is_close(law, best, constant):
-            best = law
-    if constant.loss.as_numbers():
-        # The best of many inputs explains a little of any noise.
-        chance = tuning.CHANCE_GAIN + np.log(max(len(constant.bases.varying), 1))
-        gain = constant.loss.evidence(constant.error)[0] - best.loss.evidence(best.error)[0]
-        best = best if gain > chance else constant
-    return best
+class Scorer:
+    """Gives description lengths on some rows under one loss, comparable with any other loss's."""
+
+    def __init__(self, rows: TrainingSet, loss: str) -> None:
+        self.rows, self.loss, self.weights = rows, loss, rows.weights(loss)
+        if rows.n_classes:
+            shares = np.bincount(rows.target.astype(np.intp), self.weights) / rows.n_rows
+            self._null, self._offset = rows.n_rows * (1 - shares @ shares), 0.0
+            self._least = 0.5  # rows cannot vouch for less than about one mistake
+            return
+        self.observations = rows.observations(loss)
+        target, roots = fitting.linearised(self.observations, LOSSES[loss])
+        self._null = fitting.fit(Constant("c"), self.observations, loss).deviance
+        self._least = float(np.square(_ROUNDING * target * roots).sum()) + 1e-300
+        # The logarithm of the Jacobian, from the loss's scale to the target's.
+        self._offset = -float(rows.counts @ np.log(roots / np.sqrt(rows.counts) + 1e-300))
+
+    def deviances(self, predictions: Floats) -> Floats:
+        """Return each row's deviance, which is infinite where its prediction is not allowed."""
+        deviances = LOSSES[self.loss].deviance(self.rows.target, predictions)
+        return np.where(np.isnan(deviances), np.inf, deviances)
+
+    def mean(self, row_errors: Floats) -> float:
+        """Return the weighted mean of the rows' errors."""
+        return float(self.weights @ row_errors) / self.rows.n_rows
+
+    def is_exact(self, mean_error: float) -> bool:
+        """Tell whether so small an error is the arithmetic's own."""
+        return mean_error * self.rows.n_rows <= self._least
+
+    def length(self, mean_error: float, n_constants: float, form_cost: float) -> float:
+        """Return the description length of a model and its residuals."""
+        n_rows = self.rows.n_rows
+        error = mean_error * n_rows + self._least
+        return description_length(n_rows, error, self._null, n_constants, form_cost) + self._offset
+
+    def regularised_length(self, held_out_error: float, size: int, n_effective: float) -> float:
+        """Return the description length of a model that a penalty has fitted."""
+        coded = min(n_effective, tuning.CODED_CONSTANTS, self.rows.n_rows / 2)
+        # The length divides by the rows less the constants, which a held-out error does not need.
+        error = held_out_error * (1 - coded / self.rows.n_rows)
+        return self.length(error, coded, tuning.EXPONENT_COST * size)
 
 
-def _is_close(law: Formula, rival: Candidate, constant: Candidate) -> bool:
-    """Compare a firm law under its own noise, and check that the plain loss does not object."""
-    ours, theirs, whole = (law.row_precisions @ each.row_errors for each in (law, rival, constant))
-    theirs += tuning.PRECISION**2 * whole
-    n_rows = law.loss.row_weights.sum()
-    share = min(
-        tuning.LAW_SHARE + tuning.LAW_SLACK / n_rows, tuning.LAW_SHARE_OF_VARIANCE * whole / theirs
-    )
-    lead = n_rows / 2 * (np.log(theirs / (ours + 1e-300)) + share)
-    lead += law.loss.prior.per_exponent * (rival.size - law.size)
-    is_close = lead > law.charge and not law.n_weak
-    return bool(is_close and _excess(law, rival) <= tuning.LAW_STANDARD_ERRORS)
+def reported(error: float, loss: str) -> float:
+    """Return a mean deviance as users know it: a mean square is given by its root."""
+    return float(error**0.5 if loss and LOSSES[loss].variance is None else error)
 
 
-def is_beaten(law: Formula, rivals: Sequence[Candidate]) -> bool:
-    """Tell whether some other model predicts left-out rows clearly better than `law`."""
-    best = min(rivals, key=lambda each: each.cost)
-    ours, theirs = (np.average(each.row_errors, weights=law.row_precisions) for each in (law, best))
-    share = tuning.LAW_SHARE + tuning.LAW_SLACK / law.loss.row_weights.sum()
-    return bool(ours > (1 + share) * theirs + tuning.PRECISION**2)
+def shortest(candidates: Iterable[Candidate]) -> Candidate:
+    """Return the candidate with the shortest description, and of equals the smallest."""
+    return min(candidates, key=lambda each: (each.length, each.size))
 
 
-def _excess(candidate: Candidate, rival: Candidate) -> float:
-    """Return by how many standard errors the candidate's error exceeds the rival's."""
-    loss = candidate.loss
-    excess = loss.row_weights * (candidate.row_errors - rival.row_errors)
-    if loss.groups is not None:
-        excess = np.bincount(loss.groups, excess)[np.unique(loss.groups)].astype(float)
-    return float(excess.sum() / (excess.std() * np.sqrt(len(excess)) + tuning.PRECISION**2))
-
-
-def front_of(chosen: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Return models of rising size and falling error, from the constant, with `chosen`."""
+def pareto_front(selected: Candidate, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return models of rising size and falling held-out error, with `selected` among them."""
+    others = [each for each in candidates if each.loss == selected.loss and each is not selected]
     front: list[Candidate] = []
-    for each in sorted({chosen, *candidates}, key=lambda each: (each.size, each.error, each.cost)):
-        # No larger than the chosen model and yet passed over: its low error was not believed.
-        doubted = 0 < each.size <= chosen.size and each.error <= chosen.error
-        tied = each.size == chosen.size
+    for each in sorted([selected, *others], key=lambda each: (each.size, each.error)):
+        # No larger than the selected model and yet passed over: its low error was not believed.
+        is_doubted = 0 < each.size <= selected.size and each.error <= selected.error
         is_worse = bool(front) and (each.error >= front[-1].error or each.size == front[-1].size)
-        if each is chosen or not (doubted or tied or is_worse):
+        if each is selected or not (is_doubted or is_worse or each.size == selected.size):
             front.append(each)
     return front

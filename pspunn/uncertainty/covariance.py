@@ -62,20 +62,6 @@ class Covariance(NamedTuple):
         return self.leverages < _OWN_ROW
 
 
-def survey_counts(errors: Floats, weights: Floats | None) -> Floats | None:
-    """Return survey weights, scaled to add up to the equal rows that they are worth, or None.
-
-    Weights are precisions if the unweighted `errors` are likelier under noise of variance 1 /
-    weight than under even noise.
-    """
-    if weights is None or not errors.any() or np.ptp(weights) == 0:
-        return None
-    squares, shares = np.square(errors / np.abs(errors).max()), weights / weights.sum()
-    if np.log(shares @ squares) - np.log(shares).mean() < np.log(squares.sum()):
-        return None
-    return shares / (shares @ shares)
-
-
 def covariance_of(
     fit: Fit,
     scale: Stabiliser,

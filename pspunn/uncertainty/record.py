@@ -21,6 +21,7 @@ from pspunn.formula.tree import (
     substitute,
     with_constants,
 )
+from pspunn.formula.weights import survey_counts
 from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import (
     Estimate,
@@ -32,12 +33,7 @@ from pspunn.model.uncertainty import (
     Uncertainty,
     stabiliser,
 )
-from pspunn.uncertainty.covariance import (
-    Covariance,
-    covariance_of,
-    survey_counts,
-    with_dropped_inputs,
-)
+from pspunn.uncertainty.covariance import Covariance, covariance_of, with_dropped_inputs
 from pspunn.uncertainty.profile import estimates_of
 from pspunn.uncertainty.scatter import scatter_of
 from pspunn.uncertainty.unrounding import Unrounded, is_rounded, unrounded

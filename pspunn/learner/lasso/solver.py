@@ -4,9 +4,10 @@ import numpy as np
 
 from pspunn.arrays import Booleans, Floats
 from pspunn.learner import tuning
-from pspunn.learner.lasso import descend
-from pspunn.learner.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
+from pspunn.learner.lasso.descent import descend
+from pspunn.learner.lasso.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
 
+_FIRST_DAMPING, _DAMPING_FACTOR, _MOST_RETRIES = 1e-3, 5, 9  # Marquardt's usual schedule
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
@@ -15,7 +16,7 @@ def fit_weights(objective: Objective, model: Layer) -> Fit:
     fit = _trial(objective, model)
     if objective.loss.is_quadratic:
         return fit
-    return refine(objective, fit, tuning.WEIGHT_STEPS, free=np.zeros_like(model.exponents, bool))
+    return refine(objective, fit, 2, free=np.zeros_like(model.exponents, bool))
 
 
 def refine(
@@ -32,7 +33,7 @@ def refine(
     If `free` is given, only those exponents move. Otherwise zero exponents enter where their
     gradient outweighs the penalty, up to `max_exponents`, and units that lose all theirs go.
     """
-    damping = tuning.FIRST_DAMPING
+    damping = _FIRST_DAMPING
     for _ in range(max_steps):
         slopes, signs = objective.loss.slopes(fit.outputs), objective.penalty.signs(fit.model)
         if free is None or free.any():
@@ -48,16 +49,18 @@ def refine(
         matrix, scales = objective.eliminated(fit, slopes, entries)
         cross, reduced = matrix.cross, matrix.reduced
         weight_slope = matrix.whitened(objective.weight_gradient(fit, slopes))
-        scales = np.diag(scales + tuning.SHARED_DAMPING * scales.sum() / max(n_entries, 1) + 1e-12)
+        scales = np.diag(scales + scales.sum() / max(n_entries, 1) / 100 + 1e-12)
         start = fit.model.exponents[entries]
 
-        for retry in range(tuning.MOST_RETRIES):
-            pull = weight_slope * 0.5 ** max(retry - 1 if n_entries else retry, 0)
+        for retry in range(_MOST_RETRIES):
+            descent = weight_slope * 0.5 ** max(retry - 1 if n_entries else retry, 0)
             moved, lasso = start.copy(), objective.penalty.lasso
-            descend(reduced + damping * scales, slope - pull @ cross, moved, signs[entries], lasso)
+            descend(
+                reduced + damping * scales, slope - descent @ cross, moved, signs[entries], lasso
+            )
             exponents = fit.model.exponents.copy()
             exponents[entries] = moved
-            change = matrix.weights(pull + cross @ (moved - start))
+            change = matrix.weights(descent + cross @ (moved - start))
             weights = fit.model.weights - change.reshape(fit.model.weights.shape)
             model = Layer(exponents, weights, fit.model.gain)
             if free is None:
@@ -65,10 +68,10 @@ def refine(
             trial = _trial(objective, model)
             if trial.value < fit.value:
                 break
-            damping = max(damping * tuning.DAMPING_RISE, tuning.LEAST_DAMPING)
+            damping = max(damping * _DAMPING_FACTOR, _FIRST_DAMPING / 100)
         else:
             break
-        damping /= tuning.DAMPING_FALL
+        damping /= _DAMPING_FACTOR
         gain, fit = fit.value - trial.value, trial
         if gain < tolerance * fit.value and not retry:
             break
@@ -96,9 +99,9 @@ def _working_set(
 ) -> Entries:
     if free is None:
         free = model.exponents != 0
-        room = max(tuning.FEWEST_ENTERING, int(model.n_exponents * tuning.ENTERING_SHARE))
+        room = 8 + model.n_exponents // 4  # keeps the matrix small
         if max_exponents is not None:
-            room = min(room, max(max_exponents - model.size, 0))
+            room = min(room, max(max_exponents - model.n_exponents, 0))
         excess = np.where(free, 0, np.abs(gradient) - lasso).ravel()
         entering = np.argsort(-excess, kind="stable")[:room]
         free.flat[entering[excess[entering] > 0]] = True

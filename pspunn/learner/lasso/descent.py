@@ -5,7 +5,7 @@ import numpy as np
 from pspunn.arrays import Floats
 from pspunn.jit import compiled
 
-_MOST_SWEEPS = 200
+_MOST_SWEEPS = 60
 
 
 @compiled()

@@ -1,6 +1,6 @@
 """The penalised loss of a product-unit model, and its derivatives."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.learner import tuning
-from pspunn.learner.losses import Loss, Slopes
+from pspunn.learner.lasso.losses import Slopes, TrainingLoss
 
 # Far above any useful unit, and low enough for a sum of squares to stay finite.
 MAX_LOG_UNIT = 60.0
@@ -53,11 +53,6 @@ class Layer(NamedTuple):
         amplitudes = self.weights[:, :-1].copy()
         amplitudes[:, : self.n_linear] = self.gain
         return amplitudes
-
-    @property
-    def size(self) -> int:
-        """The exponents that a reader sees. Under a log link, ``exp(unit)`` has one of its own."""
-        return self.n_exponents + self.n_linear * (len(self.exponents) - 1)
 
     @property
     def entries(self) -> Entries:
@@ -129,12 +124,6 @@ class Penalty:
             + self.ridge / 2 * (model.weights[:, :-1] ** 2).sum()
         )
 
-    def divided(self, by: float) -> "Penalty":
-        """Return a weaker penalty of the same mix."""
-        return replace(
-            self, lasso=self.lasso / by, ridge=self.ridge / by, stiffness=self.stiffness / by
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -145,14 +134,15 @@ class Objective:
     """
 
     logs: Floats
-    loss: Loss
+    loss: TrainingLoss
     penalty: Penalty = field(default_factory=Penalty)
 
-    def constant_fit(self, gain: float = tuning.LINEAR_GAIN) -> Fit:
+    def constant_fit(self) -> Fit:
         """Return the best model with no units."""
         count = int(self.loss.has_log_link)
         weights = np.pad(self.loss.best_constant()[:, None], ((0, 0), (count, 0)))
-        return self.evaluate(Layer(np.zeros((count, len(self.logs))), weights, gain * count))
+        exponents = np.zeros((count, len(self.logs)))
+        return self.evaluate(Layer(exponents, weights, tuning.LINEAR_GAIN * count))
 
     def units(self, exponents: Floats, n_linear: int = 0) -> Floats:
         """Return each unit on each row, and then a row of ones. A linear unit's row is zero."""
@@ -208,7 +198,8 @@ class Objective:
             by_row = features.T if len(weights) == 1 else np.ascontiguousarray(features.T)
             for output, curvature in enumerate(slopes.diagonal[:, rows]):
                 curved = slice(None) if len(weights) == 1 else (curvature > 0).nonzero()[0]
-                scaled = by_row[curved] * np.sqrt(curvature[curved])[:, None]
+                scaled = by_row[curved]
+                scaled *= np.sqrt(curvature[curved])[:, None]
                 block, gains = scaled.T @ scaled, amplitudes[output, entries[0]]
                 block[:n_entries] *= gains[:, None]
                 block[:, :n_entries] *= gains
@@ -248,10 +239,14 @@ class Objective:
     def _features(self, fit: Fit, entries: Entries, rows: Rows) -> Floats:
         """Return the derivative of its unit by each entry, and then the units."""
         units = fit.units[:, rows]
-        features = units[np.concatenate([entries[0], np.arange(len(units))])]
-        features[: np.count_nonzero(entries[0] < fit.model.n_linear)] = 1
-        inputs = entries[1] if isinstance(rows, slice) else entries[1][:, None]
-        features[: len(entries[0])] *= self.logs[inputs, rows]
+        if not len(entries[0]):
+            return units.copy()
+        # One gather and products in place: a second array of this size would double the time.
+        features = self.logs[:, rows][np.append(entries[1], np.zeros(len(units), np.intp))]
+        ends = np.searchsorted(entries[0], np.arange(len(units))).tolist()
+        for unit in range(fit.model.n_linear, len(units) - 1):
+            features[ends[unit] : ends[unit + 1]] *= units[unit]
+        features[len(entries[0]) :] = units
         return features
 
 
@@ -279,7 +274,7 @@ class Elimination:
     Attributes
     ----------
     cross : ndarray of shape (n_weights, n_entries)
-        How the exponents pull on the whitened weights.
+        The second derivatives by the whitened weights and the exponents.
     reduced : ndarray of shape (n_entries, n_entries)
     """
 

@@ -1,0 +1,167 @@
+"""The first proposer: the search over trees, with its formulas fitted to all rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from pspunn.formula import fitting
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Constant,
+    Node,
+    Power,
+    Sum,
+    columns_of,
+    constants_of,
+    evaluate,
+    nodes,
+)
+from pspunn.learner import levels
+from pspunn.learner.budget import Budget
+from pspunn.learner.formulas import checks
+from pspunn.learner.formulas.search import Proposal, Table, find_formulas
+from pspunn.learner.selection import Candidate, Scorer
+from pspunn.learner.substitution import Substitution
+from pspunn.learner.training import TrainingSet
+from pspunn.model.formula import Formula
+
+NOT_THE_BEST = "another formula describes the rows better"
+
+
+class FormulaProposer:
+    """Searches once, and then gives the best formula or those of each size.
+
+    Parameters
+    ----------
+    change : Substitution
+    columns : list of Levels
+        The text columns with many categories.
+    losses : sequence of str
+    upheld : callable
+        Returns a tree as it keeps to the directions, or None if it cannot.
+    """
+
+    def __init__(
+        self,
+        change: Substitution,
+        columns: list[levels.Levels],
+        losses: Sequence[str],
+        budget: Budget,
+        upheld: Callable[[Node], Node | None],
+    ) -> None:
+        self._rows, self._budget, self._upheld = change.rows, budget, upheld
+        self._columns: list[levels.Levels] = []
+        self._change = self._with_effects(change, columns) if columns else change
+        self._losses = losses
+
+    def _with_effects(self, change: Substitution, columns: list[levels.Levels]) -> Substitution:
+        rows = change.rows
+        target = rows.target / np.where(change.factor, change.factor, np.inf)
+        effects = levels.first_effects(replace(rows, target=target), columns)
+        self._columns = list(effects)
+        inputs, is_test = rows.inputs.copy(), rows.is_test.copy()
+        hidden = {Column(index) for column in columns for index in column.tests}
+        for column, effect in effects.items():
+            inputs[:, column.tests[0]], is_test[column.tests[0]] = effect, False
+            hidden.remove(Column(column.tests[0]))
+        shown = tuple(node for node in change.nodes if node not in hidden)
+        return replace(change, rows=replace(rows, inputs=inputs, is_test=is_test), nodes=shown)
+
+    @cached_property
+    def _searches(self) -> list[list[Proposal]]:
+        """The proposals of each search, best first. Losses that weigh the rows alike share one."""
+        change, searches = self._change, []
+        is_shared = not self._rows.has_sigma and not columns_of(change.common)
+        for losses in [self._losses] if is_shared else [[loss] for loss in self._losses]:
+            found = [Proposal(Constant("c1"), losses[0], 0.0, 0.0)]
+            if change.nodes:
+                table = _table(change.under(losses[0]), losses[0])
+                found = find_formulas(table, losses, self._budget, self._allows)
+            searches.append([each._replace(tree=change.formula(each.tree)) for each in found])
+        return searches
+
+    def _allows(self, tree: Node) -> bool:
+        if not (self._budget.has_factors or _is_plain(tree)):
+            return False
+        tree = self._change.formula(tree)
+        return self._budget.holds(Formula(tree)) and self._upheld(tree) is not None
+
+    def best(self, scorer_of: Callable[[str], Scorer]) -> Iterator[Candidate]:
+        """Yield each search's best formula that is defined on all rows, checked for extrapolation."""
+        for proposals in self._searches:
+            for proposal in proposals:
+                if found := self._candidate(proposal, scorer_of(proposal.loss), proposals):
+                    yield found
+                    break
+
+    def shorter(self, scorer: Scorer, size: int) -> Iterator[Candidate]:
+        """Yield the best formula of each smaller size, fitted under the scorer's loss."""
+        by_size: dict[int, Proposal] = {}
+        for proposal in (each for proposals in self._searches for each in proposals):
+            by_size.setdefault(Formula(proposal.tree).n_exponents, proposal)
+        for count, proposal in by_size.items():
+            if 0 < count < size and (found := self._candidate(proposal, scorer)):
+                yield found
+
+    def _candidate(
+        self, proposal: Proposal, scorer: Scorer, rivals: Sequence[Proposal] = ()
+    ) -> Candidate | None:
+        rows, tree = self._change.rows, proposal.tree
+        columns = [each for each in self._columns if each.tests[0] in columns_of(tree)]
+        observations = replace(scorer.observations, inputs=rows.inputs)
+        best, leverages = levels.fit_with_effects(tree, observations, scorer.loss, columns)
+        if not best.deviance < np.inf:
+            return None
+        held_out = best.held_out_predictions
+        if columns:
+            held_out = held_out + (held_out - rows.target) * leverages / np.maximum(
+                1 - leverages, 0.01
+            )
+            held_out = np.where(np.isfinite(scorer.deviances(held_out)), held_out, best.predictions)
+        error, inputs = scorer.mean(scorer.deviances(held_out)), best.observations.inputs
+        # The search may have weighed a wide-ranging target more evenly than this loss does. Its
+        # constants then stay, unless those fitted here predict held-out rows better.
+        found = fitting.deviance(best.observations, best.loss, evaluate(tree, inputs))
+        is_kept = best.deviance * (1 + 1 / rows.n_rows) < found < error * rows.n_rows
+        tree = tree if is_kept and not columns else best.tree
+        if (upheld := self._upheld(tree)) is None:
+            return None
+        formula = Formula(levels.with_tables(upheld, inputs, columns))
+        if not (self._budget.holds(formula) and error < np.inf):
+            return None
+        count = len(constants_of(tree)) + sum(len(column.tests) - 1 for column in columns)
+        length = scorer.length(best.deviance / rows.n_rows, count, proposal.form_cost)
+        candidate = Candidate(formula, scorer.loss, held_out, error, length, False, NOT_THE_BEST)
+        if not rivals:
+            return candidate
+        others = [each for each in rivals if each is not proposal]
+        proposal, table = (
+            proposal._replace(tree=tree),
+            _table(replace(rows, inputs=inputs), scorer.loss),
+        )
+        trees = () if self._columns else tuple(checks.rivals(proposal, others))
+        return replace(candidate, doubt=checks.doubt(table, proposal, others), rivals=trees)
+
+
+def _table(rows: TrainingSet, loss: str) -> Table:
+    precisions = rows.precisions_under(loss)
+    precisions = precisions / precisions.mean()
+    return Table(rows.inputs, rows.is_test, rows.target, rows.counts, precisions, rows.groups)
+
+
+def _is_plain(tree: Node) -> bool:
+    """Tell whether `tree` is a sum of products of powers, perhaps with a factor taken out."""
+    for node in nodes(tree):
+        if type(node) is Call and node.name != "sqrt":
+            return False
+        base = (
+            node.base if type(node) is Power else node.arguments[0] if type(node) is Call else None
+        )
+        if type(base) is Sum or (
+            type(node) is Power and columns_of(node.exponent) and type(node.exponent) is not Column
+        ):
+            return False
+    return True

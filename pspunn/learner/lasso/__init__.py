@@ -1,0 +1,1 @@
+"""The lasso path: regularised networks of product units, fitted as matrices."""

@@ -1,0 +1,144 @@
+"""The second proposer: the lasso path, with its networks as trees."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from pspunn.arrays import Floats, Integers
+from pspunn.formula.losses import LOSSES
+from pspunn.formula.tree import Column
+from pspunn.learner import tuning
+from pspunn.learner.budget import Budget
+from pspunn.learner.lasso.bases import Bases, usable_inputs
+from pspunn.learner.lasso.losses import CrossEntropy, RegressionLoss, TrainingLoss
+from pspunn.learner.lasso.objective import Objective
+from pspunn.learner.lasso.path import Stage, follow_path
+from pspunn.learner.lasso.trees import TreeWriter
+from pspunn.learner.selection import Candidate, Scorer
+from pspunn.learner.substitution import Substitution
+from pspunn.learner.training import TrainingSet
+from pspunn.model.formula import Formula, numbered
+
+_REGULARISED = "it is a regularised model, which is made to fit inside the data"
+_CONSTANT = "it uses no input"
+_SHORTEST = (1, 2, 3)  # exponents in a classifier's short models, which the path steps over
+
+
+class NetworkProposer:
+    """Follows the path under the scorer's loss, on a sample if the table is large."""
+
+    def __init__(self, change: Substitution, scorer: Scorer, budget: Budget) -> None:
+        self._change, self._scorer, self._budget = change, scorer, budget
+        self._rows = change.under(scorer.loss)
+        self._sample = self._rows.sample(tuning.SEARCH_ROWS, budget.rng)
+        self._whole_loss = _training_loss(self._rows, scorer.loss)
+        self._stages: list[Stage] = []
+
+    def constant(self) -> Candidate:
+        """Return the model with no input."""
+        objective = Objective(np.empty((0, len(self._rows.target))), self._whole_loss)
+        bases = Bases((), np.empty(0), np.empty(0))
+        candidate = self._candidate(Stage.of(objective, objective.constant_fit(), bases))
+        return replace(candidate, is_regularised=False, doubt=_CONSTANT)
+
+    def follow(self) -> Iterator[tuple[Stage, float]]:
+        """Yield each model of the path, with what it saves in nats over the constant."""
+        rows, bases = self._sample, self._bases()
+        if not bases.members or not np.ptp(rows.target) > 1e-13 * np.abs(rows.target).max():
+            return
+        objective = Objective(np.empty((0, len(rows.target))), self._loss)
+        constant = self._length(Stage.of(objective, objective.constant_fit(), bases))
+        directions = self._change.directions
+        for stage in follow_path(
+            rows.inputs, bases, self._loss, directions, self._budget, self._length
+        ):
+            self._stages.append(stage)
+            yield stage, constant - self._length(stage)
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Yield the models so far that no smaller one beats, fitted to all rows."""
+        stages, least = self._stages, np.inf
+        if stages and self._rows.n_classes and not self._budget.expired:
+            first = stages[0]
+            sizes = [size for size in _SHORTEST if size < first.model.n_exponents]
+            stages = stages + [first.pruned(self._sample.inputs, size) for size in sizes]
+        best = min(stages, key=self._length, default=None)
+        for stage in sorted(stages, key=lambda each: (each.model.n_exponents, self._error(each))):
+            if stage is best or (self._error(stage) < least and stage.model.n_exponents):
+                least = min(least, self._error(stage))
+                if self._sample is not self._rows:
+                    steps = 0 if self._budget.expired else tuning.PATIENCE
+                    stage = stage.refitted(self._rows.inputs, self._whole_loss, steps)
+                candidate = self._candidate(stage)
+                if self._budget.holds(candidate.formula) and candidate.error < np.inf:
+                    yield candidate
+
+    @cached_property
+    def _sample_scorer(self) -> Scorer:
+        return Scorer(self._sample, self._scorer.loss)
+
+    @cached_property
+    def _loss(self) -> TrainingLoss:
+        rows = self._sample
+        return self._whole_loss.on(rows.target, self._sample_scorer.weights, rows.groups)
+
+    @cached_property
+    def _writer(self) -> TreeWriter:
+        return TreeWriter(self._rows.inputs, self._change.nodes, self._rows.is_test.tolist())
+
+    def _bases(self) -> Bases:
+        rows, sample = self._rows, self._sample
+        usable = usable_inputs(sample.inputs, rows.is_test, sample.groups)
+        bases = Bases.of(rows.inputs, rows.is_test, usable)
+        if not self._budget.has_factors or not bases.members:
+            return bases
+        return bases.with_hinges(sample.inputs, self._hinged(bases), self._change.directions)
+
+    def _hinged(self, bases: Bases) -> Integers:
+        """Return the bases whose level or distance from the centre says most of the target."""
+        nodes = self._change.nodes
+        places = np.flatnonzero(
+            [base.kind == "power" and type(nodes[base.input]) is Column for base in bases.members]
+        )
+        if len(places) <= tuning.MOST_HINGED:
+            return places
+        logs = bases.only(places).standardised(self._sample.inputs)
+        outputs = np.repeat(self._loss.best_constant()[:, None], logs.shape[1], axis=1)
+        gradient = self._loss.slopes(outputs).gradient
+        scores = sum(np.square(each @ gradient.T).sum(axis=1) for each in (logs, np.abs(logs) * 2))
+        return np.sort(places[np.argsort(-scores, kind="stable")[: tuning.MOST_HINGED]])
+
+    def _error(self, stage: Stage) -> float:
+        return self._sample_scorer.mean(_row_errors(stage, self._sample_scorer))
+
+    def _length(self, stage: Stage) -> float:
+        size = stage.model.n_exponents
+        return self._sample_scorer.regularised_length(self._error(stage), size, stage.n_effective)
+
+    def _candidate(self, stage: Stage) -> Candidate:
+        scorer, held_out = self._scorer, None
+        if isinstance(stage.loss, RegressionLoss):
+            held_out = self._change.predictions(stage.loss.predictions(stage.held_out[0]))
+        errors = _row_errors(stage, scorer) if held_out is None else scorer.deviances(held_out)
+        error = scorer.mean(errors)
+        length = scorer.regularised_length(error, stage.model.n_exponents, stage.n_effective)
+        formula = Formula(
+            *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
+        )
+        return Candidate(formula, scorer.loss, held_out, error, length, True, _REGULARISED)
+
+
+def _training_loss(rows: TrainingSet, loss: str) -> TrainingLoss:
+    if rows.n_classes:
+        return CrossEntropy(rows.target, rows.weights(loss), rows.groups, rows.n_classes)
+    return RegressionLoss.of(LOSSES[loss], rows.target, rows.weights(loss), rows.groups)
+
+
+def _row_errors(stage: Stage, scorer: Scorer) -> Floats:
+    """Return each held-out row's deviance, or its Brier score, which no one row can dominate."""
+    if isinstance(stage.loss, CrossEntropy):
+        return stage.loss.brier_scores(stage.held_out)
+    assert isinstance(stage.loss, RegressionLoss)
+    return scorer.deviances(stage.loss.predictions(stage.held_out[0]))

@@ -1,0 +1,151 @@
+"""Outliers: isolated values, so far from all others that they alone would decide the formula.
+
+Far values that lie together are data. They may be neighbours along another column, as in a second
+regime, or belong to one rare class.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.learner import tuning
+from pspunn.model.missing_codes import missing_codes
+
+_DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+
+
+class Outlier(NamedTuple):
+    """A suspect value. `input` is None for the target."""
+
+    row: int
+    input: int | None
+
+
+def coded_targets(y: Floats) -> list[Outlier]:
+    """Return the targets that are a code for "missing", such as -999."""
+    return [Outlier(row, None) for row in np.flatnonzero(np.isin(y, missing_codes(y))).tolist()]
+
+
+def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> list[Outlier]:
+    """Return the isolated values of rows in random order, at most one a row."""
+    if len(y) <= tuning.FEWEST_ROWS:
+        return []
+    most, found = max(1, int(tuning.OUTLIER_SHARE * len(y))), {}
+    for index, values in enumerate(inputs.T):
+        rows = _far_values(values, most)
+        if has_classes:
+            rows = rows[~_agree_with_class(rows, values, y)]
+        else:
+            rows = rows[~_lie_together(rows, values[rows] > np.median(values), y[:, None])]
+        found |= dict.fromkeys(rows.tolist(), index)
+    # So many far values are the table's nature.
+    outliers = [Outlier(*each) for each in found.items()] if len(found) <= 2 * most else []
+    if not has_classes:
+        rest = np.delete(np.arange(len(y)), [each.row for each in outliers])
+        varying = np.flatnonzero(np.ptp(inputs, axis=0))
+        few = inputs[np.ix_(rest, varying[: min(len(rest) // 3, tuning.MOST_HINGED)])]
+        rows, residuals = _far_targets(few, y[rest], weights[rest], most)
+        rows = rest[rows][~_lie_together(rest[rows], residuals > 0, inputs)]
+        outliers += [Outlier(row, None) for row in rows.tolist()]
+    return sorted(outliers, key=lambda each: each.row)
+
+
+def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
+    """Mark those of `rows` that, with more on the same side, crowd a stretch of another column."""
+    is_together = np.zeros(len(rows), bool)
+    for values in others.T if len(rows) > 1 else ():
+        ordered = np.sort(values)
+        for members in (np.flatnonzero(sides), np.flatnonzero(~sides)):
+            members = members[np.argsort(values[rows[members]], kind="stable")]
+            starts = np.searchsorted(ordered, values[rows[members]], "left")
+            ends = np.searchsorted(ordered, values[rows[members]], "right")
+            for more in 2 ** np.arange(int(np.log2(max(len(members) - 1, 0.5))) + 1):
+                shares = (ends[more:] - starts[:-more]) / len(values)
+                chances = bdtrc(more - 1, len(members) - 1, shares) * (len(members) - more)
+                is_crowded = chances * others.shape[1] < tuning.CHANCE
+                is_together[members] |= np.convolve(is_crowded, np.ones(more + 1)) > 0
+    return is_together
+
+
+def _agree_with_class(rows: Integers, values: Floats, labels: Floats) -> Booleans:
+    """Mark those of `rows` whose class has too many of them for chance, or is extreme there too."""
+    agrees = np.zeros(len(rows), bool)
+    for label in np.unique(labels[rows]):
+        is_own, own = labels[rows] == label, values[labels == label]
+        chance = bdtrc(is_own.sum() - 1, len(rows), len(own) / len(labels))
+        is_typical = len(own) <= 2 * is_own.sum()
+        agrees[is_own] = is_typical or (is_own.sum() > 1 and chance < tuning.CHANCE)
+    return agrees
+
+
+def _far_values(values: Floats, most: int) -> Integers:
+    """Return up to `most` rows beyond a gap that dwarfs the range of all other values."""
+    order, gap = np.argsort(values, kind="stable"), tuning.OUTLIER_DEVIATIONS
+    found = [np.zeros(0, np.intp)]
+    for rows, side in ((order, 1), (order[::-1], -1)):
+        ordered = values[rows] * side
+        edges, beyond = ordered[-most - 1 : -1], ordered[-most:]
+        is_far = beyond - edges > gap * (edges - ordered[most])
+        if values.min() > 0:  # a column that spans decades has wide gaps at its top by nature
+            logs = np.log(values[rows]) * side
+            span = logs[-most - 1 : -1] - logs[most]
+            gaps = logs[-most:] - logs[-most - 1 : -1]
+            is_wide = gaps > np.maximum(span, np.log(gap))
+            # An even spread from zero has wide gaps at its foot, so there it takes twice as much.
+            is_tiny = gaps / 2 > np.maximum(span, np.log(gap))
+            is_far = is_far & (is_wide | (span < np.log(2))) | (is_tiny & (side < 0))
+        if is_far.any() and len(np.unique(ordered[:-most])) >= tuning.FEWEST_ROWS:
+            found.append(rows[len(rows) - most + is_far.argmax() :])
+    return np.concatenate(found)
+
+
+def _far_targets(inputs: Floats, y: Floats, weights: Floats, most: int) -> tuple[Integers, Floats]:
+    """Return the rows that stand out under the better of a robust line and power law, and by how much."""
+    if len(np.unique(y)) < tuning.FEWEST_ROWS:
+        return np.zeros(0, np.intp), np.zeros(0)
+    residuals, deviation = _robust_residuals(inputs, y)
+    # A mistaken sign or zero must not hide that all other values are positive.
+    if np.count_nonzero(y <= 0) <= most:
+        logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
+        kept, of_logs = y > 0, np.zeros(len(y))
+        of_logs[kept], ratio = _robust_residuals(logs[kept], np.log(y[kept]))
+        # Such a value is off by at least the whole of any positive prediction.
+        off = np.maximum(np.abs(residuals[~kept]), 1 / ratio)
+        of_logs[~kept] = -off * (off > tuning.OUTLIER_DEVIATIONS)
+        if np.log(ratio) + np.log(y[kept]).mean() < np.log(deviation):
+            residuals = of_logs
+    # A row that is known to be imprecise may be far off.
+    residuals = residuals * np.sqrt(np.minimum(weights / np.median(weights), 1))
+    rows = standing_out(residuals, most)
+    return rows, residuals[rows]
+
+
+def standing_out(residuals: Floats, most: int) -> Integers:
+    """Return up to `most` rows whose residuals, in deviations, are far beyond all others."""
+    order = np.argsort(-np.abs(residuals), kind="stable")[: most + 1]
+    sizes = np.abs(residuals[order])
+    # The further the next row lies, the heavier the tail, and the wider its gaps by nature.
+    leads = sizes[1:].clip(tuning.OUTLIER_LEAD, 10 * tuning.OUTLIER_LEAD)
+    is_cut = (sizes[:-1] > tuning.OUTLIER_DEVIATIONS) & (sizes[:-1] > leads * sizes[1:])
+    return order[: np.flatnonzero(is_cut)[-1] + 1 if is_cut.any() else 0]
+
+
+def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:
+    """Return the residuals of a reweighted linear fit in deviations, and that deviation."""
+    centred = inputs - np.median(inputs, axis=0)
+    design = np.column_stack([centred / (np.abs(centred).max(axis=0) + 1e-300), np.ones(len(y))])
+    y = y - np.median(y)
+    least = 1e-6 * np.quantile(np.abs(y), 0.9) + 1e-300
+    some, target = design[: tuning.SEARCH_ROWS], y[: tuning.SEARCH_ROWS]
+    sizes = np.abs(target)
+    for _ in range(tuning.STEPS):
+        deviation = _DEVIATIONS_PER_MEDIAN * np.median(sizes) + least
+        roots = 1 / np.sqrt(1 + np.square(np.minimum(sizes / (3 * deviation), 1e100)))  # Cauchy's
+        slopes = np.linalg.lstsq(some * roots[:, None], target * roots)[0]
+        sizes = np.abs(target - some @ slopes)
+    deviation = (_DEVIATIONS_PER_MEDIAN * np.median(sizes) + least) / (
+        1 - some.shape[1] / (len(some) + 1)
+    )
+    return (y - design @ slopes) / deviation, float(deviation)
