@@ -31,10 +31,13 @@ def export(
             metavar="CLASS", help="In sql or excel, give this class's probability, not the label."
         ),
     ] = None,
+    names: Annotated[
+        bool, typer.Option("--names", help="In text or latex, show the constants by their names.")
+    ] = False,
 ) -> None:
     """Write a saved model as a formula, source code, SQL, or with --out FILE.xlsx a workbook."""
     ending = out.suffix.lower() if out else ""
-    write = exporter(format or FORMAT_OF_SUFFIX.get(ending, "text"), probability)
+    write = exporter(format or FORMAT_OF_SUFFIX.get(ending, "text"), probability, names)
     if out is not None:
         check_output(out, model)
         _check_ending(out, format)

@@ -15,6 +15,7 @@ from pspunn.errors import InputError
 from pspunn.estimators.base import model_of, reporting_progress
 from pspunn.estimators.resampling import Stability, resampled
 from pspunn.evaluation.processes import LocalWorkers
+from pspunn.export.constants import shown_in_interval
 from pspunn.export.notation import decimal
 from pspunn.export.rounding import printed_constants
 from pspunn.report.scores import shown_number
@@ -25,14 +26,13 @@ _INTERVAL = f"{LEVEL:.0%} interval"
 _SIGNIFICANCE = 0.05
 _MOST_COLUMNS_NAMED = 12
 _MOST_RIVALS_PRINTED = 3
-_DIGITS = 4
 
 
 def constants_table(estimator: Any) -> pd.DataFrame:
     """Return each constant as the formula prints it, with its standard error and interval."""
     printed, rows = printed_constants(model_of(estimator)), []
     for row in estimator.summary(LEVEL).itertuples():
-        value = _shown(row.estimate, row.low, row.high)
+        value = shown_in_interval(row.estimate, row.low, row.high)
         rows.append(
             {
                 "constant": row.name,
@@ -58,7 +58,7 @@ def derived_table(estimator: Any, entries: Sequence[str]) -> pd.DataFrame:
         rows += [
             {
                 "derived": name if len(found) == 1 else name + row.Index.removeprefix(text).strip(),
-                "value": _shown(row.estimate, row.low, row.high),
+                "value": shown_in_interval(row.estimate, row.low, row.high),
                 _INTERVAL: _span(row.low, row.high),
             }
             for row in found.itertuples()
@@ -74,20 +74,10 @@ def _tidied(rows: list[dict[str, str]], key: str) -> pd.DataFrame:
     return table.loc[:, (table != "").any()]
 
 
-def _shown(value: float, low: float, high: float, fewest: int = _DIGITS) -> str:
-    """Write `value` with the digits that show the width of its interval to about two."""
-    if not math.isfinite(value):
-        return "undefined" if math.isnan(value) else str(value)
-    digits = fewest
-    if value and 0 < high - low < math.inf:
-        digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(high - low)) + 2
-    return decimal(float(f"{value:.{min(max(digits, fewest), 15)}g}"))
-
-
 def _span(low: float, high: float) -> str:
     if math.isnan(low) or math.isnan(high):
         return "-"
-    return f"{_shown(low, low, high, 3)} to {_shown(high, low, high, 3)}"
+    return f"{shown_in_interval(low, low, high, 3)} to {shown_in_interval(high, low, high, 3)}"
 
 
 def statistics_sentences(estimator: Any) -> Iterator[str]:
@@ -112,7 +102,7 @@ def statistics_sentences(estimator: Any) -> Iterator[str]:
     for test in getattr(estimator, "differences_", pd.DataFrame()).itertuples():
         size = ""
         if math.isfinite(test.difference):
-            gap = _shown(test.difference, test.low, test.high, 3)
+            gap = shown_in_interval(test.difference, test.low, test.high, 3)
             size = f"by {gap}, {_INTERVAL} {_span(test.low, test.high)}; "
         if math.isnan(test.p_value):
             yield f"The data cannot show whether {test.Index} differs with {test.column}."

@@ -14,6 +14,7 @@ import pandas as pd
 from pspunn import limits
 from pspunn.arrays import Floats, Integers
 from pspunn.data import spelling
+from pspunn.data.rewriting import record_rewriting
 from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
 from pspunn.data.table import SHARES_OF_LIMIT, RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
@@ -206,6 +207,7 @@ def read_numbers(table: RawTable, column: RawColumn, notes: list[str]) -> Floats
         if not np.isinf(values).any():
             if table.reread and set(table.decimal or table.marks_seen) == {","}:
                 _note_mark(notes, ",")
+                table.written[column.name].replacements = ((",", "."),)
             return values
     return _written_numbers(Distinct.of(table, column), notes)
 
@@ -274,6 +276,10 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     if errors := [i for i, text in enumerate(distinct.texts) if text.casefold() in spelling.ERRORS]:
         rows = row_list(table.rows[np.isin(distinct.codes, errors)].tolist())
         notes.append(f"Column {name}: spreadsheet errors count as gaps ({rows}).")
+    cells = {v: i for i, v in enumerate(distinct.values) if isinstance(v, str)} | distinct.cleaned
+    usual = {cell: values[i] for cell, i in cells.items() if i in numbers}
+    special = {cell: values[i] for cell, i in cells.items() if i not in numbers}
+    record_rewriting(table.written[distinct.column.name], usual, special, mark)
     return values[distinct.codes]
 
 

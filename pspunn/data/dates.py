@@ -29,6 +29,8 @@ def read_times(
         return typed
     distinct = Distinct.of(table, column)
     texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
+    gaps = sorted({*distinct.texts} - {*texts, ""})
+    table.written[column.name].spellings = dict.fromkeys(gaps)
     if len(texts) and DURATION.match(texts.iloc[0]):
         times = _durations(distinct, texts)
     else:
@@ -89,7 +91,9 @@ def _in_order(texts: pd.Series, day_first: bool) -> tuple[pd.Series, str]:
     first = texts.iloc[0]
     with warnings.catch_warnings(action="ignore"):
         form = guess_datetime_format(_DAY_AND_MONTH.sub("2001-02-03", first)) or ""
-    if found := _DAY_AND_MONTH.search(first):
+    if (found := _DAY_AND_MONTH.search(first)) and first.upper().endswith((" AM", " PM")):
+        form = "%Y-%m-%d %I:%M:%S %p" if first.count(":") == 2 else "%Y-%m-%d %I:%M %p"
+    if found:
         fields = ["%d", "%m"] if day_first else ["%m", "%d"]
         own = found[2].join([*fields, "%Y" if len(found[4]) == 4 else "%y"])
         form = form.replace("%Y-%m-%d", own)

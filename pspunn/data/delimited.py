@@ -21,6 +21,7 @@ from pspunn.data.layout import HEAD_ROWS, Layout, Record, is_blank, is_comment, 
 from pspunn.data.spelling import is_gap, is_value, parse_number, proven_marks
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError
+from pspunn.model.missing_codes import USUAL_GAPS
 from pspunn.text import clean, match_key
 
 # In order of preference, each with a head start: text often holds spaces, and seldom a tab.
@@ -30,7 +31,6 @@ _CELLS_SAMPLED = 40  # of each row
 _LINES_SEARCHED = 10_000  # for the separator, past blank lines and comments
 _TOP_BYTES = 500_000
 _BLOCK_CHARACTERS = 1 << 16
-_USUAL_GAPS = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
 _SURELY_TEXT = re.compile(r"(?i)(?!true$|false$|inf)([^\W\d]|\d+[-/:]\d)")
 _FEW = 10
 # pandas rounds some numbers wrongly before 3.1, which deprecates the cure.
@@ -127,7 +127,7 @@ class CleanCsv:
         # pandas reads text faster if it is left to see that for itself.
         words = {i for i, top in enumerate(tops) if any(map(_SURELY_TEXT.match, top))}
         forced = dict.fromkeys(set(range(self.width)) - numbers - words, str)
-        gaps = dict.fromkeys(numbers, _USUAL_GAPS)
+        gaps = dict.fromkeys(numbers, USUAL_GAPS)
         columns = dict(self._parse(dtype=forced, na_values=gaps, decimal=mark, **_EXACTLY).items())
         odd = {i for i in numbers if columns[i].dtype.kind not in "if"}
         odd |= {i for i in words if pd.api.types.infer_dtype(columns[i]) != "string"}

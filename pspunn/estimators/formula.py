@@ -11,6 +11,7 @@ from pspunn.arrays import Floats
 from pspunn.estimators.base import as_floats, model_of
 from pspunn.estimators.intervals import ConstantsMixin
 from pspunn.export.formats import exporter
+from pspunn.export.latex import to_latex
 from pspunn.export.mathml import to_html
 from pspunn.export.symbolic import to_sympy
 from pspunn.export.terms import exponent_table, parts_of_terms
@@ -76,11 +77,16 @@ class FormulaMixin(ConstantsMixin):
         """
         return exporter(format, probability, names)(model_of(self))
 
-    def to_sympy(self) -> Any:
-        """Return the formula in SymPy, with all its digits and without clipping or caps.
+    def to_sympy(self, names: bool = False) -> Any:
+        """Return the formula in SymPy, with all its digits.
 
         A number column's symbol has its name. One for a category or a gap, such as
         ``[colour = red]`` or ``[mass is missing]``, stands for 0 or 1.
+
+        Parameters
+        ----------
+        names : bool, default=False
+            Write each constant as a symbol with its name, and not as its value.
 
         Returns
         -------
@@ -88,7 +94,7 @@ class FormulaMixin(ConstantsMixin):
             A regressor's prediction, or a classifier's score for each label.
         """
         model = model_of(self)
-        expressions = to_sympy(model)
+        expressions = to_sympy(model, names)
         return dict(zip(model.labels, expressions, strict=True)) if model.labels else expressions[0]
 
     def explain(self, X: ArrayLike) -> pd.DataFrame:
@@ -142,4 +148,4 @@ class FormulaMixin(ConstantsMixin):
         return bundle
 
     def _repr_latex_(self) -> str | None:
-        return self.formula("latex") if self.__sklearn_is_fitted__() else None
+        return to_latex(self._model, has_table=False) if self.__sklearn_is_fitted__() else None

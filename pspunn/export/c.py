@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Sequence
 
-from pspunn.export.code import CodePrinter
+from pspunn.export.code import Code, Listing, Printer, filled, parts_of, result_trees
 from pspunn.export.notation import quoted
 from pspunn.export.plain import to_text
-from pspunn.model.encoding import EncodedColumn, Encoding, NumberColumn, TextColumn
+from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
+from pspunn.model.times import SECONDS_IN
 
 _LONGEST_FIELD = 50  # C99 tells names apart by their first 63 characters
 _LONGEST_LITERAL = 4095
+_DEEPEST = 20  # C99 takes 63 brackets
 
 _MANUAL = """\
-A product-unit model, exported by pspunn. It is C99, and needs only -lm.
+A model exported by pspunn. It is C99, and needs only -lm.
 
 {formula}
 
@@ -25,9 +26,10 @@ Include this file in one source file, fill in a pspunn_row with raw values, and 
     {call}
 
 Set every field that is not marked as unused. A gap is NAN in a number and NULL in a text.
-Texts are UTF-8 and must match exactly; a category unseen in training counts as the most
-frequent one. The functions keep no state and allocate nothing. Do not compile with
--ffast-math, which cannot test for NAN.
+Texts are UTF-8 and must be spelt as in the training file; a category unseen there counts as
+the most frequent one. Where the formula has no value, a number is NAN, a label NULL and an
+index -1. The functions keep no state and allocate nothing. Do not compile with -ffast-math,
+which cannot test for NAN.
 
 In further source files, define PSPUNN_DECLARATIONS_ONLY before including this one. To use
 two models in one program, replace the prefixes pspunn_ and PSPUNN_ in one of them."""
@@ -42,7 +44,7 @@ double pspunn_predict(const pspunn_row *row)
 {
     double outputs[1];
     pspunn_outputs(row, outputs);
-    return outputs[0];
+    return isfinite(outputs[0]) ? outputs[0] : NAN;
 }
 """
 
@@ -66,15 +68,19 @@ int pspunn_predict_index(const pspunn_row *row)
     double outputs[2 * PSPUNN_N_CLASSES];
     int best = 0;
     pspunn_outputs(row, outputs);
-    for (int k = 1; k < PSPUNN_N_CLASSES; k++)
+    for (int k = 0; k < PSPUNN_N_CLASSES; k++) {{
+        if (!isfinite(outputs[k]))
+            return -1;
         if (outputs[k] > outputs[best])
             best = k;
+    }}
     return best;
 }}
 
 const char *pspunn_predict(const pspunn_row *row)
 {{
-    return pspunn_classes[pspunn_predict_index(row)];
+    const int best = pspunn_predict_index(row);
+    return best < 0 ? NULL : pspunn_classes[best];
 }}
 
 void pspunn_predict_proba(const pspunn_row *row, double probabilities[PSPUNN_N_CLASSES])
@@ -86,7 +92,9 @@ void pspunn_predict_proba(const pspunn_row *row, double probabilities[PSPUNN_N_C
 }}
 """
 
-_AMONG = """\
+# Compilers warn of a function that is never called, so each is written only if it is.
+_HELPERS = {
+    "pspunn_among(": """\
 /* 1 if the text is one of the levels, which end with NULL, and 0 otherwise or for a gap. */
 static double pspunn_among(const char *text, const char *const *levels)
 {
@@ -95,7 +103,20 @@ static double pspunn_among(const char *text, const char *const *levels)
             return 1.0;
     return 0.0;
 }
-"""
+""",
+    "pspunn_max(": """\
+static double pspunn_max(double a, double b)
+{
+    return a > b || a != a ? a : b;
+}
+""",
+    "pspunn_min(": """\
+static double pspunn_min(double a, double b)
+{
+    return a < b || a != a ? a : b;
+}
+""",
+}
 
 
 def to_c(model: ProductModel) -> str:
@@ -106,13 +127,15 @@ def to_c(model: ProductModel) -> str:
         functions = _CLASSIFIER.format(labels=labels)
     else:
         interface, functions = _REGRESSOR_INTERFACE, _REGRESSOR
-    printer, results = _C(model.encoding), sum(model.expressions(), ())
-    fields, used = printer.fields, printer.columns(*results)
+    printer, listing, used = _C(model), Listing(), model.used_columns
+    fields, results = printer.fields, printer.translate(*result_trees(model))
+    steps = listing.steps(results, deepest=_DEEPEST)
+    templates = "".join(code.template for code in parts_of(*results))
     lines = [
         "/* The prediction, or the scores and then the probabilities. */",
         "static void pspunn_outputs(const pspunn_row *row, double *outputs)\n{\n    (void)row;",
-        *(f"    const double {name} = {code};" for name, code in printer.steps(results)),
-        *(f"    outputs[{k}] = {printer.write(result)};" for k, result in enumerate(results)),
+        *(f"    const double {listing.names[code]} = {text};" for code, text in steps),
+        *(f"    outputs[{k}] = {listing.write(result)};" for k, result in enumerate(results)),
         "}\n",
     ]
     return "\n".join(
@@ -123,7 +146,7 @@ def to_c(model: ProductModel) -> str:
             _row_type(model, fields, used),
             interface,
             "#ifndef PSPUNN_DECLARATIONS_ONLY\n",
-            *[_AMONG] * printer.reads_levels,  # compilers warn of a function that is never called
+            *(text for call, text in _HELPERS.items() if call in templates),
             *lines,
             functions,
             "#endif /* PSPUNN_DECLARATIONS_ONLY */\n#endif /* PSPUNN_MODEL_H */",
@@ -131,43 +154,53 @@ def to_c(model: ProductModel) -> str:
     )
 
 
-class _C(CodePrinter):
+class _C(Printer):
+    language = "c"
     line_break = "\n        "
-    functions: ClassVar[Mapping[str, str]] = {
-        **{name: f"{name}({{0}})" for name in ("exp", "log", "sin", "cos")},
-        "power": "pow({0}, {1})",
-        "abs": "fabs({0})",
-        "min": "fmin({0}, {1})",
-        "max": "fmax({0}, {1})",
-        "if_less": "({0} < {1} ? {2} : {3})",
-        "if_equal": "({0} == {1} ? {2} : {3})",
-    }
 
-    def __init__(self, encoding: Encoding) -> None:
-        super().__init__(encoding)
-        self.fields = _field_names(encoding.columns)
-        self.reads_levels = False
+    def __init__(self, model: ProductModel) -> None:
+        super().__init__(model)
+        self.fields = _field_names(model.encoding.columns)
 
-    def value(self, position: int, column: NumberColumn) -> str:
+    def function(self, name: str) -> str:
+        return name
+
+    def value(self, position: int, column: NumberColumn) -> Code:
+        number = f"row->{self.fields[position]}"
+        if time := column.time:
+            number = f"({number} - {float(time.origin)!r}) / {float(SECONDS_IN[time.unit])!r}"
+        return filled("({0} ? {1} : {2})", self._is_gap(position), repr(column.fill), number)
+
+    def is_gap(self, position: int) -> Code:
+        return filled("({0} ? 1.0 : 0.0)", self._is_gap(position))
+
+    def is_among(self, position: int, column: TextColumn, levels: Sequence[str]) -> Code:
+        return self._among(position, [cell for level in levels for cell in column.cells_of(level)])
+
+    def _among(self, position: int, cells: Sequence[str]) -> Code:
+        texts = ", ".join([*map(_string, cells), "NULL"])
         field = f"row->{self.fields[position]}"
-        return f"(isnan({field}) ? {column.fill!r} : {field})"
+        return filled("pspunn_among({0}, (const char *const[]){1})", field, f"{{{texts}}}")
 
-    def is_gap(self, position: int) -> str:
-        field = f"row->{self.fields[position]}"
-        is_text = isinstance(self.encoding.columns[position], TextColumn)
-        return f"({f'{field} == NULL' if is_text else f'isnan({field})'} ? 1.0 : 0.0)"
-
-    def is_among(self, position: int, levels: Sequence[str]) -> str:
-        self.reads_levels = True
-        texts = ", ".join([*map(_string, levels), "NULL"])
-        return f"pspunn_among(row->{self.fields[position]}, (const char *const[]){{{texts}}})"
+    def _is_gap(self, position: int) -> Code:
+        column, field = self.columns[position], f"row->{self.fields[position]}"
+        if isinstance(column, NumberColumn):
+            return " || ".join([f"isnan({field})", *(f"{field} == {c!r}" for c in column.codes)])
+        gaps = [cell for cell, level in column.spellings if level is None]
+        gaps += [] if "" in column.levels else [""]
+        return filled("{0} == NULL || {1} > 0", field, self._among(position, gaps))
 
 
 def _manual(model: ProductModel, fields: list[str], used: list[int]) -> str:
     values = []
     for c in used or [0]:
-        fill = model.encoding.columns[c].fill
-        values.append(f".{fields[c]} = {_string(fill) if isinstance(fill, str) else f'{fill:g}'}")
+        column = model.encoding.columns[c]
+        fill = column.fill
+        if isinstance(column, NumberColumn) and column.time:
+            fill = round(column.time.origin + column.fill * SECONDS_IN[column.time.unit])
+        values.append(
+            f".{fields[c]} = {_string(fill) if isinstance(fill, str) else f'{fill:.12g}'}"
+        )
     example = ", ".join(values)
     if len(example) > 68:
         example = "".join(f"\n        {value}," for value in values) + "\n    "
@@ -189,6 +222,11 @@ def _row_type(model: ProductModel, fields: list[str], used: list[int]) -> str:
             about = "unused"
         elif isinstance(column, TextColumn):
             about = ", ".join(map(quoted, column.levels[:8])) + ", ..." * (len(column.levels) > 8)
+        elif time := column.time:
+            since = " since 1970-01-01 00:00 UTC" if time.kind == "date" else ""
+            about = (
+                f"seconds{since}; trained on {time.text(column.low)} to {time.text(column.high)}"
+            )
         else:
             about = f"trained on {column.low:g} to {column.high:g}"
         kind = "const char *" if isinstance(column, TextColumn) else "double "

@@ -1,8 +1,8 @@
 """The export formats. A new format is one module and one entry here.
 
-Its function turns a `ProductModel` into text. For a language that computes, subclass `CodePrinter`
-and print ``model.expressions()``, as python.py does. For another spelling of the short form,
-subclass `Notation`, as plain.py does. The command, ``formula()`` and the tests read this table.
+Its function turns a `ProductModel` into text. For a language that computes, subclass `Printer`, as
+c.py does. For another way to write a formula for reading, subclass `Notation`, as plain.py does.
+The command, ``formula()`` and the tests read this table.
 """
 
 from collections.abc import Callable

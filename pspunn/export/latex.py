@@ -1,22 +1,24 @@
 """A formula as a LaTeX fragment."""
 
+import math
 import re
 import unicodedata
 from fractions import Fraction
 
 from pspunn import text
+from pspunn.export.constants import LEVEL, ConstantRow, constant_rows, shown_in_interval
 from pspunn.export.notation import Notation, break_lines, decimal, unbroken, visible
-from pspunn.formula.tree import Node
+from pspunn.export.rounding import rounded
+from pspunn.formula.tree import Constant, Node
 from pspunn.model.fitted import ProductModel
 
 _WIDTH = 58
+_MOST_CONSTANTS, _ROWS_PER_TABLE = 30, 40  # a table cannot run over a page
 _GREEK_LETTER = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 _GREEK_CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
+_GREEK_NAMES = {"alpha", "beta", "gamma", "delta", "theta", "lambda", "mu", "sigma", "tau", "omega"}
 _COMMANDS = {
-    **{
-        name: f"\\{name}"
-        for name in ["exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max", "pi"]
-    },
+    **{name: f"\\{name}" for name in ("exp", "sin", "cos", "tan", "tanh", "min", "max", "pi")},
     **{"log": r"\ln", "log10": r"\log_{10}", "atan": r"\arctan"},
 }
 _ENCLOSING = {"sqrt": r"\sqrt{%s}", "abs": r"\left|%s\right|"}
@@ -27,19 +29,65 @@ _FALLBACK = (
 )
 
 
-def to_latex(model: ProductModel, names: bool = False) -> str:
-    """Return the model's equations in an ``align*`` environment, followed by any notes."""
+def to_latex(model: ProductModel, names: bool = False, *, has_table: bool = True) -> str:
+    """Return the model's equations in an ``align*`` environment, any notes, and its constants.
+
+    A formula with few constants is written by their names, and then by their values.
+    """
+    constants = constant_rows(model) if has_table else []
+    constants = constants if names or len(constants) <= _MOST_CONSTANTS else []
     notation = _Latex(model, names)
+    equations = notation.equations()
+    if constants and not names:
+        pairs = zip(_Latex(model, names=True).equations(), equations, strict=True)
+        equations = [
+            equation
+            for named, (_, terms) in pairs
+            for equation in ([named] if terms == named[1] else [named, ("", terms)])
+        ]
     rows = []
-    for left, terms in notation.equations():
+    for left, terms in equations:
         first, *rest = break_lines(terms, _WIDTH, notation.length)
         rows.append(f"  {left} &{first}")
         rows += [rf"    &\qquad{row}" if row[0] == " " else rf"    &\quad {row}" for row in rest]
-    body = "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notation.notes()])
+    lines = [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notation.notes()]
+    for start in range(0, len(constants), _ROWS_PER_TABLE):
+        lines += _table(model, constants[start : start + _ROWS_PER_TABLE])
+    body = "\n".join(lines)
     preface = [r"% Needs \usepackage{amsmath}, and \allowdisplaybreaks to run over a page."]
     if r"\pspunnchar" in body:
         preface.append(_FALLBACK)
     return "\n".join([*preface, body])
+
+
+def _table(model: ProductModel, constants: list[ConstantRow]) -> list[str]:
+    notation = _Latex(model)
+    has_intervals = not all(math.isnan(row.low) for row in constants)
+    header = ["Constant", "Value", "Standard error", rf"{LEVEL * 100:g}\% interval"]
+    rows = []
+    for name, value, error, low, high, _ in constants:
+        cells = [f"${notation.constant(name)}$", f"${notation.line(Constant(name, value))}$"]
+        ends = (shown_in_interval(end, low, high, 3) for end in (low, high))
+        cells.append("--" if math.isnan(error) else f"${notation.number(rounded(error, 3))}$")
+        cells.append("--" if math.isnan(low) else " to ".join(f"${_typeset(e)}$" for e in ends))
+        rows.append(cells)
+    width = 4 if has_intervals else 2
+    top, *rest = ("  " + " & ".join(cells[:width]) + r" \\" for cells in [header, *rows])
+    begin = rf"\begin{{center}}\begin{{tabular}}{{l{'r' * (width - 1)}}}"
+    return [
+        "",
+        begin,
+        r"  \hline",
+        top,
+        r"  \hline",
+        *rest,
+        r"  \hline",
+        r"\end{tabular}\end{center}",
+    ]
+
+
+def _typeset(number: str) -> str:
+    return re.sub(r"e(.+)", r" \\times 10^{\1}", number).replace("inf", r"\infty")
 
 
 def _escaped(name: str) -> str:
@@ -72,7 +120,7 @@ class _Latex(Notation):
         return len(re.sub(r"\\[A-Za-z]+|[\\{}^]", "", source))
 
     def number(self, value: float) -> str:
-        return re.sub(r"e(.+)", r" \\times 10^{\1}", decimal(value))
+        return _typeset(decimal(value))
 
     def name(self, name: str) -> str:
         return rf"\textit{{{_escaped(name)}}}"
@@ -87,7 +135,7 @@ class _Latex(Notation):
     def constant(self, name: str) -> str:
         if found := re.fullmatch(r"([A-Za-z])(\d*)", name):
             return f"{found[1]}_{{{found[2]}}}" if found[2] else name
-        return self.name(name)
+        return rf"\{name}" if name in _GREEK_NAMES else self.name(name)
 
     def score(self, label: str) -> str:
         return rf"\operatorname{{score}}({self.word(label)})"

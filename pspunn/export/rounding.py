@@ -11,7 +11,7 @@ import numpy as np
 
 from pspunn.arrays import Floats
 from pspunn.formula.losses import LOSSES
-from pspunn.formula.tree import Call, Column, Constant, Node, Number, nodes
+from pspunn.formula.tree import Call, Column, Constant, Node, Number, columns_of, nodes
 from pspunn.model.encoding import NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
 from pspunn.model.formula import Formula, inside_limits, mapped
@@ -70,7 +70,7 @@ def printed_values(model: ProductModel) -> Mapping[Leaf, float]:
     trees, probes = model.formula.trees, probe_rows(model)
     exact = model.formula.outputs(probes)
     allowed = _allowed_errors(model, exact)
-    if len(model.used_inputs) > _MOST_INPUTS_COVERED:
+    if len(columns_of(*trees)) > _MOST_INPUTS_COVERED:
         # A steep unit may matter on a few rows only, which the probes would miss.
         units = [inside_limits(unit) for unit in model.formula.units]
         sizes = Formula(*units).outputs(probes)

@@ -1,66 +1,62 @@
 """The formula as SymPy expressions. They are built from objects, so no name is ever parsed."""
 
 import math
-from fractions import Fraction
 from typing import Any
 
-from pspunn.export.folding import LARGEST_FOLDED_LOG, fold
-from pspunn.export.spelling import term
+from pspunn.export.rounding import multiple_of_pi, simple_fraction
 from pspunn.extras import import_extra
-from pspunn.model.expression import Apply, Expression, Variable
+from pspunn.formula.operators import OPERATORS
+from pspunn.formula.tree import Call, Column, Constant, Node, Power, Product, Sum, children, nodes
 from pspunn.model.fitted import ProductModel
 
+_LARGEST_WHOLE = 1e6
+_LARGEST_LOG = 100
 
-def to_sympy(model: ProductModel) -> list[Any]:
-    """Return an expression for each output, with all its digits."""
+
+def to_sympy(model: ProductModel, names: bool = False) -> list[Any]:
+    """Return an expression for each output, with all its digits or with the constants' `names`."""
     sympy = import_extra("sympy", "sympy", "to_sympy()")
     symbols = [sympy.Symbol(name) for name in _symbol_names(model)]
-    functions = {
-        **{name: getattr(sympy, name) for name in ("exp", "log", "sin", "cos")},
-        **{name: getattr(sympy, name.title()) for name in ("add", "abs", "min", "max")},
-        "multiply": sympy.Mul,
-        "divide": lambda above, below: above / below,
-        "power": sympy.Pow,
-        "if_less": lambda a, b, then, other: sympy.Piecewise((then, a < b), (other, True)),
-        "if_equal": lambda a, b, then, other: sympy.Piecewise(
-            (then, sympy.Eq(a, b)), (other, True)
-        ),
-        "pi": lambda: sympy.pi,
-    }
 
-    def convert(node: Expression, is_extreme: bool = False) -> Any:
-        match node:
-            case Variable(index):
-                return symbols[index]
-            case Apply("power", (Apply("divide") as base, exponent)) if is_extreme:
-                # SymPy takes the divisor out of a power, and out of exp(log()) too. That would
-                # overflow once compiled to floats.
-                return sympy.Float(math.e) ** (convert(exponent) * sympy.log(convert(base)))
-            case Apply(operation, arguments):
-                is_extreme = operation == "multiply" and _is_extreme(arguments)
-                return functions[operation](*(convert(part, is_extreme) for part in arguments))
-            case Fraction():
-                return sympy.Rational(node.numerator, node.denominator)
-            case number:
-                return sympy.Integer(int(number)) if number in (-1, 0, 1) else sympy.Float(number)
-
-    formula, with_pi = fold(model), True
-    return [
-        sympy.Add(
-            convert(term(constant, (), with_pi)),
-            *(convert(term(unit.coefficients[k], unit.powers, with_pi)) for unit in formula.units),
+    def number(value: float) -> Any:
+        if value % 1 == 0 and abs(value) <= _LARGEST_WHOLE:
+            return sympy.Integer(int(value))
+        if found := multiple_of_pi(value):
+            return sympy.Rational(found[0]) * sympy.pi ** found[1]
+        fraction = simple_fraction(value)
+        return (
+            sympy.Rational(fraction)
+            if fraction and fraction.denominator <= 8
+            else sympy.Float(value)
         )
-        for k, constant in enumerate(formula.constants)
-    ]
+
+    def convert(node: Node, parts: list[Any]) -> Any:
+        match node:
+            case Column(index):
+                return symbols[index]
+            case Sum() | Product():
+                return (sympy.Add if isinstance(node, Sum) else sympy.Mul)(*parts)
+            case Power() if _is_steep(*parts):
+                # SymPy would take the divisor out of (x / 1e-19)^80, and floats would overflow.
+                return sympy.Pow(sympy.UnevaluatedExpr(parts[0]), parts[1])
+            case Power():
+                return sympy.Pow(*parts)
+            case Call(name):
+                write = OPERATORS[name].symbolic
+                return write(sympy, *parts) if write else getattr(sympy, name)(*parts)
+            case Constant(name) if names:
+                return sympy.Symbol(name)
+        return number(node.value)
+
+    done: dict[int, Any] = {}
+    for node in nodes(*model.formula.trees):
+        done[id(node)] = convert(node, [done[id(child)] for child in children(node)])
+    return [done[id(tree)] for tree in model.formula.trees]
 
 
-def _is_extreme(powers: tuple[Expression, ...]) -> bool:
-    reach = 0.0
-    for part in powers:
-        match part:
-            case Apply("power", (Apply("divide", (_, float(divisor))), float() | Fraction() as p)):
-                reach += abs(p * math.log(divisor))
-    return reach > LARGEST_FOLDED_LOG
+def _is_steep(base: Any, exponent: Any) -> bool:
+    size = abs(float(base.as_coeff_Mul()[0])) if base.is_Mul and exponent.is_Number else 1.0
+    return size != 1 and abs(float(exponent) * math.log(size)) > _LARGEST_LOG
 
 
 def _symbol_names(model: ProductModel) -> list[str]:

@@ -1,27 +1,34 @@
 """A model as a workbook that computes with live formulas.
 
-No formula holds a user's text. Names, categories and labels are cells that formulas point to.
+Names, categories and labels are cells that formulas point to, and each constant is a named cell.
 """
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pspunn.errors import InputError
+from pspunn.export.code import Code, Listing, filled, result_trees
+from pspunn.export.constants import LEVEL, constant_rows
 from pspunn.export.excel import DEEPEST, LONGEST_FORMULA, ExcelPrinter, letters, packed, stored_as
 from pspunn.export.plain import to_text
 from pspunn.extras import import_extra
-from pspunn.model.encoding import EncodedColumn, Encoding, NumberColumn, TextColumn
-from pspunn.model.expression import Apply, Evaluator
+from pspunn.formula.tree import Constant
+from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
 from pspunn.model.fitted import Label, ProductModel
+from pspunn.model.formula import Formula
+from pspunn.model.times import SECONDS_IN
 
 _MOST_COLUMNS, _LONGEST_TEXT = 16_384, 32_767  # Excel's limits
 _MOST_ROWS, _FEWEST_ROWS, _CHARACTERS_OF_ROWS = 1000, 10, 10_000_000
-_SHORT_PART = 120  # the 64 terms of the longest sum then fit in one formula
-_ROW = "#"  # stands for the row's number in a formula of the sheet Rows
+_SHORT_PART = 120  # the terms of the longest sum then fit in one formula
+_DAYS_TO_1970 = 25_569
+_ROW = "\0"  # stands for the row's number in a formula of the sheet Rows
 # What is amiss with an input, from 0 to 4. A row's check names the worst.
 _FINDINGS = (
     "OK",
@@ -42,6 +49,8 @@ _STYLES: dict[str, dict[str, Any]] = {
     "code": {"font_name": "Consolas", "font_size": 10},
     "number": _INPUT,
     "percentage": {**_INPUT, "num_format": "0.0##%"},  # the model takes 12% as 0.12
+    "date": {**_INPUT, "num_format": "yyyy-mm-dd hh:mm:ss"},
+    "duration": {**_INPUT, "num_format": "[h]:mm:ss"},
     "category": {**_INPUT, "num_format": "@"},  # or the category 1-2 would become a date
     "prediction": {"bold": True, "bg_color": "#E2EFDA", "align": "right"},
     "large": {"num_format": "#,##0.00"},
@@ -75,19 +84,43 @@ class _Formulas:
     check: str
 
 
-class _ByNumber(ExcelPrinter):
-    """Reads a category from a cell that holds its place among the levels, or 0."""
+class _Printer(ExcelPrinter):
+    """Reads a constant by its cell's name, and a category from a cell that holds its place.
 
-    def __init__(self, encoding: Encoding, cells: dict[int, str], places: dict[int, str]) -> None:
-        super().__init__(encoding, cells)
-        self.places = places
+    That is its place among the levels from 1, one more for a gap, or 0 for a new category.
+    """
 
-    def is_among(self, position: int, levels: Sequence[str]) -> str:
-        column, place = self.encoding.columns[position], self.places[position]
-        assert isinstance(column, TextColumn)
+    def __init__(self, model: ProductModel, cells: dict[int, str], places: dict[int, str]) -> None:
+        super().__init__(model, cells)
+        self.places, self.names = places, _cell_names(model.formula.constants)
+
+    def constant(self, node: Constant) -> str:
+        return self.names[node.name]
+
+    def is_empty(self, position: int) -> str:
+        if isinstance(column := self.columns[position], NumberColumn):
+            return super().is_empty(position)
+        return f"{self.places[position]}={len(column.levels) + 1}"
+
+    def is_among(self, position: int, column: TextColumn, levels: Sequence[str]) -> str:
+        place = self.places[position]
         if levels[1:]:  # all but the most frequent
-            return f"N(AND({place}>0,{place}<>{column.levels.index(column.fill) + 1}))"
+            others = 0, column.levels.index(column.fill) + 1, len(column.levels) + 1
+            return f"N(AND({','.join(f'{place}<>{other}' for other in others)}))"
         return f"N({place}={column.levels.index(levels[0]) + 1})"
+
+
+def _cell_names(constants: Iterable[str]) -> dict[str, str]:
+    """Return a name that Excel takes for each constant. It ignores case, and c1 is an address."""
+    names, taken = {}, {"true", "false", "rc"}
+    for constant in constants:
+        name = re.sub(r"\W+", "_", constant, flags=re.ASCII).strip("_")[:200]
+        name = name if re.match(r"[A-Za-z]{4}|[A-Za-z]{2,3}(_|$)", name) else f"_{name}"
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        names[constant] = name
+    return names
 
 
 class _Workbook:
@@ -96,21 +129,21 @@ class _Workbook:
     ) -> None:
         self.model, self.target_unit = model, target_unit
         self.titles = [f"Predicted {model.target}", *(f"Probability of {k}" for k in model.labels)]
-        self.outputs, self.probabilities = model.expressions()
-        used = ExcelPrinter(model.encoding, {}).columns(*self.outputs)
-        self.columns = {position: model.encoding.columns[position] for position in used}
+        self.book, self.trees = book, result_trees(model)
+        self.columns = {p: model.encoding.columns[p] for p in model.used_columns}
         self.units = {
             position: getattr(c, "unit", "") or units.get(c.name, units.get(position, ""))
             for position, c in self.columns.items()
         }
         self.styles = {name: book.add_format(style) for name, style in _STYLES.items()}
-        self.calculator, self.rows, self.working = map(
-            book.add_worksheet, ("Calculator", "Rows", "Working")
+        self.calculator, self.rows, self.constants, self.working = map(
+            book.add_worksheet, ("Calculator", "Rows", "Constants", "Working")
         )
         self.lists: dict[int, tuple[str, str, str]] = {}
 
     def write(self) -> None:
         self._write_lists()
+        self._write_constants()
         self._write_calculator()
         self._write_rows()
 
@@ -135,14 +168,17 @@ class _Workbook:
             self._put(sheet, row, 1, label)
         for position, column in self.columns.items():
             if isinstance(column, TextColumn):
-                entries: list[tuple[int, Label]] = list(enumerate(column.levels, start=1))
-                typed = [(place, stored_as(str(level), column)) for place, level in entries]
+                numbers = {level: place for place, level in enumerate([*column.levels, None], 1)}
+                cells = [*zip(column.levels, column.levels, strict=True), *column.spellings]
+                cells += [] if "" in column.levels else [("", None)]
+                entries: list[tuple[int, Label]] = [(numbers[level], c) for c, level in cells]
+                typed = [(place, stored_as(str(cell), column)) for place, cell in entries]
                 entries += [(place, value) for place, value in typed if value is not None]
                 self._put(sheet, 0, at, column.name, "heading")
                 self._put(sheet, 0, at + 1, "Number", "heading right")
                 for row, (place, entry) in enumerate(entries, start=1):
                     self._put(sheet, row, at, entry)
-                    self._put(sheet, row, at + 1, place if entry != "" else 0)
+                    self._put(sheet, row, at + 1, place if entry != "" else numbers[None])
                 spans = (at, len(column.levels)), (at, len(entries)), (at + 1, len(entries))
                 choices, texts, places = (
                     f"Working!${letters(c)}$2:${letters(c)}${count + 1}" for c, count in spans
@@ -151,33 +187,65 @@ class _Workbook:
                 at += 2
         sheet.set_column(0, at, 22)
 
+    def _write_constants(self) -> None:
+        sheet, rows = self.constants, constant_rows(self.model)
+        names, share = _cell_names(row.name for row in rows), f"{LEVEL:.0%}"
+        headings = (
+            "Constant",
+            "Cell name",
+            "Value",
+            "Standard error",
+            f"{share} low",
+            f"{share} high",
+        )
+        for at, heading in enumerate([*headings, "Note"]):
+            self._put(sheet, 0, at, heading, "heading right" if 1 < at < 6 else "heading")
+        for row, (name, value, *sizes, note) in enumerate(rows, start=1):
+            self._put(sheet, row, 0, name)
+            self._put(sheet, row, 1, names[name], "quiet")
+            self._put(sheet, row, 2, value, "bold")
+            self.book.define_name(names[name], f"=Constants!$C${row + 1}")
+            for at, size in enumerate(sizes, start=3):
+                self._put(
+                    sheet,
+                    row,
+                    at,
+                    "no limit" if math.isinf(size) else "" if math.isnan(size) else size,
+                )
+            self._put(sheet, row, 6, note, "indented")
+        lines = ["The formula, by these names:", *to_text(self.model, names=True).split("\n")]
+        for row, line in enumerate(lines, start=len(rows) + 2):
+            self._put(sheet, row, 0, line, "code")
+        sheet.set_column(0, 5, _width(list(names)))
+        sheet.freeze_panes(1, 0)
+
     def _formulas(self, cells: list[str], names: str, step: Callable[[int], str]) -> _Formulas:
         """Return the code over the inputs' `cells` and `names`. `step` gives a cell to work in."""
         cell_of, count = dict(zip(self.columns, cells, strict=True)), len(cells)
         places = {position: step(count + i) for i, position in enumerate(self.lists)}
-        working = []
+        printer, working = _Printer(self.model, cell_of, places), []
         for position, column in self.columns.items():
-            cell = cell_of[position]
             if isinstance(column, NumberColumn):
-                low, high = map(ExcelPrinter.number, (column.low, column.high))
-                finding = f"IFERROR(IF(OR(--{cell}<{low},--{cell}>{high}),3,0),4)"
+                number = printer.number_in(position, column)
+                low, high = map(printer.number, (column.low, column.high))
+                finding = f"IF(MEDIAN({low},{high},{number})={number},0,3)"
             else:
                 finding = f"IF({places[position]}=0,2,0)"
-            working.append(f'IF({cell}="",1,{finding})')
+            working.append(f"IFERROR(IF({printer.is_empty(position)},1,{finding}),4)")
         for position, (_, texts, numbers) in self.lists.items():
             # MATCH would ignore case, and take * and ? for wildcards.
             working.append(f'SUMPRODUCT(MAX(EXACT({cell_of[position]}&"",{texts}&"")*{numbers}))')
-        for longest_part in (None, _SHORT_PART):
-            printer = _ByNumber(self.model.encoding, cell_of, places)
-            printer.longest_part = longest_part
-            labels = [f"Working!$B${k + 2}" for k in range(len(self.model.labels))]
-            prediction = printer.winner(self.outputs, labels) if labels else self.outputs[0]
-            roots = [prediction, *self.probabilities]
-            steps = [code for _, code in printer.steps(roots, lambda n: step(len(working) + n - 1))]
-            results = [printer.write(root) for root in roots]
+        codes, n_classes = printer.translate(*self.trees), len(self.model.labels)
+        if n_classes:
+            labels = f"Working!$B$2:$B${n_classes + 1}"
+            best = _first_highest(codes[:n_classes], range(n_classes))[1]
+            codes = [filled("INDEX({0},{1})", labels, best), *codes[n_classes:]]
+        for longest in (math.inf, _SHORT_PART):
+            listing = Listing()
+            named = listing.steps(codes, lambda n: step(len(working) + n - 1), longest, DEEPEST)
+            steps, results = [text for _, text in named], [*map(listing.write, codes)]
             # Half the length is kept free for longer addresses.
-            is_short = max(map(len, steps + results)) < LONGEST_FORMULA // 2
-            if is_short and printer.extent(Apply("add", tuple(roots)))[1] <= DEEPEST:
+            if max(map(len, steps + results)) < LONGEST_FORMULA // 2:
                 break
         check = '"OK"'
         if count:
@@ -195,7 +263,7 @@ class _Workbook:
         names = f"$A${top + 1}:$A${top + len(columns)}"
         formulas = self._formulas(cells, names, lambda i: f"Working!$A${i + 2}")
         for row, code in enumerate(formulas.working, start=1):
-            self.working.write_formula(row, 0, packed(code), None, "")
+            self.working.write_formula(row, 0, _in_file(code), None, "")
 
         self._put(sheet, 0, 0, f"Calculator for {model.target}", "title")
         advice = "Fill in the yellow cells. For a whole table, use the sheet Rows."
@@ -206,11 +274,11 @@ class _Workbook:
         for i, (position, column) in enumerate(self.columns.items()):
             row = top + i
             self._put(sheet, row, 0, column.name)
-            self._put(sheet, row, 1, column.fill, _input_style(column))
+            self._put(sheet, row, 1, _typical(column), _input_style(column))
             self._put(sheet, row, 2, self.units[position], "indented")
             self._put(sheet, row, 3, _range(column), "indented")
             self._validate(sheet, (row, 1, row, 1), position)
-            finding = packed(_finding(f"Working!$A${i + 2}"))
+            finding = _in_file(_finding(f"Working!$A${i + 2}"))
             sheet.write_formula(row, 4, finding, styles["indented"], "OK")
 
         # A preview, and Excel's Protected View, show these stored results and compute nothing.
@@ -218,23 +286,25 @@ class _Workbook:
             c.levels.index(c.fill) if isinstance(c, TextColumn) else c.fill
             for c in model.encoding.columns
         ]
-        value = Evaluator(model.encoding.expand(list(np.array(fills, float)[:, None])))
-        outputs = [float(value(output)[0]) for output in self.outputs]
+        inputs = model.encoding.expand(list(np.array(fills, float)[:, None]))
+        values = ["" if np.isnan(v) else float(v) for v in Formula(*self.trees).outputs(inputs)[0]]
         for at, heading in enumerate(["Result", "Value", "Unit", "", "Check"]):
             self._put(sheet, below, at, heading, _heading_style(at))
         self._put(sheet, below + 1, 0, self.titles[0], "bold")
         self._put(sheet, below + 1, 2, self.target_unit, "indented")
-        typical = labels[int(np.argmax(outputs))] if labels else outputs[0]
+        typical = labels[int(np.argmax(values[: len(labels)]))] if labels else values[0]
         stored = typical if not isinstance(typical, str) or typical.isprintable() else ""
-        sheet.write_formula(below + 1, 1, packed(formulas.prediction), styles["prediction"], stored)
-        sheet.write_formula(below + 1, 4, packed(formulas.check), styles["indented"], "OK")
+        sheet.write_formula(
+            below + 1, 1, _in_file(formulas.prediction), styles["prediction"], stored
+        )
+        sheet.write_formula(below + 1, 4, _in_file(formulas.check), styles["indented"], "OK")
         self._shorten(sheet, (below + 1, 1, below + 1, 1))
         row = below + 2
-        for title, code, node in zip(
-            self.titles[1:], formulas.probabilities, self.probabilities, strict=True
+        for title, code, share in zip(
+            self.titles[1:], formulas.probabilities, values[len(labels) or 1 :], strict=True
         ):
             self._put(sheet, row, 0, title)
-            sheet.write_formula(row, 1, packed(code), styles["probability"], float(value(node)[0]))
+            sheet.write_formula(row, 1, _in_file(code), styles["probability"], share)
             row += 1
         for first, last in (top, below - 2), (below + 1, below + 1):
             self._warn(sheet, (first, 4, last, 4), f'AND($E{first + 1}<>"OK",$E{first + 1}<>"")')
@@ -246,7 +316,7 @@ class _Workbook:
             self._put(sheet, row + offset, 0, line, "code")
         choices = [t for c in columns if isinstance(c, TextColumn) for t in c.levels]
         sheet.set_column(0, 0, _width([*self.titles, *(column.name for column in columns)]))
-        sheet.set_column(1, 1, _width([*choices, *labels]))
+        sheet.set_column(1, 1, _width([*choices, *labels], 20))
         sheet.set_column(2, 2, _width([*self.units.values(), self.target_unit], 8))
         sheet.set_column(3, 3, _width([*map(_range, columns)], 20))
         sheet.set_column(4, 4, 50)
@@ -275,7 +345,7 @@ class _Workbook:
         results += [(code, "quiet") for code in formulas.working]
         is_unused = f"COUNTA($A{_ROW}:${letters(count)}{_ROW})=0"
         row_of = [
-            (at, packed(f'IF({is_unused},"",{code})'), styles[style])
+            (at, _in_file(f'IF({is_unused},"",{code})'), styles[style])
             for at, (code, style) in enumerate(results, start=count + 1)
             if code
         ]
@@ -293,7 +363,10 @@ class _Workbook:
         for at, (position, column) in enumerate(self.columns.items(), start=1):
             heading = _with_unit(column.name, self.units[position])
             self._put(sheet, 0, at, heading, "heading right")
-            width = _width([heading, *getattr(column, "levels", ())], 10)
+            width = _width(
+                [heading, *getattr(column, "levels", ())],
+                20 if getattr(column, "time", None) else 10,
+            )
             sheet.set_column(at, at, width, styles[_input_style(column)])
             self._validate(sheet, (1, at, last, at), position)
         for at, title in enumerate(titles, start=count + 1):
@@ -316,6 +389,8 @@ class _Workbook:
             if position in self.lists
             else {"validate": "decimal", "criteria": ">", "value": -9e307}
         )
+        if getattr(self.columns[position], "time", None):
+            return
         advice = (
             "Choose from the list." if position in self.lists else "Type a number, with no unit."
         )
@@ -333,6 +408,30 @@ class _Workbook:
         sheet.conditional_format(*area, rule)
 
 
+def _first_highest(scores: Sequence[Code], among: range) -> tuple[Code, Code]:
+    """Return the highest of some scores, and the place from 1 of the first that has it."""
+    if len(among) == 1:
+        return scores[among[0]], str(among[0] + 1)
+    half = len(among) // 2
+    (a, first), (b, second) = (
+        _first_highest(scores, part) for part in (among[:half], among[half:])
+    )
+    return filled("MAX({0},{1})", a, b), filled("IF({0}<{1},{2},{3})", a, b, second, first)
+
+
+def _in_file(code: str) -> str:
+    """Return code as a file holds it, where a function that is newer than 2007 has a prefix."""
+    return re.sub(r'("[^"]*")|(NUMBERVALUE\()', lambda f: f[1] or f"_xlfn.{f[2]}", packed(code))
+
+
+def _typical(column: EncodedColumn) -> Label:
+    """Return what a gap counts as, with a date or a duration in a sheet's days."""
+    if isinstance(column, TextColumn) or not (time := column.time):
+        return column.fill
+    days = (time.origin + column.fill * SECONDS_IN[time.unit]) / SECONDS_IN["days"]
+    return days + _DAYS_TO_1970 if time.kind == "date" else days
+
+
 def _finding(number: str) -> str:
     return f"CHOOSE(1+{number}," + ",".join(f'"{finding}"' for finding in _FINDINGS) + ")"
 
@@ -340,12 +439,16 @@ def _finding(number: str) -> str:
 def _input_style(column: EncodedColumn) -> str:
     if isinstance(column, TextColumn):
         return "category"
+    if column.time:
+        return column.time.kind
     return "percentage" if column.unit == "%" else "number"
 
 
 def _range(column: EncodedColumn) -> str:
     if isinstance(column, TextColumn):
         return f"one of {len(column.levels):,} listed"
+    if column.time:
+        return f"{column.time.text(column.low)} to {column.time.text(column.high)}"
     scale, sign = (100, "%") if column.unit == "%" else (1, "")
     return f"{column.low * scale:.10g}{sign} to {column.high * scale:.10g}{sign}"
 

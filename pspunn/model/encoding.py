@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pspunn import limits
 from pspunn.arrays import Floats
 from pspunn.errors import InputError, MissingCodeWarning
 from pspunn.model.column_types import category_labels, holds_numbers
-from pspunn.model.missing_codes import missing_codes, usual_codes_beyond
+from pspunn.model.missing_codes import USUAL_GAPS, missing_codes, usual_codes_beyond
 from pspunn.model.times import TimeScale, as_times
 
 
@@ -32,6 +32,10 @@ class NumberColumn:
         For dates and durations, how they become the numbers that `fill`, `low` and `high` are.
     header : str
         The name as the training file writes it, if that is not `name`.
+    sigma_mark, replacements, spellings
+        How an export turns the training file's text into a number. It keeps what comes before
+        `sigma_mark`, such as ``±``, and makes the `replacements`, such as ``(",", ".")``.
+        `spellings` has the cells for which that fails, with their values, or None for a gap.
     """
 
     name: str
@@ -43,6 +47,20 @@ class NumberColumn:
     codes: tuple[float, ...] = ()
     time: TimeScale | None = None
     header: str = ""
+    sigma_mark: str = ""
+    replacements: tuple[tuple[str, str], ...] = ()
+    spellings: tuple[tuple[str, float | None], ...] = ()
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether the training file's text was other than plain numbers."""
+        return bool(self.sigma_mark or self.replacements)
+
+    @property
+    def gap_words(self) -> list[str]:
+        """The texts that an export takes for a gap. The last two are how DuckDB prints NaN."""
+        own = [cell for cell, value in self.spellings if value is None]
+        return [*dict.fromkeys([*(USUAL_GAPS if self.has_gaps else [""]), *own, "nan", "-nan"])]
 
     @property
     def label(self) -> str:
@@ -70,6 +88,10 @@ class TextColumn:
     spellings: tuple[tuple[str, str | None], ...] = ()
     header: str = ""
 
+    def cells_of(self, level: str) -> list[str]:
+        """Return a level, and the other ways in which the training file wrote it."""
+        return [level, *(cell for cell, meant in self.spellings if meant == level)]
+
 
 EncodedColumn = NumberColumn | TextColumn
 
@@ -82,7 +104,9 @@ class Written:
     unit: str = ""
     date_format: str = ""
     codes: tuple[float, ...] = ()
-    spellings: dict[str, str | None] = field(default_factory=dict)
+    spellings: dict[str, Any] = field(default_factory=dict)
+    sigma_mark: str = ""
+    replacements: tuple[tuple[str, str], ...] = ()
 
     def added_to(self, column: EncodedColumn) -> EncodedColumn:
         """Return a copy of `column` that knows all this."""
@@ -92,7 +116,16 @@ class Written:
             return replace(column, header=self.header, spellings=pairs)
         codes = tuple(sorted({*column.codes, *self.codes}))
         time = column.time and replace(column.time, format=self.date_format)
-        return replace(column, header=self.header, unit=self.unit, codes=codes, time=time)
+        return replace(
+            column,
+            header=self.header,
+            unit=self.unit,
+            codes=codes,
+            time=time,
+            sigma_mark=self.sigma_mark,
+            replacements=self.replacements,
+            spellings=tuple(self.spellings.items()),
+        )
 
 
 @dataclass(frozen=True)

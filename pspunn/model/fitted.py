@@ -14,9 +14,8 @@ from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError, LimitWarning, Message, Part, Row, UndefinedWarning
 from pspunn.formula.tree import Column, Node, columns_of
 from pspunn.model.encoding import Encoding, NumberColumn
-from pspunn.model.expression import Expression
 from pspunn.model.formula import Formula, Layer
-from pspunn.model.links import Link, probabilities, probability_expressions
+from pspunn.model.links import Link, probabilities
 from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import Uncertainty
 from pspunn.text import counted
@@ -230,11 +229,6 @@ class Model(Generic[_Network]):
         """Return a classifier's probabilities, of shape (n_rows, n_classes)."""
         assert self.link, "a regressor has no probabilities"
         return probabilities(self.outputs(frame), self.link)
-
-    def expressions(self: "ProductModel") -> tuple[tuple[Expression, ...], tuple[Expression, ...]]:
-        """Return `outputs` and `predict_proba` as expressions. A regressor has one and none."""
-        outputs = self.network.expressions([i.kind != "number" for i in self.encoding.inputs])
-        return outputs, probability_expressions(outputs, self.link) if self.link else ()
 
     def expected_ranges(self) -> dict[int, tuple[float, float]]:
         """Return, by its position, the values of each used number column that bring no warning."""

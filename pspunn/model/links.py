@@ -6,11 +6,9 @@ from typing import Literal
 import numpy as np
 
 from pspunn.arrays import Floats
-from pspunn.model.expression import Expression, add, apply, divide, greatest, least, subtract
+from pspunn.formula.tree import ZERO, Node, Number, Product, Sum, add, call, divide, subtract
 
 Link = Literal["softmax", "clip"]
-
-_LARGEST_LOG_ODDS = 700.0  # its exponential is finite
 
 
 def softmax(scores: Floats, axis: int) -> Floats:
@@ -32,22 +30,28 @@ def probabilities(outputs: Floats, link: Link) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def probability_expressions(outputs: Sequence[Expression], link: Link) -> tuple[Expression, ...]:
-    """Return `probabilities` as an expression for each class."""
+def probability_trees(outputs: Sequence[Node], link: Link) -> tuple[Node, ...]:
+    """Return `probabilities` as a tree for each class."""
     if link == "softmax" and len(outputs) == 2:  # the logistic function needs each output once
-        log_odds = (least(subtract(b, a), _LARGEST_LOG_ODDS) for a, b in (outputs, outputs[::-1]))
-        return tuple(divide(1.0, add(1.0, apply("exp", against))) for against in log_odds)
-    highest = _highest(outputs)
-    gaps = [subtract(output, highest) for output in outputs]
+        odds = (call("exp", _difference(b, a)) for a, b in (outputs, outputs[::-1]))
+        return tuple(divide(1.0, add(1.0, against)) for against in odds)
+    best = highest(outputs)
+    gaps = [_difference(output, best) for output in outputs]
     if link == "softmax":
-        shares = [apply("exp", gap) for gap in gaps]
+        shares = [call("exp", gap) for gap in gaps]
     else:
-        lift = divide(subtract(1.0, add(*gaps)), float(len(gaps)))
-        shares = [greatest(add(gap, lift), 0.0) for gap in gaps]
+        lift = divide(subtract(1.0, Sum(tuple(gaps))), float(len(gaps)))
+        shares = [call("max", Sum((gap, lift)), 0.0) for gap in gaps]
     total = add(*shares)
     return tuple(divide(share, total) for share in shares)
 
 
-def _highest(outputs: Sequence[Expression]) -> Expression:
-    half = len(outputs) // 2  # halving keeps the brackets shallow
-    return greatest(_highest(outputs[:half]), _highest(outputs[half:])) if half else outputs[0]
+def highest(outputs: Sequence[Node]) -> Node:
+    """Return the greatest of `outputs`. Halving keeps the tree shallow."""
+    half = len(outputs) // 2
+    return call("max", highest(outputs[:half]), highest(outputs[half:])) if half else outputs[0]
+
+
+def _difference(left: Node, right: Node) -> Node:
+    """Return a difference that keeps both sides whole, so that an export computes each once."""
+    return left if right == ZERO else Sum((left, Product((Number(-1.0), right))))

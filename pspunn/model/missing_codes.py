@@ -6,6 +6,8 @@ import numpy as np
 
 from pspunn.arrays import Floats
 
+USUAL_GAPS = ("", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")  # in a file's numbers
+
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 # Well logs; the ends of 16-bit integers; overloads in SCPI; netCDF's and CMIP's fills.
 _OTHER_CODES = (-999.25, -32768, -32767, 32767, 65535, 9.9e37, -9.9e37, 9.91e37, 9.96921e36, 1e20)

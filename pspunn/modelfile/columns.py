@@ -13,6 +13,7 @@ from pspunn.model.times import TimeScale, TimeUnit
 from pspunn.modelfile.records import Items, Record, require
 
 _MOST_SECONDS = 10**12  # some 30,000 years
+_Replacement = Annotated[list[str], Field(min_length=2, max_length=2)]
 
 
 class TimeRecord(Record):
@@ -38,6 +39,9 @@ class NumberRecord(Record):
     codes: Items[float] = Field(default_factory=list)
     time: TimeRecord | None = None
     header: str = ""
+    sigma_mark: str = ""
+    replacements: Annotated[Items[_Replacement], Field(max_length=20)] = Field(default_factory=list)
+    spellings: dict[str, float | None] = Field(default_factory=dict)
 
     def build(self) -> NumberColumn:
         """Return the column."""
@@ -47,8 +51,10 @@ class NumberRecord(Record):
         )
         time = TimeScale(**dict(self.time)) if self.time else None
         numbers = self.fill, self.low, self.high
+        replacements = tuple((old, new) for old, new in self.replacements)
+        written = self.header, self.sigma_mark, replacements, tuple(self.spellings.items())
         return NumberColumn(
-            self.name, *numbers, self.has_gaps, self.unit, tuple(self.codes), time, self.header
+            self.name, *numbers, self.has_gaps, self.unit, tuple(self.codes), time, *written
         )
 
 
@@ -86,12 +92,14 @@ def describe_column(column: EncodedColumn) -> dict[str, Any]:
     optional: dict[str, Any]
     if isinstance(column, TextColumn):
         fields = {"kind": "text", **shared, "categories": list(column.levels)}
-        optional = {"spellings": dict(column.spellings)}
+        optional = {}
     else:
         fields = {"kind": "number", **shared, "low": column.low, "high": column.high}
         time = column.time and asdict(column.time)
         optional = {"unit": column.unit, "codes": list(column.codes), "time": time}
-    optional["header"] = column.header
+        optional["sigma_mark"] = column.sigma_mark
+        optional["replacements"] = [*map(list, column.replacements)]
+    optional |= {"header": column.header, "spellings": dict(column.spellings)}
     return fields | {name: value for name, value in optional.items() if value}
 
 

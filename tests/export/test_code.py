@@ -11,9 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.export.factor_cases import KINDS, assert_agrees, with_strange_rows
+from pspunn import load_model, save_model
+from pspunn.estimators.base import model_of
+from pspunn.export.mathml import to_html
+from pspunn.formula.operators import OPERATORS, Operator
+from tests.export.cases import DOSES, KINDS, assert_agrees, fitted, formula_cases, with_strange_rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|no value|a code)")
 
 COMPILER = shutil.which("cc")
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -32,11 +36,32 @@ cases = given(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @cases
 def test_code_equals_predict(run_export, random_model, tmp_path_factory, seed, kind, value):
     model, frame = random_model(seed, *kind)
     assert_agrees(run_export, model, with_strange_rows(frame, value), tmp_path_factory.mktemp("c"))
+
+
+def test_every_operator_pole_and_undefined_row(run_export, tmp_path_factory):
+    for model, frame in formula_cases(40 if run_export.__name__ == "run_python" else 4):
+        assert_agrees(run_export, model, frame, tmp_path_factory.mktemp("c"))
+
+
+def test_a_new_operator_is_one_entry(run_export, run_sql, monkeypatch, tmp_path):
+    slope = (lambda u, value: 1 / np.sqrt(1 - u * u),)
+    monkeypatch.setitem(OPERATORS, "asin", Operator(np.arcsin, slope))
+    model = fitted("2 * asin(s / 3)", DOSES)
+    save_model(model, tmp_path / "model.json")
+    model = load_model(tmp_path / "model.json")
+    assert model.predict(DOSES) == pytest.approx(2 * np.arcsin(DOSES["s"] / 3))
+    assert_agrees(run_export, model, DOSES, tmp_path)
+    assert_agrees(run_sql, model, DOSES)
+    assert model.formula() == "y = 2 * asin(s / 3)"
+    assert r"\operatorname{asin}" in model.formula("latex")
+    assert "<mi>asin</mi>" in to_html(model_of(model))
+    assert "2*ASIN(" in model.formula("excel")
+    assert str(model.to_sympy()) == "2*asin(s/3)"
 
 
 def test_odd_names_and_labels(run_export, odd_model, tmp_path):

@@ -13,14 +13,23 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pspunn import InputError, load_model, save_model
+from pspunn import FormulaRegressor, InputError, load_model, save_model
 from pspunn.cli.app import run_command
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export import workbook
 from pspunn.model.encoding import Written
-from tests.export.factor_cases import FRAME, KINDS, LAWS, STRANGE, A, B, law, with_strange_rows
+from tests.export.cases import (
+    FILES,
+    HEADER,
+    KINDS,
+    assert_same_numbers,
+    fitted,
+    fitted_on_file,
+    formula_cases,
+    with_strange_rows,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|no value|a code)")
 
 OFFICE = shutil.which("soffice")
 MODEL = Path(__file__).parents[1] / "fixtures" / "version-1" / "ProductUnitRegressor.json"
@@ -38,13 +47,29 @@ ODD = [
     "1-2",
     "🙂",
 ]
-# Both print functions alike, and each workbook takes LibreOffice time to open.
-ONLY_PASTED = {f"law{i}" for i in range(len(LAWS)) if i % 5}
 SMALL = pd.DataFrame({"x": [1.0, 2, 3], "kind": ["a", "b", "b"]})
 
 
+def has_workbook(name):
+    """Both print formulas alike, and each workbook takes LibreOffice time to open."""
+    is_sampled = name in ("formula0", "formula2", "spellings", "day first", "money", "gap words")
+    return is_sampled or not (name in FILES or name.startswith(("formula", "wide")))
+
+
+def as_opened(name, frame):
+    """Return a file's cells with the types that a spreadsheet gives them."""
+    cells = frame["the cell"]
+    if name in ("numerals", "missing code"):
+        cells = pd.Series(FILES[name]).astype(float)
+    elif cells.dtype.kind == "M":  # in days, as LibreOffice counts them
+        cells = (cells.dt.tz_localize(None) - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+    elif cells.dtype.kind == "m":
+        cells = cells / pd.Timedelta(days=1)
+    return cells.to_frame()
+
+
 def put(sheet, row, column, value):
-    if not pd.isna(value):
+    if not pd.isna(value) and value != "":
         cell = sheet.cell(row, column, value)
         if isinstance(value, str):
             cell.value, cell.data_type = value, "s"
@@ -53,7 +78,7 @@ def put(sheet, row, column, value):
 def filled_workbook(model, frame):
     """Return the workbook with `frame` in Rows, and its last row in the calculator."""
     book = openpyxl.load_workbook(io.BytesIO(workbook.to_workbook(model_of(model))))
-    used = [cell.value for cell in book["Rows"][1] if cell.value in frame]
+    used = frame.columns[model_of(model).used_columns]
     for row, cells in enumerate(frame[used].to_numpy(object), start=2):
         for column, value in enumerate([row, *cells], start=1):
             put(book["Rows"], row, column, value)
@@ -68,7 +93,9 @@ def paste(sheet, model, frame):
     classes = getattr(model, "classes_", [])
     labels = [None, classes[0]] if len(classes) == 2 else [None]
     formulas = [model.formula("excel", probability=label) for label in labels]
-    for row, cells in enumerate([list(frame), *frame.to_numpy(object)], start=1):
+    formulas = [formula.replace("NUMBERVALUE", "_xlfn.NUMBERVALUE") for formula in formulas]
+    headers = [HEADER if name == "the cell" else name for name in frame]
+    for row, cells in enumerate([headers, *frame.to_numpy(object)], start=1):
         for column, value in enumerate(cells, start=1):
             put(sheet, row, column, value)
         for column, formula in enumerate(formulas if row > 1 else [], start=len(cells) + 1):
@@ -76,16 +103,22 @@ def paste(sheet, model, frame):
 
 
 @pytest.fixture(scope="module")
-def cases(random_model, make_model):
-    """Return each case's model, the rows for the sheet, and the same rows for predict."""
-    strange = STRANGE.replace({1e308: 1e307, -1e308: -1e307, 1e-200: 1e-20})
+def cases(random_model, make_model, tmp_path_factory):
+    """Return each case's model and rows."""
     found = {
-        f"law{i}": (law(*parts, floor=-7.0), pd.concat([strange, FRAME[:4]]))
-        for i, parts in enumerate(LAWS.values())
+        f"formula{i}": (model, frame[:10]) for i, (model, frame) in enumerate(formula_cases(12))
     }
+    for name in FILES:
+        found[name] = fitted_on_file(name, tmp_path_factory.mktemp("files"))[:2]
+    moments = pd.DataFrame({"t": 1.7e9 + np.arange(4.0)})
+    found["wide angle"] = fitted("max(sin(t), 0.99) + 1e4", moments), moments
+    found["named"] = (
+        fitted("c1 * x^R + r + Km + km + TRUE", SMALL, c1=2, R=0.3, r=1, Km=3, km=5, TRUE=7),
+        SMALL,
+    )
     for i, kind in enumerate(KINDS):
         model, frame = random_model(3, *kind)
-        rows = with_strange_rows(frame[:8], 1e300).replace({"": "x", 1e308: 1e307, -1e308: -1e307})
+        rows = with_strange_rows(frame[:8], 1e300).replace({1e308: 1e307, -1e308: -1e307})
         found[f"kind{i}"] = model, rows
     frame = pd.DataFrame({"=A1": ODD, '"#"': np.arange(12.0)})
     model = make_model(frame, np.eye(13)[:6], np.eye(12)[:6], -np.arange(12) / 99, labels=ODD)
@@ -105,12 +138,15 @@ def recalculated(cases, make_model, tmp_path_factory):
     if not OFFICE and "CI" not in os.environ:
         pytest.skip("needs LibreOffice")
     folder, pasted = tmp_path_factory.mktemp("sheets"), openpyxl.Workbook()
-    typed = pd.DataFrame({"kind": [True, False, 3, 4.5, "007", "most", 7]})
+    typed = pd.DataFrame({"kind": [True, False, 3, 4.5, 7, "most", 8]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(workbook, "_MOST_ROWS", 15)
         for name, (model, frame) in cases.items():
             frame = typed if name == "typed" else frame
-            if name not in ONLY_PASTED:
+            if name in FILES:
+                paste(pasted.create_sheet(f"{name} typed"), model, as_opened(name, frame))
+                frame = pd.DataFrame({"the cell": FILES[name]})
+            if has_workbook(name):
                 filled_workbook(model, frame).save(folder / f"{name}.xlsx")
             if name != "long":
                 paste(pasted.create_sheet(name), model, frame)
@@ -137,7 +173,7 @@ def assert_results(found, model, frame):
         expected = model.predict_proba(frame)[:, : found.shape[1] - 1]
         np.testing.assert_allclose(found[:, 1:].astype(float), expected, 0, 1e-9)
     else:
-        np.testing.assert_allclose(found[:, 0].astype(float), model.predict(frame), 1e-9, 1e-12)
+        assert_same_numbers(found[:, 0], model, frame)
 
 
 def results_of(sheet, axis):
@@ -146,7 +182,7 @@ def results_of(sheet, axis):
 
 
 def test_the_workbook_equals_predict(cases, recalculated):
-    for name in cases.keys() - ONLY_PASTED:
+    for name in filter(has_workbook, cases):
         model, frame = cases[name]
         assert_results(results_of(recalculated[name]["Rows"], 1)[1 : len(frame) + 1], model, frame)
         assert_results(results_of(recalculated[name]["Calculator"], 0).T[1:2], model, frame[-1:])
@@ -155,7 +191,9 @@ def test_the_workbook_equals_predict(cases, recalculated):
 def test_the_pasted_formula_equals_predict(cases, recalculated):
     for name in cases.keys() - {"long"}:
         model, frame = cases[name]
-        assert_results(recalculated["pasted"][name].to_numpy()[1:, frame.shape[1] :], model, frame)
+        for sheet in [name, f"{name} typed"] if name in FILES else [name]:
+            found = recalculated["pasted"][sheet].reindex(range(1, len(frame) + 1))
+            assert_results(found.to_numpy()[:, frame.shape[1] :], model, frame)
 
 
 def test_bad_input_is_flagged_and_a_word_gives_no_number(recalculated):
@@ -193,7 +231,8 @@ def test_a_workbook_keeps_within_excels_limits_and_names_out_of_formulas(cases, 
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     formulas = [cell.value for cell in cells if cell.data_type == "f"]
     assert max(map(len, formulas)) <= 8192
-    assert set(re.findall('"([^"]*)"', "".join(formulas))) == {"", ": ", *workbook._FINDINGS}
+    texts = set(re.findall('"([^"]*)"', "".join(formulas)))
+    assert texts == {"", ": ", *workbook._FINDINGS}
     rules = book["Calculator"].data_validations.dataValidation
     (choices,) = (rule.formula1.partition("!")[2] for rule in rules if rule.type == "list")
     listed = [cell.value for (cell,) in book["Working"][choices]]
@@ -212,13 +251,26 @@ def test_the_workbook_shows_the_units_of_the_file_and_of_the_fit(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(workbook, "_MOST_ROWS", 1)
     frame = pd.DataFrame({"load": [1.0, 3], "share": [0.1, 0.25]})
-    model = law(1, (A, 1), (B, 1), own=(0, 0), frame=frame)
+    model = fitted("load * share", frame)
     encoding = model_of(model).encoding.as_written({"share": Written(unit="%")})
     keep_model(model, replace(model_of(model), encoding=encoding))
     save_model(model.set_params(units={"load": "kN"}, target_unit="mm"), "m.json")
     assert run_command(["export", "m.json", "--out", "m.xlsx"]) == 0
-    calculator, rows, _ = openpyxl.load_workbook("m.xlsx")
+    calculator, rows, *_ = openpyxl.load_workbook("m.xlsx")
     shown = [calculator[cell].value for cell in ("C5", "D5", "C6", "D6", "C9")]
     assert shown == ["kN", "1 to 3", "%", "10% to 25%", "mm"]
     assert calculator["B6"].number_format.endswith("%")
     assert [cell.value for cell in rows[1][1:4]] == ["load (kN)", "share (%)", "Predicted y (mm)"]
+
+
+def test_the_cells_compute_from_the_printed_constants_by_name(monkeypatch):
+    monkeypatch.setattr(workbook, "_MOST_ROWS", 1)
+    frame = pd.DataFrame({"conc": [0.02, 0.06, 0.11, 0.22, 0.56, 1.1]})
+    model = FormulaRegressor("Vmax * conc / (c1 + conc)").fit(frame, [50, 100, 130, 157, 181, 190])
+    book = openpyxl.load_workbook(io.BytesIO(workbook.to_workbook(model_of(model))))
+    rows = [[cell.value for cell in row] for row in book["Constants"]["A2:F3"]]
+    assert [row[:2] for row in rows] == [["Vmax", "Vmax"], ["c1", "_c1"]]
+    expected = model.summary()[["estimate", "std_error", "low", "high"]]
+    np.testing.assert_allclose([row[2:] for row in rows], expected, rtol=1e-14)
+    assert book.defined_names["_c1"].attr_text == "Constants!$C$3"
+    assert book["Calculator"]["B8"].value == "=Vmax*Working!$A$3/(_c1+Working!$A$3)"

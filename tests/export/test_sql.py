@@ -10,20 +10,9 @@ import pytest
 
 from pspunn import InputError
 from pspunn.export import sql
-from pspunn.model.factors import OnePlus, Sin
-from tests.export.factor_cases import (
-    FRAME,
-    KINDS,
-    LAWS,
-    STRANGE,
-    S,
-    assert_agrees,
-    law,
-    u,
-    with_strange_rows,
-)
+from tests.export.cases import DOSES, KINDS, assert_agrees, fitted, formula_cases, with_strange_rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|no value|a code)")
 
 SMALL = pd.DataFrame({"x": [1.0, 2, 3, np.nan], "kind": ["a", "b", "b", None]})
 each_engine = pytest.mark.parametrize("engine", [sqlite3, duckdb], ids=["sqlite", "duckdb"])
@@ -32,7 +21,7 @@ each_engine = pytest.mark.parametrize("engine", [sqlite3, duckdb], ids=["sqlite"
 @pytest.fixture(params=["flat", "subquery"])
 def _each_form(request, monkeypatch):
     if request.param == "subquery":
-        monkeypatch.setattr(sql, "_MOST_NODES", 0)
+        monkeypatch.setattr(sql, "_LONGEST", 0)
 
 
 def select(engine, model, fields, rows):
@@ -44,26 +33,23 @@ def select(engine, model, fields, rows):
         ]
 
 
-def test_every_factor(run_sql):
-    rows = pd.concat([FRAME[:12], STRANGE])
-    for parts in LAWS.values():
-        model = law(*parts, floor=-7.0)
-        np.testing.assert_allclose(run_sql(model, rows)[0], model.predict(rows), 1e-9, 1e-12)
+def test_every_operator_pole_and_undefined_row(run_sql):
+    for model, frame in formula_cases(40 if run_sql.__name__ == "run_sqlite" else 8):
+        assert_agrees(run_sql, model, frame)
 
 
 @pytest.mark.usefixtures("_each_form")
 @pytest.mark.parametrize("kind", KINDS)
 def test_numbers_categories_and_gaps(run_sql, random_model, kind):
     model, frame = random_model(3, *kind)
-    rows = with_strange_rows(frame[:9], 1e300).replace("", "x")  # an empty text is a gap in SQL
-    assert_agrees(run_sql, model, rows)
+    assert_agrees(run_sql, model, with_strange_rows(frame[:9], 1e300))
 
 
 def test_deep_nesting_stays_within_sqlites_parser(run_sql):
-    factor = S
-    for depth in range(8):
-        factor = (Sin, OnePlus)[depth % 2](u(0.7, (factor, (1, -1)[depth % 3 == 0])))
-        assert_agrees(run_sql, law(2, (factor, 1), floor=-7.0), FRAME[:5])
+    text = "s"
+    for depth in range(16):
+        text = ("sin(0.7 * {})", "max(1 / (3 + {}), 0.3)", "log(2 + {})")[depth % 3].format(text)
+        assert_agrees(run_sql, fitted(text, DOSES), DOSES)
 
 
 def test_odd_names_and_labels(run_sql, make_model):
@@ -112,7 +98,7 @@ def test_sqlite_gives_null_for_a_missing_column_or_a_word(make_model, names):
     number, text = (f'"{name}"' for name in names)
     assert select(sqlite3, model, f"other, {text}", "(1, 'a')") == [None]
     assert select(sqlite3, model, f"{number}, other", "(1, 'a')") == [None]
-    found = select(sqlite3, model, f"{number}, {text}", "('NA', 'a'), ('1,5', 'a'), (2020, 'a')")
+    found = select(sqlite3, model, f"{number}, {text}", "('many', 'a'), ('1,5', 'a'), (2020, 'a')")
     assert [value is None for value in found] == [True, True, False]
 
 
@@ -132,7 +118,7 @@ def test_a_small_model_can_be_a_generated_column(engine, make_model):
 
 @pytest.mark.parametrize(("names", "message"), [("mM", "only in case"), ("a\0", "zero character")])
 def test_names_that_sql_cannot_hold_are_refused(make_model, names, message):
-    model = make_model(FRAME[["a", "b"]].set_axis(list(names), axis=1), [1, 1], 1, 0)
+    model = make_model(DOSES.set_axis(list(names), axis=1), [1, 1], 1, 0)
     with pytest.raises(InputError, match=message):
         model.formula("sql")
 

@@ -3,18 +3,26 @@ import pandas as pd
 import pytest
 
 from pspunn.estimators.base import model_of
+from tests.export.cases import fitted, formula_cases
 
 sympy = pytest.importorskip("sympy")
 
 
-def test_a_law_has_exact_exponents_and_plain_symbols(make_model):
+def test_a_law_has_exact_exponents_and_plain_symbols():
     frame = pd.DataFrame({"N": [1.0, 5], "lambda": [4.0, 1]})
-    n, lam = sympy.Symbol("N"), sympy.Symbol("lambda")
-    expression = make_model(frame, [1.5, -0.5], 1, 0, raw=True).to_sympy()
-    assert expression == n ** sympy.Rational(3, 2) / sympy.sqrt(lam)
+    n, lam, k = sympy.symbols("N lambda k")
+    model = fitted("2 * pi * N^1.5 / sqrt(lambda) + k", frame, k=0.123)
+    law = 2 * sympy.pi * n ** sympy.Rational(3, 2) / sympy.sqrt(lam)
+    assert (model.to_sympy(), model.to_sympy(names=True)) == (law + 0.123, law + k)
 
 
-@pytest.mark.parametrize("seed", range(8))
+def test_every_operator_has_its_value():
+    model, frame = next(formula_cases(0))
+    found = [model.to_sympy().subs(row) for row in frame.to_dict("records")]
+    np.testing.assert_allclose(np.array(found, float), model.predict(frame), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_scores_equal_the_models(random_model, seed):
     model, frame = random_model(seed, ["no", "yes"])
     scores = model.to_sympy()

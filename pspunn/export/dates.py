@@ -1,0 +1,45 @@
+"""Where the fields of a date stand in its text, for languages that have no ``strptime``."""
+
+import re
+from typing import NamedTuple
+
+MONTHS = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC"
+FIELD_WIDTH = 40  # each separator becomes so many spaces, which puts each field in its own window
+
+_SAME = {"y": "Y", "b": "m", "B": "m", "I": "H"}
+_WIDTHS = {"Y": 4, "b": 3, "a": 3}
+
+
+class DateLayout(NamedTuple):
+    """How to split a date.
+
+    Attributes
+    ----------
+    fields : str
+        A letter for each field in order, such as ``dmYHM``.
+    separators : str
+        The characters between them, but for the space.
+    widths : list of int
+        For fields that touch, as in ``20240131``, the width of each piece of text before a cut.
+    """
+
+    fields: str
+    separators: str
+    widths: list[int]
+
+
+ISO = DateLayout("YmdHMSf", "-/.:,", [])
+
+
+def date_layout(form: str) -> DateLayout:
+    """Return the layout of a ``strptime`` format. AM, PM and a time zone are no fields."""
+    form = re.sub(" ?%[pzZ]", "", form)
+    if not form or re.match(r"%Y[-/.]%m", form):
+        return ISO
+    fields = "".join(_SAME.get(letter, letter) for letter in re.findall("%(.)", form))
+    separators = "".join(sorted(set(re.sub("%.| ", "", form))))
+    widths = [
+        len(re.sub("%(.)", lambda field: "0" * _WIDTHS.get(field[1], 2), piece))
+        for piece in re.split("(?<=%.)(?=%)", form)[:-1]
+    ]
+    return DateLayout(fields, separators, widths)
