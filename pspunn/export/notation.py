@@ -19,7 +19,6 @@ from pspunn.export.rounding import (
     rounded,
     simple_fraction,
 )
-from pspunn.formula.equation import as_stated, by_category
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.tree import (
     ZERO,
@@ -67,7 +66,10 @@ class Notation(ABC):
     widest: int  # the most characters in brackets or a fraction that no line break may split
 
     def __init__(self, model: ProductModel, names: bool = False) -> None:
-        if names and by_category(model.formula.constants):  # Km then stands for all Km[...]
+        if names and any("[" in name for name in model.formula.constants):
+            from pspunn.formula.equation import as_stated  # it needs numba, which is slow to import
+
+            # Km then stands for all Km[...].
             model = replace(model, network=Formula(as_stated(model.formula.tree)))
         self.model, self.names = model, names
         self.outputs = [k for k, tree in enumerate(model.formula.trees) if tree != ZERO] or [

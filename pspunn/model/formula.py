@@ -28,6 +28,7 @@ from pspunn.formula.tree import (
 from pspunn.model.encoding import Encoding
 
 _LIMITS = ("clip", "at_least", "at_most")
+_LONGEST_MULTIPLIED = 12  # a longer sum, such as that of a column's categories, stays one factor
 
 
 def limited(node: Node, low: float = -math.inf, high: float = math.inf) -> Node:
@@ -146,7 +147,8 @@ class Formula:
     @property
     def n_exponents(self) -> int:
         """How many times a column stands in the `units`."""
-        return sum(self._column_counts(self.units)[id(unit)] for unit in self.units)
+        counts = self._column_counts(self.units)
+        return sum(counts[id(unit)] for unit in self.units)
 
     @cached_property
     def n_nodes(self) -> int:
@@ -189,8 +191,24 @@ class Formula:
         places: dict[Hashable, int] = {}
         units: list[Node] = []
 
-        def split(term: Node) -> Term:
+        def is_monomial(factors: list[Node]) -> bool:
+            return all(not counts[id(f)] or _is_power_of_column(f, counts) for f in factors)
+
+        def multiplied_out(term: Node) -> list[list[Node]]:
+            """Return a * b and a * c for a * (b + c), so that each has exponents of its own."""
             factors = all_factors(term)
+            others = [f for f in factors if type(f) is not Sum or not counts[id(f)]]
+            sums = [f for f in factors if type(f) is Sum and counts[id(f)]]
+            if len(sums) != 1 or not is_monomial(others):
+                return [factors]
+            inner = [all_factors(part) for part in sums[0].terms]
+            varying = [part for part in sums[0].terms if counts[id(part)]]
+            is_shift = len(varying) == 1 and type(varying[0]) is Column
+            if is_shift or len(inner) > _LONGEST_MULTIPLIED or not all(map(is_monomial, inner)):
+                return [factors]
+            return [others + part for part in inner]
+
+        def split(factors: list[Node]) -> Term:
             if not (varying := [factor for factor in factors if counts[id(factor)]]):
                 return Term(factors, None)
             key = tuple(factor if type(factor) is Column else id(factor) for factor in varying)
@@ -199,7 +217,8 @@ class Formula:
                 units.append(product_of(varying))
             return Term([factor for factor in factors if not counts[id(factor)]], places[key])
 
-        return units, [[*map(split, terms_of(inside_limits(tree)))] for tree in self.trees]
+        sums = (terms_of(inside_limits(tree)) for tree in self.trees)
+        return units, [[split(part) for t in terms for part in multiplied_out(t)] for terms in sums]
 
     @staticmethod
     def _column_counts(roots: Sequence[Node]) -> dict[int, int]:
@@ -208,6 +227,14 @@ class Formula:
             below = sum(counts[id(child)] for child in children(node))
             counts[id(node)] = 1 if type(node) is Column else below
         return counts
+
+
+def _is_power_of_column(node: Node, counts: dict[int, int]) -> bool:
+    is_power = type(node) is Power or (type(node) is Call and node.name == "sqrt")
+    base = children(node)[0] if is_power else node
+    return counts[id(node)] == 1 and (
+        type(base) is Column or (is_power and _is_power_of_column(base, counts))
+    )
 
 
 def _outputs(trees: Sequence[Node], value: Evaluator) -> Floats:

@@ -1,4 +1,4 @@
-"""The product-unit network: what every product-unit model predicts with, prints and stores."""
+"""The product-unit network: a dense layer of units, as the paper's methods train it."""
 
 import math
 from collections.abc import Sequence
@@ -10,20 +10,6 @@ from pspunn.arrays import Booleans, COrdered, Floats
 from pspunn.formula import tree
 from pspunn.formula.tree import Column, Constant, Node, Number, Power
 from pspunn.model.encoding import Encoding
-from pspunn.model.expression import (
-    Evaluator,
-    Expression,
-    Variable,
-    add,
-    apply,
-    bounds,
-    clip,
-    divide,
-    greatest,
-    least,
-    multiply,
-)
-from pspunn.model.factors import Factor, InnerFactor, InputFactor
 from pspunn.model.formula import Layer, limited, product_of, typical_inputs
 
 # The highest cap on a unit's logarithm: e**200 times any fitted weight is still finite.
@@ -93,12 +79,6 @@ class Scaling:
             return tree.add(x, shift), scale
         return tree.add(tree.divide(tree.add(x, -origin), scale), offset), 1.0
 
-    def base(self, index: int, x: Expression) -> Expression:
-        """Return the base of the input at `index`, whose value is `x`."""
-        fields = self.low, self.high, self.origin, self.scale, self.offset
-        low, high, origin, scale, offset = (float(field[index]) for field in fields)
-        return add(divide(add(clip(x, low, high), -origin), scale), offset)
-
 
 @dataclass(frozen=True, eq=False)
 class ProductNetwork(COrdered):
@@ -108,17 +88,13 @@ class ProductNetwork(COrdered):
     ----------
     scaling : Scaling
         Gives a base for each input.
-    exponents : ndarray of shape (n_hidden, n_inputs + n_factors)
+    exponents : ndarray of shape (n_hidden, n_inputs)
     log_shifts : ndarray of shape (n_hidden,)
         Subtracted from each unit's logarithm, so that it cannot overflow on the training rows.
     log_caps : ndarray of shape (n_hidden,)
         The most that each shifted logarithm may be, at most `MAX_LOG_VALUE`.
     weights : ndarray of shape (n_hidden, n_outputs)
     bias : ndarray of shape (n_outputs,)
-    factors : tuple of Factor
-        Further bases, after the inputs'.
-    floor : float
-        The least that an output may be.
     """
 
     scaling: Scaling
@@ -127,8 +103,6 @@ class ProductNetwork(COrdered):
     log_caps: Floats
     weights: Floats
     bias: Floats
-    factors: tuple[Factor, ...] = ()
-    floor: float = -math.inf
 
     @property
     def n_hidden(self) -> int:
@@ -137,57 +111,22 @@ class ProductNetwork(COrdered):
 
     @property
     def n_exponents(self) -> int:
-        """The number of exponents that are not zero, those inside the factors included."""
-        powers = (power for unit in range(self.n_hidden) for power in self.powers(unit))
-        parts = (part for factor, _ in powers for part in factor.walk())
-        inside = sum(len(part.inner.powers) for part in parts if isinstance(part, InnerFactor))
-        return int(np.count_nonzero(self.exponents)) + inside
-
-    @property
-    def n_inputs(self) -> int:
-        """The number of inputs, which is that of the columns of `exponents` before the factors'."""
-        return len(self.scaling.low)
+        """The number of exponents that are not zero."""
+        return int(np.count_nonzero(self.exponents))
 
     @property
     def used_inputs(self) -> Booleans:
-        """Which inputs the outputs depend on, directly or through a factor."""
-        used = np.count_nonzero(self.exponents[:, : self.n_inputs], axis=0) > 0
-        used[[f.input for f in self.used_factors() if isinstance(f, InputFactor)]] = True
-        return used
-
-    def used_factors(self) -> list[Factor]:
-        """Return the factors that have an exponent, and those inside them."""
-        powers = (power for unit in range(self.n_hidden) for power in self.powers(unit))
-        return list(dict.fromkeys(part for factor, _ in powers for part in factor.walk()))
-
-    def powers(self, unit: int) -> list[tuple[Factor, float]]:
-        """Return those of `factors` that a unit uses, with their exponents."""
-        exponents = self.exponents[unit, self.n_inputs :].tolist()
-        return [(factor, p) for factor, p in zip(self.factors, exponents, strict=True) if p]
-
-    def limits(self) -> list[tuple[int, float, float]]:
-        """Return an input and the two values that it is clipped to, for each base in use."""
-        low, high = self.scaling.low.tolist(), self.scaling.high.tolist()
-        own = np.flatnonzero(self.exponents[:, : self.n_inputs].any(axis=0)).tolist()
-        inside = [(f.input, *f.limits) for f in self.used_factors() if isinstance(f, InputFactor)]
-        return [(i, low[i], high[i]) for i in own] + inside
+        """Which inputs the outputs depend on."""
+        return np.count_nonzero(self.exponents, axis=0) > 0
 
     def units(self, inputs: Floats) -> Floats:
         """Map (n_rows, n_inputs) to each unit's value before its weight: (n_rows, n_hidden)."""
-        exponents = np.ascontiguousarray(self.exponents[:, : self.n_inputs])
-        logs = self.scaling.log_bases(inputs) @ exponents.T - self.log_shifts
-        if not self.factors:
-            return np.exp(np.minimum(logs, self.log_caps))
-        signs, value = np.ones_like(logs), Evaluator(inputs)
-        for unit in range(self.n_hidden):
-            for factor, exponent in self.powers(unit):
-                logs[:, unit] += exponent * value(factor.log_under(exponent))
-                signs[:, unit] *= value(factor.sign_under(exponent))
-        return signs * np.exp(np.minimum(logs, self.log_caps))
+        logs = self.scaling.log_bases(inputs) @ self.exponents.T - self.log_shifts
+        return np.exp(np.minimum(logs, self.log_caps))
 
     def outputs(self, inputs: Floats) -> Floats:
         """Return ``bias + sum_j w_j prod_i base_i ** u_ji``, the paper's equation 1 (and 4)."""
-        return np.maximum(self.bias + self.units(inputs) @ self.weights, self.floor)
+        return self.bias + self.units(inputs) @ self.weights
 
     def outputs_and_limited(self, inputs: Floats) -> tuple[Floats, Booleans]:
         """Return `outputs`, and which rows a limit changed."""
@@ -196,17 +135,16 @@ class ProductNetwork(COrdered):
         is_limited = (is_outside & self.used_inputs & (scaling.low < scaling.high)).any(axis=1)
         units = self.units(inputs)
         is_limited |= (units >= np.exp(self.log_caps)).any(axis=1)
-        return np.maximum(self.bias + units @ self.weights, self.floor), is_limited
+        return self.bias + units @ self.weights, is_limited
 
     def layer(self, encoding: Encoding) -> Layer:
         """Return the units as trees of the raw inputs, with their scales moved to the weights."""
-        assert not self.factors, "hand over a Formula"
         scaling = self.scaling
         bases, typical, middle = scaling.bases(encoding)
         least, most = scaling.log_bases(np.array([scaling.low, scaling.high]))
         is_varying = scaling.low < scaling.high
         units, weights, intercepts = [], self.weights.copy(), self.bias.copy()
-        for j, exponents in enumerate(self.exponents[:, : self.n_inputs]):
+        for j, exponents in enumerate(self.exponents):
             used = np.flatnonzero((exponents != 0) & is_varying)
             log_size, cap = exponents @ middle - self.log_shifts[j], float(self.log_caps[j])
             if not used.size:
@@ -229,33 +167,6 @@ class ProductNetwork(COrdered):
     def trees(self, encoding: Encoding) -> tuple[Node, ...]:
         """Return a tree for each output. They share the units."""
         return self.layer(encoding).trees(encoding)
-
-    def expressions(self, is_test: Sequence[bool]) -> tuple[Expression, ...]:
-        """Return `outputs` as an expression each. `is_test` marks the inputs that are 0 or 1."""
-        own = self.exponents[:, : self.n_inputs]
-        # The logarithm of each base is a constant plus a multiple of an expression.
-        logs: dict[int, tuple[float, float, Expression]] = {}
-        for i in np.flatnonzero(own.any(axis=0)).tolist():
-            if is_test[i]:
-                off = math.log(bounds(self.scaling.base(i, 0.0))[0])
-                logs[i] = off, self.scaling.log_step(i), Variable(i, (0.0, 1.0))
-            else:
-                logs[i] = 0.0, 1.0, apply("log", self.scaling.base(i, Variable(i)))
-        units = []
-        for unit, exponents in enumerate(own.tolist()):
-            powers = self.powers(unit)
-            log = add(
-                *(multiply(exponents[i] * slope, x) for i, (_, slope, x) in logs.items()),
-                sum(exponents[i] * off for i, (off, _, _) in logs.items())
-                - float(self.log_shifts[unit]),
-                *(multiply(p, factor.log_under(p)) for factor, p in powers),
-            )
-            size = apply("exp", least(log, float(self.log_caps[unit])))
-            units.append(multiply(*(factor.sign_under(p) for factor, p in powers), size))
-        return tuple(
-            greatest(add(*map(multiply, weights, units), bias), self.floor)
-            for weights, bias in zip(self.weights.T.tolist(), self.bias.tolist(), strict=True)
-        )
 
 
 def scaled_product(
@@ -311,28 +222,3 @@ def scaled_product(
         return limited(product_of(factors), high=cap), log_value
     total = tree.add(*logs, log_size - log_divided)
     return tree.call("exp", limited(total, high=log_cap)), log_size
-
-
-@dataclass(frozen=True, eq=False)
-class FrontPoint:
-    """One model on the size-against-error front.
-
-    Attributes
-    ----------
-    network : ProductNetwork
-    error : float
-        Estimated on left-out rows: the Brier score, or the root mean squared error.
-    extrapolates : bool
-        Whether it follows its formula outside the training range.
-    loss : float
-        The value of the loss that the search used. By default it is `error`.
-    """
-
-    network: ProductNetwork
-    error: float
-    extrapolates: bool
-    loss: float = math.nan
-
-    def __post_init__(self) -> None:
-        if math.isnan(self.loss):
-            object.__setattr__(self, "loss", self.error)

@@ -172,6 +172,21 @@ def test_exponents_weights_and_intercept_describe_the_whole_formula():
     assert parts.sum(axis=1).to_numpy() == pytest.approx(model.predict(frame))
 
 
+@pytest.mark.parametrize(
+    ("text", "exponents", "weights"),
+    [
+        ("3 * a * (0.5 * b^2 - 1 / a^2)", [[1, 2], [-1, 0]], [1.5, -3]),
+        ("3 * a * (b - 2000)", [[1, 0, 1]], [3]),
+        ("3 * exp(a) * (a - b)", [[0, 0, 1, 1]], [3]),
+    ],
+)
+def test_a_common_factor_is_multiplied_out_only_among_plain_powers(text, exponents, weights):
+    model = fitted(text, AB)
+    assert (model.exponents_.tolist(), model.output_weights_.tolist()) == (exponents, weights)
+    assert model.n_hidden_ == len(weights)
+    assert model.explain(AB).sum(axis=1).to_numpy() == pytest.approx(model.predict(AB))
+
+
 def test_the_notes_say_what_a_gap_and_a_date_count_as():
     days = pd.to_datetime(["2020-03-01", "2020-03-05", "2020-03-09", "2020-03-20"])
     frame = pd.DataFrame({"day": days, "a": [1.0, np.nan, 2, 4], "kind": [*"uuvu"]})

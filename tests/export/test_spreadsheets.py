@@ -65,7 +65,7 @@ def as_opened(name, frame):
         cells = (cells.dt.tz_localize(None) - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
     elif cells.dtype.kind == "m":
         cells = cells / pd.Timedelta(days=1)
-    return cells.to_frame()
+    return cells.to_frame("the cell")
 
 
 def put(sheet, row, column, value):
