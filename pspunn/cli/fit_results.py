@@ -15,13 +15,13 @@ from pspunn.cli.fit_constants import (
     stability_sentences,
     statistics_sentences,
 )
-from pspunn.cli.fit_scores import Verdict
+from pspunn.cli.fit_scores import MEASURE_OF_LOSS, Verdict
 from pspunn.cli.messages import print_sentences, print_table
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
 from pspunn.estimators.resampling import Stability
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
-from pspunn.export.plain import to_text
+from pspunn.export.plain import to_text, written
 from pspunn.formula.losses import LOSSES
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
@@ -84,7 +84,8 @@ class FitResult:
     @property
     def error_name(self) -> str:
         """What falls along the Pareto front."""
-        return LOSSES[self.model.loss].measure if self.model.loss else self.model.error_name
+        loss = self.model.loss
+        return MEASURE_OF_LOSS.get(loss, LOSSES[loss].measure) if loss else self.model.error_name
 
     def statistics(self) -> list[str]:
         """Give the statistics that go with a formula of the user's own, or with known errors."""
@@ -151,15 +152,14 @@ class FitResult:
         """Return the size, the estimated error and the formula of each point."""
         model, rows = self.model, []
         for i, point in enumerate(model.front):
-            formula = equations(model.select(i))
+            chosen = model.select(i)
+            formula = f"= {written(chosen, chosen.formula.trees[-1])}"
             rows.append(
                 {
                     "point": f"*{i}" if i == model.selected else str(i),
                     "size": str(point.network.n_exponents),
                     "error": shown_number(point.loss),
-                    "formula": textwrap.shorten(
-                        formula.partition(" = ")[2], _LONGEST_ON_THE_FRONT, placeholder=" ..."
-                    ),
+                    "formula": textwrap.shorten(formula, _LONGEST_ON_THE_FRONT, placeholder=" ..."),
                 }
             )
         return pd.DataFrame(rows)

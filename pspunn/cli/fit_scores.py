@@ -20,7 +20,7 @@ _FEWEST_FOUND = 0.2
 _FEW_ROWS = 0.1
 # A formula's error on its own rows is usually under that on held-out rows, and never this far over.
 _SUSPECT_SHARE = 0.2
-_MEASURE_OF_LOSS = {"relative": "log RMSE", "poisson": "deviance"}
+MEASURE_OF_LOSS = {"squared": "RMSE", "relative": "log RMSE", "poisson": "deviance"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Verdict:
         """The score that is nearest to what the fit minimised."""
         model, scores = model_of(self.estimator), self.assessment.card.scores
         if not model.labels:
-            measure = _MEASURE_OF_LOSS.get(model.loss, "RMSE")
+            measure = MEASURE_OF_LOSS.get(model.loss, "RMSE")
             return measure if pd.notna(scores[measure].iloc[0]) else "RMSE"
         if self.estimator.get_params().get("class_weight"):  # which shifts the probabilities
             return "balanced accuracy"
@@ -94,7 +94,7 @@ class Verdict:
         theirs, ours = (shown_score(measure, card.scores[measure][name]) for name in (search, own))
         scores = f"held-out {measure} {theirs}, against {ours} for yours"
         lead = card.lead(measure, search, own)
-        if lead.is_significant:
+        if lead.is_clear and lead.is_significant:
             return f"The data prefer the formula that the search found ({scores}):", True
         if lead.is_clear:
             return f"The search's formula did better, but perhaps by chance ({scores}):", True
@@ -144,7 +144,7 @@ class Verdict:
         if defeat.is_clear and (wild := self._on_wild_predictions(best)):
             yield wild
         # Blocks are few, and one that is predicted well by luck gives a large lead.
-        elif not (lead.is_significant if self.assessment.order else lead.is_clear):
+        elif not (lead.is_significant or (lead.is_clear and not self.assessment.order)):
             guess = "the most frequent class" if card.classes else "the mean"
             yield f"It is not clearly better than always predicting {guess}. Do not rely on it."
         elif defeat.is_clear:

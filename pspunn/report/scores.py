@@ -26,7 +26,7 @@ _FRACTIONS = ("R2", "accuracy", "balanced accuracy", "AUC")
 class Lead(NamedTuple):
     """How one model did beside another.
 
-    It `is_clear` if it is large enough to matter, and `is_significant` if it also passes a paired
+    It `is_clear` if it is large enough to matter, and `is_significant` if it passes a paired
     t-test at the 5% level.
     """
 
@@ -109,7 +109,7 @@ class Scorecard:
             gains = np.bincount(np.unique(self.groups, return_inverse=True)[1], gains)
         error = gains.std() / np.sqrt(len(gains) - 1)
         is_significant = gains.mean() > stdtrit(len(gains) - 1, 0.975) * error
-        return Lead(is_clear, is_clear and bool(is_significant))
+        return Lead(is_clear, bool(is_significant))
 
     def is_clearly_larger(
         self, measure: str, error: float, other: float, share: float = _CLEAR_SHARE

@@ -63,8 +63,8 @@ def test_scores_follow_the_targets_unit(size):
     [
         (np.full(20, 2.0), 1, (True, True)),
         (np.r_[np.ones(19), 5], 1, (True, False)),
-        (np.full(20, 1.02), 1, (False, False)),
-        (np.full(20, 1e-9), 1e-12, (False, False)),
+        (np.full(20, 1.02), 1, (False, True)),
+        (np.full(20, 1e-9), 1e-12, (False, True)),
     ],
     ids=["every row", "one row", "hardly", "rounding"],
 )
