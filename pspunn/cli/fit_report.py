@@ -112,7 +112,7 @@ def _effects(result: FitResult) -> Picture:
     table, model = result.table, result.model
     is_fitted = np.array(table.roles.get("weight", np.ones(len(table.y))) > 0)
     is_fitted[outlier_rows(result.estimator)] = False
-    caption = "The formula over the data." if not model.labels else "The predicted probability."
+    caption = "The formula's prediction, and the rows that it was fitted to."
     if n_hidden := len(outlier_rows(result.estimator)):
         caption += f" Not drawn: {counted(n_hidden, 'outlier')}."
     table = table.take(np.flatnonzero(is_fitted))
@@ -126,9 +126,17 @@ def _constants(result: FitResult) -> Iterator[PagePart]:
         yield Heading("Constants")
     if len(result.constants):
         if not result.is_own:
-            yield Markup(to_html(result.model, names=True))
-        note = "The intervals hold if the formula has the right form."
-        yield ReportTable("constants", "Estimates", result.constants, note)
+            paragraphs = to_html(result.model, names=True).splitlines()
+            yield Markup("\n".join(each for each in paragraphs if 'class="equation"' in each))
+        # A column of notes would not fit a telephone.
+        frame, notes = result.constants, ["The intervals hold if the formula has the right form."]
+        if "note" in frame:
+            marks = {
+                note: f"({i})" for i, note in enumerate(filter(None, frame["note"].unique()), 1)
+            }
+            notes += [f"{mark} {note[0].upper()}{note[1:]}." for note, mark in marks.items()]
+            frame = frame.assign(note=frame["note"].map(marks).fillna(""))
+        yield ReportTable("constants", "Estimates", frame, " ".join(notes))
     if len(result.derived):
         yield ReportTable("derived", "Derived from the constants", result.derived)
     yield from result.statistics()
