@@ -38,20 +38,24 @@ def simplify(tree: Node, positive: Collection[int] = ()) -> Node:
         if type(node) is Sum:
             return _factored(1.0, {_merged(node): 1.0}, positive)
         if type(node) in (Product, Power):
-            return _factored(*_term(node), positive)
+            return _factored(*_term(node, positive), positive)
         return _turned(node) if type(node) is Call and node.name in ("sin", "cos") else node
 
     return rewrite(tree, change)
 
 
-def _term(node: Node) -> Term:
+def _term(node: Node, positive: Collection[int] = ()) -> Term:
     coefficient, powers = 1.0, dict[Node, float]()
     for factor in factors_of(node):
         if type(factor) is Number:
             coefficient *= factor.value
         elif type(factor) is Power and type(factor.exponent) is Number:
             exponent = factor.exponent.value
-            size, inner = _term(factor.base) if exponent % 1 == 0 else (1.0, {factor.base: 1.0})
+            size, inner = _term(factor.base)
+            if exponent % 1 and not (
+                size > 0 and all(_is_positive(each, positive) for each in inner)
+            ):
+                size, inner = 1.0, {factor.base: 1.0}
             coefficient *= _raised(size, exponent)
             powers = _times(powers, inner, exponent)
         else:
@@ -140,6 +144,7 @@ def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> 
                 for move in moves
             ]
         # A fraction under a fraction is worth one more symbol to be rid of; under a root, not.
+        # A bare reciprocal counts twice.
         stacked = 0.0 if exponent == 1 else 0.9 if exponent % 1 else 1.1
 
         least = math.inf
@@ -147,7 +152,9 @@ def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> 
             outside = _times(outer, move, exponent)
             inside = [_times(each, move, -1) for each in inner]
             size = sum(_uses(each) for part in (outside, *inside) for each in part)
-            size += stacked * sum(min(part.values(), default=0) < 0 for part in inside)
+            size += stacked * sum(
+                f(part.values()) < 0 for part in inside if part for f in (min, max)
+            )
             if size < least:
                 least, best = size, (outside, inside)
         sizes = [size for size, _ in terms]

@@ -22,11 +22,20 @@ from pspunn.formula.tree import (
     add,
     constants_of,
     nodes,
+    rewrite,
     substitute,
     with_constants,
 )
 from pspunn.learner.formulas.description import constant_cost, description_length, form_cost
-from pspunn.learner.formulas.forms import WAVES, Freeing, named, new_constant, outline, written_out
+from pspunn.learner.formulas.forms import (
+    WAVES,
+    Freeing,
+    is_shape,
+    named,
+    new_constant,
+    outline,
+    written_out,
+)
 
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
 _FAR_ORIGIN = 5.0  # ranges between a column and its zero
@@ -204,13 +213,23 @@ class Sample:
         """Return `tree` in its shortest writing."""
         return simplify(tree, self.positive)
 
+    def normalised(self, tree: Node) -> Node:
+        """Return `tree` in its shortest writing, with one constant for every coefficient."""
+        return self.freed(self.simplified(tree))
+
     def for_table(self, tree: Node) -> Node:
         """Return `tree` as it is handed on: on the table's own columns, with named constants."""
+
+        def plain(node: Node) -> Node:
+            # The constants of a shape have their field's meaning only if it is of one column.
+            is_odd = type(node) is Call and is_shape(node) and type(node.arguments[0]) is not Column
+            return self.simplified(written_out(node)) if is_odd else node
+
         origins = self.table.origins
         shifts = {
             copy: add(Column(index), -origins[index]) for index, copy in self.from_origin.items()
         }
-        return substitute(named(tree), dict(shifts.items()))  # type: ignore[arg-type]
+        return substitute(named(rewrite(tree, plain)), dict(shifts.items()))  # type: ignore[arg-type]
 
     def length(self, noise: Noise, deviance: float, n_constants: float, cost: float) -> float:
         """Return the description length of a formula."""

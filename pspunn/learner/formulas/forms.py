@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from itertools import count
 
+import numpy as np
+
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Features
 from pspunn.formula.tree import (
@@ -25,6 +27,7 @@ from pspunn.formula.tree import (
     base_and_exponent,
     call,
     children,
+    columns_of,
     constants_of,
     evaluate,
     factors_of,
@@ -57,11 +60,12 @@ def has_shape(tree: Node) -> bool:
 
 def shape_call(name: str, argument: Node, values: dict[str, float]) -> Node:
     """Return a shape of `argument`, with new constants."""
-    return call(
+    shape = call(
         name,
         argument,
         *(new_constant(values.get(each, math.nan)) for each in SHAPES[name].constants),
     )
+    return written_out(shape) if name == "power" and type(argument) is not Column else shape
 
 
 def written_out(tree: Node) -> Node:
@@ -213,6 +217,12 @@ class Freeing:
             value = exponent.value if isinstance(exponent, Number | Constant) else 1.0
             if isinstance(base, Number | Constant):
                 size *= _real_power(base.value, value)
+                continue
+            if type(base) in (Call, Sum) and not columns_of(base):
+                size *= _real_power(evaluate(written_out(base), np.zeros((1, 0)))[0], value)
+                continue
+            if type(base) is Call and base.name == "exp" and exponent is not ONE:
+                freed.append(call("exp", self(base.arguments[0], value)))
                 continue
             if type(base) in (Sum, Product):
                 scale, base = self._pinned(base)

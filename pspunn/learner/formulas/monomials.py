@@ -71,7 +71,7 @@ def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
             angles.append(subtract(one, other))
             if {one.index, other.index} <= sample.positive:
                 functions.append(call("log", divide(one, other)))
-    for angle in angles:
+    for angle in angles if len(numbers) > 1 else ():  # of one column, the sine is a shape
         values = sample.features(angle)
         if np.ptp(values) > 1 and np.abs(values).max() < 4 * math.pi:  # it may be in radians
             functions += [call("sin", angle), call("cos", angle)]

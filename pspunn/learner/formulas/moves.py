@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspunn.arrays import Floats
+from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Program
 from pspunn.formula.tree import (
     ONE,
@@ -18,6 +19,7 @@ from pspunn.formula.tree import (
     Column,
     Constant,
     Node,
+    Number,
     Power,
     Product,
     Sum,
@@ -159,25 +161,33 @@ class Scan:
         return np.array([rows[f"site {number}"] for number in range(len(sites))])
 
     def _hints(self, site: _Site) -> list[Monomial]:
-        """Return the product whose function a term's fitted exponents may stand in for."""
-        fitted = {
-            self._monomials.atoms.index(columns[0]): exponent.value - round(exponent.value)
-            for base, exponent in map(base_and_exponent, factors_of(site.node))
-            if type(exponent) is Constant
-            and (
-                columns := [
-                    each for each in (base, *children(base)) if each in self._library.numbers
-                ]
-            )
-        }
-        largest = max(map(abs, fitted.values()), default=0.0)
-        if not largest:
-            return []
-        # The ratios of the exponents, in halves.
-        halves = {atom: round(2 * excess / largest) for atom, excess in sorted(fitted.items())}
-        unit = math.gcd(*halves.values())
-        exponents = tuple((atom, float(each // unit)) for atom, each in halves.items() if each)
-        return [self._monomials.monomial(exponents)]
+        """Return the products that a term is already a function of, which may be the wrong one.
+
+        Fitted exponents that are not whole stand in for a function too.
+        """
+        own = self._exponents(site.node)
+        directions = [{atom: value - round(value) for atom, value in own.items()}]
+        for factor in factors_of(site.node):
+            base, _ = base_and_exponent(factor)
+            inside = base.arguments[0] if type(base) is Call else base
+            directions += map(self._exponents, terms_of(inside) if type(base) is not Column else ())
+        hints = []
+        for direction in directions[:3]:
+            if largest := max(map(abs, direction.values()), default=0.0):
+                halves = {atom: round(2 * value / largest) for atom, value in direction.items()}
+                unit = math.gcd(*halves.values())
+                exponents = sorted((atom, each / unit) for atom, each in halves.items() if each)
+                hints.append(self._monomials.monomial(tuple(exponents)))
+        return hints
+
+    def _exponents(self, term: Node) -> dict[int, float]:
+        """Return the exponent of each column that is a factor of `term`, by its place as an atom."""
+        exponents = {}
+        for base, exponent in map(base_and_exponent, factors_of(term)):
+            column = base.arguments[0] if type(base) is Call and base.name == "abs" else base
+            if column in self._library.numbers and isinstance(exponent, Number | Constant):
+                exponents[self._monomials.atoms.index(column)] = exponent.value
+        return exponents
 
     def _term(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Move:
         """Add a monomial."""
@@ -246,17 +256,17 @@ class Scan:
         """Add a shape of the catalogue, or put one in a term in place of its argument's factors."""
         if site.multiplies and (has_shape(site.node) or type(site.node) is Sum):
             return
-        found = []
+        found: dict[str, tuple[float, Grid, int, Node, Node]] = {}
         for argument, grid in self._library.shapes(products):
             rest = self._without(site.node, argument) if site.multiplies else ONE
             if site.multiplies:
                 promises = self._replacing(grid, site.node, sensitivity, rest)
             else:
                 promises, _ = self._gains(grid.curves, sensitivity)
-            best = _best_of_each_kind(grid, promises, 2 * _PER_SITE)
-            found += [(promises[place], grid, place, argument, rest) for place in best]
-        found.sort(key=lambda each: -each[0])
-        for explained, grid, place, argument, rest in found[: 2 * _PER_SITE]:
+            for place in _best_of_each_kind(grid, promises, len(SHAPES)):
+                if promises[place] > found.get(grid.kinds[place], (0.0,))[0]:
+                    found[grid.kinds[place]] = promises[place], grid, place, argument, rest
+        for explained, grid, place, argument, rest in found.values():
             name = grid.kinds[place]
             shape = shape_call(name, self._library.argument(name, argument), grid.starts[place])
             new = multiply(rest, shape) if site.multiplies else add(site.node, shape)
@@ -281,12 +291,10 @@ class Scan:
 
 
 def _best_of_each_kind(grid: Grid, promises: Floats, count: int) -> list[int]:
-    places: dict[str, int] = {}
-    for place in np.argsort(-promises, kind="stable").tolist():
-        places.setdefault(grid.kinds[place], place)
-        if len(places) == count:
-            break
-    return list(places.values())
+    """Return the best curve of each of the `count` best kinds."""
+    order = np.argsort(promises, kind="stable").tolist()
+    places = dict(zip([grid.kinds[place] for place in order], order, strict=True))
+    return sorted(places.values(), key=lambda place: -promises[place])[:count]
 
 
 def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:

@@ -103,7 +103,7 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
     target, roots = np.log(np.abs(y[rows])), np.abs(y * noise.roots)[rows]
     for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
         stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
-        chosen = stepwise.run(3 * _MOST_TERMS if count <= 1 + monomials.n_columns else _MOST_TERMS)
+        chosen = stepwise.run(min(monomials.n_columns + 2, 2 * _MOST_TERMS))
         factors, whole = list[Node](), []
         for place, value in sorted(chosen.items()):
             atom = place - 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from enum import Enum, auto
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.tree import (
     ZERO,
     Call,
+    Column,
     Constant,
     Node,
     Number,
@@ -31,14 +33,28 @@ from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, wri
 
 _ODDS = math.log(10)  # that an exact value needs against chance
 _RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
-# Nats against the simplest exact value, a priori. In a formula of one column a coefficient depends
-# on the units. Among several columns, units often cancel.
-_EXACT_EXPONENT, _EXACT_COEFFICIENT, _EXACT_WITH_UNITS = 2.0, 1.0, 5.0
+_EXACT_EXPONENT = 2.0  # nats against the simplest exact exponent, a priori
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.concatenate([_FRACTIONS, _FRACTIONS * math.pi, _FRACTIONS / math.pi])
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4)
+
+
+class _Role(Enum):
+    """What a constant is, which says what it may be rounded to."""
+
+    EXPONENT = auto()
+    PHASE = auto()
+    RATIO = auto()  # a coefficient among several columns, whose units often cancel
+    WITH_UNITS = auto()  # a coefficient in a formula of one column
+    SCALE = auto()  # of a product of columns in a shape: as a ratio, but never 0
+    ZERO_ONLY = auto()  # the height of a shape in one column, or a peak's centre
+    MEASURED = auto()  # such as a Km or a Hill slope: never
+
+
+# Nats against the simplest exact coefficient, a priori.
+_PRIORS = {_Role.RATIO: 1.0, _Role.SCALE: 1.0, _Role.WITH_UNITS: 5.0}
 
 
 class _Step(NamedTuple):
@@ -56,7 +72,10 @@ def rounded(sample: Sample, candidate: Candidate) -> Candidate:
     The steps are planned on the normal approximation to the likelihood, and checked by a fit.
     Exponents and zeros come first, since the other constants follow them far from linearly.
     """
-    for choices in (_Plan.exponents_and_zeros, _Plan.coefficients):
+    for choices, tidied in (
+        (_Plan.exponents_and_zeros, sample.normalised),
+        (_Plan.coefficients, sample.simplified),
+    ):
         is_finished = False
         while candidate.n_constants and not is_finished:
             plan = _Plan(sample, candidate)
@@ -64,7 +83,7 @@ def rounded(sample: Sample, candidate: Candidate) -> Candidate:
                 plan.take(step)
             count, is_finished = len(plan.stages), True
             while count:
-                reached = sample.fitted(sample.simplified(plan.tree(count)), candidate.noise)
+                reached = sample.fitted(tidied(plan.tree(count)), candidate.noise)
                 if reached.score < candidate.score:
                     candidate, is_finished = reached, False
                     break
@@ -88,51 +107,54 @@ class _Plan:
         self._quantile = stdtrit(max(sample.n_rows - len(known), 1), 0.975)
         self._saving = sample.constant_cost(candidate)
         self._free = list(range(len(self._names)))
-        self._exponents, self._phases = exponents_in(self._tree), _phases(self._tree)
-        self._is_linear = _of_shapes(self._tree)
-        self._exponents -= _hill_slopes(self._tree)
+        self._roles = _roles(self._tree, sample)
         self.stages: list[tuple[_Step, Floats]] = []
 
-    def _estimates(self) -> Iterator[tuple[int, str, float, float]]:
+    def _estimates(self, *roles: _Role) -> Iterator[tuple[int, _Role, float, float]]:
         errors = np.linalg.norm(self._root, axis=0)
         for k in self._free:
-            if 0 < errors[k] < math.inf and abs(self._values[k]) < math.inf:
-                yield k, self._names[k], self._values[k], errors[k]
+            role = self._roles[self._names[k]]
+            if role in roles and 0 < errors[k] < math.inf and 0 < abs(self._values[k]) < math.inf:
+                yield k, role, self._values[k], errors[k]
+
+    def _nearest(self, k: int, value: float, error: float, exact: float, cost: float) -> _Step:
+        """Return the step to an exact exponent or phase.
+
+        One that is whole or a half may be taken inside its 95% interval. Any other must be nearer
+        than chance allows.
+        """
+        distance = abs(value - exact) / error
+        is_inside = distance < self._quantile and 2 * exact % 1 == 0
+        if is_inside or _odds(error, distance, _EXACT_EXPONENT + cost) > _ODDS:
+            return _Step(
+                self._saving + 1 + math.log1p(abs(value)) - cost - distance**2 / 2, k, exact
+            )
+        return _Step(0.0, k, exact)
 
     def exponents_and_zeros(self) -> Iterator[_Step]:
-        """Yield the nearest simple value of each exponent and phase, and 0 for a coefficient.
-
-        A whole or half exponent may be taken inside its 95% interval. Any other value must be
-        nearer than chance allows.
-        """
-        for k, name, value, error in self._estimates():
-            is_phase = name in self._phases
-            if not is_phase and self._is_linear.get(name, True):
-                yield _Step(self._saving + 2 - (value / error) ** 2 / 2, k, 0.0)
-            for denominator in (1,) if is_phase else (1, 2, 3, 4) * (name in self._exponents):
-                spacing = math.pi / 2 if is_phase else 1 / denominator
-                exact = float(np.rint(value / spacing)) * spacing
-                distance, cost = abs(value - exact) / error, 0 if is_phase else exponent_cost(exact)
-                is_inside = distance < self._quantile and denominator <= 2
-                if is_inside or _odds(error, distance, _EXACT_EXPONENT + cost) > _ODDS:
-                    freed = self._saving + 1 + (0 if is_phase else math.log1p(abs(value)))
-                    yield _Step(freed - cost - distance**2 / 2, k, exact)
+        """Yield the nearest simple values of each exponent, and 0 for each coefficient."""
+        for k, _, value, error in self._estimates(_Role.EXPONENT):
+            for exact in {round(value * each) / each for each in (1, 2, 3, 4)}:
+                yield self._nearest(k, value, error, exact, exponent_cost(exact))
+        for k, _, value, error in self._estimates(_Role.RATIO, _Role.WITH_UNITS, _Role.ZERO_ONLY):
+            yield _Step(self._saving + 2 - (value / error) ** 2 / 2, k, 0.0)
 
     def coefficients(self) -> Iterator[_Step]:
-        """Yield the likeliest exact value of each coefficient, and ratio of each pair."""
-        prior = _EXACT_COEFFICIENT if len(columns_of(self._tree)) > 1 else _EXACT_WITH_UNITS
-        others = self._exponents | self._phases | self._is_linear.keys()
-        plain = [each for each in self._estimates() if each[1] not in others and each[2]]
-        for k, _, value, error in plain:
+        """Yield the likeliest exact value of each phase and coefficient, and ratio of each pair."""
+        for k, _, value, error in self._estimates(_Role.PHASE):
+            exact = round(value / (math.pi / 2)) * math.pi / 2
+            yield self._nearest(k, value - exact, error, 0.0, 0.0)._replace(value=exact)
+        plain = list(self._estimates(*_PRIORS))
+        for k, role, value, error in plain:
             distances = (abs(value) - _COEFFICIENTS) / error
-            odds = _odds(error / abs(value), distances, prior + _COEFFICIENT_COSTS)
+            odds = _odds(error / abs(value), distances, _PRIORS[role] + _COEFFICIENT_COSTS)
             yield _Step(odds.max() - _ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value))
-        for (other, _, below, _), (k, _, above, _) in combinations(plain, 2):
+        for (other, _, below, _), (k, role, above, _) in combinations(plain, 2):
             size = abs(above / below)
             ratio = math.copysign(min(_RATIOS, key=lambda each: abs(size - each)), above / below)
             difference = self._root[:, k] - ratio * self._root[:, other]
             error = np.sqrt(difference @ difference)
-            cost = prior + number_cost(ratio)
+            cost = _PRIORS[role] + number_cost(ratio)
             odds = _odds(error / abs(above), (above - ratio * below) / error, cost)
             yield _Step(float(odds) - _ODDS, k, ratio, other)
 
@@ -154,7 +176,7 @@ class _Plan:
         values, ratios = self.stages[count - 1][1], self.stages[count - 1][1] / self._fitted
         # A coefficient that follows an exponent does so in its logarithm, and keeps its sign.
         shrunk = self._fitted * np.exp(np.maximum(ratios - 1, -3))
-        follows = [name not in self._exponents | self._phases for name in self._names]
+        follows = [self._roles[name] not in (_Role.EXPONENT, _Role.PHASE) for name in self._names]
         values = np.where((ratios < 0.5) & follows, shrunk, values)
         new: dict[str | int, Node] = {
             name: Constant(name, value)
@@ -166,31 +188,33 @@ class _Plan:
         return rewrite(substitute(self._tree, new), _worked_out)
 
 
-def _phases(tree: Node) -> set[str]:
-    phases = set()
+def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
+    has_several = len(set(columns_of(tree)) - sample.whole_only) > 1
+    roles = dict.fromkeys(constants_of(tree), _Role.RATIO if has_several else _Role.WITH_UNITS)
+    roles |= dict.fromkeys(exponents_in(tree), _Role.EXPONENT)
     for node in nodes(tree):
-        if type(node) is Call and node.name in WAVES:
-            phases |= {term.name for term in terms_of(node.arguments[0]) if type(term) is Constant}
-        elif type(node) is Call and node.name.endswith("sine"):
-            phases |= constants_of(node.arguments[-1]).keys()
-    return phases
-
-
-def _hill_slopes(tree: Node) -> set[str]:
-    """Return the exponents of shapes other than the power law, which are measured and not exact."""
-    others = (node for node in nodes(tree) if type(node) is Call and node.name != "power")
-    return {each.name for node in others for each in node.arguments[1:] if type(each) is Constant}
-
-
-def _of_shapes(tree: Node) -> dict[str, bool]:
-    """Return whether each constant of a shape is linear. People want these quantities measured."""
-    return {
-        argument.name: name not in SHAPES[node.name].nonlinear
-        for node in nodes(tree)
-        if type(node) is Call and node.name in SHAPES
-        for argument, name in zip(node.arguments[1:], SHAPES[node.name].constants, strict=True)
-        if type(argument) is Constant
-    }
+        if type(node) is not Call:
+            continue
+        argument, *constants = node.arguments
+        if node.name in WAVES:
+            roles |= {
+                each.name: _Role.PHASE for each in terms_of(argument) if type(each) is Constant
+            }
+        shape = SHAPES.get(node.name)
+        for constant, name in zip(constants, shape.constants if shape else (), strict=False):
+            if not (shape and type(constant) is Constant):
+                continue
+            if name == "phase":
+                roles[constant.name] = _Role.PHASE
+            elif name == "centre":
+                roles[constant.name] = _Role.ZERO_ONLY
+            elif name not in shape.nonlinear:
+                roles[constant.name] = _Role.RATIO if has_several else _Role.ZERO_ONLY
+            elif type(argument) is Column and node.name != "power":
+                roles[constant.name] = _Role.MEASURED
+            elif roles[constant.name] is not _Role.EXPONENT:
+                roles[constant.name] = _Role.SCALE
+    return roles
 
 
 def _worked_out(node: Node) -> Node:

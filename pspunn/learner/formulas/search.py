@@ -51,6 +51,9 @@ _MOST_CONSTANTS = 24
 _THRIFT = (0.0, 0.04, 0.12)
 
 
+_Key = tuple[str, Noise]  # a form's outline, and the loss that it is fitted under
+
+
 class Proposal(NamedTuple):
     """A formula on the table's columns, the loss that it was fitted under, and its lengths in nats."""
 
@@ -113,16 +116,19 @@ class _Search:
     def __init__(self, sample: Sample, budget: Budget, allows: Callable[[Node], bool]) -> None:
         self.sample, self._budget, self._allows = sample, budget, allows
         self._library = Library(sample)
-        self._found: dict[str, Candidate] = {}
-        self._extended: set[str] = set()
-        self._scanned: set[str] = set()
-        self._finished: dict[str, float] = {}
+        self._found: dict[_Key, Candidate] = {}
+        self._extended: set[_Key] = set()
+        self._scanned: set[_Key] = set()
+        self._finished: dict[_Key, float] = {}
         constants = [sample.fitted(new_constant(), noise) for noise in sample.noises]
         self.best = min(constants, key=lambda candidate: candidate.score)
-        self._found[self.best.outline] = self.best
+        self._found |= {(each.outline, each.noise): each for each in constants}
 
     def ranked(self) -> list[Candidate]:
-        return sorted(self._found.values(), key=lambda candidate: candidate.score)
+        forms: dict[str, Candidate] = {}
+        for candidate in sorted(self._found.values(), key=lambda candidate: candidate.score):
+            forms.setdefault(candidate.outline, candidate)
+        return list(forms.values())
 
     def begin(self) -> None:
         """Start from regressions, and from every shape of the catalogue."""
@@ -199,23 +205,27 @@ class _Search:
         fruitless = 0
         for turn in range(most):
             before = self.best
-            if self._is_done or not (parent := self._parent(_THRIFT[turn % len(_THRIFT)])):
+            if self._is_done or not (parent := self._parent(turn)):
                 break
-            self._extended.add(parent.outline)
+            self._extended.add((parent.outline, parent.noise))
             self._extend(parent)
             fruitless = 0 if self.best.score < before.score - 1 else fruitless + 1
             if fruitless > most // 4:
                 break
 
-    def _parent(self, thrift: float) -> Candidate | None:
-        def priority(candidate: Candidate) -> float:
-            return 2 * candidate.score / self.sample.n_rows + thrift * _complexity(candidate)
+    def _parent(self, turn: int) -> Candidate | None:
+        thrift, plain = _THRIFT[turn % len(_THRIFT)], self.sample.noises[0]
+
+        def priority(candidate: Candidate) -> tuple[bool, float]:
+            # Large misfits always look relative, so every other turn is the plain loss's.
+            waits = bool(turn % 2) and candidate.noise is not plain
+            return waits, 2 * candidate.score / self.sample.n_rows + thrift * _complexity(candidate)
 
         # If the best formula cannot be improved, another can lead only to a shorter one.
         waiting = [
             each
-            for each in self._found.values()
-            if each.outline not in self._extended
+            for key, each in self._found.items()
+            if key not in self._extended
             and (each is self.best or _complexity(each) + _CONSTANT < _complexity(self.best))
         ]
         return min(waiting, key=priority, default=None)
@@ -224,7 +234,7 @@ class _Search:
         sample, noise = self.sample, parent.noise
         for frees_exponents in (False, True):
             tree = sample.freed(parent.tree, frees_exponents)
-            if (key := outline(tree)) in self._scanned or self._is_done:
+            if (key := (outline(tree), noise)) in self._scanned or self._is_done:
                 continue
             self._scanned.add(key)
             base = sample.fitted(tree, noise)
@@ -239,7 +249,7 @@ class _Search:
         sample, each = self.sample, self.sample.constant_cost(parent)
         promises, counts = [], Counter[str]()
         for move in scan.moves() if scan.total > 0 else ():
-            gain = -sample.n_rows / 2 * math.log(max(1 - move.explained / scan.total, 1e-3))
+            gain = -sample.n_rows / 2 * math.log(max(1 - move.explained / scan.total, 0.05))
             n_constants = len(constants_of(move.added).keys() - exponents_in(move.added))
             if gain > _LEAST_GAIN:
                 cost = form_cost(move.added, sample.n_columns) + each * n_constants
@@ -275,19 +285,21 @@ class _Search:
         for length, tree, constants in results:
             if not finalists or self._is_done:
                 break
-            if self._finished.get(key := outline(tree), math.inf) > length + 1:
+            if self._finished.get(key := (outline(tree), noise), math.inf) > length + 1:
                 self._finished[key], finalists = length, finalists - 1
                 self._finish(with_constants(tree, constants), noise)
 
     def _finish(self, tree: Node, noise: Noise) -> None:
-        candidate = self.sample.fitted(tree, noise)
+        candidate = self.sample.fitted(self.sample.normalised(tree), noise)
         if candidate.score < math.inf:
-            candidate = self.sample.under_likeliest_noise(candidate)
-            self._keep(rounded(self.sample, candidate))
+            likeliest = self.sample.under_likeliest_noise(candidate)
+            if likeliest is not candidate:
+                self._keep(candidate)
+            self._keep(rounded(self.sample, likeliest))
 
     def _keep(self, candidate: Candidate) -> None:
-        known = self._found.get(candidate.outline)
+        known = self._found.get(key := (candidate.outline, candidate.noise))
         is_new = candidate.score < (known.score if known else math.inf)
         if is_new and self._allows(self.sample.for_table(candidate.tree)):
-            self._found[candidate.outline] = candidate
+            self._found[key] = candidate
             self.best = candidate if candidate.score < self.best.score else self.best
