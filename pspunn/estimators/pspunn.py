@@ -35,9 +35,13 @@ from pspunn.estimators.parameters import (
     one_of,
 )
 from pspunn.jit import announcing_compilation, is_enabled
-from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
-from pspunn.networks.fitness import CRITERIA, ERROR_FLOOR, ERRORS, Fitness
-from pspunn.networks.search import Search, TradeOff
+from pspunn.model.encoding import Encoding
+from pspunn.model.product import ProductNetwork
+from pspunn.networks.bases import SCALINGS, Bases
+from pspunn.networks.fitness import ERROR_FLOOR, ERRORS, Fitness
+from pspunn.networks.gradient import gradient_search
+from pspunn.networks.objective import CRITERIA, Objective, TradeOff
+from pspunn.networks.search import NetworkSearch
 from pspunn.optimizers.inertia import Motion
 from pspunn.optimizers.optimizers import OPTIMIZERS
 from pspunn.optimizers.problem import Optimizer
@@ -76,8 +80,9 @@ class _PSPUNN(FormulaMixin):
         "velocity_limit": number(1e-6, 1000),
         "constriction": number(1e-6, 100),
         "verbose": VERBOSE,
-        "optimizer": _function_or(OPTIMIZERS),
+        "optimizer": _function_or([*OPTIMIZERS, "gradient"]),
         "fitness": _function_or(CRITERIA),
+        "scaling": one_of(*SCALINGS),
     }
 
     def __init__(
@@ -99,7 +104,8 @@ class _PSPUNN(FormulaMixin):
         constriction: float = Motion.constriction,
         verbose: bool | int = False,
         optimizer: Optimizer | str | None = None,
-        fitness: TradeOff | str | None = None,
+        fitness: Callable[..., Any] | str | None = None,
+        scaling: str = "paper",
     ) -> None:
         self.max_hidden = max_hidden
         self.k = k
@@ -118,6 +124,7 @@ class _PSPUNN(FormulaMixin):
         self.verbose = verbose
         self.optimizer = optimizer
         self.fitness = fitness
+        self.scaling = scaling
 
     @property
     def n_weights_(self) -> int:
@@ -125,16 +132,20 @@ class _PSPUNN(FormulaMixin):
         network = model_of(self).network
         return network.n_exponents + int(np.count_nonzero(network.weights)) + len(network.bias)
 
-    def _find_network(self, inputs: Floats, target: Integers | Floats) -> ProductNetwork:
+    def _find_network(
+        self, encoding: Encoding, inputs: Floats, target: Integers | Floats
+    ) -> ProductNetwork:
         """Search for the network, and set the attributes that describe the search."""
-        scaling = Scaling.to_paper_range(inputs)
+        is_number = np.array([source.kind == "number" for source in encoding.inputs], dtype=bool)
+        bases = Bases.fit(inputs, is_raw=is_number & (self.scaling == "none"))
         fitness = Fitness(
-            scaling.log_bases(inputs),
+            bases.logs,
             target,
             int(self.max_hidden),
             bool(self.learn_structure),
             float(self.k),
             self.error,
+            bases.signs,
         )
         limits.check_limit(
             len(target) * fitness.max_hidden, limits.MAX_CELLS, "values (rows x max_hidden)"
@@ -144,29 +155,45 @@ class _PSPUNN(FormulaMixin):
             limits.MAX_SWARM_VALUES,
             "values in the swarm (n_particles x max_hidden x inputs)",
         )
-        search = self._search_of(fitness)
+        is_compiled = self.backend != "numpy" and is_enabled()
+        objective = Objective(fitness, self._trade_off(fitness.targets.shape[1]), is_compiled)
         with one_blas_thread(), announcing_compilation("the PSPUNN kernel"):
-            best, history = self._run(search)
-            solution = fitness.solve(best)
+            best, history = self._search(objective)
+            exponents = fitness.exponents(best)
+            solution = fitness.solve(exponents)
         if history["best_fitness"].iloc[-1] == np.inf:
             raise InputError("The fitness was infinite for every network that the search tried.")
         self.history_, self.n_iter_ = history, len(history)
-        exponents = fitness.exponents(best)
-        exponents[:, scaling.low == scaling.high] = 0  # a constant column's base is always 1
-        self.fitness_ = search.value(solution.mse, len(exponents))
-        self.error_ = search.value(solution.mse, 0)
+        sizes = len(exponents), int(np.count_nonzero(exponents))
+        self.fitness_ = objective.value(solution.mse, *sizes)
+        self.error_ = objective.value(solution.mse)
         self.penalty_ = self.fitness_ - self.error_
-        self.empty_fitness_ = search.value(fitness.empty_mse, 0)
+        self.empty_fitness_ = objective.value(fitness.empty_mse)
         if fitness.empty_mse > ERROR_FLOOR:  # a constant target leaves nothing to explain
             self._warn_unless_better_than_empty(len(exponents))
-        return ProductNetwork(
-            scaling,
-            exponents,
-            solution.log_shifts,
-            np.full(len(exponents), MAX_LOG_VALUE),
-            solution.weights,
-            solution.bias,
+        return bases.network(exponents, solution)
+
+    def _trade_off(self, n_outputs: int) -> TradeOff | None:
+        if self.fitness is None:
+            return None
+        if isinstance(self.fitness, str) and self.fitness in CRITERIA:
+            return TradeOff.criterion(self.fitness, n_outputs)
+        function = _users_function("fitness", self.fitness)
+        return TradeOff(function, _counts_exponents(function))
+
+    def _search(self, objective: Objective) -> tuple[Floats, pd.DataFrame]:
+        search = NetworkSearch(objective, int(self.n_particles), int(self.max_iter), self._report)
+        motion = Motion(
+            **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
         )
+        rng = generator(self.random_state)
+        if self.optimizer is None:
+            return search.by_swarm(motion, rng)
+        if self.optimizer == "gradient":
+            return search.by_optimizer(gradient_search, rng)
+        if isinstance(self.optimizer, str) and (built_in := OPTIMIZERS.get(self.optimizer)):
+            return search.by_optimizer(lambda problem, rng: built_in(problem, rng, motion), rng)
+        return search.by_optimizer(_users_function("optimizer", self.optimizer), rng)
 
     def _warn_unless_better_than_empty(self, n_hidden: int) -> None:
         if n_hidden == 0:
@@ -179,31 +206,13 @@ class _PSPUNN(FormulaMixin):
             )
         else:
             return
-        remedies = ["a larger max_iter"]
-        if self.learn_structure:
-            remedies.insert(0, f"a k below {self.k:g}" if self.fitness is None else "less penalty")
-        warnings.warn(f"{finding} Try {', or '.join(remedies)}.", ConvergenceWarning, stacklevel=4)
-
-    def _search_of(self, fitness: Fitness) -> Search:
-        trade_off: TradeOff | None = None
-        if isinstance(self.fitness, str) and self.fitness in CRITERIA:
-            trade_off = fitness.criterion(self.fitness)
-        elif self.fitness is not None:
-            trade_off = _users_function("fitness", self.fitness)
-        sizes = int(self.n_particles), int(self.max_iter)
-        is_compiled = self.backend != "numpy" and is_enabled()
-        return Search(fitness, trade_off, *sizes, is_compiled, self._report)
-
-    def _run(self, search: Search) -> tuple[Floats, pd.DataFrame]:
-        motion = Motion(
-            **{field.name: float(getattr(self, field.name)) for field in fields(Motion)}
-        )
-        rng = generator(self.random_state)
-        if self.optimizer is None:
-            return search.by_swarm(motion, rng)
-        if isinstance(self.optimizer, str) and (built_in := OPTIMIZERS.get(self.optimizer)):
-            return search.by_optimizer(lambda problem, rng: built_in(problem, rng, motion), rng)
-        return search.by_optimizer(_users_function("optimizer", self.optimizer), rng)
+        remedies = [] if self.optimizer == "gradient" else ["optimizer='gradient'"]
+        if self.fitness is not None:
+            remedies.append("a fitness with a smaller penalty")
+        elif self.learn_structure and self.k > 0:
+            remedies.append(f"a k below {self.k:g}")
+        advice = ", or ".join(remedies) or "other columns: these may say nothing of the target"
+        warnings.warn(f"{finding} Try {advice}.", ConvergenceWarning, stacklevel=4)
 
     def _report(self, iteration: int, fitness: float, n_hidden: int) -> None:
         report_progress(iteration, self.max_iter)
@@ -223,14 +232,25 @@ def _users_function(parameter: str, value: Any) -> Callable[..., Any]:
             function = pkgutil.resolve_name(value)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"Cannot find the {parameter} {value!r}: {error}.") from error
+    by_name = {"n_exponents": 0} if parameter == "fitness" and _counts_exponents(function) else {}
     try:
-        inspect.signature(function).bind(*_ARGUMENTS[parameter])
+        inspect.signature(function).bind(*_ARGUMENTS[parameter], **by_name)
     except TypeError as error:
         wanted = ", ".join(_ARGUMENTS[parameter])
-        raise InputError(f"The {parameter} must be a function of ({wanted}): {error}.") from error
+        more = ", and perhaps n_exponents" if parameter == "fitness" else ""
+        raise InputError(
+            f"The {parameter} must be a function of ({wanted}){more}: {error}."
+        ) from error
     except ValueError:  # compiled functions need not tell their arguments
         pass
     return function
+
+
+def _counts_exponents(fitness: Any) -> bool:
+    try:
+        return "n_exponents" in inspect.signature(fitness).parameters
+    except (TypeError, ValueError):
+        return False
 
 
 class PSPUNNClassifier(_PSPUNN, TableClassifier):
@@ -255,7 +275,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
     n_particles : int, default=10
         The size of the swarm.
     max_iter : int, default=2000
-        The number of iterations. The search never stops early.
+        The number of iterations. The swarm never stops early.
     backend : {"auto", "numba", "numpy"}, default="auto"
         ``"numba"``, which ``"auto"`` chooses, is the compiled kernel. ``"numpy"`` is the
         reference, which runs the same search with one SVD for each particle.
@@ -275,15 +295,23 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
     optimizer : callable, str or None, default=None
         None is the paper's swarm, which makes ``n_particles * (max_iter + 1)`` evaluations. Any
         other optimiser is held to ``n_particles * max_iter``: ``"pso"`` (the same swarm),
-        ``"ring"``, ``"clerc"``, ``"differential_evolution"``, ``"random_search"``, a function
-        ``optimizer(problem, rng)``, or ``"module:function"``. The function calls
-        ``problem.evaluate`` on arrays of shape ``(n, problem.dimension)`` while
+        ``"ring"``, ``"clerc"``, ``"cooperative"``, ``"genetic"``, ``"differential_evolution"``,
+        ``"random_search"``, ``"gradient"``, a function ``optimizer(problem, rng)``, or
+        ``"module:function"``. ``"gradient"`` adds and removes units and refines their exponents by
+        L-BFGS, and stops when that gains no more. The function calls ``problem.evaluate`` on
+        arrays of shape ``(n, problem.dimension)``, or ``problem.gradient``, while
         ``problem.remaining`` allows; the problem keeps the best position.
     fitness : callable, str or None, default=None
         Replaces the paper's fitness, and with it `k` and `error`: ``"bic"``, ``"aic"``, a function
         ``fitness(mse, n_hidden, n_rows)``, or ``"module:function"``. The function takes two arrays
         and a number, and returns an array; lower is better. `mse` is summed over the outputs, and
-        is at least 1e-12.
+        is at least 1e-12. If the function has a parameter `n_exponents`, it is given each
+        network's number of exponents that are not zero.
+    scaling : {"paper", "none"}, default="paper"
+        ``"paper"`` maps each input to [1, 3], and clips new rows to the training range. ``"none"``
+        takes powers of the numbers as they are, and clips nothing. A column with a negative
+        training value then takes whole exponents only, and one with a zero takes no negative
+        exponent. A category or a gap is still 1 or 3.
 
     Attributes
     ----------
@@ -291,7 +319,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
     n_hidden_ : int
         The number of product units. With none, the model predicts the largest class.
     exponents_ : ndarray of shape (n_hidden_, n_inputs)
-        The exponents of the inputs, once mapped to [1, 3].
+        The exponents of the inputs, after `scaling`.
     input_names_ : ndarray of shape (n_inputs,)
         A number column is one input. Each category, and each column with gaps, adds one.
     output_weights_, intercept_ : ndarray
@@ -342,7 +370,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
         frame, target = self._start_fit(X, y)
         labels = self._fit_classes(target)
         encoding, inputs = self._encode(frame)
-        return self._finish_fit(y, encoding, self._find_network(inputs, labels))
+        return self._finish_fit(y, encoding, self._find_network(encoding, inputs, labels))
 
 
 class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
@@ -386,7 +414,7 @@ class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
         numbers, spread, scale = self._fit_numbers(target)
         encoding, inputs = self._encode(frame)
         mean = numbers.mean()
-        network = self._find_network(inputs, (numbers - mean) / scale)
+        network = self._find_network(encoding, inputs, (numbers - mean) / scale)
         network = replace(
             network, weights=scale * network.weights, bias=mean + scale * network.bias
         )

@@ -1,7 +1,5 @@
 """PSPUNN's fitness and search in plain NumPy: the reference for the compiled kernel."""
 
-import math
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,8 +15,8 @@ ERROR_FLOOR = 1e-12
 # or as a logarithm, under which those two give the same search.
 ERRORS = ("mse", "mse_per_output", "log_mse")
 
-# What a criterion of n ln(MSE) charges for each fitted number, given the number of rows.
-CRITERIA: Mapping[str, Callable[[int], float]] = {"aic": lambda _: 2.0, "bic": math.log}
+# On an input with zeros, a smaller exponent counts as none. See `LOG_OF_ZERO` in model/factors.py.
+_LEAST_EXPONENT_OF_ZERO = 0.01
 
 # What a search records after each iteration.
 HISTORY_COLUMNS = ("best_fitness", "best_n_hidden", "mean_n_hidden", "flag_flips")
@@ -29,6 +27,7 @@ class Solution:
     """The least-squares output layer for some exponents, and what it leaves unexplained."""
 
     log_shifts: Floats
+    units: Floats  # (n_hidden, n_rows): each unit's values, whose logarithms are shifted
     weights: Floats
     bias: Floats
     residuals: Floats
@@ -37,25 +36,6 @@ class Solution:
     def mse(self) -> float:
         """The squared error, summed over outputs and averaged over rows."""
         return float(np.vdot(self.residuals, self.residuals)) / len(self.residuals)
-
-
-def solve_outputs(log_bases: Floats, targets: Floats, exponents: Floats) -> Solution:
-    """Fit the output weights and bias by SVD.
-
-    Parameters
-    ----------
-    log_bases : ndarray of shape (n_rows, n_inputs)
-    targets : ndarray of shape (n_rows, n_outputs)
-    exponents : ndarray of shape (n_hidden, n_inputs)
-    """
-    design = np.ones((1 + len(exponents), len(targets)))  # the bias, then a row for each unit
-    logs = np.matmul(exponents, log_bases.T, out=design[1:])
-    log_shifts = logs.max(axis=1)
-    logs -= log_shifts[:, None]
-    np.exp(logs, out=design[1:])
-    coefficients = np.asarray(np.linalg.lstsq(design.T, targets)[0], dtype=np.float64)
-    residuals = design.T @ coefficients - targets
-    return Solution(log_shifts, coefficients[1:], coefficients[0], residuals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +55,8 @@ class Fitness:
         The weight of the size penalty. A fixed structure has no penalty.
     error : str
         One of `ERRORS`.
+    signs : ndarray of shape (n_rows, n_inputs), optional
+        The sign of each base, if any is zero or negative. `log_bases` is then of their sizes.
     """
 
     log_bases: Floats
@@ -83,6 +65,7 @@ class Fitness:
     learn_structure: bool = True
     k: float = 2.0
     error: str = "mse"
+    signs: Floats | None = None
 
     @property
     def n_flags(self) -> int:
@@ -121,36 +104,105 @@ class Fitness:
         """The error of the network with no unit, whose outputs are the targets' means."""
         return float(self.targets.var(axis=0).sum())
 
+    @cached_property
+    def has_negatives(self) -> Booleans:
+        """Which inputs have a negative base on some row."""
+        return self._has_sign(-1)
+
+    @cached_property
+    def has_zeros(self) -> Booleans:
+        """Which inputs have a base of zero on some row."""
+        return self._has_sign(0)
+
+    @cached_property
+    def is_restricted(self) -> Booleans:
+        """Which inputs have either, and so do not take every exponent."""
+        return self.has_negatives | self.has_zeros
+
+    @cached_property
+    def varies(self) -> Booleans:
+        """Which inputs are not constant."""
+        varies = np.ptp(self.log_bases, axis=0) > 0
+        return varies if self.signs is None else varies | (np.ptp(self.signs, axis=0) > 0)
+
+    def _has_sign(self, sign: int) -> Booleans:
+        if self.signs is None:
+            return np.zeros(self.log_bases.shape[1], dtype=bool)
+        return np.any(self.signs == sign, axis=0)
+
     def active(self, positions: Floats) -> Booleans:
         """Tell which units of one or many particles are in the network: hardlim of the flags."""
         if self.learn_structure:
             return positions[..., : self.n_flags] >= 0  # equation 6
         return np.ones((*positions.shape[:-1], self.max_hidden), dtype=bool)
 
+    def allowed(self, exponents: Floats) -> Floats:
+        """Return the nearest exponents under which every base has a real and finite power.
+
+        The last axis is the inputs'. An input with negative values takes whole exponents, one
+        with zeros takes no negative exponent, and a constant one takes none.
+        """
+        if self.signs is not None:
+            exponents = np.where(self.has_negatives, exponents.round(), exponents)
+            exponents[(exponents < _LEAST_EXPONENT_OF_ZERO) & self.has_zeros] = 0
+        return np.where(self.varies, exponents, 0.0)
+
+    def is_free(self, exponents: Floats) -> Booleans:
+        """Tell which of these `allowed` exponents can change by a little."""
+        return self.varies & ~self.has_negatives & ~(self.has_zeros & (exponents == 0))
+
+    def all_exponents(self, positions: Floats) -> Floats:
+        """Return the exponents of one or many particles: (..., max_hidden, n_inputs)."""
+        shape = (*positions.shape[:-1], self.max_hidden, -1)
+        return self.allowed(positions[..., self.n_flags :].reshape(shape))
+
     def exponents(self, position: Floats) -> Floats:
         """Return the exponents of a particle's active units: (n_hidden, n_inputs)."""
-        return position[self.n_flags :].reshape(self.max_hidden, -1)[self.active(position)]
+        units = position[self.n_flags :].reshape(self.max_hidden, -1)
+        return self.allowed(units[self.active(position)])
 
-    def solve(self, position: Floats) -> Solution:
-        """Return the output layer of a particle's network."""
-        return solve_outputs(self.log_bases, self.targets, self.exponents(position))
+    def position(self, exponents: Floats) -> Floats:
+        """Return a particle whose first units have `exponents`, and whose others are off."""
+        position = np.zeros(self.dimension)
+        position[: self.n_flags] = np.where(np.arange(self.n_flags) < len(exponents), 1, -1)
+        position[self.n_flags : self.n_flags + exponents.size] = exponents.ravel()
+        return position
+
+    def solve(self, exponents: Floats, targets: Floats | None = None) -> Solution:
+        """Fit the output weights and bias of these units by SVD, perhaps to other `targets`."""
+        targets = self.targets if targets is None else targets
+        design = np.ones((1 + len(exponents), len(self.target)))  # the bias, then each unit
+        logs = np.matmul(exponents, self.log_bases.T, out=design[1:])
+        signs = self._unit_signs(exponents)
+        if signs is not None:
+            logs[signs == 0] = -np.inf
+        log_shifts = logs.max(axis=1)
+        log_shifts[log_shifts == -np.inf] = 0  # a unit that is 0 on every row
+        logs -= log_shifts[:, None]
+        units = np.exp(logs, out=logs)
+        if signs is not None:
+            units *= signs
+        coefficients = np.asarray(np.linalg.lstsq(design.T, targets)[0], dtype=np.float64)
+        residuals = design.T @ coefficients - targets
+        return Solution(log_shifts, units, coefficients[1:], coefficients[0], residuals)
+
+    def _unit_signs(self, exponents: Floats) -> Floats | None:
+        """Return the sign of each unit on each row, or None if every base is positive."""
+        if self.signs is None:
+            return None
+        is_zero = (exponents != 0).astype(float) @ (self.signs == 0).T > 0
+        n_negative = (exponents % 2 == 1).astype(float) @ (self.signs < 0).T
+        return np.where(is_zero, 0.0, 1 - 2 * (n_negative % 2))
 
     def __call__(self, positions: Floats, to_beat: object = None) -> Floats:
         """Return ``MSE + k Nhidden / Nmax`` for each particle: the paper's equation 9."""
-        mse = np.array([self.solve(position).mse for position in positions])
+        mse = np.array([self.solve(self.exponents(position)).mse for position in positions])
         return self.trade_off(mse, self.active(positions).sum(axis=1))
 
     def trade_off(self, mse: Floats, n_hidden: np.ndarray) -> Floats:
         """Return the fitness of networks with these errors and sizes."""
         error = np.log(np.maximum(mse, ERROR_FLOOR)) if self.error == "log_mse" else mse
         return self.error_weight * error + self.unit_cost * n_hidden
-
-    def criterion(self, name: str) -> Callable[[Floats, np.ndarray, int], Floats]:
-        """Return one of `CRITERIA`. A unit's numbers are its exponents and its output weights."""
-        per_unit = self.log_bases.shape[1] + self.targets.shape[1]
-        return lambda mse, n_hidden, n_rows: (
-            n_rows * np.log(mse) + CRITERIA[name](n_rows) * per_unit * n_hidden
-        )
 
 
 class ReferenceSearch:

@@ -1,141 +1,25 @@
-"""PSPUNN's search, compiled. fitness.py is its reference, and kernel_search.py drives it.
-
-The file has three parts, which must stay together because numba's cache watches one file:
-vector arithmetic, the error of one particle, and the swarm.
-"""
+"""PSPUNN's search, compiled. fitness.py is its reference, and kernel_search.py drives it."""
 
 import math
-import operator
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
-from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from pspunn.arrays import Booleans, Floats, Integers
-from pspunn.jit import compiled
-
-# ---- Vector arithmetic ----
-# numba's own vectoriser cannot keep a tile of sums in registers. These are LLVM's generic
-# vectors, which it splits into whatever the processor has.
-
-NARROW = 4  # numbers in a vector, where a loop has many independent sums
-WIDE = 16  # and where it has one long chain, whose latency the width must hide
-
-
-class _Vector(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector({width})")
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.width))
-
-
-def _primitive(typer: Callable[..., Any]) -> Any:
-    """Make a compiled operation from a function that returns its signature and its LLVM code."""
-    return intrinsic(prefer_literal=True)(typer)
-
-
-def _address(context: Any, builder: Any, matrix: Any, args: Any, vector: _Vector) -> Any:
-    array = context.make_array(matrix)(context, builder, args[0])
-    offset = builder.add(builder.mul(args[1], builder.extract_value(array.shape, 1)), args[2])
-    pointer = builder.gep(array.data, [offset])
-    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
-
-
-def _spread(builder: Any, value: Any, width: int) -> Any:
-    if isinstance(value.type, ir.VectorType):
-        return value
-    first = builder.insert_element(ir.VectorType(value.type, width)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
-
-
-@_primitive
-def _load(_: Any, matrix: Any, row: Any, column: Any, width: Any) -> Any:
-    """Return ``matrix[row, column : column + width]``, without a bounds check."""
-    vector = _Vector(width.literal_value)
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, matrix, args, vector), align=8)
-
-    return vector(matrix, types.intp, types.intp, width), emit
-
-
-@_primitive
-def _store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
-    """Write `vector` to ``matrix[row, column:]``, without a bounds check."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, matrix, args, vector), align=8)
-
-    return types.void(matrix, types.intp, types.intp, vector), emit
-
-
-@_primitive
-def _full(_: Any, width: Any, value: Any) -> Any:
-    """Return a vector of one value."""
-
-    def emit(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _spread(builder, args[1], width.literal_value)
-
-    return _Vector(width.literal_value)(width, types.float64), emit
-
-
-@_primitive
-def _total(_: Any, vector: Any) -> Any:
-    """Return the sum of a vector's numbers, by adding halves."""
-
-    def emit(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) > 0:
-            picks = ir.VectorType(ir.IntType(32), half)
-            low = builder.shuffle_vector(value, value, picks(list(range(half))))
-            high = builder.shuffle_vector(value, value, picks(list(range(half, 2 * half))))
-            value = builder.fadd(low, high)
-        return builder.extract_element(value, ir.IntType(32)(0))
-
-    return types.float64(vector), emit
-
-
-def _elementwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
-    """Make an operation on a vector, and a vector or a float."""
-
-    def typer(_: Any, vector: Any, other: Any) -> Any:
-        def emit(_context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return operation(builder, args[0], _spread(builder, args[1], vector.width))
-
-        return vector(vector, other), emit
-
-    return _primitive(typer)
-
-
-def _define_operator(symbol: Any, instruction: str) -> None:
-    # "contract" allows fused multiply-adds, and no other liberty with rounding.
-    apply = _elementwise(
-        lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
-    )
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _Vector) else None)
-
-
-def _add_to_exponent(builder: Any, value: Any, power: Any) -> Any:
-    bits = ir.VectorType(ir.IntType(64), value.type.count)
-    shifted = builder.shl(builder.bitcast(power, bits), bits([52] * bits.count))
-    return builder.bitcast(builder.add(builder.bitcast(value, bits), shifted), value.type)
-
-
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_maximum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_times_power_of_two = _elementwise(_add_to_exponent)  # the power is in the lowest bits
+from pspunn.networks.vectors import (
+    NARROW,
+    WIDE,
+    entry,
+    exp2,
+    full,
+    helper,
+    inlined,
+    load,
+    maximum,
+    store,
+    sum_of,
+)
 
 # ---- The error of one particle ----
 
@@ -144,20 +28,8 @@ TILE = 3  # units on each side of a tile of the Gram matrix
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LARGEST_POWER = 400.0  # of two, up or down, in a unit's peak: its square must stay in range
-_SMALLEST_POWER = -500.0  # of two, in any value, so that no product is subnormal, which is slow
-_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, and leaves that in the lowest bits
 _NOISE_MARGIN = 8.0  # on the estimate of rounding error
 _TOLERANCE = 1e-8
-
-# 2**x on [-1/2, 1/2] to about 1e-16, highest power first: its Taylor series, economised.
-_SERIES = Polynomial([math.log(2) ** n / math.factorial(n) for n in range(18)])
-_EXP2 = tuple(
-    _SERIES.convert([-0.5, 0.5], Chebyshev).cutdeg(10).convert(kind=Polynomial).coef[::-1].tolist()
-)
-
-# Nothing here allocates, so numba need not count references, which costs atomic operations.
-_entry = compiled(_nrt=False, no_cfunc_wrapper=True)
-_helper = compiled(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 class StagedRows(NamedTuple):
@@ -201,19 +73,7 @@ class Scoring(NamedTuple):
     largest_inverse: float  # of the normalised Gram matrix, beyond which SVD must decide
 
 
-@_helper
-def _exp2(x: Any) -> Any:
-    """Return ``2**x``: a polynomial in the fraction of x, scaled by the whole part."""
-    x = _maximum(x, _SMALLEST_POWER)
-    whole = x + _ROUNDER
-    fraction = x - (whole - _ROUNDER)
-    value = fraction * _EXP2[0]
-    for i in range(1, len(_EXP2) - 1):
-        value = (value + _EXP2[i]) * fraction
-    return _times_power_of_two(value + _EXP2[-1], whole)
-
-
-@_helper
+@helper
 def _shift(logs: Floats, ranges: Floats, spare: Floats, position: Floats, first: int) -> float:
     """Return what to subtract from a unit's logarithm. Any shift gives the same error.
 
@@ -225,20 +85,20 @@ def _shift(logs: Floats, ranges: Floats, spare: Floats, position: Floats, first:
         bound += max(position[first + i] * ranges[i, 0], position[first + i] * ranges[i, 1])
     if bound <= 2 * _LARGEST_POWER:
         return bound / 2
-    peaks = _full(WIDE, 0.0)
+    peaks = full(WIDE, 0.0)
     for row in range(0, logs.shape[1], WIDE):
-        log = _full(WIDE, 0.0)
+        log = full(WIDE, 0.0)
         for i in range(len(logs)):
-            log = log + _load(logs, i, row, WIDE) * position[np.uintp(first + i)]
-        peaks = _maximum(peaks, log)
-    _store(spare, 0, 0, peaks)
+            log = log + load(logs, i, row, WIDE) * position[np.uintp(first + i)]
+        peaks = maximum(peaks, log)
+    store(spare, 0, 0, peaks)
     largest = 0.0
     for i in range(WIDE):
         largest = max(largest, spare[0, i])
     return largest
 
 
-@_helper
+@helper
 def _fill_values(
     rows: StagedRows, scratch: Scratch, position: Floats, n_units: int, start: int, stop: int
 ) -> None:
@@ -248,20 +108,20 @@ def _fill_values(
         b = min(a + 1, n_units - 1)
         first_a, first_b = scratch.units[a], scratch.units[b]
         for row in range(start, stop, WIDE):
-            log_a, log_b = _full(WIDE, -scratch.shifts[a]), _full(WIDE, -scratch.shifts[b])
+            log_a, log_b = full(WIDE, -scratch.shifts[a]), full(WIDE, -scratch.shifts[b])
             for i in range(len(logs)):
-                base = _load(logs, i, row, WIDE)
+                base = load(logs, i, row, WIDE)
                 log_a = log_a + base * position[np.uintp(first_a + i)]
                 log_b = log_b + base * position[np.uintp(first_b + i)]
-            _store(values, a, row - start, log_a)
-            _store(values, b, row - start, log_b)
+            store(values, a, row - start, log_a)
+            store(values, b, row - start, log_b)
     for unit in range(n_units):
         for row in range(0, stop - start, WIDE):
-            _store(values, unit, row, _exp2(_load(values, unit, row, WIDE)))
-        _store(values, unit, stop - start, _full(NARROW, 0.0))  # the padding counts for nothing
+            store(values, unit, row, exp2(load(values, unit, row, WIDE)))
+        store(values, unit, stop - start, full(NARROW, 0.0))  # the padding counts for nothing
 
 
-@_helper
+@helper
 def _add_class_sums(
     rows: StagedRows, scratch: Scratch, n_units: int, start: int, stop: int
 ) -> None:
@@ -272,10 +132,10 @@ def _add_class_sums(
         label, end = rows.labels[row], min(rows.run_ends[row], stop)
         rest = end - (end - row) % WIDE
         for unit in range(n_units):
-            wide = _full(WIDE, 0.0)
+            wide = full(WIDE, 0.0)
             for i in range(row - start, rest - start, WIDE):
-                wide = wide + _load(values, unit, i, WIDE)
-            total = _total(wide)
+                wide = wide + load(values, unit, i, WIDE)
+            total = sum_of(wide)
             for i in range(rest - start, end - start):
                 total += values[unit, np.uintp(i)]
             sums[unit, label] += total
@@ -283,41 +143,39 @@ def _add_class_sums(
         row = end
 
 
-@_helper
+@helper
 def _add_number_sums(
     rows: StagedRows, scratch: Scratch, n_units: int, start: int, stop: int
 ) -> None:
     """Add a block's share of the products with the two targets that stand for a number."""
     for unit in range(n_units + 1):
-        plain = weighted = _full(NARROW, 0.0)
+        plain = weighted = full(NARROW, 0.0)
         for row in range(0, stop - start, NARROW):
-            value = (
-                _load(scratch.values, unit, row, NARROW) if unit < n_units else _full(NARROW, 1.0)
-            )
+            value = load(scratch.values, unit, row, NARROW) if unit < n_units else full(NARROW, 1.0)
             plain = plain + value
-            weighted = weighted + value * _load(rows.numbers, 0, start + row, NARROW)
-        half = (_total(plain) if unit < n_units else stop - start) / 2
-        scratch.class_sums[unit, 0] += half + _total(weighted)
-        scratch.class_sums[unit, 1] += half - _total(weighted)
+            weighted = weighted + value * load(rows.numbers, 0, start + row, NARROW)
+        half = (sum_of(plain) if unit < n_units else stop - start) / 2
+        scratch.class_sums[unit, 0] += half + sum_of(weighted)
+        scratch.class_sums[unit, 1] += half - sum_of(weighted)
 
 
-@_helper
+@helper
 def _add_to_row(gram: Floats, i: int, j: int, a: Any, b: Any, c: Any) -> None:
-    gram[i, j] += _total(a)
-    gram[i, j + 1] += _total(b)
-    gram[i, j + 2] += _total(c)
+    gram[i, j] += sum_of(a)
+    gram[i, j + 1] += sum_of(b)
+    gram[i, j + 2] += sum_of(c)
 
 
-@_helper
+@helper
 def _add_gram(values: Floats, gram: Floats, n_units: int, n_rows: int) -> None:
     """Add a block's share of the Gram matrix, a tile of nine sums at a time."""
     for i in range(0, n_units, TILE):
         for j in range(i, n_units, TILE):
-            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = _full(NARROW, 0.0)
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = full(NARROW, 0.0)
             for row in range(0, n_rows, NARROW):
-                a0, b0 = _load(values, i, row, NARROW), _load(values, j, row, NARROW)
-                a1, b1 = _load(values, i + 1, row, NARROW), _load(values, j + 1, row, NARROW)
-                a2, b2 = _load(values, i + 2, row, NARROW), _load(values, j + 2, row, NARROW)
+                a0, b0 = load(values, i, row, NARROW), load(values, j, row, NARROW)
+                a1, b1 = load(values, i + 1, row, NARROW), load(values, j + 1, row, NARROW)
+                a2, b2 = load(values, i + 2, row, NARROW), load(values, j + 2, row, NARROW)
                 s00, s01, s02 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2
                 s10, s11, s12 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2
                 s20, s21, s22 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2
@@ -326,7 +184,7 @@ def _add_gram(values: Floats, gram: Floats, n_units: int, n_rows: int) -> None:
             _add_to_row(gram, i + 2, j, s20, s21, s22)
 
 
-@_helper
+@helper
 def _solve(
     scratch: Scratch, n_units: int, squares: float, largest_inverse: float
 ) -> tuple[float, float]:
@@ -341,7 +199,7 @@ def _solve(
     probe = targets + n_classes
     for i in range(size):
         for column in range(0, probe + 1, WIDE):
-            _store(factor, i, column, _load(gram, i, min(column, size), WIDE))
+            store(factor, i, column, load(gram, i, min(column, size), WIDE))
         total = 0.0
         for label in range(n_classes):
             factor[i, targets + label] = sums[i, label]
@@ -353,13 +211,13 @@ def _solve(
     for i in range(size):
         scale = 0.0
         for column in range(i - i % WIDE, probe + 1, WIDE):
-            part = _load(factor, i, column, WIDE)
+            part = load(factor, i, column, WIDE)
             for above in range(i):
-                part = part - _load(factor, above, column, WIDE) * factor[above, i]
+                part = part - load(factor, above, column, WIDE) * factor[above, i]
             if column <= i:
-                _store(factor, i, column, part)
+                store(factor, i, column, part)
                 scale = 1 / math.sqrt(factor[i, i])
-            _store(factor, i, column, part * scale)
+            store(factor, i, column, part * scale)
         for label in range(n_classes):
             error -= factor[i, targets + label] ** 2
         # The probe's solution shows a near dependence that no single pivot does.
@@ -371,16 +229,16 @@ def _solve(
     terms = squares
     for i in range(n_units, -1, -1):
         for column in range(targets, probe, NARROW):
-            weights = _load(factor, i, column, NARROW)
+            weights = load(factor, i, column, NARROW)
             for below in range(n_units, i, -1):
-                weights = weights - _load(factor, below, column, NARROW) * factor[i, below]
-            _store(factor, i, column, weights * (1 / factor[i, i]))
+                weights = weights - load(factor, below, column, NARROW) * factor[i, below]
+            store(factor, i, column, weights * (1 / factor[i, i]))
         for label in range(n_classes):
             terms += factor[i, targets + label] ** 2 * gram[i, i]
     return error, _NOISE_MARGIN * _EPSILON * terms
 
 
-@compiled(inline="always")  # each level of calls compiles all below it again
+@inlined
 def _error(
     rows: StagedRows,
     scratch: Scratch,
@@ -396,7 +254,7 @@ def _error(
         scratch.shifts[unit] = _shift(rows.logs, rows.ranges, scratch.values, position, first)
     for unit in range(n_units + 1):
         for column in range(0, n_units + 1, WIDE):
-            _store(scratch.gram, unit, column, _full(WIDE, 0.0))
+            store(scratch.gram, unit, column, full(WIDE, 0.0))
         for label in range(scratch.class_sums.shape[1]):
             scratch.class_sums[unit, label] = 0.0
 
@@ -423,7 +281,7 @@ def _error(
     return mse if noise <= _TOLERANCE * scale * n_rows else np.nan
 
 
-@_entry
+@entry
 def score(
     rows: StagedRows,
     scratch: Scratch,
@@ -485,7 +343,7 @@ class Flight(NamedTuple):
     constriction: float
 
 
-@_helper
+@helper
 def _draw(state: NDArray[np.uint64], draws: NDArray[np.uint64]) -> None:
     """Continue the stream of ``numpy.random.SFC64``, without a call for each number."""
     a, b, c, counter = state[0], state[1], state[2], state[3]
@@ -497,13 +355,13 @@ def _draw(state: NDArray[np.uint64], draws: NDArray[np.uint64]) -> None:
     state[0], state[1], state[2], state[3] = a, b, c, counter + np.uint64(len(draws))
 
 
-@_helper
+@helper
 def _to_float(whole: np.uint64) -> np.float64:
     """Convert a number below 2**52 through its bits, which vectorises where a cast does not."""
     return np.uint64(whole | _BITS_OF_2_TO_52).view(np.float64) - 2.0**52
 
 
-@_helper
+@helper
 def _leader(best_value: Floats) -> int:
     leader = 0
     for particle in range(len(best_value)):
@@ -512,7 +370,7 @@ def _leader(best_value: Floats) -> int:
     return leader
 
 
-@_helper
+@helper
 def _move(flight: Flight, inertia: float, n_flags: int) -> tuple[int, int]:
     """Move every particle as `Swarm.step` does, to the bit. Count the flags on, and flipped."""
     x, v, best, draws = flight.position, flight.velocity, flight.best_position, flight.draws
@@ -537,7 +395,7 @@ def _move(flight: Flight, inertia: float, n_flags: int) -> tuple[int, int]:
     return n_on, n_flipped
 
 
-@_helper
+@helper
 def _remember(flight: Flight, n_flags: int) -> tuple[float, int]:
     """Update the personal bests. Return the global best's fitness and its number of flags on."""
     for p in range(len(flight.value)):
@@ -552,7 +410,7 @@ def _remember(flight: Flight, n_flags: int) -> tuple[float, int]:
     return flight.best_value[leader], n_on
 
 
-@_entry
+@entry
 def iterate(
     rows: StagedRows,
     scratch: Scratch,

@@ -7,6 +7,7 @@ import numpy as np
 from pspunn.arrays import Floats, Integers
 from pspunn.networks import kernel
 from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness
+from pspunn.networks.vectors import NARROW, WIDE, aligned, padded
 from pspunn.optimizers.inertia import Motion, Swarm
 
 # The shares of the rows after which a particle may be ruled out, and the fewest rows between two
@@ -17,7 +18,6 @@ _ITERATIONS_PER_SORT = 200
 
 # Beyond this size of its inverse, a normalised Gram matrix has too few correct digits.
 _LARGEST_INVERSE = 1e12
-_CACHE_LINE = 64
 
 
 class CompiledFitness:
@@ -26,15 +26,15 @@ class CompiledFitness:
     def __init__(self, fitness: Fitness) -> None:
         self.reference = fitness
         n_rows, n_inputs = fitness.log_bases.shape
-        size = _padded(fitness.max_hidden + 1, kernel.TILE)
+        size = padded(fitness.max_hidden + 1, kernel.TILE)
         n_classes = 2 if fitness.is_numeric else fitness.targets.shape[1]
         self.scratch = kernel.Scratch(
             units=np.zeros(fitness.max_hidden, dtype=np.intp),
             shifts=np.zeros(fitness.max_hidden),
-            values=_aligned(size, kernel.BLOCK + 8),
-            gram=_aligned(size, _padded(size, kernel.WIDE) + kernel.WIDE),
+            values=aligned(size, kernel.BLOCK + 8),
+            gram=aligned(size, padded(size) + WIDE),
             class_sums=np.zeros((size, n_classes)),
-            factor=_aligned(size, _padded(size + kernel.NARROW + n_classes, kernel.WIDE)),
+            factor=aligned(size, padded(size + NARROW + n_classes)),
             probe=np.random.default_rng(0).standard_normal(size),
         )
         # lstsq drops singular values below eps * n_rows times the largest, which on columns
@@ -55,13 +55,13 @@ class CompiledFitness:
         self._labels = np.zeros(n_rows, np.intp) if fitness.is_numeric else fitness.target
         stage_ends = _stage_ends(n_rows)
         self.rows = kernel.StagedRows(
-            logs=_aligned(n_inputs, _padded(n_rows, kernel.WIDE)),
+            logs=aligned(n_inputs, padded(n_rows)),
             ranges=np.ascontiguousarray((extremes - self._means).T / math.log(2)),
             labels=np.zeros(n_rows, dtype=np.intp),
             run_ends=np.zeros(n_rows, dtype=np.intp),
             stage_ends=stage_ends,
             squares=stage_ends.astype(np.float64),
-            numbers=np.zeros((1, _padded(n_rows, kernel.WIDE)) if fitness.is_numeric else (0, 0)),
+            numbers=np.zeros((1, padded(n_rows)) if fitness.is_numeric else (0, 0)),
         )
         self._arrange(np.arange(n_rows))
 
@@ -81,7 +81,7 @@ class CompiledFitness:
     def put_hard_rows_first(self, position: Floats) -> None:
         """Order the rows by their error under one particle, to rule out its like sooner."""
         if len(self.rows.stage_ends) > 1:
-            residuals = self.reference.solve(position).residuals
+            residuals = self.reference.solve(self.reference.exponents(position)).residuals
             self._arrange(np.argsort(-np.einsum("rc,rc->r", residuals, residuals)))
 
     def _arrange(self, order: Integers) -> None:
@@ -145,18 +145,7 @@ class CompiledSearch:
 def _stage_ends(n_rows: int) -> Integers:
     ends = [0]
     for share in _STAGES:
-        end = _padded(int(share * n_rows), kernel.WIDE)
+        end = padded(int(share * n_rows))
         if ends[-1] + _SHORTEST_STAGE <= end <= n_rows - _SHORTEST_STAGE:
             ends.append(end)
     return np.array([*ends[1:], n_rows], dtype=np.intp)
-
-
-def _padded(count: int, multiple: int) -> int:
-    return count + -count % multiple
-
-
-def _aligned(n_rows: int, n_columns: int) -> Floats:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(n_rows * n_columns + _CACHE_LINE // 8)
-    skip = -memory.ctypes.data % _CACHE_LINE // 8
-    return memory[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError
-from pspunn.networks.fitness import ERROR_FLOOR, HISTORY_COLUMNS, Fitness, ReferenceSearch
-from pspunn.networks.kernel_search import CompiledFitness, CompiledSearch
+from pspunn.networks.fitness import HISTORY_COLUMNS, Fitness, ReferenceSearch
+from pspunn.networks.kernel_search import CompiledSearch
+from pspunn.networks.objective import Objective
 from pspunn.optimizers.inertia import Motion
-from pspunn.optimizers.problem import Optimizer, Problem, minimise
-
-# Takes each particle's MSE and number of units, and the number of rows. Lower is better.
-TradeOff = Callable[[Floats, np.ndarray, int], Any]
+from pspunn.optimizers.problem import LARGEST_COMPONENT, BudgetSpentError, Problem, minimise
 
 _REPORTS = 20
 # Compiled code does not see Ctrl-C, so it returns after this many multiply-adds: under a second.
@@ -24,31 +23,35 @@ _WORK_PER_SLICE = 5e9
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """A search of `fitness`, or of the user's `trade_off` between its error and its size.
+class NetworkSearch:
+    """A search for the particle with the lowest `objective`.
 
     `report` is told the iteration, the best fitness and its number of units, twenty times.
     """
 
-    fitness: Fitness
-    trade_off: TradeOff | None
+    objective: Objective
     n_particles: int
     max_iter: int
-    compiled: bool
     report: Callable[[int, float, int], None]
+
+    @property
+    def period(self) -> int:
+        """The iterations between two reports."""
+        return math.ceil(self.max_iter / _REPORTS)
 
     def by_swarm(self, motion: Motion, rng: np.random.Generator) -> tuple[Floats, pd.DataFrame]:
         """Run the paper's search, and return the best position and the history."""
+        objective, fitness = self.objective, self.objective.fitness
         search: CompiledSearch | ReferenceSearch
-        if self.compiled and self.trade_off is None:
-            search = CompiledSearch(self.fitness, motion, self.n_particles, rng)
+        if objective.is_compiled and objective.trade_off is None and fitness.signs is None:
+            search = CompiledSearch(fitness, motion, self.n_particles, rng)
         else:
-            search = ReferenceSearch(self.fitness, motion, self.n_particles, rng, self._objective())
+            search = ReferenceSearch(fitness, motion, self.n_particles, rng, objective)
         inertias = motion.inertias(self.max_iter)
-        slice_length = math.ceil(_WORK_PER_SLICE / (self.n_particles * _work(self.fitness)))
+        slice_length = math.ceil(_WORK_PER_SLICE / (self.n_particles * _work(fitness)))
         history = np.empty((self.max_iter, len(HISTORY_COLUMNS)))
-        for first in range(0, self.max_iter, self._period):
-            last = min(first + self._period, self.max_iter)
+        for first in range(0, self.max_iter, self.period):
+            last = min(first + self.period, self.max_iter)
             for start in range(first, last, slice_length):
                 part = slice(start, min(start + slice_length, last))
                 history[part] = search.advance(inertias[part])
@@ -58,72 +61,66 @@ class Search:
         return search.swarm.best_position[search.swarm.leader], _frame(history, evaluations)
 
     def by_optimizer(
-        self, optimizer: Optimizer, rng: np.random.Generator
+        self, optimizer: Callable[..., object], rng: np.random.Generator
     ) -> tuple[Floats, pd.DataFrame]:
-        """Run `optimizer`, and return the best position and the history."""
-        log = _Log(self)
-        budget = self.n_particles * self.max_iter
-        fitness = self.fitness
-        problem = Problem(log.score, fitness.dimension, budget, self.n_particles, fitness.n_flags)
-        return minimise(problem, optimizer, rng), log.history()
-
-    def value(self, mse: float, n_hidden: int) -> float:
-        """Return the fitness of one network, or NaN if the user's trade-off gives it none."""
-        sizes = np.array([n_hidden])
-        if self.trade_off is None:
-            return float(self.fitness.trade_off(np.array([mse]), sizes)[0])
-        with np.errstate(all="ignore"):  # the search need never have met a network with no unit
-            errors = np.array([max(mse, ERROR_FLOOR)])
-            return float(self.trade_off(errors, sizes, len(self.fitness.target))[0])
-
-    @property
-    def _period(self) -> int:
-        return math.ceil(self.max_iter / _REPORTS)
-
-    def _objective(self) -> Callable[..., Floats]:
-        """Return the function of positions, and of the values to beat, that is minimised."""
-        fitness, trade_off = self.fitness, self.trade_off
-        if trade_off is not None:
-            # The kernel holds a logarithm to relative precision, which suits any trade-off.
-            fitness = replace(fitness, k=0.0, error="log_mse")
-        score = CompiledFitness(fitness) if self.compiled else fitness
-        if trade_off is None:
-            return score
-
-        def traded(positions: Floats, _: object = None) -> Floats:
-            n_hidden = fitness.active(positions).sum(axis=1)
-            return _checked(trade_off, np.exp(score(positions)), n_hidden, len(fitness.target))
-
-        return traded
+        """Run ``optimizer(problem, rng)``, and return the best position and the history."""
+        problem = NetworkProblem(self)
+        return minimise(problem, optimizer, rng), problem.history()
 
 
-class _Log:
-    """Scores an optimiser's positions, and notes what the history needs."""
+class NetworkProblem(Problem):
+    """PSPUNN's fitness as an optimiser sees it. It also offers gradients, and keeps the history.
 
-    def __init__(self, search: Search) -> None:
-        self._search, self._objective = search, search._objective()
+    Attributes
+    ----------
+    n_inputs : int
+        After the flags, a position holds this many exponents for each unit in turn.
+    gradient_cost : int
+        The evaluations that one call of `gradient` counts as, which is about its time.
+    """
+
+    gradient_cost = 3
+
+    def __init__(self, search: NetworkSearch) -> None:
+        fitness, budget = search.objective.fitness, search.n_particles * search.max_iter
+        super().__init__(
+            self._score_and_log, fitness.dimension, budget, search.n_particles, fitness.n_flags
+        )
+        self.n_inputs = fitness.log_bases.shape[1]
+        self.objective = search.objective
+        self._search = search
         self._values: list[Floats] = []
         self._active: list[Booleans] = []
-        self._count = 0
-        self._best = math.inf, 0
+        self._leader = math.inf, 0  # the best fitness, and its number of units
 
-    def score(self, positions: Floats, to_beat: Floats) -> Floats:
-        search = self._search
-        values, active = self._objective(positions, to_beat), search.fitness.active(positions)
-        self._values.append(values.copy())
-        self._active.append(active)
-        if values[best := values.argmin()] < self._best[0]:
-            self._best = values[best], int(active[best].sum())
-        before, self._count = self._count, self._count + len(values)
-        stride = search.n_particles * search._period
-        if self._count // stride > before // stride:
-            search.report(self._count // search.n_particles, *self._best)
-        return values
+    def gradient(self, position: ArrayLike) -> tuple[float, Floats]:
+        """Return the fitness of one position and its gradient, as SciPy's ``jac=True`` takes them.
+
+        The output weights follow the exponents. The gradient is 0 for the flags, for the units
+        that are off, and for exponents that must be whole.
+        """
+        if np.ndim(position) != 1:
+            raise InputError(
+                f"problem.gradient takes one position. Got the shape {np.shape(position)}."
+            )
+        value = self.evaluate(position)
+        held = np.clip(np.asarray(position, float), -LARGEST_COMPONENT, LARGEST_COMPONENT)
+        with self._lock:
+            self.spend(self.gradient_cost - 1, self.objective.fitness.active(held))
+            return value, self.objective.gradient(held)
+
+    def spend(self, count: int, active: Booleans) -> None:
+        """Count work on a network with these `active` units as so many evaluations."""
+        n = min(count, self.remaining)
+        self._log(np.full(n, np.inf), np.broadcast_to(active, (n, len(active))))
+        self._evaluations += n
+        if n < count:
+            raise BudgetSpentError
 
     def history(self) -> pd.DataFrame:
         """Return a row for every `n_particles` evaluations, however they were batched."""
         values, active = np.concatenate(self._values), np.concatenate(self._active)
-        size = self._search.n_particles
+        size = self.n_particles
         starts = np.arange(0, len(values), size)
         ends = np.minimum(starts + size, len(values))
         lowest = np.minimum.accumulate(values)
@@ -139,22 +136,21 @@ class _Log:
         )
         return _frame(np.column_stack(columns), ends)
 
+    def _score_and_log(self, positions: Floats, to_beat: Floats) -> Floats:
+        values = self.objective(positions, to_beat)
+        active = self.objective.fitness.active(positions)
+        if values[best := values.argmin()] < self._leader[0]:
+            self._leader = values[best], int(active[best].sum())
+        self._log(values.copy(), active)
+        return values
 
-def _checked(trade_off: TradeOff, mse: Floats, n_hidden: np.ndarray, n_rows: int) -> Floats:
-    result = trade_off(mse, n_hidden, n_rows)
-    if np.shape(result) != mse.shape or np.asarray(result).dtype.kind not in "biuf":
-        raise InputError(
-            f"The fitness must return a number for each of the {len(mse)} networks that it is "
-            f"given. Got {result!r:.60}."
-        )
-    values = np.array(result, dtype=np.float64)
-    if (undefined := np.isnan(values)).any():
-        first = undefined.argmax()
-        raise InputError(
-            f"The fitness is NaN for mse={mse[first]:g}, n_hidden={n_hidden[first]} and "
-            f"n_rows={n_rows}. Return infinity to rule a network out."
-        )
-    return values
+    def _log(self, values: Floats, active: Booleans) -> None:
+        """Keep evaluations that are about to be counted, and report if a period ends in them."""
+        self._values.append(values)
+        self._active.append(active)
+        count, stride = self.evaluations + len(values), self.n_particles * self._search.period
+        if count // stride > self.evaluations // stride:
+            self._search.report(count // self.n_particles, *self._leader)
 
 
 def _work(fitness: Fitness) -> int:

@@ -1,7 +1,9 @@
 """The optimisers that have a name. Each spends a problem's whole budget."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +18,10 @@ _CHI = 2 / (_PHI - 2 + (_PHI**2 - 4 * _PHI) ** 0.5)
 _DIFFERENCE_WEIGHT = 0.5
 _CROSSOVER = 0.9
 _MEMBERS_PER_PARTICLE = 5
+
+_COMPONENTS_PER_SWARM = 5  # of the cooperative swarms, where no flags say what belongs together
+_BLEND = 0.5  # Eshelman and Schaffer's (1993) alpha: how far beyond its parents a child may lie
+_MUTATION_SIZE = 0.5
 
 
 def pso(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
@@ -33,6 +39,51 @@ def clerc(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
     pull = _CHI * _PHI / 2
     constants = {"c1": pull, "c2": pull, "inertia_start": _CHI, "inertia_end": _CHI}
     _fly(problem, rng, replace(motion, constriction=1.0, **constants), None)
+
+
+def cooperative(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
+    """Move a swarm for each part of the position, in turn (van den Bergh and Engelbrecht, 2001).
+
+    A particle is scored in the context vector, which holds the best of every other swarm.
+    """
+
+    def in_context(part: np.ndarray, values: Floats, to_beat: Floats | float = np.inf) -> Floats:
+        positions = np.tile(problem.best_position, (len(values), 1))  # type: ignore[arg-type]
+        positions[:, part] = values
+        return problem.evaluate(positions, to_beat)
+
+    problem.evaluate(rng.uniform(-1, 1, problem.dimension))
+    parts, size = _parts(problem), problem.n_particles
+    swarms = [
+        Swarm.start(partial(in_context, part), size, len(part), motion, rng) for part in parts
+    ]
+    for inertia in motion.inertias(math.ceil(problem.remaining / (size * len(parts)))):
+        for part, swarm in zip(parts, swarms, strict=True):
+            # The other swarms have improved the context since this one's best was scored.
+            leader = swarm.leader
+            swarm.best_position[leader] = problem.best_position[part]  # type: ignore[index]
+            swarm.best_value[leader] = problem.best_fitness
+            swarm.step(partial(in_context, part, to_beat=swarm.best_value), motion, inertia)
+
+
+def genetic(problem: Problem, rng: np.random.Generator, _: Motion) -> None:
+    """Run a real-coded genetic algorithm, in which the best of parents and children survive.
+
+    Parents win tournaments of two. A child blends them, and has one mutation on average.
+    """
+    size = _MEMBERS_PER_PARTICLE * problem.n_particles
+    members = rng.uniform(-1, 1, (size, problem.dimension))
+    values = problem.evaluate(members)
+    while problem.remaining:
+        first, second = rng.integers(size, size=(2, 2, size))
+        mothers, fathers = members[np.where(values[first] <= values[second], first, second)]
+        children = mothers + rng.uniform(-_BLEND, 1 + _BLEND, mothers.shape) * (fathers - mothers)
+        mutated = rng.random(children.shape) < 1 / problem.dimension
+        children[mutated] += rng.normal(0, _MUTATION_SIZE, mutated.sum())
+        children = children.clip(-LARGEST_COMPONENT, LARGEST_COMPONENT)
+        values = np.append(values, problem.evaluate(children, to_beat=values.max()))
+        survivors = values.argsort(kind="stable")[:size]
+        members, values = np.vstack([members, children])[survivors], values[survivors]
 
 
 def differential_evolution(problem: Problem, rng: np.random.Generator, _: Motion) -> None:
@@ -63,7 +114,7 @@ def random_search(problem: Problem, rng: np.random.Generator, _: Motion) -> None
 
 OPTIMIZERS: Mapping[str, Callable[[Problem, np.random.Generator, Motion], None]] = {
     optimizer.__name__: optimizer
-    for optimizer in (pso, ring, clerc, differential_evolution, random_search)
+    for optimizer in (pso, ring, clerc, cooperative, genetic, differential_evolution, random_search)
 }
 
 
@@ -72,6 +123,14 @@ def ring_leaders(best_value: Floats) -> np.ndarray:
     own = np.arange(len(best_value))
     neighbours = (own + np.array([[0], [-1], [1]])) % len(own)
     return neighbours[best_value[neighbours].argmin(axis=0), own]
+
+
+def _parts(problem: Problem) -> list[np.ndarray]:
+    """Split the components: each flag with those that it switches, or else a few at a time."""
+    rest = np.arange(problem.n_flags, problem.dimension)
+    if not problem.n_flags:
+        return np.array_split(rest, math.ceil(len(rest) / _COMPONENTS_PER_SWARM))
+    return [np.append(flag, own) for flag, own in enumerate(np.array_split(rest, problem.n_flags))]
 
 
 def _fly(

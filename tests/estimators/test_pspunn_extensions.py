@@ -30,7 +30,12 @@ def guessing(size):
     return optimizer
 
 
-@parametrize_with_checks([quick(PSPUNNRegressor, k=0.1, max_iter=15)])
+@parametrize_with_checks(
+    [
+        quick(PSPUNNRegressor, k=0.1, max_iter=15),
+        quick(k=0.1, optimizer="gradient", scaling="none", max_iter=100),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -79,6 +84,23 @@ def test_a_criterion_counts_each_units_numbers(name, price):
     assert model.history_.best_fitness.iloc[-1] == pytest.approx(expected)
     assert model.penalty_ == pytest.approx(price * (3 + 1) * model.n_hidden_)
     assert model.empty_fitness_ == pytest.approx(0, abs=1e-9)
+
+
+def test_a_fitness_sees_the_exponents_only_if_it_names_them():
+    def half_zeros(problem, rng):
+        position = np.ones(problem.dimension)
+        position[problem.n_flags :: 2] = position[0] = 0
+        position[1] = -1
+        problem.evaluate(position)
+
+    def by_links(mse, n_hidden, n_rows, n_exponents):
+        return mse + n_exponents
+
+    def by_units(mse, n_hidden, n_rows, weight=3):
+        return mse + weight * n_hidden
+
+    assert quick(optimizer=half_zeros, fitness=by_links).fit(X, y).penalty_ == pytest.approx(7 * 2)
+    assert quick(optimizer=half_zeros, fitness=by_units).fit(X, y).penalty_ == pytest.approx(7 * 3)
 
 
 def test_the_regressor_does_not_mind_the_targets_units():

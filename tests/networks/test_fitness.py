@@ -20,7 +20,7 @@ def problem(**settings):
 
 
 def test_network_by_hand():
-    solution = problem().solve(PARTICLE)
+    solution = problem().solve(problem().exponents(PARTICLE))
     assert_allclose(solution.log_shifts, [math.log(9)])
     assert_allclose(solution.weights / 9, [[-5 / 38, 5 / 38]])
     assert_allclose(solution.bias, [0.5 + 4 * 5 / 38, 0.5 - 4 * 5 / 38])
@@ -36,14 +36,14 @@ def test_fitness_by_hand():
 
 
 def test_no_active_unit_leaves_the_class_shares():
-    solution = Fitness(np.log(BASES), np.array([0, 1, 1, 1]), 2).solve(-np.ones(6))
+    solution = Fitness(np.log(BASES), np.array([0, 1, 1, 1]), 2).solve(np.empty((0, 2)))
     assert solution.weights.shape == (0, 2)
     assert_allclose(solution.bias, [0.25, 0.75])
     assert solution.mse == pytest.approx(2 * 0.25 * 0.75)
 
 
 def test_duplicate_units_share_their_weight():
-    solution = problem().solve(np.array([1.0, 1.0, 1.0, 2.0, 1.0, 2.0]))
+    solution = problem().solve(np.array([[1.0, 2.0], [1.0, 2.0]]))
     assert_allclose(solution.weights[:, 1] / 9, [2.5 / 38, 2.5 / 38])
     assert solution.mse == pytest.approx(MSE)
 

@@ -48,6 +48,34 @@ def test_ruling_out_losers_changes_no_search(name):
     assert_array_equal(run(name, 500, hasty).best_position, run(name, 500).best_position)
 
 
+@pytest.mark.parametrize("name", ["cooperative", "genetic"])
+def test_the_optimum_of_rastrigins_function_is_found_among_its_local_minima(name):
+    def rastrigin(positions, _):
+        x = 3 * (positions - 0.3)
+        return (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=1)
+
+    found = []
+    for seed in range(5):
+        problem = Problem(rastrigin, 6, 6000, 10, n_flags=3)
+        rng = np.random.default_rng(seed)
+        best = minimise(problem, lambda *a: OPTIMIZERS[name](*a, Motion()), rng)
+        found.append(abs(best - 0.3).max() < 0.03)
+    assert sum(found) >= 4
+
+
+def test_a_cooperative_swarm_moves_one_flag_and_its_components_within_the_best_position():
+    moved = []
+
+    def objective(positions, _):
+        if problem.evaluations:
+            moved.append(np.flatnonzero((positions != problem.best_position).any(axis=0)).tolist())
+        return sphere(positions)
+
+    problem = Problem(objective, 8, 101, 10, n_flags=2)
+    OPTIMIZERS["cooperative"](problem, np.random.default_rng(0), Motion())
+    assert moved == [[0, 2, 3, 4], [1, 5, 6, 7]] * 5
+
+
 def test_a_ring_follows_its_neighbours():
     assert ring_leaders(np.array([3.0, 4, 5, 6, 1, 2])).tolist() == [5, 0, 1, 4, 4, 4]
     assert not np.array_equal(visited("ring", 20)[1], visited("pso", 20)[1])
