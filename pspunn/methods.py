@@ -22,6 +22,8 @@ class Method:
         parameters that the paper's protocol derives from them.
     open_points : tuple of str
         Its parameters that the paper leaves open, and that an experiment's readings vary.
+    task_labels : mapping
+        A more exact label, for a study whose data sets all have one task.
     """
 
     label: str
@@ -29,6 +31,7 @@ class Method:
     params: Mapping[str, Any] = field(default_factory=dict)
     from_pspunn: Callable[[int, float], Mapping[str, Any]] | None = None
     open_points: tuple[str, ...] = ()
+    task_labels: Mapping[str, str] = field(default_factory=dict)
 
 
 LEADER = "pspunn"  # the method that the others follow
@@ -62,6 +65,30 @@ METHODS = {
         },
     ),
 }
+
+# What any method should beat. Only studies take these: `pspunn fit` scores its own baselines.
+REFERENCES = {
+    "majority": Method(
+        "Majority or mean",
+        {
+            "classification": "sklearn.dummy.DummyClassifier",
+            "regression": "sklearn.dummy.DummyRegressor",
+        },
+        task_labels={"classification": "Majority class", "regression": "Mean"},
+    ),
+    "linear": Method(
+        "Linear model",
+        {
+            "classification": "sklearn.linear_model.LogisticRegression",
+            "regression": "sklearn.linear_model.Ridge",
+        },
+        {"max_iter": 1000},
+        task_labels={"classification": "Logistic regression", "regression": "Ridge regression"},
+    ),
+}
+STUDY_METHODS = METHODS | REFERENCES
+# The paper's four, which an experiment's readings and a report's claims look up by name.
+PAPER_METHODS = (LEADER, "pso-fhmax", "pso-fhmin", "cascade")
 
 
 def depends_on(name: str) -> tuple[str, ...]:

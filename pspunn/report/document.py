@@ -1,10 +1,10 @@
-"""The parts of a report, and their Markdown, CSV and LaTeX forms.
+"""The parts of a report, and their Markdown and CSV forms.
 
 Every string in a part is plain text. It is escaped here, once, for the format in hand.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 
 from pspunn import text
 
-_MOST_ROWS_ON_A_PAGE = 42
 _MOST_ROWS_IN_THE_REPORT = 64
 _NUMBER_OR_GAP = re.compile(r"(< )?[+-]?\d|(n/a|failed|-)$|\*\d")
 
@@ -23,6 +22,25 @@ class Heading:
 
     title: str
     level: int = 2
+
+    @property
+    def anchor(self) -> str:
+        """What a link to it ends in, by GitHub's rule for Markdown."""
+        return re.sub(r"[^\w -]", "", text.one_line(self.title).lower()).replace(" ", "-")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Links to these sections."""
+
+    headings: Sequence[Heading]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    """A list, each of whose items is a few words in bold and then the rest."""
+
+    items: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,8 @@ class ReportTable:
         Whether it is worth showing in a terminal.
     inline : bool
         Whether report.md shows it, or only links to it, as it does to any very long table.
+    bold : collection of (int, int)
+        The row and column of each cell to set in bold.
     """
 
     name: str
@@ -48,6 +68,13 @@ class ReportTable:
     numbers: pd.DataFrame | None = None
     printed: bool = False
     inline: bool = True
+    bold: Collection[tuple[int, int]] = ()
+
+    @property
+    def n_keys(self) -> int:
+        """How many of the first columns it takes to tell the rows apart."""
+        rows = self.frame.to_numpy().tolist()
+        return next((n for n in (1, 2, 3) if len({tuple(r[:n]) for r in rows}) == len(rows)), 1)
 
     @property
     def is_shown(self) -> bool:
@@ -68,7 +95,7 @@ class Picture:
     numbers: pd.DataFrame | None = None
 
 
-Part = Heading | ReportTable | Picture | str
+Part = Heading | Contents | Bullets | ReportTable | Picture | str
 
 
 def report_markdown(parts: Sequence[Part]) -> str:
@@ -79,21 +106,20 @@ def report_markdown(parts: Sequence[Part]) -> str:
 def _part_markdown(part: Part) -> str:
     if isinstance(part, Heading):
         return f"{'#' * part.level} {text.markdown(part.title)}"
+    if isinstance(part, Contents):
+        links = (f"[{text.markdown(each.title)}](#{each.anchor})" for each in part.headings)
+        return f"Contents: {' · '.join(links)}"
+    if isinstance(part, Bullets):
+        return "\n".join(
+            f"- **{text.markdown(a)}** {text.markdown(b)}".rstrip() for a, b in part.items
+        )
     if isinstance(part, Picture):
-        path = f"figures/{part.name}"
-        links = f"[PDF]({path}.pdf)" + f", [CSV]({path}.csv)" * (part.numbers is not None)
-        return f"![{part.name}]({path}.png)\n\n{text.markdown(part.caption)} ({links})"
+        return f"![{part.name}](figures/{part.name}.png)\n\n{text.markdown(part.caption)}"
     if isinstance(part, ReportTable):
-        path = f"tables/{part.name}"
-        links = f"[CSV]({path}.csv), [LaTeX]({path}.tex)"
         if part.is_shown:
-            return table_markdown(part, f" ({links})").rstrip()
-        return f"{text.markdown(part.title)}: [Markdown]({path}.md), {links}."
+            return table_markdown(part).rstrip()
+        return f"{text.markdown(part.title)}: [a table of its own](tables/{part.name}.md)."
     return text.markdown(part)
-
-
-def _columns(table: ReportTable) -> list[list[str]]:
-    return table.frame.to_numpy().T.tolist()
 
 
 def holds_numbers(column: Sequence[str]) -> bool:
@@ -101,17 +127,16 @@ def holds_numbers(column: Sequence[str]) -> bool:
     return all(map(_NUMBER_OR_GAP.match, column))
 
 
-def _lines(table: ReportTable, escape: Callable[[str], str], separator: str) -> list[str]:
-    rows = [table.frame.columns, *table.frame.to_numpy()]
-    return [separator.join(escape(cell) for cell in row) for row in rows]
-
-
-def table_markdown(table: ReportTable, links: str = "") -> str:
+def table_markdown(table: ReportTable) -> str:
     """Return a table with its title and note."""
-    header, *rows = _lines(table, text.markdown, " | ")
-    rule = " | ".join("--:" if holds_numbers(column) else ":--" for column in _columns(table))
-    body = "\n".join(f"| {line} |" for line in (header, rule, *rows))
-    title = f"**{text.markdown(table.title).strip()}**{links}"
+    cells = table.frame.to_numpy()
+    rows = [[text.markdown(cell) for cell in row] for row in cells]
+    for row, column in table.bold:
+        rows[row][column] = f"**{rows[row][column]}**"
+    header = [text.markdown(name) for name in table.frame.columns]
+    rule = ["--:" if holds_numbers(column) else ":--" for column in cells.T]
+    body = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *rows))
+    title = f"**{text.markdown(table.title).strip()}**"
     return f"{title}\n\n{body}\n\n{text.markdown(table.note)}".rstrip() + "\n"
 
 
@@ -125,49 +150,3 @@ def frame_csv(frame: pd.DataFrame) -> str:
     safe = frame.map(lambda cell: text.spreadsheet_cell(cell) if isinstance(cell, str) else cell)
     header = [text.spreadsheet_cell(name) for name in frame.columns]
     return safe.to_csv(index=False, header=header, float_format="%.10g", lineterminator="\n")
-
-
-def _latex_cell(cell: str) -> str:
-    return re.sub(r"(?<![^\s(])-(?=\d)", "$-$", text.latex(cell))
-
-
-def _latex_alignment(column: Sequence[str], long_table: bool) -> str:
-    # A long table cannot be scaled to the line, so its text wraps sooner.
-    characters, share = (24, 0.16) if long_table else (70, 0.5)
-    if max(map(len, column), default=0) > characters:
-        return rf"p{{{share}\linewidth}}"
-    return "r" if holds_numbers(column) else "l"
-
-
-def table_latex(table: ReportTable) -> str:
-    """Return a table to input into a paper: a float that fits the line, or a long table."""
-    header, *rows = (rf"{line} \\" for line in _lines(table, _latex_cell, " & "))
-    long_table = len(rows) > _MOST_ROWS_ON_A_PAGE
-    layout = "".join(_latex_alignment(column, long_table) for column in _columns(table))
-    # LaTeX numbers tables itself.
-    title = re.sub(r"^Table \d\. ", "", table.title)
-    caption = text.latex(f"{title}. {table.note}".strip())
-    caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
-    head = [r"\toprule", header, r"\midrule"]
-    if long_table:
-        lines = [
-            r"% Needs \usepackage{booktabs,longtable}",
-            r"{\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\begin{{longtable}}{{{layout}}}",
-            rf"{caption} \\",
-            *(*head, r"\endfirsthead", *head, r"\endhead", *rows, r"\bottomrule"),
-            r"\end{longtable}}",
-        ]
-    else:
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}[htbp]",
-            r"\centering\small",
-            caption,
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{layout}}}",
-            *(*head, *rows, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-    return "\n".join(lines) + "\n"

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from pspunn.report.document import Heading, Part, Picture, ReportTable, holds_numbers
+from pspunn.report.document import Bullets, Contents, Heading, Part, Picture, ReportTable
 from pspunn.report.style import DOTS_PER_INCH, figure_bytes
+from pspunn.report.typesetting import Column, panels
 from pspunn.text import one_line
 
 _CSS_PIXELS_PER_INCH = 96
+_A4_LINE = 44.0  # in the ems that `panels` counts, with room for a wide font
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
   max-width: 58rem; margin: 0 auto; padding: 1rem 1rem 3rem; overflow-wrap: anywhere }
@@ -36,7 +38,23 @@ math { font-family: math, serif; white-space: pre }
 mfrac { padding-block: .15em }
 mfrac > * { padding-block: .12em }
 .name { font-style: italic }
-@media (max-width: 30rem) {
+.wide + .wide { margin-top: .8rem }
+.files { font-size: .8rem; font-weight: 400 }
+li { margin: .35rem 0 }
+@media print {
+  body { font-size: 10pt; max-width: none; padding: 0 }
+  h2, h3, .title { break-after: avoid }
+  figure:has(table) { break-inside: auto }
+  tr { break-inside: avoid }
+  .wide { overflow-x: visible }
+  table { font-size: 8pt }
+  th, td { padding: .15em .4em }
+  td.number { white-space: normal }
+  img { max-height: 230mm; object-fit: contain }
+  figcaption, .note { font-size: 8.5pt }
+  .files { display: none }
+}
+@media screen and (max-width: 30rem) {
   .equation { font-size: 1rem }
   table { font-size: .75rem }
   th, td { padding: .2rem .3rem }
@@ -72,10 +90,15 @@ def _drawn(picture: Picture) -> bytes:
     return figure_bytes(picture.draw(), "png")
 
 
-def page_html(parts: Sequence[PagePart], png_of: Callable[[Picture], bytes] = _drawn) -> str:
-    """Return the page. Its first heading is its title."""
+def page_html(
+    parts: Sequence[PagePart], png_of: Callable[[Picture], bytes] = _drawn, *, linked: bool = False
+) -> str:
+    """Return the page, `linked` to the files in tables/ and figures/ if they lie beside it.
+
+    Its first heading is its title.
+    """
     title = next((part.title for part in parts if isinstance(part, Heading)), "Report")
-    body = "\n".join(_part_html(part, png_of) for part in parts if part != "")
+    body = "\n".join(_part_html(part, png_of, linked) for part in parts if part != "")
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -99,12 +122,33 @@ def _text(text: str) -> str:
     return escape(one_line(text))
 
 
-def _part_html(part: PagePart, png_of: Callable[[Picture], bytes]) -> str:
+def _files(part: ReportTable | Picture) -> str:
+    if isinstance(part, ReportTable):
+        folder, endings = "tables", {"CSV": "csv", "LaTeX": "tex"}
+    else:
+        folder, endings = "figures", {"PDF": "pdf"}
+        if part.numbers is not None:
+            endings["CSV"] = "csv"
+    links = (f'<a href="{folder}/{_text(part.name)}.{e}">{kind}</a>' for kind, e in endings.items())
+    return f' <span class="files">({", ".join(links)})</span>'
+
+
+def _part_html(part: PagePart, png_of: Callable[[Picture], bytes], linked: bool) -> str:
+    files = _files(part) if linked and isinstance(part, ReportTable | Picture) else ""
     match part:
         case Heading(title, level):
-            return f"<h{level}>{_text(title)}</h{level}>"
+            anchor = f' id="{_text(part.anchor)}"' if linked else ""
+            return f"<h{level}{anchor}>{_text(title)}</h{level}>"
+        case Contents(headings):
+            links = (f'<a href="#{_text(h.anchor)}">{_text(h.title)}</a>' for h in headings)
+            return f"<nav>Contents: {' · '.join(links)}</nav>"
+        case Bullets(items):
+            lines = (
+                f"<li><strong>{_text(lead)}</strong> {_text(rest)}</li>" for lead, rest in items
+            )
+            return "<ul>\n" + "\n".join(lines) + "\n</ul>"
         case ReportTable():
-            return _table_html(part)
+            return _table_html(part, files)
         case Picture(caption=caption):
             png = png_of(part)
             # A PNG file gives its width and its height in bytes 16 to 23.
@@ -115,7 +159,7 @@ def _part_html(part: PagePart, png_of: Callable[[Picture], bytes]) -> str:
             return (
                 f'<figure><img width="{width}" height="{height}" alt="{_text(caption)}" '
                 f'src="data:image/png;base64,{b64encode(png).decode()}">\n'
-                f"<figcaption>{_text(caption)}</figcaption></figure>"
+                f"<figcaption>{_text(caption)}{files}</figcaption></figure>"
             )
         case Caution(text):
             return f'<p class="caution">{_text(text)}</p>'
@@ -126,19 +170,26 @@ def _part_html(part: PagePart, png_of: Callable[[Picture], bytes]) -> str:
     return f"<p>{_text(part)}</p>"
 
 
-def _table_html(table: ReportTable) -> str:
-    rows = table.frame.to_numpy()
-    kinds = [' class="number"' if holds_numbers(column) else "" for column in rows.T]
-
-    def line(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(kinds, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{kind}>{_text(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
-
-    body = "\n".join(line("td", row) for row in rows)
-    grid = (
-        f'<div class="wide" tabindex="0"><table>\n<thead>{line("th", table.frame.columns)}'
-        f"</thead>\n<tbody>\n{body}\n</tbody></table></div>"
-    ) + (f'<p class="note">{_text(table.note)}</p>' if table.note else "")
+def _table_html(table: ReportTable, files: str) -> str:
+    grid = "\n".join(_panel_html(table, panel) for panel in panels(table, _A4_LINE))
+    grid += f'<p class="note">{_text(table.note)}</p>' if table.note else ""
     if table.is_shown:
-        return f'<figure><p class="title">{_text(table.title)}</p>\n{grid}</figure>'
-    return f"<details><summary>{_text(table.title)}</summary>\n{grid}</details>"
+        return f'<figure><p class="title">{_text(table.title)}{files}</p>\n{grid}</figure>'
+    return f"<details><summary>{_text(table.title)}{files}</summary>\n{grid}</details>"
+
+
+def _panel_html(table: ReportTable, panel: Sequence[Column]) -> str:
+    def line(tag: str, row: int, cells: Sequence[str]) -> str:
+        html = ""
+        for column in panel:
+            cell = _text(cells[column.index])
+            cell = f"<strong>{cell}</strong>" if (row, column.index) in table.bold else cell
+            kind = ' class="number"' if column.is_numeric else ""
+            html += f"<{tag}{kind}>{cell}</{tag}>"
+        return f"<tr>{html}</tr>"
+
+    body = "\n".join(line("td", *numbered) for numbered in enumerate(table.frame.to_numpy()))
+    return (
+        f'<div class="wide" tabindex="0"><table>\n<thead>{line("th", -1, table.frame.columns)}'
+        f"</thead>\n<tbody>\n{body}\n</tbody></table></div>"
+    )

@@ -3,24 +3,29 @@
 import logging
 import pickle
 import sys
+import tempfile
+import threading
 import time
+import uuid
 import warnings
+import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pspunn.errors import InputError
 from pspunn.extras import import_extra
 from pspunn.study.datasets import Dataset
-from pspunn.study.fingerprints import own_fingerprint
+from pspunn.study.fingerprints import checksum, own_fingerprint, uninstalled_source
 from pspunn.study.plan import Task
-from pspunn.study.shipping import pack_modules
 from pspunn.text import one_line
 
 _CONNECT_SECONDS = 10
+_IMPORTING = threading.Lock()
 
 
 class ClusterWorkers:
@@ -32,7 +37,8 @@ class ClusterWorkers:
         self._asked: dict[Future[Any], str] = {}  # the worker that each task was meant for
         self._threads: Counter[str] | None = None  # by worker, once the scheduler has been asked
         self._most_threads = 0
-        self._sent, self._packed = cache(self._send), cache(pack_modules)
+        self._sent, self._uploaded = cache(self._send), cache(self._upload)
+        self._archives: list[str] = []
         try:
             self._client = self._dask.Client(address, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError, RuntimeError, TypeError) as error:
@@ -58,10 +64,10 @@ class ClusterWorkers:
         # Left to itself, Dask queues a task where its data is, while other workers idle.
         self._asked = {future: name for future, name in self._asked.items() if not future.done()}
         [(worker, _)] = (Counter(self._threads) - Counter(self._asked.values())).most_common(1)
-        files = self._packed(tuple(task.modules.items()))
-        installed = {name: value for name, value in task.modules.items() if name not in files}
-        code = pickle.dumps((files, {**own_fingerprint(), **installed}))
         with self._connected():
+            archive, own = self._uploaded(tuple(task.modules.items()))
+            installed = {name: value for name, value in task.modules.items() if name not in own}
+            code = pickle.dumps((archive, own, {**own_fingerprint(), **installed}))
             dask = self._client.get_executor(pure=False, workers=[worker], allow_other_workers=True)
             future = dask.submit(_remote(), code, pickle.dumps(task.work), self._sent(task.dataset))
         self._asked[future] = worker
@@ -82,6 +88,9 @@ class ClusterWorkers:
         log = logging.getLogger("distributed.client")
         log.disabled, was_disabled = True, log.disabled  # a traceback, if the scheduler is gone
         try:
+            with suppress(Exception):  # or every worker that ever joins would get them
+                for archive in self._archives if self._client.status == "running" else ():
+                    self._client.unregister_worker_plugin(archive)
             self._client.close()
         finally:
             log.disabled = was_disabled
@@ -91,6 +100,28 @@ class ClusterWorkers:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(bytes, pickle.dumps(dataset and dataset.rows), pure=False)
+
+    def _upload(self, modules: tuple[tuple[str, str], ...]) -> tuple[str, list[str]]:
+        """Send the user's own modules to all workers, present and to come, as one zip file.
+
+        Return its name and theirs.
+        """
+        files = {name: path for name, _ in modules if (path := uninstalled_source(name))}
+        for name, fingerprint in modules:
+            if name in files and not fingerprint.endswith(checksum([files[name]])):
+                raise InputError(
+                    f"{files[name].name} was edited after this run began. Run it again."
+                )
+        if not files:
+            return "", []
+        name = f"pspunn-{uuid.uuid4().hex}.zip"
+        with tempfile.TemporaryDirectory() as folder:
+            with zipfile.ZipFile(Path(folder, name), "w") as archive:
+                _pack(files, archive)
+            upload = self._dask.UploadFile(str(Path(folder, name)), load=False)
+        self._client.register_plugin(upload, name=name)
+        self._archives.append(name)
+        return name, list(files)
 
     def _check_pythons(self) -> None:
         """Refuse another Python before it gets our bytecode, on which it would crash."""
@@ -114,17 +145,41 @@ class ClusterWorkers:
             raise InputError(f"Lost the Dask scheduler at {self._address}.") from error
 
 
+def _pack(files: Mapping[str, Path], archive: zipfile.ZipFile) -> None:
+    folders: set[PurePosixPath] = set()
+    for module, path in files.items():
+        depth = module.count(".") + (2 if path.name == "__init__.py" else 1)
+        inside = PurePosixPath(*path.parts[-depth:])
+        archive.writestr(str(inside), path.read_bytes())
+        folders.update(inside.parents[:-1])
+    for folder in sorted(folders):  # without its entry, a folder with no __init__.py is not found
+        archive.mkdir(str(folder))
+
+
+def import_from(archive: Path, modules: Sequence[str]) -> None:
+    """Make a worker take `modules` from `archive`. It may hold older ones from an earlier run."""
+    with _IMPORTING:
+        if str(archive) not in sys.path:
+            sys.path.insert(0, str(archive))
+            packages = {module.partition(".")[0] for module in modules}
+            for loaded in [name for name in sys.modules if name.partition(".")[0] in packages]:
+                del sys.modules[loaded]
+
+
 def _remote() -> Callable[[bytes, bytes, bytes], Any]:
     # Nested, and naming nothing of ours, so that it travels by value: the scheduler needs no
     # pspunn, and a worker without it can say so. For the same reason it raises only ImportError.
     def pspunn_fit(code: bytes, work: bytes, rows: bytes) -> Any:
         try:
+            from distributed import get_worker
+
+            from pspunn.study.cluster import import_from
             from pspunn.study.fingerprints import check_fingerprint
             from pspunn.study.fitting import perform
-            from pspunn.study.shipping import unpack_modules
 
-            files, fingerprint = pickle.loads(code)
-            unpack_modules(files)
+            archive, modules, fingerprint = pickle.loads(code)
+            if archive:
+                import_from(Path(get_worker().local_directory, archive), modules)
             check_fingerprint(fingerprint)
             fit = pickle.loads(work)
         except Exception as error:

@@ -13,10 +13,12 @@ import pandas as pd
 
 from pspunn.arrays import Integers
 from pspunn.data.embedded import EMBEDDED, load_embedded
+from pspunn.data.functions import FUNCTIONS, sample_function
 from pspunn.data.table import ReadOptions
 from pspunn.data.training import TrainingTable, load_training_table, training_table_from_frame
 from pspunn.data.uci import UciTable, fetch_uci
 from pspunn.errors import InputError, suggestion
+from pspunn.limits import MAX_CELLS, check_limit
 from pspunn.study.fitting import DatasetRows
 from pspunn.study.results import DatasetSummary
 from pspunn.study.spec import DatasetEntry, unreadable
@@ -26,22 +28,24 @@ _UCI = "UCI Machine Learning Repository, id"
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A data set in memory. `classes` has the label of each class number."""
+    """A data set in memory."""
 
     summary: DatasetSummary
     rows: DatasetRows
-    classes: tuple[str, ...]
 
     @cached_property
     def checksum(self) -> str:
         """A digest of the values as read, which does not depend on how the file spells them."""
         X, y = self.rows.X, self.rows.y
         kinds = [[str(name), dtype.kind] for name, dtype in X.dtypes.items()]
-        digest = hashlib.sha256(json.dumps([kinds, self.summary.task]).encode())
+        target = [self.rows.target_name, *self.rows.classes]
+        digest = hashlib.sha256(json.dumps([kinds, self.summary.task, target]).encode())
         digest.update(pd.util.hash_pandas_object(X, index=False).to_numpy().tobytes())
         digest.update(y.tobytes())
         if self.rows.groups is not None:
             digest.update(self.rows.groups.tobytes())
+        if truth := self.rows.truth:
+            digest.update(np.concatenate([truth.inside[1], truth.beyond[1]]).tobytes())
         return digest.hexdigest()
 
     def with_notes(self, notes: Iterable[str]) -> "Dataset":
@@ -56,15 +60,13 @@ class Dataset:
 
     def rare_classes(self, folds: int) -> list[str]:
         """Return the classes that have too few rows to appear in every fold."""
-        if not self.rows.classify:
-            return []
-        return [self.classes[i] for i in np.flatnonzero(np.bincount(self.rows.y) < folds)]
+        return [label for label, n in self.summary.class_counts.items() if n < folds]
 
 
 def dataset_name(entry: DatasetEntry) -> str:
     """Return the name that the data set has in the runs."""
-    if entry.name:
-        return entry.name
+    if entry.name or entry.function is not None:
+        return entry.name or str(entry.function)
     name = Path(entry.path).stem if entry.path else f"uci-{entry.uci}"
     name = name if entry.embedded is None else entry.embedded
     return f"{name}-shuffled" if entry.shuffle_labels else name
@@ -95,10 +97,25 @@ def data_file(entry: DatasetEntry, folder: Path) -> Path | None:
 
 
 def load_dataset(
-    entry: DatasetEntry, folder: Path, folds: int, copy: Path | None = None
+    entry: DatasetEntry, folder: Path, folds: int, copy: Path | None = None, seed: int = 0
 ) -> Dataset:
-    """Load the data set of `entry`, or else a UCI set's `copy`, for so many `folds`."""
-    table, label, source = _load_table(entry, folder, copy)
+    """Load the data set of `entry`, or else a UCI set's `copy`, for so many `folds`.
+
+    The `seed` draws the rows of a function.
+    """
+    truth = None
+    if entry.function is None:
+        table, label, source = _load_table(entry, folder, copy)
+    else:
+        check_limit(entry.rows * (1 + entry.idle_inputs), MAX_CELLS, "values (rows x inputs)")
+        options = entry.rows, entry.noise, entry.idle_inputs
+        (X, values), truth = sample_function(entry.function, *options, seed)
+        note = (
+            f"The noise is {entry.noise:.1%} of the function's standard deviation, and "
+            f"{entry.idle_inputs} of the inputs are idle."
+        )
+        table = TrainingTable(X, pd.Series(values, name="y"), "regression", (note,))
+        label, source = FUNCTIONS[entry.function].label, FUNCTIONS[entry.function].source
     classify = table.task == "classification"
     if classify:
         y, labels = pd.factorize(table.y.astype(str), sort=True)
@@ -120,10 +137,10 @@ def load_dataset(
         notes=notes,
         shuffled=entry.shuffle_labels,
         methods=entry.methods,
+        class_counts=dict(zip(classes, np.bincount(y).tolist(), strict=True)) if classify else {},
     )
-    dataset = Dataset(
-        summary, DatasetRows(table.X.reset_index(drop=True), y, classify, groups), classes
-    )
+    rows = DatasetRows(table.X.reset_index(drop=True), y, classes, groups, str(table.y.name), truth)
+    dataset = Dataset(summary, rows)
     if classify and len(classes) < 2:
         raise InputError(f"The target has only one class, {classes[0]!r}. At least two are needed.")
     if classify and len(dataset.rare_classes(folds)) == len(classes):
@@ -174,6 +191,9 @@ def _load_table(
     name = str(entry.embedded)
     if name not in EMBEDDED and Path(name).suffix:
         raise InputError(f'Give a file as {{ path = "{name}", target = "COLUMN" }}.')
+    if name not in EMBEDDED:
+        hint = suggestion(name, [*EMBEDDED, *FUNCTIONS])
+        raise InputError(f"There is no embedded data set {name!r}. {hint}")
     X, y = load_embedded(name)
     if entry.model_fields_set <= {"embedded", "name", "shuffle_labels", "methods"}:
         table = TrainingTable(X, y, "classification", ())

@@ -6,9 +6,9 @@ import math
 import pkgutil
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -19,7 +19,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from pspunn.errors import InputError, suggestion
 from pspunn.estimators.base import TableEstimator, check_parameters
-from pspunn.methods import METHODS, Method
+from pspunn.methods import LEADER, PAPER_METHODS, STUDY_METHODS, Method
 from pspunn.study.fingerprints import modules_fingerprint, own_modules
 from pspunn.study.results import LARGEST_SMALL_GRID, MethodSummary
 from pspunn.study.spec import MethodEntry, SpecError, noting
@@ -43,7 +43,9 @@ class Entrant:
 
     def from_pspunn(self, n_hidden: int, train_accuracy: float) -> dict[str, Any]:
         """Return the parameters that follow from PSPUNN's fit, unless the spec sets them."""
-        return _from_pspunn(self.method, self.params, n_hidden, train_accuracy)
+        return _from_pspunn(
+            self.method, {**self.params, **self.summary.tune}, n_hidden, train_accuracy
+        )
 
     @property
     def follows_pspunn(self) -> bool:
@@ -56,6 +58,11 @@ def entry_name(entry: MethodEntry) -> str:
     return entry.name or entry.method or str(entry.estimator).rpartition(".")[2]
 
 
+def combinations(values: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """Return every setting that takes one of the `values` of each parameter."""
+    return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
+
+
 def count_points(entry: MethodEntry) -> int:
     """Return how many methods the entry stands for."""
     return math.prod(len(values) for values in entry.grid.values())
@@ -65,7 +72,7 @@ def resolve_entry(entry: MethodEntry, folder: Path, repeats: int) -> list[Entran
     """Return the entry's method, or one for each point of its grid. Modules may lie in `folder`."""
     name = entry_name(entry)
     method, estimators = _find_estimators(entry, folder)
-    if name in METHODS and name != entry.method:
+    if name in PAPER_METHODS and name != entry.method:
         raise InputError(f"The name {name!r} belongs to one of our methods. Choose another.")
     defining = [] if method else [base.__module__ for base in estimators[0].__mro__]
     label = method.label if method and name == entry.method else name
@@ -75,15 +82,20 @@ def resolve_entry(entry: MethodEntry, folder: Path, repeats: int) -> list[Entran
 
     entrants: list[Entrant] = []
     mistakes: list[str] = []
-    for values in itertools.product(*entry.grid.values()):
-        point = dict(zip(entry.grid, values, strict=True))
+    for point in combinations(entry.grid):
         params = {**(method.params if method else {}), **entry.params, **point}
         with noting(mistakes, ""):
-            settings = [params, *({**params, **own} for own in entry.per_dataset.values())]
+            settings = [
+                {**params, **own, **candidate}
+                for own in ({}, *entry.per_dataset.values())
+                for candidate in combinations(entry.tune)
+            ]
             functions = [name for each in settings for name in _function_modules(each, folder)]
             modules = fingerprint((*defining, *functions))
             built, *_ = [_build_those_that_fit(estimators, each) for each in settings]
-            shown = _all_params(method, built[0], params) if method else params
+            is_ours = method and isinstance(built[0], TableEstimator)
+            shown = _all_params(method, built[0], settings[0]) if method and is_ours else params
+            shown = {key: value for key, value in shown.items() if key not in entry.tune}
             setting = ", ".join(f"{key}={value}" for key, value in point.items())
             suffix = f" ({setting})" if point else ""
             summary = MethodSummary(
@@ -94,14 +106,35 @@ def resolve_entry(entry: MethodEntry, folder: Path, repeats: int) -> list[Entran
                 repeats=entry.repeats or repeats,
                 grid_name=name if point else None,
                 grid_point=point,
+                tune=entry.tune,
+                follows=entry.follows,
             )
             by_task = {_task_of(estimator): type(estimator) for estimator in built}
+            if entry.task and entry.task not in by_task:
+                raise InputError(f"It cannot do {entry.task}, which its 'task' asks for.")
+            by_task = {task: each for task, each in by_task.items() if entry.task in (None, task)}
             entrants.append(
                 Entrant(summary, by_task, params, entry.per_dataset, modules, method, has_curves)
             )
     if mistakes:
         raise SpecError(mistakes)
     return entrants
+
+
+def with_leaders(entrants: list[Entrant]) -> list[Entrant]:
+    """Give each method that has the key `follows` the PSPUNN of that name."""
+    leaders = {e.summary.name: e for e in entrants if e.summary.kind == LEADER}
+    for entrant in entrants:
+        place, name = f"method {entrant.summary.name!r}", entrant.summary.follows
+        if name is not None and not entrant.follows_pspunn:
+            raise InputError(f"{place}: It takes nothing from PSPUNN, so 'follows' does not apply.")
+        if name is not None and name not in leaders:
+            hint = suggestion(name, leaders) if leaders else "Add one."
+            raise InputError(f"{place}: There is no PSPUNN named {name!r} to follow. {hint}")
+    return [
+        replace(entrant, leader=leaders[name]) if (name := entrant.summary.follows) else entrant
+        for entrant in entrants
+    ]
 
 
 def _from_pspunn(
@@ -120,11 +153,13 @@ def _find_estimators(entry: MethodEntry, folder: Path) -> tuple[Method | None, l
     if entry.estimator is not None:
         _make_importable(folder)
         return None, [_import_estimator(entry.estimator)]
-    if entry.method not in METHODS:
+    if entry.method not in STUDY_METHODS:
         name = str(entry.method)
-        hint = f'Write {{ estimator = "{name}" }}.' if "." in name else suggestion(name, METHODS)
+        hint = (
+            f'Write {{ estimator = "{name}" }}.' if "." in name else suggestion(name, STUDY_METHODS)
+        )
         raise InputError(f"There is no method {name!r}. {hint}")
-    method = METHODS[entry.method]
+    method = STUDY_METHODS[entry.method]
     return method, [_import_estimator(path) for path in method.estimators.values()]
 
 

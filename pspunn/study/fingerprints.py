@@ -27,6 +27,7 @@ _NUMERICAL_CODE = (
     "networks/**/*.py",
     "learner/**/*.py",
     "estimators/**/*.py",
+    "formula/**/*.py",
     "grouping.py",
     "jit.py",
     "study/fitting.py",
@@ -103,7 +104,7 @@ def _loaded_fingerprint(name: str) -> str | None:
 
 
 def _module_fingerprint(name: str) -> str:
-    path = source_file(name)
+    path = _source_file(name)
     # The __version__ of a user's file would count only once something had imported it.
     version = _installed_version if uninstalled_source(name) else package_version
     return f"{version(name.partition('.')[0])} {checksum([path] if path else [])}"
@@ -122,7 +123,7 @@ def _is_outside(name: str) -> bool:
     return package != "pspunn" and package not in sys.stdlib_module_names
 
 
-def source_file(name: str) -> Path | None:
+def _source_file(name: str) -> Path | None:
     """Find a module's source without running it: it may be imported only inside `fit`."""
     if loaded := getattr(sys.modules.get(name), "__file__", None):
         candidates = [Path(loaded)]
@@ -134,7 +135,7 @@ def source_file(name: str) -> Path | None:
 
 def uninstalled_source(name: str) -> Path | None:
     """Return a module's source if it is one of the user's own files."""
-    path = source_file(name) if _is_outside(name) else None
+    path = _source_file(name) if _is_outside(name) else None
     return None if path is None or {"site-packages", "dist-packages"} & set(path.parts) else path
 
 

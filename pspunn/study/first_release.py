@@ -79,7 +79,7 @@ def _methods(rows: list[list[str]], names: list[str]) -> list[MethodSummary]:
     methods = []
     for name in names:
         ours = _LABELS.get(name)
-        if labels := [each for each in (f"{ours} ({name})", ours or name) if each in by_label]:
+        if labels := [each for each in (f"{ours} ({name})", ours, name) if each in by_label]:
             kind, repeats, params = by_label[labels[0]]
             methods.append(MethodSummary(name, labels[0], kind, params, repeats))
             continue

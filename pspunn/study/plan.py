@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +14,20 @@ import pandas as pd
 
 from pspunn.errors import InputError, Option, respelling, respelt, suggestion
 from pspunn.limits import MAX_FITS, MAX_METHODS, check_limit
-from pspunn.methods import LEADER
+from pspunn.methods import LEADER, PAPER_METHODS
 from pspunn.study.datasets import Dataset, data_file, dataset_name, find_copies, load_dataset
-from pspunn.study.entrants import Entrant, build, count_points, entry_name, resolve_entry
+from pspunn.study.entrants import (
+    Entrant,
+    build,
+    combinations,
+    count_points,
+    entry_name,
+    resolve_entry,
+    with_leaders,
+)
 from pspunn.study.fingerprints import own_fingerprint
 from pspunn.study.fitting import DiscreteRuns, FoldFit, perform
+from pspunn.study.results import NOT_RUN, PLACE_COLUMNS, RUN_COLUMNS, Place, StudyResults
 from pspunn.study.spec import MethodEntry, Spec, SpecError, noting, read_spec
 from pspunn.study.store import Outcome
 from pspunn.study.variants import reading_variants
@@ -51,6 +61,11 @@ class Run:
     entrant: Entrant
     repeat: int
     fold: int
+
+    @property
+    def place(self) -> Place:
+        """Its first four columns in runs.csv."""
+        return self.dataset.summary.name, self.entrant.summary.name, self.repeat, self.fold
 
     def __str__(self) -> str:
         return (
@@ -98,6 +113,9 @@ def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None 
         with noting(mistakes, f"method {entry_name(method)!r}"):
             entrants.extend(resolve_entry(method, folder, spec.repeats))
     if not mistakes:
+        with noting(mistakes, ""):
+            entrants = with_leaders(entrants)
+        mistakes.extend(_mistaken_arms(spec, entrants))
         with noting(mistakes, "readings"):
             entrants.extend(reading_variants(spec, entrants, folder))
             passes = sum(entrant.summary.repeats for entrant in entrants)
@@ -106,7 +124,8 @@ def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None 
     copies = find_copies(spec.datasets, uci_copies) if uci_copies else {}
     for entry in spec.datasets:
         with noting(mistakes, f"data set {dataset_name(entry)!r}"), respelling(Option.as_key):
-            dataset = load_dataset(entry, folder, spec.folds, copies.get(entry.uci))
+            seed = _seed(spec.seed, "rows", dataset_name(entry))
+            dataset = load_dataset(entry, folder, spec.folds, copies.get(entry.uci), seed)
             if entry.shuffle_labels:
                 dataset = dataset.shuffled(_seed(spec.seed, "labels", dataset.summary.name))
             notes = (respelt(note, Option.as_key) for note in dataset.summary.notes)
@@ -125,7 +144,10 @@ def prepare_study(spec: Spec, folder: Path, title: str, uci_copies: Path | None 
 def check_size(spec: Spec) -> None:
     """Refuse a spec with too many methods or fits, before anything is expanded or loaded."""
     check_limit(sum(map(count_points, spec.methods)), MAX_METHODS, "methods and grid points")
-    passes = sum(count_points(entry) * (entry.repeats or spec.repeats) for entry in spec.methods)
+    passes = 0
+    for entry in spec.methods:
+        inner = spec.inner_folds * math.prod(map(len, entry.tune.values())) if entry.tune else 0
+        passes += count_points(entry) * (entry.repeats or spec.repeats) * (1 + inner)
     check_limit(passes * spec.folds * len(spec.datasets), MAX_FITS, "fits")
 
 
@@ -136,7 +158,9 @@ def assemble_study(
     if mistakes := list(_mismatches(datasets, entrants)):
         raise SpecError(mistakes)
     datasets = _labelled_apart([_with_notes(each, entrants, spec.folds) for each in datasets])
-    entrants = _labelled_apart(entrants)
+    labelled = _labelled_apart([_labelled_for(entrant, datasets) for entrant in entrants])
+    # A follower must wait for the very object that is run.
+    entrants = with_leaders(labelled)
     named = [entrant for entrant in entrants if entrant.summary.name == LEADER]
     return Study(
         title=spec.title or title,
@@ -160,6 +184,40 @@ def planned_runs(study: Study) -> list[Run]:
     ]
 
 
+def planned_results(study: Study, environment: Mapping[str, str]) -> StudyResults:
+    """Return the study's results as they stand before its first fit."""
+    spec = study.spec
+
+    @cache
+    def sizes(dataset: Dataset, repeat: int) -> list[dict[str, int]]:
+        folds = dataset.rows.folds(spec.folds, _split_seed(study, dataset, repeat))
+        return [{"n_train": len(train), "n_test": len(test)} for train, test in folds]
+
+    rows = [
+        dict(zip(PLACE_COLUMNS, run.place, strict=True))
+        | sizes(run.dataset, run.repeat)[run.fold]
+        | {"seed": _run_seed(study, run), "error": NOT_RUN}
+        for run in planned_runs(study)
+    ]
+    return StudyResults(
+        title=study.title,
+        folds=spec.folds,
+        repeats=spec.repeats,
+        seed=spec.seed,
+        datasets=[dataset.summary for dataset in study.datasets],
+        methods=[entrant.summary for entrant in study.entrants],
+        runs=pd.DataFrame(rows, columns=list(RUN_COLUMNS)),
+        histories={},
+        discrete=None,
+        sections=list(dict.fromkeys(spec.report)),
+        environment=environment,
+        note=" ".join(spec.note.split()),
+        arms=spec.arms,
+        inner_folds=spec.inner_folds,
+        clock="CPU",
+    )
+
+
 def outline(study: Study) -> pd.DataFrame:
     """Return the number of fits of each method on each data set."""
     counts = Counter((run.dataset, run.entrant) for run in planned_runs(study))
@@ -171,7 +229,7 @@ def outline(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Data set", "Task", "Rows", "Features", "Method", "Fits"])
 
 
-def run_seed(study: Study, run: Run) -> int:
+def _run_seed(study: Study, run: Run) -> int:
     """Return the seed of the run's estimator."""
     if isinstance(fixed := _params_for(run.dataset, run.entrant).get("random_state"), int):
         return fixed
@@ -179,22 +237,25 @@ def run_seed(study: Study, run: Run) -> int:
     return _seed(study.spec.seed, "fit", *names, run.repeat, run.fold)
 
 
-def split_seed(study: Study, dataset: Dataset, repeat: int) -> int:
+def _split_seed(study: Study, dataset: Dataset, repeat: int) -> int:
     """Return the seed of a repeat's folds, which every method shares."""
     return _seed(study.spec.seed, "folds", dataset.summary.name, repeat)
 
 
 def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> Task:
     """Return the task that does `run`."""
-    entrant, dataset = run.entrant, run.dataset
+    entrant, dataset, tune = run.entrant, run.dataset, run.entrant.summary.tune
     fit = FoldFit(
         estimator=entrant.estimators[dataset.summary.task],
         params={**from_pspunn, **_params_for(dataset, entrant)},
-        seed=run_seed(study, run),
+        seed=_run_seed(study, run),
         n_folds=study.spec.folds,
         fold=run.fold,
-        split_seed=split_seed(study, dataset, run.repeat),
+        split_seed=_split_seed(study, dataset, run.repeat),
         keep_history=entrant.has_curves,
+        candidates=combinations(tune) if tune else (),
+        inner_folds=study.spec.inner_folds if tune else 0,
+        keep=sorted(set(study.spec.keep)),
     )
     return Task(fit, dataset, entrant.modules)
 
@@ -215,18 +276,7 @@ def _seed(*parts: str | int) -> int:
 
 
 def _params_for(dataset: Dataset, entrant: Entrant) -> Mapping[str, Any]:
-    """Return the parameters on `dataset`, with class weights by number, as fits see classes."""
-    params = {**entrant.params, **entrant.per_dataset.get(dataset.summary.name, {})}
-    weights = params.get("class_weight")
-    if not isinstance(weights, dict):
-        return params
-    for label in weights.keys() - dataset.classes:
-        raise InputError(
-            f"'class_weight' names {label!r}, which is not a class of {dataset.summary.name!r}. "
-            + suggestion(label, dataset.classes)
-        )
-    by_number = {dataset.classes.index(label): weight for label, weight in weights.items()}
-    return {**params, "class_weight": by_number}
+    return {**entrant.params, **entrant.per_dataset.get(dataset.summary.name, {})}
 
 
 def _check_params(dataset: Dataset, entrant: Entrant) -> None:
@@ -235,6 +285,12 @@ def _check_params(dataset: Dataset, entrant: Entrant) -> None:
     estimator = entrant.estimators[dataset.summary.task]
     if name in entrant.per_dataset:  # they may suit only the method's estimator for the other task
         build(estimator, {**entrant.params, **entrant.per_dataset[name]})
+    for weights in (params.get("class_weight"), *entrant.summary.tune.get("class_weight", ())):
+        for label in weights.keys() - dataset.rows.classes if isinstance(weights, dict) else ():
+            hint = suggestion(label, dataset.rows.classes)
+            raise InputError(
+                f"'class_weight' names {label!r}, which is not a class of {name!r}. {hint}"
+            )
     columns = [str(column) for column in dataset.rows.X.columns]
     for key in (key for key in _BY_COLUMN if entrant.method and isinstance(params.get(key), dict)):
         for column in sorted(params[key].keys() - columns):
@@ -242,6 +298,27 @@ def _check_params(dataset: Dataset, entrant: Entrant) -> None:
                 f"{key!r} names {column!r}, which is not an input of {name!r}. "
                 f"{suggestion(column, columns)} What suits one data set goes in 'per_dataset'."
             )
+
+
+def _mistaken_arms(spec: Spec, entrants: list[Entrant]) -> Iterator[str]:
+    for arm, stand_ins in spec.arms.items():
+        for kind, name in stand_ins.items():
+            able = [e.summary.name for e in entrants if e.summary.kind == kind]
+            if kind not in PAPER_METHODS:
+                yield f"arm {arm!r}: There is no key {kind!r}. {suggestion(kind, PAPER_METHODS)}"
+            elif name not in able:
+                hint = suggestion(name, able) if able else "Add one."
+                yield f"arm {arm!r}: No method of the kind {kind!r} is named {name!r}. {hint}"
+
+
+def _labelled_for(entrant: Entrant, datasets: list[Dataset]) -> Entrant:
+    """Call a linear model logistic regression, say, if all the data sets have classes."""
+    task, *others = {dataset.summary.task for dataset in datasets}
+    method, summary = entrant.method, entrant.summary
+    if others or not method or task not in method.task_labels or summary.name == summary.label:
+        return entrant
+    label = summary.label.replace(method.label, method.task_labels[task], 1)
+    return replace(entrant, summary=replace(summary, label=label))
 
 
 def _repeated(what: str, names: Iterable[str]) -> list[str]:

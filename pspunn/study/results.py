@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 TaskName = Literal["classification", "regression"]
 Section = Literal["paper", "claims", "fitness"]
+Kept = Literal["predictions", "models"]
 
 # A grid with more points than this is kept out of the main tables and the curves.
 LARGEST_SMALL_GRID = 6
@@ -24,7 +26,7 @@ RUN_COLUMNS = (
     "train_score",  # accuracy from 0 to 1, or R2
     "test_score",
     "test_balanced_accuracy",  # missing for regression
-    "fit_seconds",
+    "fit_seconds",  # of CPU time, if the results say so
     "n_train",
     "n_test",
     "seed",
@@ -33,9 +35,25 @@ RUN_COLUMNS = (
     "evaluations",  # of the fitness, likewise
     "early_flips",  # flag flips per iteration in the first tenth of PSPUNN's search
     "late_flips",  # and in the last
+    "n_weights",  # every fitted number
+    "fitness_error",  # the two parts of the fitness
+    "fitness_penalty",
+    "empty_fitness",  # of the network with no unit
+    "test_recalls",  # of each class in turn, with spaces between
+    "inside_rmse",  # against a known function, on new rows inside the training range
+    "beyond_rmse",  # and beyond it
+    "recovered",  # 1 if the fit has the function's true units, and else 0
 )
 PLACE_COLUMNS = RUN_COLUMNS[:4]  # which fit a row belongs to
+Place = tuple[str, str, int, int]
+NOT_RUN = "Not run."  # the error of a fit that a study has not come to
 TUNED_PREFIX = "tuned_"  # of a further column for each parameter that an estimator chose
+
+
+def stacked(tables: Mapping[Place, pd.DataFrame]) -> pd.DataFrame:
+    """Return the tables of several fits as one, whose first columns say whose each row is."""
+    whole = pd.concat(tables, names=[*PLACE_COLUMNS, None])
+    return whole.reset_index(list(PLACE_COLUMNS)).reset_index(drop=True)
 
 
 def thinned(steps: pd.DataFrame, most: int | None) -> pd.DataFrame:
@@ -61,6 +79,7 @@ class DatasetSummary:
     notes: Sequence[str] = ()
     shuffled: bool = False
     methods: Sequence[str] | None = None  # the only ones that run on it
+    class_counts: Mapping[str, int] = field(default_factory=dict)  # in the order of the recalls
 
     def admits(self, method: "MethodSummary") -> bool:
         """Tell whether `method` is to run here, if it can do the task."""
@@ -87,6 +106,10 @@ class MethodSummary:
         This point's values of the grid's parameters.
     reading : mapping
         For a variant of one of the paper's methods, the open points that it reads otherwise.
+    tune : mapping
+        The values among which each fit chose, by parameter.
+    follows : str, optional
+        The name of the PSPUNN that it follows, if that is not "pspunn".
     """
 
     name: str
@@ -97,11 +120,13 @@ class MethodSummary:
     grid_name: str | None = None
     grid_point: Mapping[str, Any] = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)
+    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    follows: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class StudyResults:
-    """The results of a study. `runs` and `curves` are public.
+    """The results of a study. `runs`, `curves`, `predictions` and `models` are public.
 
     Attributes
     ----------
@@ -117,6 +142,16 @@ class StudyResults:
         comparison of final fitness.
     environment : mapping
         The versions and the machine, as text.
+    arms : mapping
+        For each further test of the claims, the methods that stand in for the paper's.
+    inner_folds : int
+        Of the cross-validation inside a fit that tunes its parameters.
+    clock : str
+        What `fit_seconds` counts: "CPU", or "wall-clock" in the results of earlier releases.
+    predictions : DataFrame, optional
+        If they were kept, a row for each test row of each fit.
+    models : mapping
+        If they were kept, the path of each fit's model file, by (dataset, method, repeat, fold).
     """
 
     title: str
@@ -126,11 +161,16 @@ class StudyResults:
     datasets: Sequence[DatasetSummary]
     methods: Sequence[MethodSummary]
     runs: pd.DataFrame
-    histories: Mapping[tuple[str, str, int, int], pd.DataFrame]
+    histories: Mapping[Place, pd.DataFrame]
     discrete: pd.DataFrame | None
     sections: Sequence[Section]
     environment: Mapping[str, str]
     note: str = ""
+    arms: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    inner_folds: int = 3
+    clock: str = "wall-clock"
+    predictions: pd.DataFrame | None = None
+    models: Mapping[Place, Path] = field(default_factory=dict)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -138,8 +178,7 @@ class StudyResults:
         usual = [*PLACE_COLUMNS, "iteration", "evaluations", "best_fitness"]
         if not self.histories:
             return pd.DataFrame(columns=usual)
-        stacked = pd.concat(self.histories, names=[*PLACE_COLUMNS, None])
-        curves = stacked.reset_index(list(PLACE_COLUMNS)).reset_index(drop=True)
+        curves = stacked(self.histories)
         return curves.reindex(columns=list(dict.fromkeys([*usual, *curves.columns])))
 
     def __repr__(self) -> str:

@@ -7,44 +7,39 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from joblib import cpu_count
 
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import integer
 from pspunn.evaluation.processes import LocalWorkers, handling
+from pspunn.report.document import ReportTable
 from pspunn.study import saved
 from pspunn.study.cluster import ClusterWorkers
-from pspunn.study.datasets import Dataset
 from pspunn.study.entrants import count_points, entry_name, forgetting_user_modules
 from pspunn.study.environment import describe_environment
 from pspunn.study.plan import (
     Run,
     Study,
     load_study,
+    planned_results,
     planned_runs,
     prepare_study,
-    run_seed,
-    split_seed,
 )
-from pspunn.study.report import ReportTable, write_report
+from pspunn.study.report import write_report
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
-    RUN_COLUMNS,
-    TUNED_PREFIX,
     StudyResults,
-    thinned,
 )
 from pspunn.study.schedule import Schedule, Workers
 from pspunn.study.spec import parse_spec
 from pspunn.study.store import STORE_FOLDER, Outcome, locked_store
 
-_NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE)
+_NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE, saved.PREDICTIONS)
 _OUTPUTS = (*_NUMBERS, "report.md", "report.html", "tables", "figures", STORE_FOLDER)
 
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -155,13 +150,13 @@ def redraw(folder: Path, out: Path) -> list[ReportTable]:
     results = saved.load_results(folder)
     if not (out.exists() and out.samefile(folder)):
         return write_report(results, out)
-    if missing := saved.missing_files(folder):
+    if missing := [name for name in saved.missing_files(folder) if name != saved.PREDICTIONS]:
         raise InputError(
             f"Without {missing[0]}, the new report would lose any curves that the old one has. "
             "Choose another folder for it with --out."
         )
     with _exiting_on_signals(), locked_store(out):
-        if not (folder / saved.DESCRIPTION).exists():
+        if (folder / saved.RUNS).exists() and not (folder / saved.DESCRIPTION).exists():
             saved.save_all_but_runs(results, folder)  # the old report was its only description
         return write_report(results, out)
 
@@ -176,7 +171,8 @@ def carry_out(
     """Compute what the store in `out` lacks, and write the numbers and the report there."""
     _protect_inputs(study, out)
     with _exiting_on_signals(), locked_store(out) as store:
-        schedule = Schedule(study, store)
+        planned = planned_results(study, describe_environment(study))
+        schedule = Schedule(study, store, saved.begin(planned, out))
         if schedule.outcomes:
             notify(
                 f"{len(schedule.outcomes)} of {schedule.total} runs are already stored in {out}."
@@ -184,10 +180,8 @@ def carry_out(
         try:
             with closing(open_workers()) as workers, progress_bar("Fitting") as progress:
                 schedule.complete(workers, progress)
-            environment = {**describe_environment(study), **workers.describe()}
-            results = _gather(study, schedule, environment)
-            saved.save_results(results, out)
-            tables = write_report(results, out)
+            planned = replace(planned, environment={**planned.environment, **workers.describe()})
+            tables = write_report(_save(planned, schedule, study, out), out)
         except (KeyboardInterrupt, SystemExit, OSError, InputError):
             if kept := sum(not outcome.error for outcome in schedule.outcomes.values()):
                 notify(
@@ -197,6 +191,16 @@ def carry_out(
             raise
     _repeat_warnings(schedule.outcomes)
     return Completed(tables, _failures(schedule.outcomes))
+
+
+def _save(planned: StudyResults, schedule: Schedule, study: Study, out: Path) -> StudyResults:
+    outcomes = {run.place if run else None: outcome for run, outcome in schedule.outcomes.items()}
+    results = saved.with_outcomes(planned, outcomes, study.spec.curve_points)
+    models = {r.place: m for r in planned_runs(study) if (m := schedule.outcomes[r].model)}
+    results = replace(results, models=saved.save_models(models, out))
+    saved.save_results(results, out)
+    saved.finish(out)
+    return results
 
 
 @contextmanager
@@ -210,7 +214,8 @@ def _exiting_on_signals() -> Iterator[None]:
 
 
 def _protect_inputs(study: Study, out: Path) -> None:
-    outputs = [(out / name).resolve() for name in _OUTPUTS]
+    names = [*_OUTPUTS, saved.MODELS] if "models" in study.spec.keep else _OUTPUTS
+    outputs = [(out / name).resolve() for name in names]
     for path in study.inputs:
         for place in (path.resolve(), *path.resolve().parents):
             # samefile sees through links and through file systems that ignore case.
@@ -218,45 +223,6 @@ def _protect_inputs(study: Study, out: Path) -> None:
                 raise InputError(
                     f"The results could overwrite {path}. Choose another folder with --out."
                 )
-
-
-def _gather(study: Study, schedule: Schedule, environment: Mapping[str, str]) -> StudyResults:
-    spec, rows, histories = study.spec, [], {}
-
-    @cache
-    def sizes(dataset: Dataset, repeat: int) -> list[dict[str, int]]:
-        folds = dataset.rows.folds(spec.folds, split_seed(study, dataset, repeat))
-        return [{"n_train": len(train), "n_test": len(test)} for train, test in folds]
-
-    for run in planned_runs(study):
-        place = run.dataset.summary.name, run.entrant.summary.name, run.repeat, run.fold
-        outcome = schedule.outcomes[run]
-        rows.append(
-            {
-                **dict(zip(RUN_COLUMNS, place, strict=False)),
-                **outcome.measurements,
-                **sizes(run.dataset, run.repeat)[run.fold],
-                "seed": run_seed(study, run),
-                "error": outcome.error,
-            }
-        )
-        if run in schedule.tables:
-            histories[place] = thinned(schedule.tables[run], spec.curve_points)
-    tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
-    return StudyResults(
-        title=study.title,
-        folds=spec.folds,
-        repeats=spec.repeats,
-        seed=spec.seed,
-        datasets=[dataset.summary for dataset in study.datasets],
-        methods=[entrant.summary for entrant in study.entrants],
-        runs=pd.DataFrame(rows, columns=[*RUN_COLUMNS, *tuned]),
-        histories=histories,
-        discrete=schedule.tables.get(None),
-        sections=list(dict.fromkeys(spec.report)),
-        environment=environment,
-        note=" ".join(spec.note.split()),
-    )
 
 
 def _repeat_warnings(outcomes: Mapping[Run | None, Outcome]) -> None:

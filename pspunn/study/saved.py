@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import warnings
 import zlib
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +17,98 @@ from pspunn.errors import InputError
 from pspunn.files import replacing, write_text
 from pspunn.study import first_release
 from pspunn.study.results import (
+    NOT_RUN,
     PLACE_COLUMNS,
     RUN_COLUMNS,
+    TUNED_PREFIX,
     DatasetSummary,
     MethodSummary,
+    Place,
     StudyResults,
+    stacked,
+    thinned,
 )
-from pspunn.study.store import STORE_FOLDER
-from pspunn.text import spreadsheet_cell
+from pspunn.study.store import STORE_FOLDER, Outcome, RunStore
+from pspunn.text import file_stem, listed, spreadsheet_cell
 
 RUNS, DESCRIPTION = "runs.csv", "pspunn-study.json"
 CURVES, DISCRETE = "curves.csv.gz", "discrete.csv.gz"
+PREDICTIONS, MODELS = "predictions.csv.gz", "models"
+# While a study runs, this folder has its planned runs, and a line for each that has ended.
+_UNFINISHED, _JOURNAL = Path(STORE_FOLDER, "unfinished"), "journal.jsonl"
 
 _FORMAT = "pspunn-study 1"
-_PLAIN_FIELDS = ("title", "folds", "repeats", "seed", "sections", "environment", "note")
-_COUNTS = ("n_hidden", "n_exponents", "evaluations")
+_PLAIN_FIELDS = (
+    *("title", "folds", "repeats", "seed", "sections", "environment", "note"),
+    *("arms", "inner_folds", "clock"),
+)
+_COUNTS = ("n_hidden", "n_exponents", "evaluations", "n_weights", "recovered")
+
+
+def with_outcomes(
+    planned: StudyResults, outcomes: Mapping[Place | None, Outcome], curve_points: int | None = None
+) -> StudyResults:
+    """Fill in the planned runs that have an outcome. The discrete problem's stands under None."""
+    rows, histories, predictions = [], {}, {}
+    for row in planned.runs.to_dict("records"):
+        place = tuple(row[column] for column in PLACE_COLUMNS)
+        outcome = outcomes.get(place, Outcome(error=NOT_RUN))
+        rows.append({**row, **outcome.measurements, "error": outcome.error})
+        if len(history := pd.DataFrame(outcome.table)):
+            histories[place] = thinned(history, curve_points)
+        if outcome.predictions:
+            predictions[place] = pd.DataFrame(outcome.predictions)
+    tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
+    discrete = pd.DataFrame(outcomes.get(None, Outcome()).table)
+    return replace(
+        planned,
+        runs=pd.DataFrame(rows, columns=[*RUN_COLUMNS, *tuned]),
+        histories=histories,
+        discrete=discrete if len(discrete) else None,
+        predictions=stacked(predictions) if predictions else None,
+    )
+
+
+def begin(planned: StudyResults, folder: Path) -> Callable[[Place | None, str, str], None]:
+    """Note a study's plan. Return what notes a run's end: its place, its key and any error."""
+    finish(folder)
+    (folder / _UNFINISHED).mkdir()
+    (journal := folder / _UNFINISHED / _JOURNAL).touch()
+    save_results(planned, folder / _UNFINISHED)
+
+    def note(place: Place | None, key: str, error: str) -> None:
+        with journal.open("a", encoding="ascii") as stream:
+            stream.write(json.dumps([place, key, error]) + "\n")
+
+    return note
+
+
+def finish(folder: Path) -> None:
+    """Forget that a study in `folder` was under way."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder / _UNFINISHED)
+
+
+def save_models(models: Mapping[Place, str], folder: Path) -> dict[Place, Path]:
+    """Write the text of each model file, remove an earlier study's, and return the paths."""
+    paths = {place: _model_path(folder, place) for place in models}
+    with suppress(OSError, ValueError, LookupError, InputError):  # there may be no earlier study
+        for path in set(_model_paths(folder).values()) - set(paths.values()):
+            path.unlink()
+    for place, path in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, models[place])
+    return paths
+
+
+def _model_path(folder: Path, place: Place) -> Path:
+    dataset, method, repeat, fold = place
+    return folder / MODELS / file_stem(dataset) / f"{file_stem(method)}-{repeat:d}-{fold:d}.json"
+
+
+def _model_paths(folder: Path) -> dict[Place, Path]:
+    places = map(tuple, _description(folder).get("models", []))
+    return {place: path for place in places if (path := _model_path(folder, place)).exists()}
 
 
 def save_results(results: StudyResults, folder: Path) -> None:
@@ -41,7 +120,11 @@ def save_results(results: StudyResults, folder: Path) -> None:
 
 def save_all_but_runs(results: StudyResults, folder: Path) -> None:
     """Write what a folder of release 0.1.0 lacks."""
-    tables = {CURVES: results.curves if results.histories else None, DISCRETE: results.discrete}
+    tables = {
+        CURVES: results.curves if results.histories else None,
+        DISCRETE: results.discrete,
+        PREDICTIONS: results.predictions,
+    }
     for name, table in tables.items():
         if table is not None:
             _write_table(table, folder / name)
@@ -53,6 +136,7 @@ def save_all_but_runs(results: StudyResults, folder: Path) -> None:
         "datasets": [asdict(dataset) for dataset in results.datasets],
         "methods": [asdict(method) for method in results.methods],
         "files": [name for name, table in tables.items() if table is not None],
+        "models": list(results.models),
     }
     write_text(folder / DESCRIPTION, json.dumps(description, indent=1, default=str) + "\n")
 
@@ -70,21 +154,40 @@ def load_results(folder: str | os.PathLike[str]) -> StudyResults:
     results
         ``results.runs`` is a DataFrame with a row for each fit, as in runs.csv.
         ``results.curves`` has a row for each step of each fit's ``history_``.
+        If the study keeps them, ``results.predictions`` has a row for each test row of each fit,
+        and ``results.models[dataset, method, repeat, fold]`` is the path of a model file.
+
+    Warns
+    -----
+    UserWarning
+        If the study is still running or was stopped. It says which fits are missing; in
+        ``results.runs`` they have the error "Not run.".
 
     See Also
     --------
     run_study : Has an example of both.
     """
     folder = Path(folder).expanduser()
-    if not (folder / RUNS).is_file():
-        raise InputError(f"{folder} is not the folder of a finished study: it has no {RUNS}.")
+    is_unfinished = (folder / _UNFINISHED / DESCRIPTION).is_file()
+    if not (is_unfinished or (folder / RUNS).is_file()):
+        raise InputError(f"{folder} is not the folder of a study: it has no {RUNS}.")
     try:
-        runs = _read_table(folder / RUNS, "error")
+        if is_unfinished:
+            so_far = _unfinished(folder)
+            if not (folder / RUNS).is_file():
+                warnings.warn(f"The study in {folder} {_what_is_missing(so_far)}", stacklevel=2)
+                return so_far
+            warnings.warn(
+                f"These are the results of the last finished study in {folder}. A later one "
+                f"{_what_is_missing(so_far)}",
+                stacklevel=2,
+            )
+        runs = _read_table(folder / RUNS, "error", "test_recalls")
         has_totals = "final_fitness" in runs  # release 0.1.0 kept them only in the histories
         runs = runs.reindex(columns=list(dict.fromkeys([*RUN_COLUMNS, *runs.columns])))
         runs["error"] = runs["error"].fillna("")
         for name in missing_files(folder):
-            warnings.warn(f"{folder} has no {name}, so its curves are missing.", stacklevel=2)
+            warnings.warn(f"{folder} has no {name}, so what it held is missing.", stacklevel=2)
         read = _described if (folder / DESCRIPTION).exists() else first_release.read_folder
         results = read(folder, runs)
         return results if has_totals else first_release.with_totals(results)
@@ -97,8 +200,29 @@ def load_results(folder: str | os.PathLike[str]) -> StudyResults:
         ) from error
 
 
+def _unfinished(folder: Path) -> StudyResults:
+    plan, store = folder / _UNFINISHED, RunStore(folder / STORE_FOLDER)
+    outcomes = {}
+    # The last line has no end if the run was killed while it wrote.
+    for line in (plan / _JOURNAL).read_text("ascii").split("\n")[:-1]:
+        place, key, error = json.loads(line)
+        if outcome := Outcome(error=error) if error else store.load(key):
+            outcomes[place and tuple(place)] = outcome
+    return with_outcomes(_described(plan, _read_table(plan / RUNS)), outcomes)
+
+
+def _what_is_missing(results: StudyResults) -> str:
+    absent = results.runs[results.runs["error"] == NOT_RUN]
+    counts = absent.groupby(["method", "dataset"], sort=False).size()
+    names = listed(f"{n} of {method} on {dataset}" for (method, dataset), n in counts.items())
+    return (
+        f"is unfinished: {len(absent):,} of its {len(results.runs):,} runs are missing"
+        f"{f' ({names})' if names else ''}. The same command goes on from there."
+    )
+
+
 def missing_files(folder: Path) -> list[str]:
-    """Return the files of curves that the study wrote and the folder no longer has."""
+    """Return the files of numbers that the study wrote and the folder no longer has."""
     if not (folder / DESCRIPTION).exists():
         return [] if (folder / STORE_FOLDER).exists() else [STORE_FOLDER]
     return [name for name in _description(folder)["files"] if not (folder / name).exists()]
@@ -118,8 +242,11 @@ def _described(folder: Path, runs: pd.DataFrame) -> StudyResults:
     fits = tables[CURVES].groupby(list(PLACE_COLUMNS), sort=False) if CURVES in tables else []
     datasets = [DatasetSummary(**entry) for entry in description["datasets"]]
     methods = [MethodSummary(**entry) for entry in description["methods"]]
-    for column, listed in (("dataset", datasets), ("method", methods)):
-        for name in set(runs[column]) - {entry.name for entry in listed}:
+    predictions = None
+    if PREDICTIONS in description["files"] and (folder / PREDICTIONS).exists():
+        predictions = _read_predictions(folder / PREDICTIONS, datasets)
+    for column, entries in (("dataset", datasets), ("method", methods)):
+        for name in set(runs[column]) - {entry.name for entry in entries}:
             raise ValueError(f"{DESCRIPTION} has no {column} {name!r}")
     return StudyResults(
         **{name: description[name] for name in _PLAIN_FIELDS if name in description},
@@ -131,7 +258,19 @@ def _described(folder: Path, runs: pd.DataFrame) -> StudyResults:
             for place, rows in fits
         },
         discrete=tables.get(DISCRETE),
+        predictions=predictions,
+        models=_model_paths(folder),
     )
+
+
+def _read_predictions(path: Path, datasets: list[DatasetSummary]) -> pd.DataFrame:
+    """Read classes as text, even if they look like numbers, and other targets as numbers."""
+    table = _read_table(path, "actual", "predicted")
+    is_number = table["dataset"].isin([each.name for each in datasets if each.task == "regression"])
+    for column in ("actual", "predicted"):
+        values = table[column].astype(object)
+        table[column] = values.mask(is_number, values[is_number].astype(float)).infer_objects()
+    return table
 
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:

@@ -15,6 +15,7 @@ from pspunn.evaluation.processes import LocalWorkers
 from pspunn.study.cluster import ClusterWorkers
 from pspunn.study.fitting import FoldFit, failure
 from pspunn.study.plan import Run, Study, Task, discrete_task, fit_task, planned_runs
+from pspunn.study.results import Place
 from pspunn.study.store import Outcome, RunStore
 
 Workers = LocalWorkers | ClusterWorkers
@@ -26,16 +27,18 @@ _PRUNED_SHARE = 0.2  # of max_hidden that is active in a search for the structur
 class Schedule:
     """The runs of a study that are done, ready, or waiting for PSPUNN on their fold.
 
-    `outcomes` and their `tables` are by run. The discrete problem stands under None.
+    `outcomes` are by run, and the discrete problem stands under None. `note` is told the place,
+    the key and any error of each.
     """
 
-    def __init__(self, study: Study, store: RunStore) -> None:
-        self._study, self._store = study, store
+    def __init__(
+        self, study: Study, store: RunStore, note: Callable[[Place | None, str, str], None]
+    ) -> None:
+        self._study, self._store, self._note = study, store, note
         self._followers: dict[Run | None, list[Run]] = defaultdict(list)
         self._ready: list[tuple[float, int, Run | None, Task]] = []
         self._arrival = itertools.count()
         self.outcomes: dict[Run | None, Outcome] = {}
-        self.tables: dict[Run | None, pd.DataFrame] = {}  # which take less memory than lists
 
         free: dict[Run, None] = {}
         followers = 0
@@ -66,31 +69,33 @@ class Schedule:
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 (run, task), outcome = running.pop(future), _outcome(future, workers)
                 self._store.save(task.key, outcome)
-                self._record(run, outcome)
+                self._record(run, outcome, task.key)
 
     def _offer(self, run: Run | None, task: Task) -> None:
         if stored := self._stored(task):
-            self._record(run, stored)
+            self._record(run, *stored)
             return
         # A fit counts with those that wait for it. The discrete problem needs no kernel, so it
         # goes first, while another worker compiles.
         cost = sum(map(_cost, [run, *self._followers.get(run, [])])) if run else math.inf
         heapq.heappush(self._ready, (-cost, next(self._arrival), run, task))
 
-    def _stored(self, task: Task) -> Outcome | None:
-        stored = self._store.load(task.key)
-        if stored is None and isinstance(task.work, FoldFit) and not task.work.keep_history:
+    def _stored(self, task: Task) -> tuple[Outcome, str] | None:
+        """Return the task's stored outcome, and the key that it is under."""
+        if stored := self._store.load(task.key):
+            return stored, task.key
+        if isinstance(task.work, FoldFit) and not task.work.keep_history:
             # The fit may date from when its grid was small enough to keep histories.
-            earlier = self._store.load(
-                replace(task, work=replace(task.work, keep_history=True)).key
-            )
-            return earlier and replace(earlier, table=None)
-        return stored
+            key = replace(task, work=replace(task.work, keep_history=True)).key
+            if earlier := self._store.load(key):
+                return replace(earlier, table=None), key
+        return None
 
-    def _record(self, run: Run | None, outcome: Outcome) -> None:
-        self.outcomes[run] = replace(outcome, table=None)
-        if outcome.table and any(outcome.table.values()):
-            self.tables[run] = pd.DataFrame(outcome.table)
+    def _record(self, run: Run | None, outcome: Outcome, key: str = "") -> None:
+        # Series take less memory than lists.
+        table = outcome.table and {name: pd.Series(v) for name, v in outcome.table.items()}
+        self.outcomes[run] = replace(outcome, table=table)
+        self._note(run.place if run else None, key, outcome.error)
         for follower in self._followers.pop(run, []):
             if outcome.error:
                 reason = f"PSPUNN failed on this fold: {outcome.error}"
@@ -121,4 +126,5 @@ def _cost(run: Run) -> float:
         units = params.get("max_hidden") or params.get("n_hidden") or 3
         share = _PRUNED_SHARE if params.get("learn_structure") else 1
         passes = params["n_particles"] * params["max_iter"] * units * share
-    return run.dataset.summary.n_rows * passes
+    n_settings = math.prod(map(len, summary.tune.values()))
+    return run.dataset.summary.n_rows * passes * n_settings

@@ -1,5 +1,6 @@
 """The form of an experiment file. docs/experiments.md describes each key."""
 
+import itertools
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,13 +19,15 @@ from pydantic import (
 )
 
 from pspunn import limits
+from pspunn.data.functions import FUNCTIONS
 from pspunn.errors import InputError, suggestion
-from pspunn.study.results import Section, TaskName
+from pspunn.study.results import Kept, Section, TaskName
 from pspunn.text import one_line
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 _Count = Annotated[int, Field(ge=1, le=limits.MAX_FITS)]
 _FILE_KEYS = ("encoding", "separator", "decimal", "header", "sheet")
+_FUNCTION_KEYS = ("rows", "noise", "idle_inputs")
 
 
 def _as_column_names(value: Any) -> list[Any]:
@@ -83,14 +86,24 @@ class DatasetEntry(_Form):
     decimal: str | None = None
     header: Annotated[int, Field(ge=0)] | None = None
     sheet: str | int | None = None
+    function: str | None = None
+    rows: Annotated[int, Field(ge=1, le=limits.MAX_ROWS)] = 200
+    noise: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    idle_inputs: Annotated[int, Field(ge=0, le=limits.MAX_COLUMNS // 2)] = 0
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        self._require_one_of("embedded", "path", "uci")
+        self._require_one_of("embedded", "path", "uci", "function")
         if self.path is not None and self.target is None:
             raise ValueError("a file needs the key 'target', the column to predict")
         if self.path is None and (keys := [k for k in _FILE_KEYS if k in self.model_fields_set]):
             raise ValueError(f"the key {keys[0]!r} applies only to a file given by 'path'")
+        given = self.model_fields_set
+        if self.function is None and (keys := [k for k in _FUNCTION_KEYS if k in given]):
+            raise ValueError(f"the key {keys[0]!r} applies only to a 'function'")
+        others = sorted(given - {"function", "name", "methods", *_FUNCTION_KEYS})
+        if self.function is not None and others:
+            raise ValueError(f"the key {others[0]!r} does not apply to a 'function'")
         return self
 
 
@@ -105,14 +118,23 @@ class MethodEntry(_Form):
     per_dataset: dict[str, dict[str, Any]] = {}
     repeats: _Count | None = None
     history: bool | None = None
+    tune: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    follows: str | None = None
+    task: TaskName | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         self._require_one_of("method", "estimator")
-        if both := sorted(self.params.keys() & self.grid.keys()):
-            raise ValueError(f"{both[0]!r} is in both 'params' and 'grid'")
-        if both := sorted(self.grid.keys() & set().union(*self.per_dataset.values())):
-            raise ValueError(f"{both[0]!r} is in both 'per_dataset' and 'grid'")
+        names = {
+            "params": set(self.params),
+            "per_dataset": set().union(*self.per_dataset.values()),
+            "grid": set(self.grid),
+            "tune": set(self.tune),
+        }
+        for first, second in itertools.combinations(names, 2):
+            # A setting for one data set may replace the one for all.
+            if second != "per_dataset" and (both := sorted(names[first] & names[second])):
+                raise ValueError(f"{both[0]!r} is in both {first!r} and {second!r}")
         return self
 
 
@@ -148,8 +170,14 @@ class ReadingsEntry(_Form):
     scaling: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None
 
 
-def _short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+def _dataset_by_name(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return {"function" if value in FUNCTIONS else "embedded": value}
+
+
+def _method_by_name(value: Any) -> Any:
+    return {"method": value} if isinstance(value, str) else value
 
 
 class Spec(_Form):
@@ -160,17 +188,25 @@ class Spec(_Form):
     folds: Annotated[_Count, Field(ge=2)] = 3
     repeats: _Count = 1
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    datasets: Annotated[list[Annotated[DatasetEntry, _short_for("embedded")]], Field(min_length=1)]
-    methods: Annotated[list[Annotated[MethodEntry, _short_for("method")]], Field(min_length=1)]
+    datasets: Annotated[
+        list[Annotated[DatasetEntry, BeforeValidator(_dataset_by_name)]], Field(min_length=1)
+    ]
+    methods: Annotated[
+        list[Annotated[MethodEntry, BeforeValidator(_method_by_name)]], Field(min_length=1)
+    ]
     report: list[Section] = []
     curve_points: Annotated[int, Field(ge=2)] | None = None
     discrete: DiscreteEntry | None = None
     readings: ReadingsEntry | None = None
+    arms: dict[_Name, dict[str, str]] = {}
+    inner_folds: Annotated[_Count, Field(ge=2)] = 3
+    keep: list[Kept] = []
 
     @model_validator(mode="after")
     def _check_readings(self) -> Self:
-        if self.readings and "claims" not in self.report:
-            raise ValueError('the table [readings] needs report = ["claims"], which shows them')
+        for table in ("readings", "arms"):
+            if getattr(self, table) and "claims" not in self.report:
+                raise ValueError(f'the table [{table}] needs report = ["claims"], which shows them')
         return self
 
 
@@ -183,6 +219,7 @@ _FORMS: Mapping[object, type[_Form]] = {
 _CHOICES: Mapping[object, tuple[str, ...]] = {
     "task": get_args(TaskName),
     "report": get_args(Section),
+    "keep": get_args(Kept),
 }
 _WANTED = {
     "model_type": "should be a table, { key = value }",

@@ -5,7 +5,8 @@ tests/study/runner/version-1.run:
 
 1. ``pspunn-run 1``, a space, and the SHA-256 digest of the key followed by line 2 with its newline.
 2. A JSON object: ``measurements`` (values by the column names of runs.csv), ``table`` (the fit's
-   ``history_`` or the discrete runs, as lists by column, or null) and ``warnings``.
+   ``history_`` or the discrete runs, as lists by column, or null) and ``warnings``. If the study
+   keeps them, ``predictions`` (lists by column) and ``model`` (the text of a model file) follow.
 
 A file with another version or a wrong digest is computed again. Nothing is unpickled or executed.
 """
@@ -36,6 +37,8 @@ class Outcome:
     table: Mapping[str, Sequence[Any]] | None = None
     warnings: Sequence[str] = ()
     error: str = ""
+    predictions: Mapping[str, Sequence[Any]] | None = None
+    model: str | None = None
 
 
 class RunStore:
@@ -64,6 +67,7 @@ class RunStore:
         if outcome.error:
             return
         fields = {name: getattr(outcome, name) for name in ("measurements", "table", "warnings")}
+        fields |= {name: v for name in ("predictions", "model") if (v := getattr(outcome, name))}
         body = json.dumps(fields, separators=(",", ":")) + "\n"
         write_text(self._path(key), f"{_header(key, body)}\n{body}")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pspunn.errors import InputError
-from pspunn.methods import LEADER, METHODS, depends_on
+from pspunn.methods import LEADER, METHODS, PAPER_METHODS, depends_on
 from pspunn.study.entrants import Entrant, entry_name, resolve_entry
 from pspunn.study.spec import Spec
 
@@ -20,9 +20,12 @@ def reading_variants(spec: Spec, entrants: list[Entrant], folder: Path) -> list[
     choices = spec.readings.model_dump(exclude_none=True) if spec.readings else {}
     if not choices:
         return []
-    listed = {e.summary.name: e for e in entrants if e.summary.name in METHODS}
+    listed = {e.summary.name: e for e in entrants if e.summary.name in PAPER_METHODS}
     if LEADER not in listed:
         raise InputError(f"This needs the method {LEADER!r}, under that name and with no grid.")
+    for name, entrant in listed.items():
+        if entrant.summary.follows or entrant.summary.tune.keys() & choices:
+            raise InputError(f"The readings decide what {name!r} follows, and cannot be tuned.")
     usual = {point: _listed_value(point, listed) for point in choices}
     entries = {entry_name(entry): entry for entry in spec.methods}
 

@@ -99,7 +99,8 @@ def test_an_experiment_runs_ucis_iris_beside_the_embedded_one(uci, tmp_path):
     embedded, fetched = study.datasets
     assert uci.requests == [API, TABLE]
     assert (embedded.summary.label, fetched.summary.label) == ("Iris (iris)", "Iris (uci-53)")
-    assert fetched.checksum == embedded.checksum  # so neither the ID nor the other target is in it
+    assert fetched.rows.X.equals(embedded.rows.X)  # neither the ID nor the other target is in it
+    assert (fetched.rows.y == embedded.rows.y).all()
     task = fit_task(study, planned_runs(study)[-1], {})
     assert task.dataset is fetched
     assert task.work.run(fetched.rows).measurements["test_score"] > 0.85

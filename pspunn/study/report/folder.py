@@ -9,6 +9,7 @@ from pspunn.files import replacing, write_text
 from pspunn.report import document
 from pspunn.report.page import page_html
 from pspunn.report.style import DOTS_PER_INCH, figure_bytes
+from pspunn.report.typesetting import table_latex
 
 # A file is ours if this lists its checksum and name, in the format of sha256sum.
 _MANIFEST = ".report.sha256"
@@ -26,7 +27,7 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
         if isinstance(part, document.ReportTable):
             files[f"tables/{part.name}.md"] = document.table_markdown(part).encode()
             files[f"tables/{part.name}.csv"] = document.table_csv(part).encode()
-            files[f"tables/{part.name}.tex"] = document.table_latex(part).encode()
+            files[f"tables/{part.name}.tex"] = table_latex(part).encode()
         elif isinstance(part, document.Picture):
             figure = part.draw()
             # Lay it out once, and not again for each format. Text is wider at a higher resolution.
@@ -38,7 +39,7 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
             if part.numbers is not None:
                 files[f"figures/{part.name}.csv"] = document.frame_csv(part.numbers).encode()
     files["report.md"] = document.report_markdown(parts).encode()
-    page = page_html(parts, lambda picture: files[f"figures/{picture.name}.png"])
+    page = page_html(parts, lambda picture: files[f"figures/{picture.name}.png"], linked=True)
     files["report.html"] = page.encode()
     return files
 

@@ -19,7 +19,8 @@ from pspunn.study.results import (
     StudyResults,
 )
 
-_MEASUREMENTS = [name for name in RUN_COLUMNS if name not in ("dataset", "method", "seed", "error")]
+_NO_MEASURES = ("dataset", "method", "seed", "error", "test_recalls")
+_MEASUREMENTS = [name for name in RUN_COLUMNS if name not in _NO_MEASURES]
 
 Split = tuple[int, int]  # repeat, fold
 

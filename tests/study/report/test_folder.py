@@ -5,9 +5,10 @@ import subprocess
 import pandas as pd
 import pytest
 
-from pspunn.report.document import Picture, ReportTable, table_latex
+from pspunn.report.document import Picture, ReportTable
 from pspunn.report.drawing import add_legend
 from pspunn.report.style import new_figure
+from pspunn.report.typesetting import table_latex
 from pspunn.study.report import write_report
 from pspunn.study.report.folder import save_report
 
@@ -26,11 +27,13 @@ def contents(folder):
 def test_a_report_links_to_all_of_its_files_and_to_no_other(make_results, tmp_path):
     printed = write_report(make_results(methods=["pspunn", *ODD_NAMES]), tmp_path)
     report = (tmp_path / "report.md").read_text("utf-8")
-    linked = set(re.findall(r"\]\((\S+?)\)", report))
-    linked |= {name.replace(".csv", ".md") for name in linked if name.startswith("tables")}
-    assert linked == contents(tmp_path).keys() - {"report.md", "report.html", ".report.sha256"}
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert page.count("<table>") == len(list(tmp_path.glob("tables/*.md")))
+    written = contents(tmp_path).keys() - {"report.md", "report.html", ".report.sha256"}
+    linked = set(re.findall(r'href="([^#].*?)"', page))
+    assert linked == {name for name in written if not name.endswith((".md", ".png"))}
+    assert set(re.findall(r"\]\(([^#]\S+?)\)", report)) <= written
+    assert set(re.findall(r'href="#(.*?)"', page)) <= set(re.findall(r' id="(.*?)"', page))
+    assert page.count(">LaTeX</a>") == len(list(tmp_path.glob("tables/*.md")))
     assert page.count("<img") == len(list(tmp_path.glob("figures/*.png")))
     assert (tmp_path / "figures/scores.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "figures/curves.pdf").read_bytes().startswith(b"%PDF")

@@ -206,15 +206,6 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(
     address = json.loads(contact.read_text())["address"]
 
     messages, workers = [], []
-    pack = cluster.pack_modules
-
-    def as_from_another_disk(modules):
-        return {
-            name: (f"{elsewhere}/absent{path}", source)
-            for name, (path, source) in pack(modules).items()
-        }
-
-    monkeypatch.setattr(cluster, "pack_modules", as_from_another_disk)
 
     def start_workers_when_asked(message):
         messages.append(message)

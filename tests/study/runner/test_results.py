@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score, recall_score
 
-from pspunn import InputError, load_results, run_study
+from pspunn import InputError, load_model, load_results, run_study
+from pspunn.data.embedded import load_embedded
 from pspunn.study import runner
 from pspunn.study.report import compose
 
@@ -73,7 +75,7 @@ def test_a_history_that_is_no_table_gets_a_warning(lab):
 
 def test_the_runs_give_the_end_of_each_search(lab):
     results = record(lab, SEARCH)
-    assert Path("out/runs.csv").read_text().splitlines()[1].endswith(",0.25,20,,")
+    assert ",0.25,20,," in Path("out/runs.csv").read_text().splitlines()[1]
     assert results.curves.iloc[0].to_dict() == {
         **{"dataset": "iris", "method": "Recording", "repeat": 0, "fold": 0},
         **{"iteration": 1, "evaluations": 10, "best_fitness": 0.5},
@@ -180,3 +182,55 @@ def test_run_study_tells_apart_two_experiments_with_a_module_of_one_name(lab, mo
     assert np.all(results.runs["error"] != "")
     with pytest.raises(InputError, match="n_jobs"):
         run_study(path, n_jobs=0)
+
+
+def test_predictions_and_models_are_kept_on_request(lab):
+    X, y = load_embedded("iris")
+    labels = y.map(dict(zip(y.unique(), ["1", "02", "=x"], strict=True))).astype(str)
+    X.assign(y=labels).to_csv("d.csv", index=False)
+    text = (
+        'datasets = [{ path = "d.csv", target = "y" }, "henon"]\nfolds = 2\n'
+        'methods = [{ method = "pspunn", params = { max_iter = 2, backend = "numpy" } }, "linear"]'
+    )
+    assert lab.run(f'keep = ["predictions", "models"]\n{text}') == 0
+    results = load_results("out")
+    assert {place[1] for place in results.models} == {"pspunn"}
+    own = results.predictions.query("dataset == 'd' and method == 'pspunn'")
+    assert own.sort_values("row")["actual"].tolist() == labels.tolist()
+    for fold, rows in own.groupby("fold"):
+        model = load_model(results.models["d", "pspunn", 0, fold])
+        assert model.predict(X.iloc[rows["row"]]).tolist() == rows["predicted"].tolist()
+        run = results.runs.iloc[fold]
+        assert run["test_score"] == pytest.approx((rows["actual"] == rows["predicted"]).mean())
+        recalls = recall_score(rows["actual"], rows["predicted"], average=None)
+        assert list(map(float, run["test_recalls"].split())) == pytest.approx(recalls, abs=1e-4)
+    numbers = results.predictions.query("dataset == 'henon' and method == 'linear' and fold == 1")
+    r2 = r2_score(numbers["actual"], numbers["predicted"])
+    assert results.runs["test_score"].iloc[-1] == pytest.approx(r2)
+
+    assert lab.run(text) == 0
+    assert load_results("out").predictions is None
+    assert not list(Path("out/models").rglob("*.json"))
+
+
+def test_an_interrupted_study_opens_and_says_what_is_missing(lab, monkeypatch):
+    start = lab.new_workers.start
+
+    def stop_at_the_fifth(self, task):
+        if len(self.tasks) == 4:
+            raise KeyboardInterrupt
+        return start(self, task)
+
+    text = spec('"linear"', '"majority"')
+    with monkeypatch.context() as patch:
+        patch.setattr(lab.new_workers, "start", stop_at_the_fifth)
+        assert lab.run(text) == 130
+    with pytest.warns(UserWarning, match="2 of its 6 runs are missing.*2 of majority on iris"):
+        so_far = load_results("out").runs
+    assert so_far["error"].tolist() == [""] * 4 + ["Not run."] * 2
+
+    assert lab.run(text) == 0
+    whole = load_results("out").runs
+    assert whole["test_score"][:4].tolist() == pytest.approx(so_far["test_score"][:4].tolist())
+    assert whole["test_score"][3:].mean() == pytest.approx(1 / 3, abs=0.02)
+    assert set(whole["n_weights"][:3]) == {3 * (4 + 1)}

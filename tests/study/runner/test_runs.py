@@ -235,8 +235,8 @@ def test_compiling_is_left_out_of_fit_seconds(monkeypatch):
 
     # With a clock that stands still, all that is left is the time taken off.
     monkeypatch.setattr(fitting, "time", type(time)("time"))
-    fitting.time.perf_counter = lambda: 0.0
-    rows = DatasetRows(pd.DataFrame({"x": np.arange(6.0)}), np.arange(6) % 2, classify=True)
+    fitting.time.process_time, fitting.time.thread_time = lambda: 0.0, time.perf_counter
+    rows = DatasetRows(pd.DataFrame({"x": np.arange(6.0)}), np.arange(6) % 2, ("a", "b"))
     plain, compiling = (
         FoldFit(estimator, {}, 0, 2, 0, 0, False).run(rows).measurements["fit_seconds"]
         for estimator in (DummyClassifier, Compiling)

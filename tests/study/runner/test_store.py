@@ -84,7 +84,7 @@ def test_an_edit_to_our_numerical_code_is_noticed(lab, monkeypatch):
     )
     lab.run(SPEC)
     for edited, refits in {
-        "swarm/inertia.py": 3,
+        "optimizers/inertia.py": 3,
         "grouping.py": 3,
         "study/fitting.py": 3,
         "study/plan.py": 0,
