@@ -92,7 +92,7 @@ def compare(
 
     entry = {
         "path": str(data),
-        "target": target,
+        "target": reading.one_target(target),
         "task": task and task.strip().lower(),
         "columns": columns or None,
         "drop": drop or [],
