@@ -154,7 +154,7 @@ def losses(old, new, place=""):
     elif isinstance(old, list) and isinstance(new, list):
         if new[: len(old)] != old or "required" in new[len(old) :]:
             yield f"{place} was {old}, and is {new}"
-    elif old != new and old != "required":
+    elif old != new and old != "required" and not (place.endswith("/repeats") and new is True):
         yield f"{place} was {old}, and is {new}"
 
 
