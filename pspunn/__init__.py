@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pspunn.data.training import read_table
     from pspunn.errors import InputError
     from pspunn.estimators.cascade import CascadeCorrelationClassifier
+    from pspunn.estimators.epunn import EPUNNClassifier
     from pspunn.estimators.product_unit import ProductUnitClassifier, ProductUnitRegressor
     from pspunn.estimators.pso_mlp import PSOMLPClassifier
     from pspunn.estimators.pspunn import PSPUNNClassifier, PSPUNNRegressor
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "CascadeCorrelationClassifier",
+    "EPUNNClassifier",
     "InputError",
     "PSOMLPClassifier",
     "PSPUNNClassifier",
@@ -37,6 +39,7 @@ __all__ = [
 # Imported on first use, so that `pspunn --help` does not wait for scikit-learn and numba.
 _MODULE_OF = {
     "CascadeCorrelationClassifier": "estimators.cascade",
+    "EPUNNClassifier": "estimators.epunn",
     "InputError": "errors",
     "PSOMLPClassifier": "estimators.pso_mlp",
     "PSPUNNClassifier": "estimators.pspunn",

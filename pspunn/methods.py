@@ -56,6 +56,7 @@ METHODS = {
         from_pspunn=lambda _, accuracy: {"target_accuracy": accuracy},
         open_points=("scaling",),
     ),
+    "epunn": Method("EPUNN", {"classification": "pspunn.EPUNNClassifier"}),
     "pso-mlp": Method("PSO-MLP", {"classification": "pspunn.PSOMLPClassifier"}),
     "product-unit": Method(
         "Product-unit learner",

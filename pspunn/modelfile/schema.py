@@ -43,6 +43,7 @@ ESTIMATORS = {
     "ProductUnitRegressor": _Contents(ProductRecord, None, has_front=True),
     "PSPUNNClassifier": _Contents(ProductRecord, "clip", has_history=True),
     "PSPUNNRegressor": _Contents(ProductRecord, None, has_history=True),
+    "EPUNNClassifier": _Contents(ProductRecord, "softmax", has_history=True),
     "CascadeCorrelationClassifier": _Contents(CascadeRecord, "clip"),
     "PSOMLPClassifier": _Contents(MLPRecord, "softmax", has_history=True),
 }

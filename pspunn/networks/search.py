@@ -14,12 +14,11 @@ from pspunn.errors import InputError
 from pspunn.networks.fitness import HISTORY_COLUMNS, Fitness, ReferenceSearch
 from pspunn.networks.kernel_search import CompiledSearch
 from pspunn.networks.objective import Objective
+from pspunn.networks.vectors import WORK_PER_CALL
 from pspunn.optimizers.inertia import Motion
 from pspunn.optimizers.problem import LARGEST_COMPONENT, BudgetSpentError, Problem, minimise
 
 _REPORTS = 20
-# Compiled code does not see Ctrl-C, so it returns after this many multiply-adds: under a second.
-_WORK_PER_SLICE = 5e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class NetworkSearch:
         else:
             search = ReferenceSearch(fitness, motion, self.n_particles, rng, objective)
         inertias = motion.inertias(self.max_iter)
-        slice_length = math.ceil(_WORK_PER_SLICE / (self.n_particles * _work(fitness)))
+        slice_length = math.ceil(WORK_PER_CALL / (self.n_particles * _work(fitness)))
         history = np.empty((self.max_iter, len(HISTORY_COLUMNS)))
         for first in range(0, self.max_iter, self.period):
             last = min(first + self.period, self.max_iter)

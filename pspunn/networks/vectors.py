@@ -28,6 +28,8 @@ inlined = compiled(**_OPTIONS, inline="always")  # each level of calls compiles 
 NARROW = 4  # numbers in a vector, where a loop has many independent sums
 WIDE = 16  # and where it has one long chain, whose latency the width must hide
 _CACHE_LINE = 64
+# Compiled code does not see Ctrl-C, so it returns after this many multiply-adds: under a second.
+WORK_PER_CALL = 5e9
 
 
 class _Vector(types.Type):
@@ -138,6 +140,10 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 maximum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+exceeds = _elementwise(
+    lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type)
+)
 _times_power_of_two = _elementwise(_add_to_exponent)  # the power is in the lowest bits
 
 _SMALLEST_POWER = -500.0  # of two, in any value, so that no product is subnormal, which is slow

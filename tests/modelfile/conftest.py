@@ -12,6 +12,7 @@ QUICK = {
     "ProductUnitRegressor": {"max_hidden": 2},
     "PSPUNNClassifier": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
     "PSPUNNRegressor": {"max_hidden": 4, "max_iter": 4, "k": 0, "backend": "numpy"},
+    "EPUNNClassifier": {"population_size": 20, "max_iter": 20},
     "CascadeCorrelationClassifier": {"max_hidden": 2, "max_epochs": 15},
     "PSOMLPClassifier": {"n_hidden": 3, "max_iter": 4},
 }

@@ -148,7 +148,7 @@ def test_what_could_not_be_loaded_is_not_saved(fitted, model_file, monkeypatch):
     assert list(model_file.parent.iterdir()) == [model_file]
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "PSPUNNRegressor"])
+@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - {"PSPUNNRegressor", "EPUNNClassifier"}))
 def test_version_1_files_predict_as_they_always_did(name, version_1):
     expected = json.loads((version_1 / "expected.json").read_text(encoding="utf-8"))
     model, X = load_model(version_1 / f"{name}.json"), pd.DataFrame(expected["rows"])
