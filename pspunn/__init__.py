@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pspunn.estimators.pso_mlp import PSOMLPClassifier
     from pspunn.estimators.pspunn import PSPUNNClassifier, PSPUNNRegressor
     from pspunn.modelfile import load_model, save_model
-    from pspunn.study.runner import run_study
+    from pspunn.runner import run_study
     from pspunn.study.saved import load_results
 
 __version__ = "0.1.0"
@@ -49,7 +49,7 @@ _MODULE_OF = {
     "load_model": "modelfile",
     "load_results": "study.saved",
     "read_table": "data.training",
-    "run_study": "study.runner",
+    "run_study": "runner",
     "save_model": "modelfile",
 }
 

@@ -170,14 +170,15 @@ def test_flags_keys_choices_and_columns_stay(part):
 
 
 def test_a_report_keeps_its_tables_and_their_columns(tmp_path, monkeypatch):
-    from pspunn.study import report
+    from pspunn import runner
+    from pspunn.report.document import ReportTable
 
     def keep_tables(parts, _):
-        drawn.update((part.name, part) for part in parts if isinstance(part, report.ReportTable))
+        drawn.update((part.name, part) for part in parts if isinstance(part, ReportTable))
 
     old, drawn = FIXTURES / "results-0.1.0", {}
-    monkeypatch.setattr(report, "save_report", keep_tables)  # figures take seconds
-    report.write_report(pspunn.load_results(old), tmp_path)
+    monkeypatch.setattr(runner, "save_report", keep_tables)  # figures take seconds
+    runner.write_report(pspunn.load_results(old), tmp_path)
     before = {path.stem: dict.fromkeys(pd.read_csv(path)) for path in old.glob("tables/*.csv")}
     now = {n: dict.fromkeys(t.frame if t.numbers is None else t.numbers) for n, t in drawn.items()}
     assert len(before) > 10

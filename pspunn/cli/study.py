@@ -116,7 +116,7 @@ def report(
     ] = None,
 ) -> None:
     """Draw a finished study's report again, without fitting."""
-    from pspunn.study.runner import redraw
+    from pspunn.runner import redraw
 
     tables = redraw(results, out or results)
     say(f"Wrote {(out or results) / 'report.md'}, with report.html, tables/ and figures/.")
@@ -125,14 +125,14 @@ def report(
 
 
 def _introduce(study: "Study") -> None:
-    from pspunn.study.runner import notes
+    from pspunn.runner import notes
 
     for note in notes(study):
         say(note)
 
 
 def _carry_out(study: "Study", out: Path, jobs: int | None, scheduler: str | None = None) -> None:
-    from pspunn.study.runner import carry_out, choose_workers
+    from pspunn.runner import carry_out, choose_workers
 
     if jobs is not None and scheduler is not None:
         raise InputError("--jobs does not apply with --scheduler: the cluster's workers decide.")

@@ -11,7 +11,7 @@ from pspunn.report.typesetting import Column, panels
 from pspunn.text import one_line
 
 _CSS_PIXELS_PER_INCH = 96
-_A4_LINE = 44.0  # in the ems that `panels` counts, with room for a wide font
+_A4_LINE = 50.0  # in the ems that `panels` counts, with room for a wide font
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
   max-width: 58rem; margin: 0 auto; padding: 1rem 1rem 3rem; overflow-wrap: anywhere }
@@ -44,7 +44,7 @@ li { margin: .35rem 0 }
 @media print {
   body { font-size: 10pt; max-width: none; padding: 0 }
   h2, h3, .title { break-after: avoid }
-  figure:has(table) { break-inside: auto }
+  figure:has(tr:nth-child(25)) { break-inside: auto }
   tr { break-inside: avoid }
   .wide { overflow-x: visible }
   table { font-size: 8pt }

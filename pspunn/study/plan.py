@@ -27,10 +27,10 @@ from pspunn.study.entrants import (
 )
 from pspunn.study.fingerprints import own_fingerprint
 from pspunn.study.fitting import DiscreteRuns, FoldFit, perform
+from pspunn.study.readings import reading_variants
 from pspunn.study.results import NOT_RUN, PLACE_COLUMNS, RUN_COLUMNS, Place, StudyResults
 from pspunn.study.spec import MethodEntry, Spec, SpecError, noting, read_spec
 from pspunn.study.store import Outcome
-from pspunn.study.variants import reading_variants
 
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
 

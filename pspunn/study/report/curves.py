@@ -14,9 +14,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part
 from pspunn.report.style import new_figure
-from pspunn.study.report import looks, wording
+from pspunn.study.report import styles, wording
 from pspunn.study.report.runs import Cell, StudyRuns
-from pspunn.study.report.searches import share_a_fitness
+from pspunn.study.report.searches import fitness_of
 from pspunn.study.results import DatasetSummary, thinned
 
 AXIS_LABELS = {
@@ -41,12 +41,14 @@ class Curve:
 def records(cell: Cell, column: str) -> bool:
     """Tell whether the cell has histories, all with this column."""
     needed = {"iteration", column}
-    return bool(cell.histories) and all(needed <= set(each.columns) for each in cell.histories)
+    return bool(cell.histories) and all(
+        needed <= set(each.columns) for each in cell.histories.values()
+    )
 
 
 def curve_of(cell: Cell, along: str, column: str) -> Curve:
     """Return the curve of `column`, along "iteration" or "evaluations"."""
-    series = [history.groupby(along)[column].last() for history in cell.histories]
+    series = [history.groupby(along)[column].last() for history in cell.histories.values()]
     # A search that stopped early keeps its last value, and the curve starts once all have one.
     runs = pd.concat(series, axis=1).sort_index().astype("float64").ffill().dropna()
     runs = thinned(runs, _MOST_POINTS).replace([np.inf, -np.inf], np.nan)
@@ -68,7 +70,7 @@ def curves_section(study: StudyRuns) -> list[Part]:
     along = "evaluations" if all(records(cell, "evaluations") for cell in cells) else "iteration"
     caption = "The course of each search. Lines are means over runs, and any bands their range."
     first = {cell.dataset.name: cell for cell in reversed(cells)}
-    if not all(share_a_fitness(cell, first[cell.dataset.name]) for cell in cells):
+    if not all(fitness_of(cell) == fitness_of(first[cell.dataset.name]) for cell in cells):
         caption += (
             " Each method minimises its own fitness, so compare the curves' shapes and not their "
             "heights."
@@ -82,7 +84,7 @@ def curves_section(study: StudyRuns) -> list[Part]:
     pages = []
     for group in by_scale.values():
         datasets = list({cell.dataset.name: cell.dataset for cell in group}.values())
-        for page in looks.dataset_pages(datasets):
+        for page in styles.dataset_pages(datasets):
             shown = [cell for cell in group if cell.dataset in page]
             curves = [curve_of(cell, along, "best_fitness") for cell in shown] + [
                 curve_of(cell, along, "best_n_hidden")
@@ -112,7 +114,7 @@ def _draw_page(
     for axes, column in zip(grid[:, 0], columns, strict=True):
         axes.set_ylabel(AXIS_LABELS[column])
     methods = list({curve.cell.method.name: curve.cell.method for curve in curves}.values())
-    drawing.add_legend(figure, [(m.label, looks.look_of(study, m).style()) for m in methods])
+    drawing.add_legend(figure, [(m.label, styles.style_of(study, m).style()) for m in methods])
     drawing.add_footnote(
         figure, wording.shortfall(study.cells(datasets, methods), of_histories=True)
     )
@@ -135,7 +137,7 @@ def draw_curves(study: StudyRuns, axes: Axes, curves: Sequence[Curve]) -> None:
         drawing.say_empty(axes, "Not recorded")
         return
     for place, curve in enumerate(curves):
-        points, look = curve.points, looks.look_of(study, curve.cell.method)
+        points, look = curve.points, styles.style_of(study, curve.cell.method)
         if len(curves) <= _MOST_BANDS:
             band = points.index, points["low"], points["high"]
             axes.fill_between(*band, color=look.colour, alpha=BAND_OPACITY, linewidth=0)

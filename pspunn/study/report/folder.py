@@ -32,7 +32,8 @@ def _render(parts: Sequence[document.Part]) -> dict[str, bytes]:
             figure = part.draw()
             # Lay it out once, and not again for each format. Text is wider at a higher resolution.
             figure.set_dpi(DOTS_PER_INCH)
-            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            if layout := figure.get_layout_engine():
+                layout.execute(figure)
             figure.set_layout_engine(None)
             for ending in ("png", "pdf"):
                 files[f"figures/{part.name}.{ending}"] = figure_bytes(figure, ending)

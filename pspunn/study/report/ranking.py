@@ -10,26 +10,24 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from pspunn.report import drawing
-from pspunn.report.document import Heading, Part, Picture, ReportTable
+from pspunn.report.document import Part, Picture, ReportTable
 from pspunn.report.style import new_figure
-from pspunn.study.report import looks, statistics, wording
-from pspunn.study.report.runs import StudyRuns
-from pspunn.study.results import MethodSummary
-from pspunn.text import counted
+from pspunn.study.report import statistics, styles, wording
+from pspunn.study.report.runs import StudyRuns, across_sets
+from pspunn.study.results import DatasetSummary, MethodSummary
 
 _FEWEST_WINS_THAT_TELL = 6  # a clean sweep of five has p = 0.0625
 
 
-def ranking_section(study: StudyRuns) -> list[Part]:
-    """Return the ranking for each task that has several methods and data sets."""
-    parts = [part for task in wording.SCORES for part in _rank_task(study, task)]
-    return [Heading("Across data sets"), *parts] if parts else []
+def rankings(study: StudyRuns) -> list[Part]:
+    """Return the ranking for each task that has several methods and enough data sets."""
+    return [part for task in wording.SCORES for part in _rank_task(study, task)]
 
 
 def _rank_task(study: StudyRuns, task: str) -> list[Part]:
     planned = study.datasets_of(task)
     able = [method for method in study.methods if study.cells(planned, [method])]
-    if len(planned) < 2 or len(able) < 2:
+    if len(planned) < statistics.FEWEST_DATASETS or len(able) < 2:
         return []
     datasets = [each for each in planned if any(cell.fits for cell in study.cells([each], able))]
     methods = [m for m in able if all(study.cell(each, m).fits for each in datasets)]
@@ -37,11 +35,7 @@ def _rank_task(study: StudyRuns, task: str) -> list[Part]:
     absent += [method.label for method in able if method not in methods]
     left_out = f"Left out for want of finished runs: {', '.join(absent)}." if absent else ""
     if len(datasets) < statistics.FEWEST_DATASETS or len(methods) < 2:
-        return [
-            f"There are too few results to rank methods across the {task} sets: that takes two "
-            f"methods on {statistics.FEWEST_DATASETS} data sets, and this study has "
-            f"{counted(len(methods), 'method')} on {len(datasets)}. {left_out}".strip()
-        ]
+        return [f"There are too few results to rank methods across the {task} sets. {left_out}"]
 
     ranked = statistics.ranks(
         [[study.cell(each, method).mean("test_score") for method in methods] for each in datasets]
@@ -49,52 +43,70 @@ def _rank_task(study: StudyRuns, task: str) -> list[Part]:
     order = np.argsort(ranked.mean(axis=0), kind="stable")
     methods, ranked = [methods[index] for index in order], ranked[:, order]
     mean_ranks = ranked.mean(axis=0)
-    note = f"{left_out} {wording.shortfall(study.cells(datasets, methods))}".strip()
-    pictures = []
-    if len(methods) == 2:
-        finding, differ = _sign_test(methods, ranked)
-        gap = 0.0
-    else:
-        statistic, p = statistics.friedman(ranked)
-        differ = p < statistics.ALPHA
-        gap = statistics.critical_difference(len(methods), len(datasets))
-        finding = (
-            f"Friedman's test on {len(datasets)} {task} sets gives a chi-square of {statistic:.2f} "
-            f"with {len(methods) - 1} degrees of freedom (p: {wording.p_value(p)}). "
-        )
-        finding += (
-            f"Nemenyi's test separates methods whose mean ranks differ by more than {gap:.2f}."
-            if differ
-            else "These data sets are too few, or too mixed, to tell any two methods apart."
-        )
-        groups = statistics.inseparable_groups(mean_ranks, gap if differ else np.inf)
-        pictures.append(
-            Picture(
-                f"critical-difference-{task}",
-                "Critical-difference diagram. A bar joins methods that the tests cannot separate.",
-                partial(_draw_diagram, study, methods, mean_ranks, gap, groups, note),
-                pd.DataFrame(
-                    {
-                        "method": [method.name for method in methods],
-                        "mean_rank": mean_ranks,
-                        "critical_difference": gap,
-                    }
-                ),
+    shortfall = f"{left_out} {wording.shortfall(study.cells(datasets, methods))}".strip()
+    frame = _means(study, datasets, methods, mean_ranks)
+    finding, pictures = "", []
+    if not study.has_claims:  # the claims have their own test across data sets
+        if len(methods) == 2:
+            (finding, differ), gap = _sign_test(methods, ranked), 0.0
+        else:
+            gap = statistics.critical_difference(len(methods), len(datasets))
+            finding, differ = _friedman(ranked, gap)
+            groups = statistics.inseparable_groups(mean_ranks, gap if differ else np.inf)
+            numbers = {"method": [method.name for method in methods], "mean_rank": mean_ranks}
+            pictures.append(
+                Picture(
+                    f"critical-difference-{task}",
+                    "Critical-difference diagram. A bar joins methods that the tests cannot "
+                    "separate.",
+                    partial(_draw_diagram, study, methods, mean_ranks, gap, groups, shortfall),
+                    pd.DataFrame(numbers).assign(critical_difference=gap),
+                )
             )
+        outcomes = [
+            "worse" if differ and behind > gap else "cannot tell" if behind else "best rank"
+            for behind in mean_ranks - mean_ranks[0]
+        ]
+        frame.insert(2, "Against the best", outcomes)
+    title = f"The methods across {len(datasets)} {task} sets"
+    note = f"Rank 1 is the best test score on a data set. {finding} {shortfall}"
+    note = " ".join(note.split())
+    table = ReportTable(f"ranks-{task}", title, frame, note, printed=True, bold=[(0, 1)])
+    return [table, *pictures]
+
+
+def _means(
+    study: StudyRuns,
+    datasets: Sequence[DatasetSummary],
+    methods: Sequence[MethodSummary],
+    mean_ranks: NDArray[np.float64],
+) -> pd.DataFrame:
+    score, rows = wording.SCORES[datasets[0].task], []
+    for method, rank in zip(methods, mean_ranks, strict=True):
+        mean = partial(across_sets, study.cells(datasets, [method]))
+        rows.append(
+            {
+                "Method": method.label,
+                "Mean rank": f"{rank:.2f}",
+                f"{score.centre.capitalize()} test {score.name}": score.text(mean("test_score")),
+                "Hidden units": wording.number(mean("n_hidden"), 1),
+                "Weights": wording.number(mean("n_weights"), 0),
+                f"Fit time ({study.results.clock} s)": wording.number(mean("fit_seconds"), 2),
+            }
         )
-    outcomes = [
-        "worse" if differ and behind > gap else "cannot tell" if behind else "best rank"
-        for behind in mean_ranks - mean_ranks[0]
-    ]
-    frame = pd.DataFrame(
-        {
-            "Method": [method.label for method in methods],
-            "Mean rank": [f"{rank:.2f}" for rank in mean_ranks],
-            "Against the best": outcomes,
-        }
+    frame = pd.DataFrame(rows)
+    return frame.loc[:, (frame != wording.BLANK).any()]
+
+
+def _friedman(ranked: NDArray[np.float64], gap: float) -> tuple[str, bool]:
+    statistic, p = statistics.friedman(ranked)
+    finding = (
+        f"Friedman's test gives a chi-square of {statistic:.2f} with {ranked.shape[1] - 1} degrees "
+        f"of freedom (p: {wording.p_value(p)})."
     )
-    title = f"Mean rank by test score on {len(datasets)} {task} sets (1 is best)"
-    return [finding, ReportTable(f"ranks-{task}", title, frame, note, printed=True), *pictures]
+    if p < statistics.ALPHA:
+        return f"{finding} Nemenyi's test separates mean ranks more than {gap:.2f} apart.", True
+    return f"{finding} These data sets are too few, or too mixed, to tell any two apart.", False
 
 
 def _sign_test(methods: Sequence[MethodSummary], ranked: NDArray[np.float64]) -> tuple[str, bool]:
@@ -135,7 +147,7 @@ def _draw_diagram(
         on_left = place < (n + 1) // 2
         depth = first_label + pitch * (place if on_left else n - 1 - place)
         edge = 1 - margin if on_left else right + margin
-        style = looks.look_of(study, method).style(markevery=[2], clip_on=False)
+        style = styles.style_of(study, method).style(markevery=[2], clip_on=False)
         axes.plot([rank, rank, edge], [0, depth, depth], **style)
         axes.annotate(
             labels[place],

@@ -4,15 +4,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import pandas as pd
 
-from pspunn.methods import depends_on
 from pspunn.study.report.statistics import Estimate, estimate
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
+    NOT_RUN,
     RUN_COLUMNS,
     DatasetSummary,
     MethodSummary,
@@ -35,7 +35,7 @@ class Cell:
         The number of fits that the study asked for; 0 if the method cannot do the task.
     fits : mapping
         The measurements of each finished fit.
-    histories : sequence of DataFrame
+    histories : mapping
         Of those finished fits that have one.
     problems : mapping
         For each reason why fits are absent, their number.
@@ -44,13 +44,23 @@ class Cell:
     dataset: DatasetSummary
     method: MethodSummary
     planned: int
-    fits: Mapping[Split, Mapping[str, float]]
-    histories: Sequence[pd.DataFrame]
+    fits: Mapping[Split, Mapping[str, Any]]
+    histories: Mapping[Split, pd.DataFrame]
     problems: Mapping[str, int]
 
     def values(self, column: str) -> list[float]:
         """Return a measurement from each finished fit that has it."""
         return [fit[column] for fit in self.fits.values() if math.isfinite(fit[column])]
+
+    def recorded(self, column: str) -> list[Any]:
+        """Return any column, of numbers or text, from each finished fit that has it."""
+        return [fit[column] for fit in self.fits.values() if pd.notna(fit.get(column))]
+
+    @property
+    def n_empty(self) -> int:
+        """The number of fits that have no unit, or a fitness no better than with none."""
+        searched = (fit for fit in self.fits.values() if math.isfinite(fit["empty_fitness"]))
+        return sum(f["n_hidden"] == 0 or f["final_fitness"] >= f["empty_fitness"] for f in searched)
 
     def mean(self, column: str) -> float:
         """Return a measurement's mean, or NaN if no fit has it."""
@@ -78,13 +88,25 @@ class Cell:
         return self.mean("n_test") / self.mean("n_train")
 
 
+def across_sets(cells: Sequence[Cell], column: str) -> float:
+    """Return the mean of a method's means on several data sets, or NaN if one is missing.
+
+    R2 has no lower bound, so one bad fit could decide its mean. It takes the median.
+    """
+    means = [cell.mean(column) for cell in cells]
+    if column == "test_score" and cells[0].dataset.task == "regression":
+        return math.nan if any(map(math.isnan, means)) else median(means)
+    return fmean(means)
+
+
 class StudyRuns:
     """`StudyResults`, indexed for the report.
 
     Attributes
     ----------
     methods : list of MethodSummary
-        Those of the main tables: all but the points of large grids, and the readings' variants.
+        Those of the main tables: all but the points of large grids, the readings' variants, and
+        the methods that an arm needs only to follow its PSPUNN.
     datasets, controls : list of DatasetSummary
         A report on the paper's claims takes the shuffled sets apart, as controls.
     grids : dict
@@ -93,7 +115,9 @@ class StudyRuns:
 
     def __init__(self, results: StudyResults) -> None:
         self.results = results
-        apart = "claims" in results.sections and not all(d.shuffled for d in results.datasets)
+        self.has_claims = "claims" in results.sections
+        in_arms = {name for arm in results.arms.values() for name in arm.values()}
+        apart = self.has_claims and not all(d.shuffled for d in results.datasets)
         self.controls = [each for each in results.datasets if each.shuffled and apart]
         self.datasets = [each for each in results.datasets if each not in self.controls]
         self.grids: dict[str, list[MethodSummary]] = {}
@@ -103,17 +127,15 @@ class StudyRuns:
         self.methods = [
             method
             for method in results.methods
-            if not method.reading
+            if not (method.reading or (method.follows and method.name in in_arms))
             if method.grid_name is None or len(self.grids[method.grid_name]) <= LARGEST_SMALL_GRID
         ]
 
         rows = defaultdict(list)
         runs = results.runs
-        numbers = runs[_MEASUREMENTS].apply(pd.to_numeric).astype("float64").to_dict("records")
-        for dataset, name, error, fit in zip(
-            runs["dataset"], runs["method"], runs["error"], numbers, strict=True
-        ):
-            rows[dataset, name].append((error, fit))
+        numbers = runs[_MEASUREMENTS].apply(pd.to_numeric).astype("float64")
+        for fit in runs.assign(**numbers).to_dict("records"):
+            rows[fit["dataset"], fit["method"]].append(fit)
         task_of = {dataset.name: dataset.task for dataset in results.datasets}
         able = {(task_of[dataset], name) for dataset, name in rows}
         self._cells = {
@@ -133,20 +155,20 @@ class StudyRuns:
         self,
         dataset: DatasetSummary,
         method: MethodSummary,
-        rows: Sequence[tuple[Any, Mapping[str, float]]],
+        rows: Sequence[Mapping[str, Any]],
         planned: int,
     ) -> Cell:
         fits = {}
         problems: Counter[str] = Counter()
-        for error, fit in rows:
-            if isinstance(error, str) and error:
+        for fit in rows:
+            if isinstance(error := fit["error"], str) and error:
                 problems[error] += 1
             else:
                 fits[int(fit["repeat"]), int(fit["fold"])] = fit
         if planned > len(rows):
-            problems["Not run."] = planned - len(rows)
-        found = (self.results.histories.get((dataset.name, method.name, *split)) for split in fits)
-        histories = [history for history in found if history is not None and len(history)]
+            problems[NOT_RUN] = planned - len(rows)
+        found = {s: self.results.histories.get((dataset.name, method.name, *s)) for s in fits}
+        histories = {split: each for split, each in found.items() if each is not None and len(each)}
         return Cell(dataset, method, planned, fits, histories, problems)
 
     def cell(self, dataset: DatasetSummary, method: MethodSummary) -> Cell:
@@ -160,24 +182,14 @@ class StudyRuns:
         every = (self.cell(dataset, method) for dataset in datasets for method in methods)
         return [cell for cell in every if cell.planned]
 
+    def pairs_of(self, first: MethodSummary, second: MethodSummary) -> list[list[Cell]]:
+        """Return the cells of two methods on each classification set that has both."""
+        found = (self.cells([each], [first, second]) for each in self.datasets_of("classification"))
+        return [pair for pair in found if len(pair) == 2]
+
     def datasets_of(self, task: str) -> list[DatasetSummary]:
         """Return the data sets of one task."""
         return [dataset for dataset in self.datasets if dataset.task == task]
-
-    def method_of_kind(
-        self, kind: str, reading: Mapping[str, Any] | None = None
-    ) -> MethodSummary | None:
-        """Return the method named `kind`, or else the first of that kind outside any grid.
-
-        Under a `reading` that changes the method, return its variant.
-        """
-        own = {point: v for point, v in (reading or {}).items() if point in depends_on(kind)}
-        found = [
-            each
-            for each in self.results.methods
-            if each.kind == kind and each.grid_name is None and each.reading == own
-        ]
-        return min(found, key=lambda method: method.name != kind, default=None)
 
     def reference(self, dataset: DatasetSummary) -> Cell | None:
         """Return what the others are compared with: the first method with a finished fit."""

@@ -1,17 +1,21 @@
 """Each method's mean score, size and time on each data set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from pspunn.methods import PAPER_METHODS, REFERENCES
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
+from pspunn.study.report.comparisons import Comparisons
+from pspunn.study.report.dotplot import dot_plots
 from pspunn.study.report.runs import Cell, StudyRuns
-from pspunn.study.report.spread import spread_pictures
 from pspunn.study.report.statistics import ranks
+from pspunn.study.results import DatasetSummary
 
-_MEANS = ("train_score", "n_hidden", "n_exponents", "fit_seconds")
+_MEANS = ("train_score", "n_hidden", "n_exponents", "fit_seconds", "n_weights")
 
 
 def numbers_of(cell: Cell) -> dict[str, Any]:
@@ -25,35 +29,53 @@ def numbers_of(cell: Cell) -> dict[str, Any]:
     return row | {column: cell.mean(column) for column in _MEANS}
 
 
-def headline(study: StudyRuns) -> list[Part]:
-    """Return the study in one table, whose longer side runs down the page."""
-    cells = study.cells(study.datasets, study.methods)
-    if not cells:
+def headlines(study: StudyRuns, comparisons: Comparisons) -> list[ReportTable]:
+    """Return the study in one table for each task. The first one's CSV file has every task."""
+    tables = [
+        _headline(study, comparisons, datasets)
+        for task in wording.SCORES
+        if study.cells(datasets := study.datasets_of(task), study.methods)
+    ]
+    if not tables:
         return []
-    mixed = len({dataset.task for dataset in study.datasets}) > 1
-    frame = pd.DataFrame(
-        [[wording.score_and_size(study.cell(d, m)) for m in study.methods] for d in study.datasets],
-        index=[
-            f"{each.label} (R²)" if mixed and each.task == "regression" else each.label
-            for each in study.datasets
-        ],
-        columns=[method.label for method in study.methods],
-    ).rename_axis(index="Data set", columns="Method")
-    if len(study.methods) >= len(study.datasets):
-        frame = frame.T
-    frame = frame.reset_index(allow_duplicates=True).rename_axis(columns=None)
-    title = f"Mean test {wording.score_names(study.datasets)}"
+    numbers = pd.concat([table.numbers for table in tables], ignore_index=True)
+    return [replace(tables[0], name="headline", numbers=numbers), *tables[1:]]
+
+
+def _headline(
+    study: StudyRuns, comparisons: Comparisons, datasets: Sequence[DatasetSummary]
+) -> ReportTable:
+    score, worse = wording.SCORES[datasets[0].task], set()
+    for dataset in datasets:
+        finished = [cell for cell in study.cells([dataset], study.methods) if cell.fits]
+        best = max(finished, key=lambda cell: cell.mean("test_score"), default=None)
+        for each in comparisons.family([(c, best) for c in finished if best and c is not best]):
+            if each.outcome == "worse":
+                worse.add((dataset.name, each.cell.method.name))
+
+    def text(cell: Cell) -> str:
+        is_worse = (cell.dataset.name, cell.method.name) in worse
+        return wording.score_and_size(cell, "†" if is_worse else "")
+
+    cells = study.cells(datasets, study.methods)
+    title = f"Mean test {score.name}"
     if any(cell.values("n_hidden") for cell in cells):
         title += " / mean hidden units"
-    numbers = pd.DataFrame(map(numbers_of, cells))
-    numbers = numbers[["dataset", "method", "runs", "planned_runs", "test_score", "n_hidden"]]
-    return [
-        Heading("Summary"),
-        ReportTable("headline", title, frame, numbers=numbers, printed=True),
-    ]
+    rows = "on these very rows" if study.has_claims else "on new rows too"
+    note = f"† marks a score that a paired test finds worse than the best, {rows}."
+    table = wording.matrix(
+        f"headline-{datasets[0].task}",
+        title,
+        cells,
+        text,
+        lambda cell: {column: cell.mean(column) for column in ("test_score", "n_hidden")},
+        note if len(cells) > len(datasets) else "",
+        merit=lambda cell: round(score.scale * cell.mean("test_score"), score.decimals),
+    )
+    return replace(table, printed=True)
 
 
-def scores_section(study: StudyRuns, *, with_figure: bool) -> list[Part]:
+def scores_section(study: StudyRuns) -> list[Part]:
     """Return a table of means for each task, and a figure of the single runs."""
     tables = [
         _scores_table(study, task)
@@ -62,10 +84,12 @@ def scores_section(study: StudyRuns, *, with_figure: bool) -> list[Part]:
     ]
     if not tables:
         return []
-    pictures = spread_pictures(
-        study, "scores", "Test score and size", study.datasets, study.methods, training=False
-    )
-    return [Heading("Scores"), *tables, *(pictures if with_figure else [])]
+    drawn = (*PAPER_METHODS, *REFERENCES) if "paper" in study.results.sections else ()
+    if all(method.name in drawn for method in study.methods):  # in the paper's Figures 4 and 5
+        return [Heading("Scores"), *tables]
+    title = "Test score and size"
+    pictures = dot_plots(study, "scores", title, study.datasets, study.methods, training=False)
+    return [Heading("Scores"), *tables, *pictures]
 
 
 def _scores_table(study: StudyRuns, task: str) -> ReportTable:
@@ -75,21 +99,24 @@ def _scores_table(study: StudyRuns, task: str) -> ReportTable:
         cells = study.cells([dataset], study.methods)
         places = ranks([cell.mean("test_score") for cell in cells], ties="min")
         for place, cell in zip(places, cells, strict=True):
-            rows.append(_scores_row(cell, place))
+            rows.append(_scores_row(cell, place, study.results.clock))
             numbers.append(numbers_of(cell) | {"rank": place})
-    frame = pd.DataFrame(rows)
+    frame = _without_blank_columns(pd.DataFrame(rows), ["Data set"] if len(datasets) == 1 else [])
+    column = 1 + list(frame.columns).index("Rank") if "Rank" in frame else 0
+    best = [(row, column) for row, each in enumerate(numbers) if each["rank"] == 1]
     return ReportTable(
         f"scores-{task}",
         f"Mean results on {datasets[0].label if len(datasets) == 1 else f'the {task} sets'}",
-        _without_blank_columns(frame, ["Data set"] if len(datasets) == 1 else []),
+        frame,
         "In brackets: 95% confidence intervals, corrected for overlapping training sets; a single "
         "run gives none. Rank 1 is the highest mean test score, by however little.",
         pd.DataFrame(numbers),
         printed=len(study.datasets) == 1,
+        bold=best if len(rows) > len(datasets) else (),
     )
 
 
-def _scores_row(cell: Cell, rank: float) -> dict[str, str]:
+def _scores_row(cell: Cell, rank: float, clock: str) -> dict[str, str]:
     score = wording.SCORES[cell.dataset.task]
     return {
         "Data set": cell.dataset.label,
@@ -101,7 +128,8 @@ def _scores_row(cell: Cell, rank: float) -> dict[str, str]:
         f"Training {score.name}": score.text(cell.mean("train_score")),
         "Hidden units": wording.number(cell.mean("n_hidden"), 1),
         "Exponents": wording.number(cell.mean("n_exponents"), 1),
-        "Fit time (s)": wording.number(cell.mean("fit_seconds"), 3),
+        "Weights": wording.number(cell.mean("n_weights"), 0),
+        f"Fit time ({clock} s)": wording.number(cell.mean("fit_seconds"), 3),
     }
 
 

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part, Picture, ReportTable
 from pspunn.report.style import new_figure
-from pspunn.study.report import looks, wording
+from pspunn.study.report import styles, wording
+from pspunn.study.report.comparisons import Comparisons
+from pspunn.study.report.dotplot import single_runs
 from pspunn.study.report.overview import grid_values
-from pspunn.study.report.pairs import against_reference
 from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.report.scores import numbers_of
-from pspunn.study.report.spread import single_runs
 from pspunn.study.results import DatasetSummary, MethodSummary
 from pspunn.text import counted, file_stem
 
@@ -66,7 +66,7 @@ def _lay_out(points: Sequence[MethodSummary]) -> _Layout:
     return _Layout(points, along, values[along], settings(others[:1]), settings(others[1:]))
 
 
-def sensitivity_section(study: StudyRuns) -> list[Part]:
+def sensitivity_section(study: StudyRuns, comparisons: Comparisons) -> list[Part]:
     """Return the figures and tables of each grid."""
     parts: list[Part] = []
     for name, points in study.grids.items():
@@ -78,10 +78,10 @@ def sensitivity_section(study: StudyRuns) -> list[Part]:
             Heading(f"Parameter grid: {name}"),
             f"Each setting has {counted(points[0].repeats * study.results.folds, 'run')} on "
             "each data set. The best of many settings owes part of its lead to chance, so its "
-            "score flatters it.",
+            "score is too high. To choose a setting fairly, use the key tune.",
             *_pictures(study, f"sensitivity{suffix}", datasets, _lay_out(points)),
             _summary(study, f"sensitivity{suffix}", datasets, points),
-            _details(study, f"grid{suffix}", datasets, points),
+            _details(study, comparisons, f"grid{suffix}", datasets, points),
         ]
     return parts
 
@@ -112,12 +112,16 @@ def _summary(
 
 
 def _details(
-    study: StudyRuns, name: str, datasets: Sequence[DatasetSummary], points: Sequence[MethodSummary]
+    study: StudyRuns,
+    comparisons: Comparisons,
+    name: str,
+    datasets: Sequence[DatasetSummary],
+    points: Sequence[MethodSummary],
 ) -> Part:
     rows, numbers = [], []
     for dataset in datasets:
         score = wording.SCORES[dataset.task]
-        for comparison in against_reference(study, study.cells([dataset], points)):
+        for comparison in comparisons.against_first(study.cells([dataset], points)):
             cell = comparison.cell
             test_score = wording.flagged(score.with_interval(cell.estimate("test_score")), cell)
             setting = ", ".join(map(str, cell.method.grid_point.values()))
@@ -131,8 +135,8 @@ def _details(
         "Each setting with its interval, against the study's first method",
         pd.DataFrame(rows),
         f"A setting gives {', '.join(points[0].grid_point)}. "
-        f"Test {wording.score_names(datasets)}, with 95% intervals. Holm's p allows for all of "
-        "this table's settings on the same data set.",
+        f"Test {wording.score_names(datasets)}, with 95% intervals. The adjusted p allows for the "
+        "number of comparisons.",
         pd.DataFrame(numbers),
         inline=False,
     )
@@ -146,11 +150,11 @@ def _pictures(
         return []
     caption = (
         f"Results against {layout.title(layout.along)}, whose values are spaced evenly. Markers "
-        f"are means over runs, and vertical lines their range.{looks.scale_remark(cells)}"
+        f"are means over runs, and vertical lines their range.{styles.scale_remark(cells)}"
     )
     pages = [
         (partial(_draw, study, layout, page, facets), single_runs(study.cells(page, points)))
-        for page in looks.dataset_pages(datasets)
+        for page in styles.dataset_pages(datasets)
         for facets in drawing.batches(layout.facets, _FACETS_IN_A_FIGURE)
         for points in [[p for p in layout.points if any(_has(p, facet) for facet in facets)]]
     ]
@@ -217,7 +221,7 @@ def _draw_panel(
             legend[layout.describe(line)] = look.style()
     reference = _outside_reference(study, layout, dataset)
     if reference and reference.values(column):
-        colour = looks.look_of(study, reference.method).colour
+        colour = styles.style_of(study, reference.method).colour
         style = {"color": colour, "linestyle": "--", "linewidth": 1, "zorder": 1}
         axes.axhline(scale * reference.mean(column), **style)
         legend[reference.method.label] = style

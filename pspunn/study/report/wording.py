@@ -1,9 +1,13 @@
-"""Numbers and counts, as a report writes them."""
+"""Numbers, counts and tables of methods by data sets, as a report writes them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import pandas as pd
+
+from pspunn.report.document import ReportTable
 from pspunn.study.report.runs import Cell
 from pspunn.study.report.statistics import Estimate
 from pspunn.study.results import DatasetSummary
@@ -14,12 +18,16 @@ _MOST_SHORTFALLS_NAMED = 4
 
 @dataclass(frozen=True)
 class Score:
-    """How a task's score is shown: multiplied by `scale`, and never below `lowest`."""
+    """How a task's score is shown: multiplied by `scale`, and never below `lowest`.
+
+    `centre` names what `runs.across_sets` takes of it.
+    """
 
     name: str
     scale: float
     decimals: int
     lowest: float
+    centre: str
 
     def text(self, value: float) -> str:
         """Write a score."""
@@ -39,8 +47,8 @@ class Score:
 
 
 SCORES = {
-    "classification": Score("accuracy (%)", 100, 1, 0.0),
-    "regression": Score("R²", 1, 3, -math.inf),
+    "classification": Score("accuracy (%)", 100, 1, 0.0, "mean"),
+    "regression": Score("R²", 1, 3, -math.inf, "median"),
 }
 
 
@@ -75,8 +83,9 @@ def p_value(value: float) -> str:
 
 
 def series(words: Iterable[str]) -> str:
-    """Write words that have no comma as "a, b and c"."""
-    return " and ".join(", ".join(words).rsplit(", ", 1))
+    """Write words as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def out_of(n: int, planned: int) -> str:
@@ -95,9 +104,9 @@ def flagged(shown: str, cell: Cell) -> str:
     return f"{shown} ({len(cell.fits)} of {cell.planned} runs)"
 
 
-def score_and_size(cell: Cell) -> str:
+def score_and_size(cell: Cell, mark: str = "") -> str:
     """Write the mean test score and, if the model has any, the mean number of hidden units."""
-    shown = SCORES[cell.dataset.task].text(cell.mean("test_score"))
+    shown = SCORES[cell.dataset.task].text(cell.mean("test_score")) + mark
     if cell.values("n_hidden"):
         shown += f" / {cell.mean('n_hidden'):.1f}"
     return flagged(shown, cell)
@@ -113,3 +122,41 @@ def shortfall(cells: Iterable[Cell], *, of_histories: bool = False) -> str:
     if len(short) > _MOST_SHORTFALLS_NAMED:
         short[_MOST_SHORTFALLS_NAMED:] = [f"and {len(short) - _MOST_SHORTFALLS_NAMED} more"]
     return f"Fewer runs than planned: {'; '.join(short)}." if short else ""
+
+
+def matrix(
+    name: str,
+    title: str,
+    cells: Sequence[Cell],
+    text: Callable[[Cell], str],
+    numbers: Callable[[Cell], Mapping[str, Any]],
+    note: str = "",
+    merit: Callable[[Cell], float] | None = None,
+) -> ReportTable:
+    """Return a table of methods by data sets, whose longer side runs down the page.
+
+    On each data set, the cells of the highest `merit` are in bold.
+    """
+    labels = {
+        "Data set": list(dict.fromkeys(cell.dataset.label for cell in cells)),
+        "Method": list(dict.fromkeys(cell.method.label for cell in cells)),
+    }
+    down, along = labels if len(labels["Data set"]) > len(labels["Method"]) else reversed(labels)
+    rows = [[label, *[BLANK] * len(labels[along])] for label in labels[down]]
+    merits = [merit(cell) if merit else math.nan for cell in cells]
+    best = pd.Series(merits).groupby([cell.dataset.name for cell in cells]).max()
+    bold = set()
+    for cell, own in zip(cells, merits, strict=True):
+        place = {"Data set": cell.dataset.label, "Method": cell.method.label}
+        row, column = labels[down].index(place[down]), 1 + labels[along].index(place[along])
+        rows[row][column] = text(cell)
+        if own == best[cell.dataset.name] and len(labels["Method"]) > 1:
+            bold.add((row, column))
+    plain = pd.DataFrame(
+        {"dataset": cell.dataset.name, "method": cell.method.name}
+        | {"runs": len(cell.fits), "planned_runs": cell.planned, **numbers(cell)}
+        for cell in cells
+    )
+    note = f"The best on each data set is in bold. {note}".strip() if bold else note
+    frame = pd.DataFrame(rows, columns=[down, *labels[along]])
+    return ReportTable(name, title, frame, note, plain, bold=bold)

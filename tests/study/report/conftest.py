@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn.methods import METHODS
+from pspunn.methods import STUDY_METHODS as METHODS
+from pspunn.report.document import Bullets, Picture, ReportTable
+from pspunn.runner import compose
 from pspunn.study.measuring import search_totals
-from pspunn.study.report import compose
 from pspunn.study.results import RUN_COLUMNS, DatasetSummary, MethodSummary, StudyResults
 
 
@@ -80,6 +81,21 @@ def made_up_results(
     )
 
 
+def named(results):
+    """Return the tables and figures by name, the verdicts by claim, and the "text"."""
+    parts = compose(results)
+    tables = {part.name: part for part in parts if isinstance(part, ReportTable)}
+    pictures = {f"{part.name}.png": part for part in parts if isinstance(part, Picture)}
+    bullets = (item for part in parts if isinstance(part, Bullets) for item in part.items)
+    verdicts = {lead.partition(".")[0]: text for lead, text in bullets}
+    return tables | pictures | verdicts | {"text": " ".join(p for p in parts if isinstance(p, str))}
+
+
+@pytest.fixture
+def parts_of():
+    return named
+
+
 @pytest.fixture
 def make_results():
     return made_up_results
@@ -87,13 +103,7 @@ def make_results():
 
 @pytest.fixture
 def make_parts():
-    """The tables and figures of a made-up study by name, and under "text" its paragraphs."""
-
     def make(*args, **kwargs):
-        parts = compose(made_up_results(*args, **kwargs))
-        named = {(type(p).__name__, p.name): p for p in parts if hasattr(p, "name")}
-        tables = {name: part for (kind, name), part in named.items() if kind == "ReportTable"}
-        pictures = {f"{name}.png": p for (kind, name), p in named.items() if kind == "Picture"}
-        return tables | pictures | {"text": " ".join(p for p in parts if isinstance(p, str))}
+        return named(made_up_results(*args, **kwargs))
 
     return make

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pspunn.study.report import compose, wording
-from pspunn.study.report.evidence import FAILS, HOLDS, OPEN, verdict
+from pspunn.replication.claims import FAILS, HOLDS, OPEN, verdict
+from pspunn.study.report import wording
 from pspunn.study.results import MethodSummary
 
 PAPER = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
@@ -37,12 +37,6 @@ def test_an_interval_shows_the_digit_that_decided_its_verdict():
     assert wording.effect(1.0, (-0.04, 2.04), 1) == "+1.00 (-0.04, +2.04)"
 
 
-def named(results):
-    parts = compose(results)
-    text = " ".join(part for part in parts if isinstance(part, str))
-    return {part.name: part for part in parts if hasattr(part, "name")} | {"text": text}
-
-
 def test_each_claim_looks_in_the_right_direction(make_parts):
     def change(row):
         wins = ("pspunn", "pso-fhmin") if row["dataset"] == "iris" else ("pso-fhmax", "cascade")
@@ -53,6 +47,7 @@ def test_each_claim_looks_in_the_right_direction(make_parts):
     rows = parts["verdicts"].frame.to_numpy()[:, 1:].tolist()
     mixed = ["holds on iris; does not hold on wine"] * 2
     assert rows == [["not run", "n/a"], *[mixed] * 4, ["holds on all 2"] * 2]
+    assert parts["Claim 2"] == "Holds on iris (+20.0 points); does not hold on wine (-20.0)."
     by_set = parts["verdicts"].numbers[["iris", "wine", "In every case"]].to_numpy().tolist()
     assert by_set == [["n/a", "n/a", "not run"], *[[HOLDS, FAILS, FAILS]] * 4, [HOLDS] * 3]
 
@@ -98,7 +93,7 @@ def test_across_data_sets_a_clean_sweep_needs_eight(make_parts, n_datasets, expe
     assert (second["verdict"], third["verdict"]) == (expected, FAILS if expected == HOLDS else OPEN)
 
 
-def test_each_reading_takes_its_own_rivals_and_reuses_the_rest(make_results):
+def test_each_reading_takes_its_own_rivals_and_reuses_the_rest(make_parts):
     usual = {"max_hidden": 40, "error": "mse", "scaling": "standard"}
     log, paper = {"error": "log_mse"}, {"scaling": "paper"}
     sizes = {"pspunn": 3, "cascade": 1, "pso-fhmin": 3, "pso-fhmax": 40}
@@ -118,37 +113,69 @@ def test_each_reading_takes_its_own_rivals_and_reuses_the_rest(make_results):
         flips = {"early_flips": 9, "late_flips": 1}
         return {"n_hidden": sizes[row["method"]], "test_score": 0.7 + 0.2 * swarm} | flips
 
-    parts = named(make_results(methods=methods, change=change, sections=["claims"]))
-    sizes = parts["readings"].numbers.query("claim == 4").set_index(["error", "scaling"])
+    parts = make_parts(methods=methods, change=change, sections=["claims"])
+    sizes = parts["readings.png"].numbers.query("claim == 4").set_index(["error", "scaling"])
     assert sizes["difference"].to_dict() == {
         ("mse", "standard"): -2,
         ("mse", "paper"): 6,
         ("log_mse", "standard"): -15,
         ("log_mse", "paper"): -8,
     }
-    assert "Claim 2 holds under all 4 readings." in parts["text"]
-    assert "Claim 4 holds under 1 of the 4 readings, and is contradicted under 3." in parts["text"]
+    assert parts["Claim 2"].endswith("under 4 readings): holds in all.")
+    assert parts["Claim 4"].endswith("under 4 readings): holds in 1, does not hold in 3.")
     assert "all hold together under: summed error, [1, 3]." in parts["text"]
     assert len(parts["headline"].frame) == 4
-    assert [text.get_text() for text in parts["readings"].draw().axes[2].texts][:2] == [
+    assert [text.get_text() for text in parts["readings.png"].draw().axes[2].texts][:2] == [
         "-2.0",
         "+6.0",
     ]
 
 
-def test_a_claim_that_one_data_set_spoils_is_counted_set_by_set(make_parts):
-    methods = [MethodSummary(kind, kind, kind, {"max_hidden": 40}, 1) for kind in PAPER[:2]]
-    other = {"max_hidden": 20}
-    methods += [
-        MethodSummary(f"{kind} 20", kind, kind, other, 1, reading=other) for kind in PAPER[:2]
+def test_an_arm_decides_again_only_the_pairs_that_it_changes(make_results, parts_of):
+    scores = {"pspunn": 0.7, "pso-fhmax": 0.8, "pso-fhmin": 0.7, "cascade": 0.8, "linear": 0.95}
+    more = [
+        MethodSummary("tuned", "tuned", "pspunn", {}, 1),
+        MethodSummary("after", "after", "cascade", {}, 1, follows="tuned"),
     ]
 
     def change(row):
-        wins = row["method"].startswith("pspunn") == (row["dataset"] == "iris")
-        return {"test_score": 0.5 + 0.4 * wins}
+        return {"test_score": (scores | {"tuned": 0.9, "after": 0.9})[row["method"]]}
 
-    text = make_parts(["iris", "wine"], methods, change=change, sections=["claims"])["text"]
-    assert "contradicted under 2. Set by set, it holds under 2 on iris, 0 on wine." in text
+    results = make_results("abcdefgh", [*scores, *more], change=change, sections=["claims"])
+    arms = {"A": {"pspunn": "tuned", "cascade": "after"}, "B": {"pspunn": "tuned"}}
+    parts = parts_of(dataclasses.replace(results, arms=arms))
+    assert parts["arms"].frame[["Claim 2", "Claim 3", "Claim 5"]].to_numpy().tolist() == [
+        ["does not hold (0-0-8, -10.0)"] * 3,
+        ["holds (8-0-0, +10.0)", "-", "cannot tell (0-8-0, +0.0)"],
+        ["-", "-", "holds (8-0-0, +10.0)"],
+    ]
+    assert parts["Claim 5"].startswith("Does not hold across the 8 data sets: 0 go")
+    assert parts["Claim 5"].endswith("holds for “B”; cannot tell for “A”.")
+    gains = parts["gains"].frame.iloc[1, -2:].tolist()
+    assert gains == ["better (8-0-0, +20.0)", "worse (0-0-8, -5.0)"]
+    assert "after" not in parts["headline"].frame
+    assert "Against the best" not in parts["ranks-classification"].frame
+
+
+def test_every_table_gives_a_pair_the_verdict_of_its_claim(make_parts):
+    # Leads from clear to none: some pass the claim's correction but not Holm's, or the reverse.
+    rng = np.random.default_rng(1)
+    leads = dict(zip("abcd", (0.0, 0.012, 0.016, 0.02), strict=True))
+
+    def change(row):
+        lead = leads[row["dataset"]] * (row["method"] == "pspunn")
+        return {"test_score": 0.8 + lead + rng.normal(0, 0.012)}
+
+    seen = set()
+    for _ in range(4):
+        parts = make_parts(leads, PAPER[:2], change=change, sections=["claims"], repeats=6)
+        verdicts = parts["claims"].numbers.query("claim == 2")["verdict_here"]
+        outcomes = verdicts.map({HOLDS: "worse", FAILS: "better", OPEN: OPEN}).tolist()
+        assert parts["pairs"].frame["Outcome"].tolist() == outcomes
+        marked = parts["headline"].frame["PSO-FHmax"].str.contains("†")
+        assert marked.tolist() == (verdicts == HOLDS).tolist()
+        seen |= set(verdicts)
+    assert seen == {HOLDS, OPEN}
 
 
 def discrete_runs(offsets):
@@ -186,7 +213,7 @@ def test_the_discrete_runs_of_the_first_release_had_no_inertia(make_parts):
     parts = make_parts(discrete=runs.drop(columns="inertia"), sections=["claims"])
     evidence = parts["claim1"].numbers.query("claim == '1c'")
     assert evidence["difference"].tolist() == pytest.approx([0.05, 0.002])
-    assert parts["verdicts"].frame.iloc[1, 1] == "does not hold (1 of 2 limits)"
+    assert parts["verdicts"].frame.iloc[1, 1] == "does not hold (1 of 2 velocity limits)"
 
 
 def test_claim_6_compares_the_first_and_last_tenth(make_parts):
@@ -195,14 +222,16 @@ def test_claim_6_compares_the_first_and_last_tenth(make_parts):
     assert row[["claim", "first", "second", "verdict"]].tolist() == [6, 2, 7, FAILS]
 
 
-def test_a_shuffled_set_is_a_control_and_no_evidence_for_a_claim(make_results):
+def test_a_shuffled_set_is_a_control_and_no_evidence_for_a_claim(make_results, parts_of):
     results = make_results(["iris", "noise"], PAPER, sections=["claims"], repeats=4)
     control = dataclasses.replace(results.datasets[1], shuffled=True, methods=["pspunn"])
     runs = results.runs.query("dataset == 'iris' or method == 'pspunn'")
-    parts = named(dataclasses.replace(results, datasets=[results.datasets[0], control], runs=runs))
+    parts = parts_of(
+        dataclasses.replace(results, datasets=[results.datasets[0], control], runs=runs)
+    )
     assert set(parts["claims"].numbers["case"]) == {"iris"}
     assert parts["settling"].numbers["case"].tolist() == ["iris", "noise"]
-    assert "on shuffled labels: the claim holds on 1 of 1 set" in parts["text"]
+    assert "on shuffled labels it holds on 1 of 1 set" in parts["Claim 6"]
     assert "failures" not in parts
 
 
@@ -221,13 +250,7 @@ def test_searches_are_compared_only_on_one_fitness_and_lower_wins(make_parts):
         "3-0-0",
         "better",
     ]
-    assert parts["fitness-scores"].frame[columns].iloc[-1].tolist() == [
-        "lower",
-        "30.0",
-        "0-0-3",
-        "worse",
-    ]
-    assert "another fitness: other." in parts["text"]
+    assert "shares their fitness: other." in parts["text"]
 
 
 def test_a_setting_for_one_data_set_counts_there_and_only_there(make_parts):

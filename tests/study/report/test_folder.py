@@ -9,7 +9,7 @@ from pspunn.report.document import Picture, ReportTable
 from pspunn.report.drawing import add_legend
 from pspunn.report.style import new_figure
 from pspunn.report.typesetting import table_latex
-from pspunn.study.report import write_report
+from pspunn.runner import write_report
 from pspunn.study.report.folder import save_report
 
 ODD_NAMES = ["_hidden", "$x^$", "=1+1", "a|b <i>", r"[1] \bad{ % & # ~", "../up"]
@@ -53,7 +53,7 @@ def test_a_report_survives_every_fit_failing(make_results, tmp_path):
     write_report(results, tmp_path)
     report = (tmp_path / "report.md").read_text("utf-8")
     assert re.findall(r"^## (.*)", report, re.MULTILINE)[0] == "Failed or missing runs"
-    assert "Of 69 runs, 69 failed" in report
+    assert "Only 0 of 69 runs finished" in report
     assert not re.search(r"\bnan\b", report)
 
 
@@ -97,10 +97,19 @@ def test_a_legend_keeps_every_name():
 def test_latex_tables_compile(make_parts, tmp_path):
     parts = make_parts([*ODD_NAMES, "regression"], ["pspunn", *ODD_NAMES], sections=["paper"])
     tables = [table_latex(part) for part in parts.values() if isinstance(part, ReportTable)]
-    assert any("longtable" in each for each in tables)
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
-    source = "\n".join([preamble, *tables, r"\end{document}"])
+    assert not any("resizebox" in each for each in tables)
+    wide = pd.DataFrame({f"Method number {i}": ["97.3† / 12.7"] * 4 for i in range(12)})
+    wide.insert(0, "Data set", ["Iris", "Wine", "New-thyroid", "Mammographic-mass"])
+    column = table_latex(ReportTable("wide", "Wide", wide, bold=[(0, 1), (2, 5)]))
+    assert column.count("97.3") == 48
+    assert "table*" not in column
+    long = table_latex(ReportTable("long", "Long", pd.concat([wide] * 20)))
+    assert "longtable" in long
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    narrow = [r"\clearpage\typeout{NARROW}\columnwidth=240pt\hsize=240pt", column]
+    source = "\n".join([preamble, *tables, long, *narrow, r"\end{document}"])
     (tmp_path / "all.tex").write_text(source, "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Overfull" not in done.stdout.partition(b"NARROW")[2]

@@ -4,9 +4,9 @@ import itertools
 import pandas as pd
 import pytest
 
-from pspunn.study.report import compose
-from pspunn.study.report.looks import look_of
+from pspunn.runner import compose
 from pspunn.study.report.runs import StudyRuns
+from pspunn.study.report.styles import style_of
 from pspunn.study.results import MethodSummary
 
 PAPER = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
@@ -34,7 +34,8 @@ def test_each_task_has_its_own_table(make_parts):
     assert "Balanced accuracy (%)" in parts["scores-classification"].frame
     assert "Balanced accuracy (%)" not in parts["scores-regression"].frame
     assert parts["scores-regression"].frame["Method"].tolist() == ["a"]
-    assert parts["headline"].frame["regression (R²)"][0] == "n/a"
+    assert parts["headline-regression"].frame["Method"].tolist() == ["a"]
+    assert set(parts["headline"].numbers["dataset"]) == {"iris", "regression"}
     assert "failures" not in parts
 
 
@@ -80,21 +81,27 @@ def test_pairs_use_the_splits_that_both_methods_finished(make_parts):
 @pytest.mark.parametrize(("repeats", "outcome"), [(1, "too few runs to tell"), (4, "cannot tell")])
 def test_equal_methods(make_parts, repeats, outcome):
     parts = make_parts(repeats=repeats, change=scoring(a=0.9, b=0.9))
-    assert parts["pairs"].frame.loc[0, ["Holm's p", "Outcome"]].tolist() == ["1.000", outcome]
+    assert parts["pairs"].frame.loc[0, ["Adjusted p", "Outcome"]].tolist() == ["1.000", outcome]
     assert parts["scores-classification"].frame["Rank"].tolist() == ["1", "1"]
 
 
-def test_holms_family_is_one_tables_pairs_on_one_data_set(make_parts):
+def test_a_pair_with_the_first_method_has_its_own_family_and_one_p_in_all_tables(make_parts):
     parts = make_parts(["x", "y"], "abc", change=scoring(a=0.5, b=0.5, c=0.6))
     pairs, every = parts["pairs"].numbers, parts["all-pairs"].numbers
-    assert pairs["holm_p"][1] == pytest.approx(2 * pairs["p"][1])
-    assert every["holm_p"][1] == pytest.approx(3 * pairs["p"][1])
+    assert every["holm_p"][1] == pairs["holm_p"][1] == pytest.approx(2 * pairs["p"][1])
+    assert every["holm_p"][2] == pytest.approx(3 * every["p"][2])
+
+
+def test_the_headline_marks_the_best_and_what_is_worse(make_parts):
+    table = make_parts(methods="abc", change=scoring(a=0.5, b=0.9, c=0.899))["headline"]
+    assert [cell.partition(" ")[0] for cell in table.frame["iris"]] == ["50.0†", "90.0", "89.9"]
+    assert table.bold == {(1, 1)}
 
 
 def test_the_best_method_has_rank_one_everywhere(make_parts):
     parts = make_parts("vwxyz", "abc", change=scoring(a=0.7, b=0.9, c=0.8))
     assert parts["scores-classification"].frame["Rank"].tolist() == ["3", "1", "2"] * 5
-    assert parts["ranks-classification"].frame.to_numpy().tolist() == [
+    assert parts["ranks-classification"].frame.iloc[:, :3].to_numpy().tolist() == [
         ["b", "1.00", "best rank"],
         ["c", "2.00", "cannot tell"],
         ["a", "3.00", "worse"],
@@ -107,14 +114,13 @@ def test_the_best_method_has_rank_one_everywhere(make_parts):
 @pytest.mark.parametrize(("datasets", "outcome"), [("vwxyz", "cannot tell"), ("uvwxyz", "worse")])
 def test_two_methods_get_the_sign_test(make_parts, datasets, outcome):
     parts = make_parts(datasets, change=scoring(a=0.7, b=0.9))
-    assert parts["ranks-classification"].frame.iloc[1].tolist() == ["a", "2.00", outcome]
+    assert parts["ranks-classification"].frame.iloc[1, :3].tolist() == ["a", "2.00", outcome]
     assert "critical-difference-classification.png" not in parts
 
 
 def test_four_data_sets_are_too_few_to_rank(make_parts):
     parts = make_parts(["w", "x", "y", "z", "regression"], "abc")
     assert "ranks-classification" not in parts
-    assert "too few results to rank" in parts["text"]
 
 
 def test_a_method_that_failed_on_a_data_set_is_left_out_of_the_ranking_aloud(make_parts):
@@ -123,7 +129,7 @@ def test_a_method_that_failed_on_a_data_set_is_left_out_of_the_ranking_aloud(mak
 
     table = make_parts("vwxyz", "abcd", change=change)["ranks-classification"]
     assert sorted(table.frame["Method"]) == ["a", "b", "c"]
-    assert table.note == "Left out for want of finished runs: d."
+    assert table.note.endswith("Left out for want of finished runs: d.")
 
 
 def test_everything_that_rests_on_fewer_runs_says_so(make_parts):
@@ -152,7 +158,7 @@ def test_the_papers_tables_round_hidden_units_down(make_parts):
     parts = make_parts(["iris", "wine"], PAPER, change=change, sections=["paper"])
     expected = ["iris", "40", "2", "98.0 ± 0.0", "92.0 ± 2.0", "3"]
     assert parts["table2"].frame.iloc[0].tolist() == expected
-    assert parts["table1"].frame.iloc[0].tolist() == ["iris", "150", "4", "3", "100", "50"]
+    assert parts["table1"].frame.iloc[0].tolist() == ["iris", "150", "4", "3", "100", "50", "n/a"]
     assert "not available to us" in parts["text"]
 
 
@@ -194,8 +200,8 @@ def test_the_sensitivity_figures_show_every_point_once(make_parts, values, n_fig
 def test_thirty_methods_differ_in_look_and_ours_keep_theirs(make_results):
     many = StudyRuns(make_results(methods=[*map(str, range(29)), "cascade"]))
     few = StudyRuns(make_results(methods=PAPER))
-    assert len({look_of(many, method) for method in many.methods}) == 30
-    assert look_of(many, many.methods[-1]) == look_of(few, few.methods[-1])
+    assert len({style_of(many, method) for method in many.methods}) == 30
+    assert style_of(many, many.methods[-1]) == style_of(few, few.methods[-1])
 
 
 def test_curves_run_along_evaluations_when_every_history_has_them(make_results):
@@ -229,6 +235,7 @@ def test_a_fitness_on_another_scale_has_its_own_figure(make_results):
 def test_every_figure_has_its_numbers(make_parts):
     parts = make_parts("vwxyz", [*PAPER, *grid(k=[1, 2])], sections=["paper"])
     pictures = {name: part for name, part in parts.items() if name.endswith(".png")}
+    del pictures["figure1.png"], pictures["figure2.png"]  # which are diagrams
     assert len(pictures) > 10
     assert all(len(picture.numbers) for picture in pictures.values())
     assert set(pictures["scores.2.png"].numbers["dataset"]) == {"z"}

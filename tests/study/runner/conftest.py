@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from pspunn.cli.app import run_command
+from pspunn.report.document import ReportTable
 from pspunn.study.fitting import perform
-from pspunn.study.report import ReportTable
 
 _version = cache(importlib.metadata.version)  # which parses a long file at each call
 
@@ -57,10 +57,10 @@ class Lab:
         self.forget_modules()
         with self._monkeypatch.context() as patch:
             if inline:
-                patch.setattr("pspunn.study.runner.LocalWorkers", lambda *_: workers)
+                patch.setattr("pspunn.runner.LocalWorkers", lambda *_: workers)
                 patch.setattr("pspunn.study.fitting.threadpool_limits", int)  # it is 1 already
             if not report:
-                patch.setattr("pspunn.study.runner.write_report", self._keep_results)
+                patch.setattr("pspunn.runner.write_report", self._keep_results)
             status = run_command([str(argument) for argument in arguments])
         self.tasks = workers.tasks
         self.stdout, self.stderr = self._capsys.readouterr()

@@ -56,9 +56,9 @@ def test_reproduce_runs_the_papers_protocol(lab, brief_searches, monkeypatch):
     )
     assert lab.command("reproduce") == 0
     runs = lab.numbers("results/paper")
-    assert list(runs["method"].unique()) == PAPER_METHODS
+    assert list(runs["method"].unique()) == [*PAPER_METHODS, "linear", "majority"]
     assert list(runs["dataset"].unique()) == ["iris", "wine", "new-thyroid", "page-blocks"]
-    assert lab.results.sections == ["paper"]
+    assert lab.results.sections == ["paper", "claims"]
     assert set(lab.results.discrete["runs"]) == {200}
 
 

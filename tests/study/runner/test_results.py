@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, recall_score
 
-from pspunn import InputError, load_model, load_results, run_study
+from pspunn import InputError, load_model, load_results, run_study, runner
 from pspunn.data.embedded import load_embedded
-from pspunn.study import runner
-from pspunn.study.report import compose
+from pspunn.runner import compose
 
 FIRST_RELEASE = Path(__file__).parents[2] / "fixtures" / "results-0.1.0"
 MINE = """

@@ -8,15 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pspunn.methods import REFERENCES
 from pspunn.report import drawing
 from pspunn.report.document import Picture
 from pspunn.report.style import new_figure
-from pspunn.study.report import looks, wording
+from pspunn.study.report import styles, wording
 from pspunn.study.report.runs import Cell, StudyRuns
 from pspunn.study.results import DatasetSummary, MethodSummary
 
 
-def spread_pictures(
+def dot_plots(
     study: StudyRuns,
     name: str,
     title: str,
@@ -30,12 +31,18 @@ def spread_pictures(
     cells = study.cells(datasets, methods)
     if not any(cell.fits for cell in cells):
         return []
+    references = [method for method in study.methods if method.name in REFERENCES]
+    rows = [method for method in methods if method not in references] or methods
+    levels = [method for method in references if method not in rows]
     pages = (
-        (partial(_draw, study, page, able, training), single_runs(study.cells(page, able)))
-        for page in looks.dataset_pages(datasets)
-        if (able := [method for method in methods if study.cells(page, [method])])
+        (
+            partial(_draw, study, page, able, levels, training),
+            single_runs(study.cells(page, [*able, *levels])),
+        )
+        for page in styles.dataset_pages(datasets)
+        if (able := [method for method in rows if study.cells(page, [method])])
     )
-    return drawing.continued(name, caption + looks.scale_remark(cells), pages)
+    return drawing.continued(name, caption + styles.scale_remark(cells), pages)
 
 
 def single_runs(cells: Sequence[Cell]) -> pd.DataFrame:
@@ -53,6 +60,7 @@ def _draw(
     study: StudyRuns,
     datasets: Sequence[DatasetSummary],
     methods: Sequence[MethodSummary],
+    levels: Sequence[MethodSummary],
     training: bool,
 ) -> Figure:
     cells = study.cells(datasets, methods)
@@ -68,10 +76,22 @@ def _draw(
         (drawing.panel_width(len(datasets)), sum(heights) + 0.75 * len(bands) + 0.5),
         height_ratios=heights,
     )
+    legend = {}
+    if training:
+        grey = drawing.Look("0.3", "o")
+        hollow = grey.style(linestyle="", markerfacecolor="white", markeredgewidth=1.2)
+        legend = {"Training rows": hollow, "Test rows": grey.style(linestyle="")}
     for column, dataset in enumerate(datasets):
         letter = f"({ascii_lowercase[column]}) " if len(datasets) > 1 else ""
         grid[0, column].set_title(drawing.label(letter + dataset.label, 22), fontsize="medium")
         _draw_scores(study, grid[0, column], [study.cell(dataset, m) for m in methods], training)
+        scale = wording.SCORES[dataset.task].scale
+        for cell in (cell for cell in study.cells([dataset], levels) if cell.fits):
+            level = scale * cell.mean("test_score")
+            style = styles.draw_level(study, grid[0, column], "x", level, cell.method)
+            legend[cell.method.label] = style
+        if any(cell.fits for cell in study.cells([dataset], methods)):
+            drawing.score_ticks(grid[0, column], "x", scale)
         if sized:
             _draw_sizes(study, grid[1, column], [study.cell(dataset, m) for m in sized])
         for axes, band in zip(grid[:, column], bands, strict=True):
@@ -79,10 +99,8 @@ def _draw(
             axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(band) - 0.5, -0.5)
             axes.grid(axis="x", color=drawing.GRID_COLOUR)
-    if training:
-        grey = drawing.Look("0.3", "o")
-        hollow = grey.style(linestyle="", markerfacecolor="white", markeredgewidth=1.2)
-        drawing.add_legend(figure, [("Training rows", hollow), ("Test rows", grey.style(ls=""))])
+    if legend:
+        drawing.add_legend(figure, list(legend.items()))
     drawing.add_footnote(figure, wording.shortfall(cells))
     return figure
 
@@ -91,7 +109,7 @@ def _draw_scores(study: StudyRuns, axes: Axes, cells: Sequence[Cell], training: 
     score = wording.SCORES[cells[0].dataset.task]
     shifts = {"train_score": -0.2, "test_score": 0.2} if training else {"test_score": 0.0}
     for row, cell in enumerate(cells):
-        look = looks.look_of(study, cell.method)
+        look = styles.style_of(study, cell.method)
         for column, shift in shifts.items():
             values = [score.scale * value for value in cell.values(column)]
             drawing.draw_runs(axes, row + shift, values, look, hollow=column == "train_score")
@@ -101,15 +119,13 @@ def _draw_scores(study: StudyRuns, axes: Axes, cells: Sequence[Cell], training: 
             height = row - 0.36 * bool(cell.fits)  # clear of the dots, if there are any
             axes.text(0.02, height, remark, transform=place, va="center", size=7, color="0.3")
     axes.margins(x=0.08)
-    drawing.score_ticks(axes, "x", score.scale)
-    if not any(cell.fits for cell in cells):
-        axes.set_xticks([])
-    axes.set_xlabel(score.name.capitalize() if training else f"Test {score.name}")
+    axes.set_xticks([])  # until all is drawn
+    axes.set_xlabel(score.name.capitalize() if training else f"Test {score.name}", size="small")
 
 
 def _draw_sizes(study: StudyRuns, axes: Axes, cells: Sequence[Cell]) -> None:
     for row, cell in enumerate(cells):
-        drawing.draw_runs(axes, row, cell.values("n_hidden"), looks.look_of(study, cell.method))
+        drawing.draw_runs(axes, row, cell.values("n_hidden"), styles.style_of(study, cell.method))
     sizes = [size for cell in cells for size in cell.values("n_hidden")]
     drawing.count_scale(axes, "x", max(sizes, default=1))
-    axes.set_xlabel("Hidden units")
+    axes.set_xlabel("Hidden units", size="small")

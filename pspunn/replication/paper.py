@@ -1,4 +1,4 @@
-"""Tables 1 to 4 and Figures 3 to 7 of Wang et al. (2008), from this study's runs."""
+"""Tables 1 to 4 and Figures 1 to 7 of Wang et al. (2008), from this study's runs."""
 
 import math
 from collections.abc import Sequence
@@ -8,23 +8,25 @@ from statistics import stdev
 import pandas as pd
 from matplotlib.figure import Figure
 
+from pspunn.data.embedded import EMBEDDED
+from pspunn.methods import PAPER_METHODS
+from pspunn.replication.claims import lineup
+from pspunn.replication.diagrams import diagrams
+from pspunn.replication.discrete import USUAL_INERTIA, discrete_numbers, draw_discrete, optimisers
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part, Picture, ReportTable
 from pspunn.report.style import new_figure
-from pspunn.study.report import curves, looks, wording
-from pspunn.study.report.discrete import USUAL_INERTIA, discrete_numbers, draw_discrete, optimisers
+from pspunn.study.report import curves, styles, wording
+from pspunn.study.report.dotplot import dot_plots
 from pspunn.study.report.overview import datasets_frame
 from pspunn.study.report.runs import StudyRuns
-from pspunn.study.report.spread import spread_pictures
 from pspunn.study.results import MethodSummary
 from pspunn.text import counted
-
-PAPER_KINDS = ("pspunn", "pso-fhmax", "pso-fhmin", "cascade")
 
 _INTRODUCTION = (
     "These follow the numbering of Wang, Qin, Heng and Liu (2008), doi:10.3923/itj.2008.639.646. "
     "The paper's own table cells and figures are not available to us, so every number here comes "
-    "from this study's runs. Figures 1 and 2 of the paper are diagrams, and hold no results."
+    "from this study's runs, and Figures 1 and 2 are drawn from its prose."
 )
 _NOTE = (
     "Accuracies are the mean ± the standard deviation over runs. Hidden units are the mean rounded "
@@ -34,12 +36,13 @@ _NOTE = (
 
 def paper_section(study: StudyRuns) -> list[Part]:
     """Return those of the paper's tables and figures for which the study has runs."""
-    pspunn, largest, smallest, cascade = map(study.method_of_kind, PAPER_KINDS)
+    pspunn, largest, smallest, cascade = map(lineup(study).get, PAPER_METHODS)
     fixed = [method for method in (largest, smallest) if method]
     return [
         Heading("The paper's tables and figures"),
         _INTRODUCTION,
-        ReportTable("table1", "Table 1. The data sets", datasets_frame(study), printed=True),
+        *diagrams(),
+        _table1(study),
         _table(study, 2, "PSPUNN", [pspunn] if pspunn else []),
         _table(study, 3, "Networks of fixed size", fixed),
         _table(study, 4, "Cascade-Correlation", [cascade] if cascade else []),
@@ -48,6 +51,15 @@ def paper_section(study: StudyRuns) -> list[Part]:
         *_against(study, 5, "Cascade-Correlation", pspunn, [cascade] if cascade else []),
         *_figures_6_and_7(study, pspunn),
     ]
+
+
+def _table1(study: StudyRuns) -> ReportTable:
+    note = "Always predicting the largest class gives its share as the accuracy."
+    if any(dataset.source == EMBEDDED["page-blocks"].credit for dataset in study.datasets):
+        note += " Page-blocks has 5,473 rows at UCI. Our copy lacks one, of class 4."
+    return ReportTable(
+        "table1", "Table 1. The data sets", datasets_frame(study), note, printed=True
+    )
 
 
 def _table(study: StudyRuns, number: int, title: str, methods: Sequence[MethodSummary]) -> Part:
@@ -108,7 +120,7 @@ def _against(
     title = f"Figure {number}. PSPUNN against {subject}"
     datasets = study.datasets_of("classification")
     methods = [pspunn, *rivals] if pspunn and rivals else []
-    pictures = spread_pictures(study, f"figure{number}", title, datasets, methods, training=True)
+    pictures = dot_plots(study, f"figure{number}", title, datasets, methods, training=True)
     return pictures or [f"Figure {number} is left out: the study has no such runs."]
 
 
@@ -137,7 +149,7 @@ def _draw_course(study: StudyRuns, curve: curves.Curve) -> Figure:
     axes = grid[0, 0]
     curves.draw_curves(study, axes, [curve])
     axes.set(xlabel="Iteration", ylabel=curves.AXIS_LABELS[column])
-    look = looks.look_of(study, cell.method)
+    look = styles.style_of(study, cell.method)
     mean = f"Mean of {counted(len(cell.histories), 'run')} on {cell.dataset.label}"
     band = {"color": look.colour, "alpha": curves.BAND_OPACITY, "linewidth": 8}
     drawing.add_legend(figure, [(mean, look.style()), ("Range of the runs", band)])

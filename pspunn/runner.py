@@ -14,10 +14,11 @@ from typing import Any
 
 from joblib import cpu_count
 
+from pspunn import replication
 from pspunn.errors import InputError
 from pspunn.estimators.parameters import integer
 from pspunn.evaluation.processes import LocalWorkers, handling
-from pspunn.report.document import ReportTable
+from pspunn.report.document import Part, ReportTable
 from pspunn.study import saved
 from pspunn.study.cluster import ClusterWorkers
 from pspunn.study.entrants import count_points, entry_name, forgetting_user_modules
@@ -30,7 +31,10 @@ from pspunn.study.plan import (
     planned_runs,
     prepare_study,
 )
-from pspunn.study.report import write_report
+from pspunn.study.report import arrange
+from pspunn.study.report.comparisons import Comparisons
+from pspunn.study.report.folder import save_report
+from pspunn.study.report.runs import StudyRuns
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
     StudyResults,
@@ -143,6 +147,20 @@ def notes(study: Study) -> list[str]:
         for entry in study.spec.methods
         if entry.history is None and count_points(entry) > LARGEST_SMALL_GRID
     ]
+
+
+def compose(results: StudyResults) -> list[Part]:
+    """Return the parts of a study's report in reading order, with no figure drawn yet."""
+    study = StudyRuns(results)
+    comparisons = Comparisons(study, replication.claimed_pairs(study))
+    return arrange(study, comparisons, *replication.sections(study))
+
+
+def write_report(results: StudyResults, folder: Path) -> list[ReportTable]:
+    """Write the report into `folder`, and return the tables that are worth printing."""
+    parts = compose(results)
+    save_report(parts, folder)
+    return [part for part in parts if isinstance(part, ReportTable) and part.printed]
 
 
 def redraw(folder: Path, out: Path) -> list[ReportTable]:

@@ -1,8 +1,7 @@
 """The claims under every reading of what the paper leaves open."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,13 +11,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pspunn.methods import METHODS
+from pspunn.replication.claims import (
+    CLAIMS,
+    FAILS,
+    HOLDS,
+    OPEN,
+    Finding,
+    case_numbers,
+    find,
+    in_every_case,
+    lineup,
+    on_new_rows,
+    on_same_rows,
+)
+from pspunn.replication.discrete import DiscreteFinding
 from pspunn.report import drawing
 from pspunn.report.document import Heading, Part, Picture, ReportTable
 from pspunn.report.style import new_figure
 from pspunn.study.report import wording
-from pspunn.study.report.discrete_claims import DiscreteFinding
-from pspunn.study.report.evidence import FAILS, HOLDS, OPEN, Contrast, in_every_case
-from pspunn.study.report.findings import CLAIMS, Finding, find
+from pspunn.study.report.comparisons import Contrast
 from pspunn.study.report.runs import StudyRuns
 
 _WORDS = {
@@ -40,7 +51,7 @@ _MOST_NAMED = 3  # readings in a sentence
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Reading:
     """A value for each open point, and what is then found of each claim."""
 
     values: Mapping[str, Any]
@@ -49,19 +60,22 @@ class _Reading:
 
     @property
     def label(self) -> str:
+        """Its values, in words."""
         return ", ".join(_WORDS.get(item, f"Nmax {item[1]}") for item in self.values.items())
 
     @property
     def cases(self) -> list[Contrast]:
+        """Each claim on each data set."""
         return [case for finding in self.findings for case in finding.cases]
 
 
-def _readings(study: StudyRuns) -> list[_Reading]:
+def find_readings(study: StudyRuns) -> list[Reading]:
+    """Return every combination of the values that the study gives the open points."""
     usual, choices = {}, {}
     for name, method in METHODS.items():
         for point in method.open_points:
             values = [m.reading[point] for m in study.results.methods if point in m.reading]
-            if values and point not in usual and (listed := study.method_of_kind(name)):
+            if values and point not in usual and (listed := lineup(study).get(name)):
                 usual[point] = listed.params[point]
                 values = list(dict.fromkeys([usual[point], *values]))
                 choices[point] = sorted(values) if point == "max_hidden" else values
@@ -69,33 +83,31 @@ def _readings(study: StudyRuns) -> list[_Reading]:
     for combination in itertools.product(*choices.values()) if choices else ():
         point_values = dict(zip(choices, combination, strict=True))
         changed = {point: value for point, value in point_values.items() if value != usual[point]}
-        findings = [each for claim in CLAIMS if (each := find(study, claim, changed)).cases]
-        readings.append(_Reading(point_values, not changed, findings))
+        methods = lineup(study, changed)
+        findings = [each for claim in CLAIMS if (each := find(study, claim, methods)).cases]
+        readings.append(Reading(point_values, not changed, findings))
     return [reading for reading in readings if reading.findings]
 
 
-def readings_section(study: StudyRuns, first_claim: Sequence[DiscreteFinding]) -> list[Part]:
-    """Return what holds under all readings, some or none: in words, and in a figure or a table."""
-    readings = _readings(study)
+def readings_section(
+    readings: Sequence[Reading], first_claim: Sequence[DiscreteFinding]
+) -> list[Part]:
+    """Return the verdicts under each reading, in a figure or, for many data sets, a table."""
     if not readings:
         return []
     numbers = pd.DataFrame(
-        {**reading.values, "claim": finding.claim.number, **case.numbers()}
+        {**reading.values, "claim": finding.claim.number, **case_numbers(case)}
         for reading in readings
         for finding in reading.findings
         for case in finding.cases
     )
     across = any(finding.across for finding in readings[0].findings)
-    scope = "across the data sets" if across else "on every one of these data sets"
     parts: list[Part] = [
         Heading("Under every reading", 3),
-        f"The study runs {len(readings)} readings of what the paper leaves open: every combination "
-        f"of the values of {wording.series(readings[0].values)}. Each rival is refitted wherever a "
-        f"reading changes it or the PSPUNN that it follows. Here, to hold is to hold {scope}. "
-        "Verdicts are not corrected for the number of readings.",
-        " ".join(_first_claim_sentences(first_claim)),
-        *_claim_paragraphs(readings, across),
-        _whole_story(readings, across),
+        f"A reading settles what the paper leaves open. The study runs {len(readings)}: every "
+        f"combination of the values of {wording.series(readings[0].values)}. A rival is refitted "
+        "wherever a reading changes it or the PSPUNN that it follows. Verdicts are not corrected "
+        f"for the number of readings. {_whole_story(readings, across)}",
     ]
     if across:
         return [*parts, _across_table(readings), _cases_table(readings, numbers)]
@@ -108,47 +120,17 @@ def readings_section(study: StudyRuns, first_claim: Sequence[DiscreteFinding]) -
     return [*parts, Picture("readings", caption, partial(_draw, readings, first_claim), numbers)]
 
 
-def _how_often(number: object, verdicts: Sequence[str], readings: str) -> str:
-    counts, n = Counter(verdicts), len(verdicts)
-    share = {0: "none of the", n: "all"}.get(counts[HOLDS], f"{counts[HOLDS]} of the")
-    against = f", and is contradicted under {counts[FAILS]}" * bool(counts[FAILS])
-    return f"Claim {number} holds under {share} {n} {readings}{against}."
-
-
-def _first_claim_sentences(findings: Sequence[DiscreteFinding]) -> list[str]:
-    return [
-        _how_often(number, verdicts, "readings of the inertia")
-        for number in dict.fromkeys(finding.number for finding in findings)
-        if len(verdicts := [each.overall for each in findings if each.number == number]) > 1
-    ]
-
-
-def _claim_paragraphs(readings: Sequence[_Reading], across: bool) -> Iterator[str]:
-    for findings in zip(*(reading.findings for reading in readings), strict=True):
-        verdicts = [each.overall for each in findings]
-        text = _how_often(findings[0].claim.number, verdicts, "readings")
-        held = Counter({case.label: 0 for case in findings[0].cases})
-        held.update(c.label for each in findings for c in each.cases if c.verdict() == HOLDS)
-        if not across and max(held.values()) > verdicts.count(HOLDS):
-            by_set = ", ".join(f"{n} on {label}" for label, n in held.items())
-            text += f" Set by set, it holds under {by_set}."
-        leaning = sum(all(case.fresh.mean > 0 for case in each.cases) for each in findings)
-        if leaning > verdicts.count(HOLDS):
-            text += f" Its means alone go the paper's way on every set under {leaning}."
-        yield text
-
-
-def _whole_story(readings: Sequence[_Reading], across: bool) -> str:
+def _whole_story(readings: Sequence[Reading], across: bool) -> str:
     claims = wording.series(str(finding.claim.number) for finding in readings[0].findings)
     true = [r for r in readings if in_every_case([f.overall for f in r.findings]) == HOLDS]
     if true:
         return f"Claims {claims} all hold together under: {_named(true)}."
-    story = f"No reading makes claims {claims} all hold together."
+    story = f"Under no reading are claims {claims} all shown to hold."
     if across:
         return story
-    scores = [sum(case.verdict() == HOLDS for case in reading.cases) for reading in readings]
+    scores = [sum(on_same_rows(case) == HOLDS for case in reading.cases) for reading in readings]
     best = [r for r, score in zip(readings, scores, strict=True) if score == max(scores)]
-    leaning = [r for r in readings if all(case.fresh.mean > 0 for case in r.cases)]
+    leaning = [r for r in readings if all(case.new_rows.mean > 0 for case in r.cases)]
     return (
         f"{story} At best {max(scores)} of the {len(best[0].cases)} cases hold ({_named(best)}). "
         "Judged as the paper judges, by the means alone, every case goes its way under "
@@ -156,48 +138,48 @@ def _whole_story(readings: Sequence[_Reading], across: bool) -> str:
     )
 
 
-def _named(readings: Sequence[_Reading]) -> str:
-    more = f"; and {len(readings) - _MOST_NAMED} more" * (len(readings) > _MOST_NAMED)
-    return "; ".join(reading.label for reading in readings[:_MOST_NAMED]) + more
+def _named(readings: Sequence[Reading]) -> str:
+    labels = [reading.label for reading in readings[:_MOST_NAMED]]
+    if more := readings[_MOST_NAMED:]:
+        labels.append(f"and {len(more)} more")
+    return "; ".join(labels)
 
 
-def _across_table(readings: Sequence[_Reading]) -> ReportTable:
-    rows, numbers = [], []
-    for reading in readings:
-        rows.append({"Reading": reading.label})
-        for finding in reading.findings:
-            number, test = finding.claim.number, finding.across
-            rows[-1][f"Claim {number}"] = (
-                f"{test.verdict} ({test.tally}; p: {wording.p_value(test.p_value)})"
-                if test
-                else wording.BLANK
-            )
-            if test:
-                result = {**test.tally._asdict(), "p": test.p_value, "verdict": test.verdict}
-                numbers.append({**reading.values, "claim": number, **result})
+def _across_table(readings: Sequence[Reading]) -> ReportTable:
+    rows = [
+        {"Reading": reading.label}
+        | {f"Claim {f.claim.number}": f.shown() for f in reading.findings}
+        for reading in readings
+    ]
+    numbers = [
+        {**reading.values, "claim": finding.claim.number} | finding.numbers()
+        for reading in readings
+        for finding in reading.findings
+    ]
     return ReportTable(
         "readings",
         "The signed-rank test under each reading",
         pd.DataFrame(rows),
-        "In brackets: data sets won, tied and lost. Standardised and [1, 3] are "
-        "Cascade-Correlation's inputs.",
+        "In brackets: the data sets won-tied-lost, and the mean difference. Standardised and "
+        "[1, 3] are Cascade-Correlation's inputs.",
         pd.DataFrame(numbers),
     )
 
 
-def _cases_table(readings: Sequence[_Reading], numbers: pd.DataFrame) -> ReportTable:
+def _cases_table(readings: Sequence[Reading], numbers: pd.DataFrame) -> ReportTable:
     rows = [
-        [reading.label, case.label, str(finding.claim.number), case.shown("here", 1)]
+        [reading.label, case.label, str(finding.claim.number), wording.effect(mean, ends, 1)]
         for reading in readings
         for finding in reading.findings
         for case in finding.cases
+        for mean, ends in [(case.same_rows.mean, case.same_rows.interval(case.alpha))]
     ]
     frame = pd.DataFrame(rows, columns=["Reading", "Data set", "Claim", "Difference"])
     title = "Each data set under each reading"
     return ReportTable("readings-by-set", title, frame, numbers=numbers, inline=False)
 
 
-def _draw(readings: Sequence[_Reading], first_claim: Sequence[DiscreteFinding]) -> Figure:
+def _draw(readings: Sequence[Reading], first_claim: Sequence[DiscreteFinding]) -> Figure:
     inertias = list(dict.fromkeys(finding.reading for finding in first_claim))
     heights = [len(readings), len(inertias)] if inertias else [len(readings)]
     n_claims, n_cases = len(readings[0].findings), len(readings[0].cases)
@@ -227,10 +209,10 @@ def _draw(readings: Sequence[_Reading], first_claim: Sequence[DiscreteFinding]) 
 
 
 def _tile(case: Contrast) -> tuple[tuple[str, bool], str]:
-    here = case.verdict()
-    decimals = 0 if abs(case.fresh.mean) >= 9.95 else 1
-    shade = here, here != OPEN and case.verdict("fresh") == here
-    return shade, wording.number(case.fresh.mean, decimals, "+")
+    verdict = on_same_rows(case)
+    decimals = 0 if abs(case.new_rows.mean) >= 9.95 else 1
+    shade = verdict, verdict != OPEN and on_new_rows(case) == verdict
+    return shade, wording.number(case.new_rows.mean, decimals, "+")
 
 
 def _draw_tiles(
