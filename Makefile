@@ -7,13 +7,13 @@ PYTHON ?= python3
 BIN := $(VENV)/bin
 endif
 
-.PHONY: reproduce replication extended optimisers test lint check-wheel bench bench-accuracy bench-load bench-reading
+.PHONY: reproduce replication extended trainers test lint check-wheel bench bench-accuracy bench-load bench-reading
 
 reproduce: $(VENV)/.with-run
 	$(BIN)/pspunn reproduce --out results/paper
 
 # Without a network: make extended UCI_COPIES=FOLDER
-replication extended optimisers: $(VENV)/.with-run
+replication extended trainers: $(VENV)/.with-run
 	$(BIN)/pspunn run experiments/$@.toml --out results/$@ $(if $(UCI_COPIES),--uci-copies "$(UCI_COPIES)")
 
 test: $(VENV)/.with-test

@@ -1,4 +1,4 @@
-"""A fairer random search for optimisers.toml, and an example of an optimiser of one's own."""
+"""A fairer random search for trainers.toml, and an example of an optimiser of one's own."""
 
 from typing import Any
 

@@ -374,7 +374,7 @@ def _with_notes(dataset: Dataset, entrants: list[Entrant], folds: int) -> Datase
         e.summary for e in entrants if summary.task not in e.estimators and not e.summary.reading
     )
     if names := dict.fromkeys(method.grid_name or method.name for method in idle):
-        notes.append(f"This is a {summary.task} task, so it is run without {', '.join(names)}.")
+        notes.append(f"This is a {summary.task} task, so it is run without {'; '.join(names)}.")
     if rare := dataset.rare_classes(folds):
         shown = ", ".join(map(repr, rare[:5])) + (", ..." if len(rare) > 5 else "")
         notes.append(f"Warning: some folds lack the classes with under {folds} rows: {shown}.")

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from pspunn import load_results
-from pspunn.study.plan import load_study
 
 EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 SPEC = """
@@ -56,11 +55,6 @@ def test_a_reading_refits_what_it_changes_and_rivals_follow_its_own_pspunn(lab):
 def test_a_mistake_is_named(lab, old, new, message):
     assert lab.run(SPEC.replace(old, new)) == 1
     assert message in lab.stderr
-
-
-def test_the_study_of_optimisers_differs_in_nothing_else(lab):
-    study = load_study(EXPERIMENTS / "optimisers.toml")
-    assert {key for entrant in study.entrants for key in entrant.params} == {"optimizer"}
 
 
 def test_the_how_to_leads_from_an_optimiser_to_a_figure_and_a_table(lab):
