@@ -99,6 +99,11 @@ class Message(str):
         return message
 
 
+def one_of(options: Iterable[Option]) -> Message:
+    """Join options with "or"."""
+    return Message(*[part for option in options for part in (" or ", option)][1:])
+
+
 def respelt(
     text: Part, spell: Callable[[Option], str], name_row: Callable[[int], str] | None = None
 ) -> str:

@@ -126,6 +126,8 @@ def fit(
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
+    skip_rows: reading.SkipRowsOption = None,
+    missing: reading.MissingOption = None,
 ) -> None:
     """Find a formula that predicts one column of a table from the others."""
     method = method.strip().lower()
@@ -164,7 +166,9 @@ def fit(
         text=text or (),
         number=number or (),
         roles={"group": group, "time": time_column, "weight": weight},
-        options=ReadOptions(encoding, separator, decimal, header, sheet, below_limit),
+        options=ReadOptions(
+            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+        ),
     )
     table = with_note_on_repeats(table)
     for note in table.notes:

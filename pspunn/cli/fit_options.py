@@ -116,6 +116,14 @@ HeaderOption = Annotated[
 SheetOption = Annotated[
     str | None, _file_option("--sheet", "NAME", "A workbook's sheet: its name or position from 1.")
 ]
+SkipRowsOption = Annotated[
+    list[str] | None,
+    _file_option("--skip-rows", "ROWS", "Leave out these rows of the file, such as 3,10-12,50-."),
+]
+MissingOption = Annotated[
+    list[str] | None,
+    _file_option("--missing", "TEXT", "A word or a number that marks a missing value."),
+]
 BelowLimitOption = Annotated[
     str | None,
     _file_option(

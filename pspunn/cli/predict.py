@@ -44,6 +44,8 @@ def predict(
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
+    skip_rows: reading.SkipRowsOption = None,
+    missing: reading.MissingOption = None,
 ) -> None:
     """Write a prediction for each row of a table."""
     level = None if interval is None else _level(interval)
@@ -55,7 +57,9 @@ def predict(
     from pspunn.modelfile import read_model
 
     fitted = read_model(model).model
-    options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+    options = ReadOptions(
+        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+    )
     table = read_new_rows(fitted, data, options, keep=keep or ())
     predictions = _predictions(fitted, table.X, level)
     if taken := [name for name in table.kept if name in predictions]:

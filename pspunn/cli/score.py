@@ -34,6 +34,8 @@ def score(
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
+    skip_rows: reading.SkipRowsOption = None,
+    missing: reading.MissingOption = None,
 ) -> None:
     """Score a saved model on a table that holds the true values."""
     import pandas as pd
@@ -45,7 +47,9 @@ def score(
 
     fitted = read_model(model).model
     labels = [str(label) for label in pd.Series(fitted.classes)] if fitted.labels else None
-    options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+    options = ReadOptions(
+        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+    )
     name = reading.one_target(target or [fitted.target])
     truth = {"target": name, "replicates": replicates or (), "classes": labels}
     table = read_new_rows(fitted, data, options, **truth)

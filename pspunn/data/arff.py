@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pspunn.data.delimited import CleanCsv, Lines
-from pspunn.data.layout import HEAD_ROWS
-from pspunn.data.table import Declared, RawColumn, RawTable, check_size
+from pspunn.data.header import HEAD_ROWS
+from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, check_size
 from pspunn.errors import InputError, Message, Option
 from pspunn.text import clean, counted, shown
 
@@ -32,13 +32,13 @@ _TYPES: dict[str, Declared] = {
 }
 
 
-def arff_table(lines: Lines) -> RawTable:
+def arff_table(lines: Lines, options: ReadOptions) -> RawTable:
     """Read the declarations, and the rows that follow them."""
     columns, zeros, is_bare = _declarations(lines)
     lines.read_all(width := len(columns), lines.number)
     store, numbers, sample = CleanCsv(width + 1), array("q"), list[list[str]]()
     is_weighted = False
-    for line in lines:
+    for line in (line for line in lines if not options.skips(lines.number)):
         if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
             continue
         weight = ""

@@ -16,7 +16,7 @@ from pspunn.arrays import Floats, Integers
 from pspunn.data import spelling
 from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
 from pspunn.data.table import SHARES_OF_LIMIT, RawColumn, RawTable
-from pspunn.errors import InputError, Message, Option
+from pspunn.errors import InputError, Message, Option, one_of
 from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
 from pspunn.model.missing_codes import missing_codes
 from pspunn.text import clean, listed, match_key, row_list, shown
@@ -26,6 +26,7 @@ _MARKS = Option("decimal", ","), " or ", Option("decimal", ".")
 _ASK_FOR_MARK = Message(" Pass ", *_MARKS, " to name the decimal mark.")
 _MOST_UNITS = 4
 _ROWS_GLANCED_AT = 3_000
+_CELLS_TRIED_AS_DATES = 300
 
 
 @dataclass
@@ -135,8 +136,12 @@ def glance(table: RawTable, column: RawColumn) -> str:
     top = Distinct.of(table, column, _ROWS_GLANCED_AT)
     if column.declared in (None, "text") and _holds_dates(top):
         return DATES
-    too_many = len({match_key(text) for text in top.texts if is_word(text)}) > limits.MAX_CATEGORIES
-    return f"more than {limits.MAX_CATEGORIES:,} categories" if too_many else ""
+    labels = set()
+    for text in filter(is_word, top.texts if len(top.texts) > limits.MAX_CATEGORIES else ()):
+        labels.add(match_key(text))
+        if len(labels) > limits.MAX_CATEGORIES:
+            return f"more than {limits.MAX_CATEGORIES:,} categories"
+    return ""
 
 
 def read_column(
@@ -167,7 +172,7 @@ def read_column(
 
 
 def _holds_dates(distinct: Distinct) -> bool:
-    sample = distinct.present[:_ROWS_GLANCED_AT]
+    sample = distinct.present[:_CELLS_TRIED_AS_DATES]
     dates = [index for index in sample if is_date(distinct.texts[index])]
     return bool(distinct.counts[dates].sum() > distinct.counts[sample].sum() / 2)
 
@@ -177,7 +182,7 @@ def _holds_numbers(distinct: Distinct) -> bool:
     if len(numbers) + len(distinct.limits) == len(present) and numbers and distinct.limits:
         # 1, 2, 3 and >3 are categories, but 0.4, 1.2 and <0.05 are measurements.
         has_fractions = any((n.with_point or n.with_comma or 0) % 1 for n in numbers.values())
-        if has_fractions or distinct.table.below_limit:
+        if has_fractions or distinct.table.options.below_limit:
             return True
     mixed = len(units) > 1 or len(numbers) < len(present)
     few = len(numbers) <= MOST_NUMERIC_CATEGORIES
@@ -241,14 +246,19 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
     for index in distinct.present:
         if index not in numbers and index not in distinct.limits:
-            problem = "is not a number. Correct it or leave the cell empty."
+            gaps = Option("missing", ",".join([*table.options.gap_marks, distinct.texts[index]]))
+            row = int(table.rows[np.argmax(distinct.codes == index)])
+            way = table.options.skipping((row, row)) if "," in distinct.texts[index] else gaps
+            problem = Message(
+                "is not a number. Correct it, or if it is no reading, pass ", way, "."
+            )
             raise distinct.refuse(index, problem, advice)
     unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
     values = np.full(len(distinct.texts), np.nan)
     for index, number in numbers.items():
         if (value := number.value(mark)) is None:
-            problem = f"is not a number with {mark!r} as its decimal mark. Correct it."
-            raise distinct.refuse(index, problem, "" if table.decimal else _ASK_FOR_MARK)
+            fault = f"is not a number with {mark!r} as its decimal mark. Correct it."
+            raise distinct.refuse(index, fault, "" if table.decimal else _ASK_FOR_MARK)
         if abs(value) == np.inf:
             raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
         values[index] = value
@@ -281,7 +291,7 @@ def _fill_beyond_limits(
     distinct: Distinct, values: Floats, unit: str, mark: str, notes: list[str]
 ) -> None:
     """Give cells such as <0.05 the `values` that the user chose, or ask for that choice."""
-    choice, allowed = distinct.table.below_limit, list(SHARES_OF_LIMIT)
+    choice, allowed = distinct.table.options.below_limit, list(SHARES_OF_LIMIT)
     limits_of = {
         index: limit.value(mark) if limit and limit.unit in ("", unit) else None
         for index, (_, limit) in distinct.limits.items()
@@ -289,10 +299,8 @@ def _fill_beyond_limits(
     if unknown := [index for index, limit in limits_of.items() if limit is None]:
         allowed = ["zero", "gap"] if all(distinct.limits[i][0] for i in unknown) else ["gap"]
     if choice is None or choice not in allowed:
-        ways = [part for way in allowed for part in (" or ", Option("below_limit", way))][1:]
-        problem = Message(
-            "is beyond a limit of measurement. To say what it counts as, pass ", *ways
-        )
+        ways = one_of(Option("below_limit", way) for way in allowed)
+        problem = Message("is beyond a limit of measurement. To say what it counts as, pass ", ways)
         raise distinct.refuse([*unknown, *limits_of][0], problem, ".")
     for index, limit in limits_of.items():
         is_below = distinct.limits[index][0]

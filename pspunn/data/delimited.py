@@ -1,6 +1,6 @@
 """Text files with a separator between cells: CSV, TSV and space-separated.
 
-The data rows are copied into a clean CSV in memory, which pandas parses. A block of lines in which
+The data rows are copied into a clean CSV in memory, which pandas parses. A chunk of lines in which
 every row is plainly data is copied whole, and only the others are looked at row by row.
 """
 
@@ -17,19 +17,22 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
-from pspunn.data.layout import HEAD_ROWS, Layout, Record, is_blank, is_comment, take_head
+from pspunn.data.header import HEAD_ROWS, Record, is_blank, is_comment
+from pspunn.data.layout import Block, Layout
 from pspunn.data.spelling import is_gap, is_value, parse_number, proven_marks
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError
-from pspunn.text import clean, match_key
+from pspunn.text import clean
 
 # In order of preference, each with a head start: text often holds spaces, and seldom a tab.
 _SEPARATORS = {"\t": 0.3, ";": 0.0, "|": 0.0, ",": 0.0, " ": -0.2}
 _NO_SEPARATOR = "\x1f"
 _CELLS_SAMPLED = 40  # of each row
+_ROWS_SAMPLED = 30
+_BEFORE_UNIT = re.compile(r"(?<=\w) (?=[(\[][^\d\s()\[\]]\S*[)\]])")
 _LINES_SEARCHED = 10_000  # for the separator, past blank lines and comments
 _TOP_BYTES = 500_000
-_BLOCK_CHARACTERS = 1 << 16
+_CHUNK_CHARACTERS = 1 << 16
 _USUAL_GAPS = ["", "?", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
 _SURELY_TEXT = re.compile(r"(?i)(?!true$|false$|inf)([^\W\d]|\d+[-/:]\d)")
 _FEW = 10
@@ -39,43 +42,43 @@ _EXACTLY = {} if _VERSION >= (3, 1) else {"float_precision": "round_trip"}
 
 
 class Lines:
-    """A text file's lines, read ahead in blocks of whole lines, and within the limits."""
+    """A text file's lines, read ahead in chunks of whole lines, and within the limits."""
 
     def __init__(self, text: TextIO, source: str, is_packed: bool, skipped: int) -> None:
         self.source, self._text, self._is_packed = source, text, is_packed
-        self.blocks: deque[bytes] = deque()
-        self.begun: deque[str] = deque()  # the lines before the blocks, at first the file's top
+        self.chunks: deque[bytes] = deque()
+        self.begun: deque[str] = deque()  # the lines before the chunks, at first the file's top
         self.number = self._n_read = self._size = 0
-        while self._size < _TOP_BYTES and self._read_block():
-            if self._n_read > skipped + HEAD_ROWS and self.blocks[-1][:1] not in b"%#":
+        while self._size < _TOP_BYTES and self._read_chunk():
+            if self._n_read > skipped + HEAD_ROWS and self.chunks[-1][:1] not in b"%#":
                 break
-        self.begun.extend(io.StringIO(b"".join(self.blocks).decode().removeprefix("\ufeff")))
-        self.blocks.clear()
+        self.begun.extend(io.StringIO(b"".join(self.chunks).decode().removeprefix("\ufeff")))
+        self.chunks.clear()
 
     def __iter__(self) -> Iterator[str]:
-        while self.begun or self.blocks or self._read_block():
+        while self.begun or self.chunks or self._read_chunk():
             if not self.begun:
-                self.begun.extend(io.StringIO(self.blocks.popleft().decode()))
+                self.begun.extend(io.StringIO(self.chunks.popleft().decode()))
             self.number += 1
             yield self.begun.popleft()
 
     def read_all(self, width: int, above: int) -> None:
         """Read to the end, which refuses too many rows far sooner than parsing them would."""
         check_size(self._n_read - above, width)
-        while self._read_block():
+        while self._read_chunk():
             check_size(self._n_read - above, width)
 
-    def _read_block(self) -> bool:
+    def _read_chunk(self) -> bool:
         longest = limits.MAX_LINE_CHARACTERS
-        text = self._text.read(_BLOCK_CHARACTERS) + self._text.readline(longest)
+        text = self._text.read(_CHUNK_CHARACTERS) + self._text.readline(longest)
         if len(text) - text.rfind("\n", 0, -1) > longest + 1:
             raise InputError(f"{self.source} has a line of more than {longest:,} characters.")
         if "\0" in text and text.count("\0") > len(text) / 4 and not self._size:
             raise UnicodeError  # UTF-16 without its mark is valid UTF-8
         if text:
-            block = text.encode().replace(b"\0", b"") + b"\n" * (text[-1] != "\n")
-            self.blocks.append(block)
-            self._n_read += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            chunk = text.encode().replace(b"\0", b"") + b"\n" * (text[-1] != "\n")
+            self.chunks.append(chunk)
+            self._n_read += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             self._size += len(text)
         limits.check_limit(
             self._size * self._is_packed, limits.MAX_UNPACKED_BYTES, "bytes unpacked"
@@ -88,25 +91,36 @@ class CleanCsv:
 
     def __init__(self, width: int, separator: str = ",") -> None:
         self.width, self._bytes = width, io.BytesIO()
-        self.separator = separator if separator.isascii() and separator != " " else ","
+        self._is_spaced = separator == " "
+        self.separator = "\t" if self._is_spaced else separator if separator.isascii() else ","
         text = io.TextIOWrapper(self._bytes, "utf-8", newline="", write_through=True)
         self.add = csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows
         self.add([range(width)])
         self._content = bytes(range(256)).translate(None, f'{self.separator}"\n'.encode())
 
-    def add_block(self, block: bytes, header_lines: list[bytes]) -> int:
-        """Add a block and count its rows, if they are all full and none may be other than data."""
+    def add_chunk(self, chunk: bytes, length: int, header_lines: list[bytes]) -> int:
+        """Add a chunk and count its rows, if all have `length` cells and all are plainly data."""
         separator = self.separator.encode()
-        marks = re.sub(rb'"[^"\n]*"', b"", block.translate(None, self._content).replace(b'""', b""))
-        n_rows = len(marks) // self.width
+        if any(line[:1] in chunk and line in chunk for line in header_lines):
+            return 0
+        if self._is_spaced:
+            chunk = _with_tabs(chunk)
+        if length < self.width:
+            chunk = chunk.replace(b"\n", separator * (self.width - length) + b"\n")
+        elif length > self.width:
+            chunk = chunk.replace(separator * (length - self.width) + b"\n", b"\n")
+        marks = re.sub(rb'"[^"\n]*"', b"", chunk.translate(None, self._content).replace(b'""', b""))
+        n_rows, empty = len(marks) // self.width, separator * (self.width - 1) + b"\n"
         if (
-            marks != (separator * (self.width - 1) + b"\n") * n_rows
-            or ((b"#" in block or b"/" in block) and re.search(rb'\n[ "]*(#|//)', b"\n" + block))
-            or any(line[:1] in block and line in block for line in header_lines)
-            or not block[block.rfind(b"\n", 0, -1) + 1 :].strip(separator + b'" \t\n')
+            marks != empty * n_rows
+            or ((b"#" in chunk or b"/" in chunk) and re.search(rb'\n[ "]*(#|//)', b"\n" + chunk))
+            or (self._is_spaced and b'"' in chunk)
+            or chunk.startswith(empty)
+            or b"\n" + empty in chunk
+            or not chunk[chunk.rfind(b"\n", 0, -1) + 1 :].strip(separator + b'" \t\n')
         ):
             return 0
-        self._bytes.write(block)
+        self._bytes.write(chunk)
         return n_rows
 
     def texts(self, indices: list[int]) -> pd.DataFrame:
@@ -146,6 +160,14 @@ class CleanCsv:
             return pd.read_csv(self._bytes, **how)
 
 
+def _with_tabs(chunk: bytes) -> bytes:
+    """Put one tab for each run of spaces between cells, and none at the ends of a line."""
+    codes = np.frombuffer(chunk.replace(b" ", b"\t"), np.uint8)
+    is_repeat = codes == ord("\t")
+    is_repeat[1:] &= codes[:-1] <= ord("\n")
+    return codes[~is_repeat].tobytes().replace(b"\t\n", b"\n")
+
+
 def delimited_table(lines: Lines, options: ReadOptions, wanted: Wanted) -> RawTable:
     """Read the table in `lines`."""
     separator, first = options.delimiter, max((options.header or 0) - 1, 0)
@@ -157,37 +179,46 @@ def delimited_table(lines: Lines, options: ReadOptions, wanted: Wanted) -> RawTa
         if declared or (not line.strip("-=+|: \t\n") and ("---" in line or "===" in line)):
             top[index] = lines.begun[index] = "\n"
     separator = separator or _choose_separator(top[first:], wanted)
-    records = _records(lines, separator)
-    head = take_head(records, options.header)
-    layout = Layout(head, lines.source, separator, options.header, wanted)
-    lines.read_all(layout.width, layout.first_row - 1)
-    store = CleanCsv(layout.width, separator)
-    header_lines = [top[n - 1].strip().encode() for n in layout.header_rows if n <= len(top)]
-    for record in head:
-        store.add(layout.offer(*record))
-    for record in records:
-        store.add(layout.offer(*record))
-        # The last blocks may hold footnotes and totals.
-        while len(lines.blocks) > 2 and store.separator == separator and not lines.begun:
-            if layout.doubtful or not (n_rows := store.add_block(lines.blocks[0], header_lines)):
-                break
-            layout.numbers.frombytes((np.arange(n_rows) + lines.number + 1).astype("q").tobytes())
-            lines.number += n_rows
-            lines.blocks.popleft()
-    store.add(layout.finish())
+    layout = Layout(_records(lines, separator), lines.source, separator, options, wanted)
+    stores = {block: _store(block, lines, top) for block in layout}
+    store = stores[block := layout.chosen()]
 
-    seen = proven_marks(parse_number(cell) for cells in layout.sample for cell in cells)
+    seen = proven_marks(parse_number(cell) for cells in block.sample for cell in cells)
     marks = set(options.decimal or seen or (".," if separator == ";" else "."))
-    cells = store.cells(layout.sample, marks.pop() if len(marks) == 1 else None)
-    columns = [RawColumn(*pair) for pair in zip(layout.names, cells, strict=True)]
+    cells = store.cells(block.sample, marks.pop() if len(marks) == 1 else None)
+    columns = [RawColumn(*pair) for pair in zip(block.names, cells, strict=True)]
     numbers = {"decimal": options.decimal, "marks_seen": seen, "semicolons": separator == ";"}
-    return layout.table(columns, reread=store.texts, **numbers)
+    return block.table(columns, reread=store.texts, **numbers)
+
+
+def _store(block: Block, lines: Lines, top: list[str]) -> CleanCsv:
+    """Read a block's rows of data."""
+    layout, separator = block.layout, str(block.layout.separator)
+    lines.read_all(block.width, block.last_row)
+    store = CleanCsv(block.width, separator)
+    header_lines = [top[n - 1].strip().encode() for n in block.header_rows if n <= len(top)]
+    header_lines = header_lines or [name.encode() for name in block.names[:1] if name]
+    for rows in block.rows():
+        store.add(rows)
+        # The last lines may hold footnotes and totals.
+        while len(lines.chunks) > 2 and not (lines.begun or layout.records.ahead):
+            chunk, first = lines.chunks[0], lines.number + 1
+            if layout.options.skip_rows and layout.options.skips(first, chunk.count(b"\n")):
+                break
+            if not (n_rows := store.add_chunk(chunk, block.head.usual_length, header_lines)):
+                break
+            block.numbers.frombytes((np.arange(n_rows) + first).astype("q").tobytes())
+            lines.number = block.last_row = lines.number + n_rows
+            lines.chunks.popleft()
+    return store
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
         # A no-break space keeps the mark of a comment in one cell with its first word.
+        # It keeps a unit in brackets with its name too.
         lines = (re.sub(r"^#+ +", "#\xa0", line.replace("\t", " ").strip()) for line in lines)
+        lines = (_BEFORE_UNIT.sub("\xa0", line) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -219,24 +250,27 @@ def _records(lines: Lines, separator: str) -> Iterator[Record]:
 
 def _choose_separator(top: list[str], wanted: Wanted) -> str:
     """Prefer the separator that shows a wanted name, and then even rows and many numbers."""
-    lines = [line for line in top if line.strip() and not is_comment([line])][:HEAD_ROWS]
-    names = wanted.keys
+    lines = [line for line in top if line.strip() and not is_comment([line])]
     scores: dict[str, tuple[bool, float]] = {}
     for separator, head_start in _SEPARATORS.items():
         try:
             rows = [cells for cells in _reader(lines, separator) if not is_blank(cells)]
         except csv.Error:
             continue
-        later = rows[len(rows) // 2 :]
+        searched = enumerate(rows if wanted.is_by_name else rows[:_ROWS_SAMPLED])
+        header = next((i for i, row in searched if len(row) > 1 and wanted.count_in(row)), None)
+        rows = rows if header is None else rows[header : header + _ROWS_SAMPLED]
+        later = rows[len(rows) // 2 :] if header is None else rows[1:] or rows
         lengths = Counter(len(cells) for cells in later if len(cells) > 1)
-        if not lengths or 2 * lengths.total() < len(later) - 2:
+        if not lengths or (header is None and 2 * lengths.total() < len(later) - 2):
             continue
         length = lengths.most_common(1)[0][0]
         regular = sum(len(cells) == length for cells in rows) / len(rows)
-        sample = [clean(cell) for cells in later[:20] for cell in cells[:_CELLS_SAMPLED]]
+        sample = [clean(cell) for cells in later[:_ROWS_SAMPLED] for cell in cells[:_CELLS_SAMPLED]]
         numeric = sum(parse_number(cell) is not None for cell in sample) / len(sample)
-        named = any(match_key(c) in names for row in islice(rows, 30) if len(row) > 1 for c in row)
-        scores[separator] = (named, regular + numeric + head_start)
-    if any(match_key(line.strip().strip('"')) in names for line in lines[:30]):
+        scores[separator] = (header is not None, regular + numeric + head_start)
+    # A name on a line of its own heads one column, unless it is a title above rows with tabs.
+    alone = (line.strip().strip('"') for line in lines[:_ROWS_SAMPLED])
+    if wanted.count_in(alone) and "\t" not in scores:
         scores[_NO_SEPARATOR] = (True, -1.0)
     return max(scores, key=scores.__getitem__, default=_NO_SEPARATOR)

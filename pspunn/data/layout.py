@@ -1,165 +1,379 @@
-"""Where the table is among a file's or a sheet's rows: its header, and which rows are data."""
+"""Where the table is among a file's or a sheet's rows.
 
-import re
+The rows fall into blocks. A block is a header, if it has one, and the rows of data below it, down
+to a note or another header. The table is the block with the wanted names, or else the largest.
+"""
+
 from array import array
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
-from itertools import pairwise, takewhile
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from pspunn.data.columns import Distinct, read_numbers
-from pspunn.data.spelling import is_gap, is_value, is_word, parse_number
-from pspunn.data.table import RawColumn, RawTable, Wanted, check_size
-from pspunn.errors import InputError, Message, Option
-from pspunn.text import clean, counted, match_key, row_list, shown
-
-Record = tuple[int, list[str]]
-"""A row's number, from 1, and its cells."""
-
-HEAD_ROWS = 200
-_HEAD_CELLS = 20_000
-_LONGEST_HEAD = 10_000  # with blank rows and comments
-_ROWS_SEARCHED = 50  # for a header, and for footnotes and totals
-_MOST_UNITS_ROWS = 3
-_FEWEST_ROWS_FOR_ONE_SIGN = 10  # in fewer, a total's label or sum alone may be chance
-_MARKED = "Read {} as data, in spite of a leading # or //. Delete a row that is commented out."
-_YEAR = re.compile(r"(19|20)\d\d")
-_ID = re.compile(r"[^\W\d]+[ -]?\d+")
-_NO_READING = re.compile(r"(?i)n\.?d\.?|bdl|<? ?lo[dq]|tbd|unknown|pending|not .+")
-_SUMMARY = re.compile(
-    r"(?i)((?P<total>(grand )?(total[se]?|totaal|sum|summe|somme|suma|gesamt|合计|合計|итого))"
-    r"|mean|average|avg|median|min(imum)?|max(imum)?|count|variance|mittelwert"
-    r"|sd|std|std?\.? ?dev\.?|standard (deviation|error)):?"
+from pspunn.data.header import (
+    HEAD_ROWS,
+    Head,
+    Record,
+    filled,
+    is_blank,
+    is_comment,
+    is_label,
+    is_reading,
+    take_head,
+    trimmed,
 )
+from pspunn.data.spelling import is_gap, is_value
+from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
+from pspunn.data.totals import drop_totals
+from pspunn.errors import InputError, Message, Option, one_of
+from pspunn.text import clean, counted, listed, row_list, shown
+
+_ROWS_SEARCHED = 50  # for totals
+_TABLES_SEARCHED = 20  # for one that a later block continues
+_MOST_TABLES_OFFERED = 5
+_SMALL_SHARE = 0.1
+_MARKED = "Read {} as data, in spite of a leading # or //. Delete a row that is commented out."
 
 
-def is_blank(cells: list[str]) -> bool:
-    """Tell whether a row holds nothing."""
-    return not "".join(cells).strip()
+class Records:
+    """A file's rows, less those that the user skips. Rows that were read ahead can be put back."""
 
+    def __init__(self, records: Iterable[Record], options: ReadOptions) -> None:
+        self._records = (record for record in records if not options.skips(record[0]))
+        self.ahead: deque[Record] = deque()
 
-def is_comment(cells: list[str]) -> bool:
-    """Tell whether a row is a remark. ``#3,1.5`` and ``#ff0000`` are data."""
-    first = cells[0] if cells else ""
-    return first[:1] == "#" and (first[1:2].isspace() or (first[1:2] == "#" and len(cells) == 1))
+    def __iter__(self) -> "Records":
+        return self
 
+    def __next__(self) -> Record:
+        return self.ahead.popleft() if self.ahead else next(self._records)
 
-def trimmed(cells: list[str]) -> list[str]:
-    """Clean a row's cells, and drop the empty ones at its end."""
-    cleaned = [clean(cell) for cell in cells]
-    while cleaned and not cleaned[-1]:
-        cleaned.pop()
-    return cleaned
-
-
-def take_head(records: Iterable[Record], header: int | None = None) -> list[Record]:
-    """Take enough rows to see how a table is laid out, and all up to the row `header`."""
-    head, room = [], _HEAD_CELLS
-    for number, cells in records:
-        head.append((number, cells))
-        if number >= (header or 0) and not is_blank(cells) and not is_comment(cells):
-            room -= min(max(len(cells), _HEAD_CELLS // HEAD_ROWS), _HEAD_CELLS // 20)
-        if room <= 0 or len(head) >= _LONGEST_HEAD:
-            break
-    return head
+    def put_back(self, records: list[Record]) -> None:
+        """Have `records` come next."""
+        self.ahead.extendleft(reversed(records))
 
 
 class Layout:
-    """A table's column names, found in its `head`, and the data rows among those then offered.
-
-    A sheet has no `separator`, and a short or a long row is no fault in it.
-    """
+    """The blocks of a file. A sheet has no `separator`, and no row is too short or long in it."""
 
     def __init__(
         self,
-        head: list[Record],
+        records: Iterable[Record],
         source: str,
         separator: str | None,
-        header: int | None,
+        options: ReadOptions,
         wanted: Wanted,
     ) -> None:
-        self.source, self.separator, self.notes = source, separator, list[str]()
+        self.records = Records(records, options)
+        self.source, self.separator, self.options, self.wanted = source, separator, options, wanted
+        self.blocks: list[Block] = []
+        self._first_row = self.last_row = 0  # of those so far that are not blank
+
+    def __iter__(self) -> Iterator["Block"]:
+        """Yield each block. Its `rows` must be read before the next is asked for."""
+        header = self.options.header
+        for number, cells in self.records:
+            if not is_blank(cells) and trimmed(cells):
+                self._first_row = self._first_row or number
+                if header and not self.blocks and number != header:
+                    if number > header:
+                        break
+                    self.last_row = number
+                    continue
+                self.records.put_back([(number, cells)])
+                self.blocks.append(Block(self, None if header and self.blocks else header))
+                yield self.blocks[-1]
+                self.last_row = self.blocks[-1].last_row
+        if header and not self.blocks:
+            problem = f": that row of {self.source} is empty or past its end."
+            raise InputError(Message(Option("header", header), problem))
+
+    def chosen(self) -> "Block":
+        """Return the block that is the table, or name the options that choose among several."""
+        if not self.blocks:
+            raise InputError(f"{self.source} is empty.")
+        tables = self._tables()
+        if self.options.header:
+            tables = tables[:1]
+        best = max(tables, key=lambda table: (bool(table.numbers), table.n_named, table.size))
+        rivals = [table for table in tables if table is best or best.is_rivalled_by(table)]
+        if len(rivals) > 1 and (best.n_named or not self.wanted.is_by_name):
+            raise InputError(self._several(rivals))
+        if best.fault:
+            raise InputError(best.fault)
+        if best.sequels:
+            raise InputError(self._interrupted(best))
+        if best.start > self._first_row:
+            best.notes.insert(0, f"Skipped {_span(self._first_row, best.title[0], best)}.")
+        if self.last_row > best.last_row:
+            number, cells = self.blocks[self.blocks.index(best) + 1].head.rows[0]
+            best.notes.append(f"Skipped {_span(number, self.last_row, best)}: {_quoted(cells)}.")
+        return best
+
+    def _tables(self) -> list["Block"]:
+        """Return the blocks, but for those that only continue an earlier one."""
+        tables: list[Block] = []
+        for block in self.blocks:
+            earlier = (t for t in tables[: -_TABLES_SEARCHED - 1 : -1] if t.is_continued_by(block))
+            if table := next(earlier, None):
+                table.sequels.append(block)
+            else:
+                tables.append(block)
+        return tables
+
+    def _interrupted(self, table: "Block") -> Message:
+        gaps = _rows_between([table, *table.sequels])
+        number, cells = self.blocks[self.blocks.index(table) + 1].head.rows[0]
+        return Message(
+            f"{self.source}, row {number}: {_quoted(cells)} interrupts the table. Correct it, or "
+            "pass ",
+            self.options.skipping(*gaps),
+            " to read the rows below it too, or ",
+            self.options.skipping((number, None)),
+            " to stop there.",
+        )
+
+    def _several(self, tables: list["Block"]) -> Message:
+        places, ways = [], []
+        for table in tables[:_MOST_TABLES_OFFERED]:
+            title = f", under {_quoted(table.title[1])}" if table.title[1] else ""
+            end = [table, *table.sequels][-1].last_row
+            places.append(f"rows {table.start} to {end}{title}")
+            others = (1, table.start - 1), (end + 1, None)
+            by_header = Option("header", table.start)
+            ways.append(by_header if table.header_rows else self.options.skipping(*others))
+        problem = f"{self.source} has {len(tables)} tables that could be meant: {'; '.join(places)}"
+        message = Message(problem, ". To choose one, pass ", one_of(ways), ".")
+        if all(table.names == tables[0].names for table in tables):
+            gaps = _rows_between([part for table in tables for part in (table, *table.sequels)])
+            join = self.options.skipping(*gaps)
+            return Message(message, " To read them as one table, pass ", join, ".")
+        return message
+
+
+class Block:
+    """A header, or none, and the rows of data below it."""
+
+    def __init__(self, layout: Layout, header: int | None) -> None:
+        self.layout, self.notes, self.fault = layout, list[str](), ""
         self.numbers = array("q")  # of the data rows
-        self.doubtful: list[Record] = []  # rows that are data only if data follows them
+        self.sample: list[list[str]] = []  # the first data rows, cleaned
+        self._n_regular = 0  # how many of those are like the rest, as lines of prose are not
+        self.sequels: list[Block] = []  # further rows like these, below an interruption
+        self._doubtful: list[Record] = []  # rows that are data only if data follows them
         self._last: deque[Record] = deque(maxlen=_ROWS_SEARCHED)
         self._remarks: dict[str, list[int]] = defaultdict(list)
+        self._n_blank = 0  # rows since the last that was not
 
-        rows = [(n, cells) for n, raw in head if not is_blank(raw) and (cells := trimmed(raw))]
-        if header and header not in dict(rows):
-            problem = f": that row of {source} is empty or past its end."
-            raise InputError(Message(Option("header", header), problem))
-        if not rows:
-            raise InputError(f"{source} is empty.")
-        check_size(0, max(len(cells) for _, cells in rows))
-        lengths = {number: len(cells) for number, cells in head}  # with empty cells at the end
-        top = _Top([row for row in rows if row[0] >= (header or 0)], lengths, separator == " ")
-        index = top.header_index(wanted) if header is None else 0 if header else None
-        start, cells = top.first_data_row() if index is None else top.rows[index]
-        if above := [number for number, _ in rows if number < start]:
-            self.notes.append(f"Skipped {row_list(above)}, above the table.")
-        self.names, self.header_rows = ([], {}) if index is None else top.header_at(index)
-        for number, units in list(self.header_rows.items())[1:]:
-            self.notes.append(f"Skipped row {number} as units: {shown(', '.join(units))}.")
-        if index is None and header is None:
-            if top.may_be_names(cells):
-                doubt = (
-                    f"{source}, row {start}: cannot tell whether {shown(', '.join(cells))} names"
-                )
-                ways = Option("header", start), " if it does, or ", Option("header", 0)
-                raise InputError(Message(doubt, " the columns. Pass ", *ways, " if it is data."))
-            note = f"Found no header, so row {start} is data and columns are named by position"
-            self.notes.append(Message(note, " (see ", Option("header"), ")."))
-        self.first_row = max(self.header_rows, default=start - 1 if above else 0) + 1
-        self.sample = [c for n, c in rows if n >= self.first_row and not is_comment(c)]
-        self.number_columns = top.number_columns
+        records, beyond = take_head(layout.records, layout.wanted)
+        self.head = head = Head(records, layout.separator == " ")
+        check_size(0, max(len(cells) for _, cells in head.rows))
+        index = head.names_row(layout.wanted) if header is None else 0 if header else None
+        self.names, self.header_rows = ([], {}) if index is None else head.header_at(index)
+        index = head.first_data_row() if index is None else index
+        self.start, cells = head.rows[index]
+        self.title = head.rows[index - 1] if index else (layout.last_row, [])
+        self.n_named = layout.wanted.count_in(self.names)
+        self._describe_header(cells, is_guess=header is None)
+        self.last_row = max(self.header_rows, default=self.start - 1)  # that is not blank
+        is_whole = not self.header_rows and not index  # so blank rows at the top are its own
+        first = 0 if is_whole else self.last_row
+        layout.records.put_back([row for row in records + beyond if row[0] > first])
+
         # Cells below an empty part of the header are columns without a name. In a text file, that
         # is only so where the header has the separators for them.
-        longest = max(map(len, self.sample), default=1)
+        below = (c for n, c in head.rows if n > self.last_row and not is_comment(c))
+        longest = max(map(len, below), default=1)
+        longest = max(head.longest, len(cells)) if layout.separator and not self.names else longest
         self._fewest_cells = len(self.names) or longest
-        longest = min(longest, lengths[start]) if self.names and separator else longest
+        if self.names and layout.separator:
+            longest = min(longest, head.lengths[self.start])
+            if layout.separator != " ":  # instruments leave off the cells of unused last columns
+                self._fewest_cells = min(self._fewest_cells, head.usual_length)
         self.names += [""] * (longest - len(self.names))
         self.width = len(self.names)
-        self._headers = {clean(cell): cell for cell in dict(head)[start]}
+        self._headers = {clean(cell): cell for cell in dict(records)[self.start]}
         self._header_starts = {cells[0] for cells in self.header_rows.values()}
+        self._first_number = min(head.number_columns, default=self.width)
 
-    def offer(self, number: int, cells: list[str]) -> list[list[str]]:
-        """Return the data rows that the next row settles: itself, and doubtful ones above it."""
-        first = clean(cells[0]) if cells else ""
-        is_marked = first.startswith(("#", "//")) and not is_gap(first)
-        was_value = is_marked and 0 in self.number_columns and is_value(first.lstrip("#/ "))
-        # A blank line is spacing, but a row of separators or a lone "" stands for a row of gaps.
-        is_quoted_gap = self.width == 1 and self.separator and cells and not cells[0].isspace()
-        if number < self.first_row:
-            pass
-        elif not first and is_blank(cells):
-            if is_quoted_gap:
-                return self._keep(number, cells)
-            self.doubtful += [(number, [])] * (self.width == 1 or len(cells) > 1)
-        elif first in self._header_starts and trimmed(cells) in self.header_rows.values():
-            self._remarks["Skipped {}: a repeat of the header."].append(number)
-        elif is_marked and (is_comment(cells) or was_value or len(cells) == 1 < self.width):
-            self._remarks["Skipped {}: a comment."].append(number)
-        elif not (first and len(cells) == self.width > 1 and cells[1]) and self._is_note(cells):
-            self.doubtful.append((number, cells))
-        else:
-            if is_marked:
-                self._remarks[_MARKED].append(number)
-            return self._keep(number, cells)
-        return []
+    def _describe_header(self, first: list[str], is_guess: bool) -> None:
+        for number, cells in list(self.header_rows.items())[1:]:
+            self.notes.append(f"Skipped row {number}, a part of the header: {_quoted(cells)}.")
+        if is_guess and not self.header_rows:
+            note = f"Found no header, so row {self.start} is data and columns are named by position"
+            self.notes.append(Message(note, " (see ", Option("header"), ")."))
+            if self.head.may_be_names(first):
+                self.fault = Message(
+                    f"{self.layout.source}, row {self.start}: cannot tell whether {_quoted(first)} "
+                    "names the columns. Pass ",
+                    Option("header", self.start),
+                    " if it does, or ",
+                    Option("header", 0),
+                    " if it is data.",
+                )
 
-    def finish(self) -> list[list[str]]:
-        """Skip the doubtful rows at the end, unless they are all that there is or too many."""
-        footer, kept = [row for row in self.doubtful if row[1]], []
-        if len(footer) > _ROWS_SEARCHED or (not self.numbers and self.doubtful and self.width > 1):
-            last = (footer or self.doubtful)[-1]
-            self.doubtful = [row for row in self.doubtful if row[0] < last[0]]
-            kept = self._keep(*last)
-        for number, cells in self.doubtful if self.width > 1 else ():
-            why = "a footnote" if cells else "empty, below the table"
-            self._remarks[f"Skipped {{}}: {why}."].append(number)
+    @property
+    def is_regular(self) -> bool:
+        """Whether most of its rows are alike, and as long as its header."""
+        return 2 * self._n_regular > len(self.sample)
+
+    @property
+    def size(self) -> float:
+        """Its rows times the columns that could be inputs. Settings and prose count for little."""
+        n_rows = sum(len(block.numbers) for block in (self, *self.sequels))
+        n_inputs = max(self.head.n_variables - 1, _SMALL_SHARE**2)
+        return n_rows * n_inputs * (1 if self.is_regular else _SMALL_SHARE)
+
+    def rows(self) -> Iterator[list[list[str]]]:
+        """Yield the data rows, a few at a time, each with one cell for every column."""
+        following: list[Record] = []
+        for number, cells in self.layout.records:
+            if is_blank(cells) and not self._is_quoted_gap(cells):
+                self._n_blank += 1
+                # A blank line is spacing, but a row of separators stands for a row of gaps.
+                self._doubtful += [(number, [])] * (self.width == 1 or len(cells) > 1)
+                continue
+            verdict = self._judge(number, cells)
+            self._n_blank = 0
+            if verdict == "end":
+                following = [(number, cells)]
+                break
+            if verdict == "doubtful":
+                self._doubtful.append((number, cells))
+            elif verdict == "data":
+                yield self._keep(number, cells)
+            else:
+                self._remarks[verdict].append(number)
+                self.last_row = number
+        yield self._finish(following)
+
+    def _is_quoted_gap(self, cells: list[str]) -> bool:
+        return bool(self.width == 1 and self.layout.separator and cells and not cells[0].isspace())
+
+    def _judge(self, number: int, raw: list[str]) -> str:
+        """Return "data", "doubtful", "end" (of the block), or else a note on a skipped row."""
+        first = clean(raw[0])
+        if first in self._header_starts and trimmed(raw) in self.header_rows.values():
+            has_title = any(cells for _, cells in self._doubtful)
+            return "end" if has_title else "Skipped {}: a repeat of the header."
+        if first.startswith(("#", "//")) and not is_gap(first):
+            was_value = 0 in self.head.number_columns and is_value(first.lstrip("#/ "))
+            if is_comment(raw) or was_value or len(raw) == 1 < self.width:
+                return "Skipped {}: a comment."
+            self._remarks[_MARKED].append(number)
+            return "data"
+        is_apart = self._n_blank >= self.head.usual_step
+        has_number = "".join(raw[self._first_number :][:1]).lstrip("+-. ")[:1].isdigit()
+        if not self.numbers or (has_number and not is_apart and not self._is_ragged(raw)):
+            return "data"
+        return self._judge_unusual(raw, is_apart) if trimmed(raw) else "data"
+
+    def _judge_unusual(self, raw: list[str], is_apart: bool) -> str:
+        """Judge a row that follows a blank one, or has another length, or may lack its numbers."""
+        cells, head, is_ragged = trimmed(raw), self.head, self._is_ragged(raw)
+        index, text = next(pair for pair in enumerate(cells) if pair[1])
+        is_alone = filled(cells) == 1 < self.width
+        is_word_first = index in head.number_columns and is_label(text)
+        is_mark = text.endswith(":") or (is_alone and not text.isalnum())  # such as ~End
+        if is_word_first and (is_apart or is_mark) and self.width > 1:
+            return "data" if head.has_known_label(cells) else "end"
+        if self.n_named and not (is_apart or is_ragged or is_alone):
+            return "data"
+        if head.has_known_label(cells):
+            return "data"
+        is_misplaced = any(is_label(c) for i, c in enumerate(cells) if i in head.number_columns)
+        is_all_words = any(map(is_label, cells)) and not any(map(is_reading, cells))
+        is_wider = len(cells) > self.width
+        if self.layout.wanted.count_in(cells) > self.n_named and not head.fits(cells):
+            return "end"
+        if self.width == 1 and not is_wider:
+            return "data"
+        if is_all_words and (is_ragged or is_wider or (is_apart and (is_misplaced or is_alone))):
+            return "end"
+        if is_ragged and (is_apart or (is_label(text) and (" " in text or head.is_spaced))):
+            return "end"
+        # A value on its own may be a title, and a sentence among short labels a footnote.
+        is_remark = _is_sentence(text) and not any(
+            _is_sentence("".join(row[index : index + 1])) for row in head.sample if filled(row) > 1
+        )
+        return "doubtful" if is_alone and (is_apart or is_remark) else "data"
+
+    def _is_ragged(self, cells: list[str]) -> bool:
+        is_short, has_more = len(cells) < self._fewest_cells, len(cells) > self.width
+        is_odd = is_short or (has_more and not is_blank(cells[self.width :]))
+        return is_odd and self.layout.separator is not None
+
+    def _keep(self, number: int, cells: list[str]) -> list[list[str]]:
+        kept = []
+        for row, own in [*self._doubtful, (number, cells)]:
+            if own and not self.fault and self._is_ragged(own):
+                self.fault = self._ragged(row, own)
+            kept.append(own[: self.width] + [""] * (self.width - len(own)))
+            if len(self.sample) < len(self.head.rows) or len(self.sample) * self.width < HEAD_ROWS:
+                self.sample.append(trimmed(kept[-1]))
+                self._n_regular += not self._is_ragged(own) and self.head.fits(self.sample[-1])
+            self.numbers.append(row)
+            self._last.append((row, kept[-1]))
+        self._doubtful.clear()
+        self.last_row = number
         return kept
+
+    def _ragged(self, number: int, cells: list[str]) -> Message:
+        problem = (
+            f"{self.layout.source}, row {number} has {counted(len(cells), 'cell')} (from "
+            f"{shown(cells[0])}), but the table has {counted(self.width, 'column')}. "
+        )
+        advice = "Give every row one cell for each column"
+        if len(cells) > self.width and self.layout.separator == ",":
+            advice = "Put quotation marks around a cell that holds a comma"
+        if len(cells) != self.head.usual_length or not self.header_rows:
+            way = ", or leave the row out with ", self.layout.options.skipping((number, number))
+        else:
+            way = ", or go by the columns' positions with ", Option("header", 0)
+        return Message(problem, advice, *way, ".")
+
+    def _finish(self, following: list[Record]) -> list[list[str]]:
+        """Settle the doubtful rows at the end, and hand the next block the rows that are its."""
+        is_header_next = any(filled(trimmed(cells)) > 1 for _, cells in following)
+        rows, end = self._doubtful, 0
+        for position, (_, cells) in enumerate(rows, start=1):
+            if not is_header_next and any(is_reading(clean(cell)) for cell in cells):
+                end = position
+        if not self.numbers and self.width > 1:
+            end = len(rows)  # rows of gaps are all that there is
+        self._doubtful, rest = rows[: max(end - 1, 0)], rows[end:]
+        kept = self._keep(*rows[end - 1]) if end else []
+        self.layout.records.put_back([row for row in rest if row[1]] + following)
+        if rest and self.width > 1 and not following and not any(cells for _, cells in rest):
+            self._remarks["Skipped {}: empty, below the table."] = [number for number, _ in rest]
+        return kept
+
+    def is_continued_by(self, other: "Block") -> bool:
+        """Tell whether a later block has rows like these, and no header of its own."""
+        columns = self.head.number_columns
+        is_named = all(other.names[i : i + 1] != [""] for i in columns - {0})
+        if not self.numbers or (other.header_rows and is_named and not other.fault):
+            return False
+        n_alike = sum(len(row) <= self.width and self.head.fits(row) for row in other.head.sample)
+        return (
+            self._fewest_cells <= other.head.usual_length
+            and other.head.number_columns <= columns
+            and 2 * n_alike > len(other.head.sample)
+        )
+
+    def is_rivalled_by(self, other: "Block") -> bool:
+        """Tell whether a user could as well mean a block that is no larger than this one."""
+        if other.n_named < self.n_named or not other.is_regular:
+            return False
+        columns = other.head.number_columns
+        if (self.width, self.head.number_columns) == (other.width, columns):
+            return True
+        if self.n_named:
+            names = [name for index, name in enumerate(other.names) if index in columns]
+            return len(other.numbers) > 1 and self.layout.wanted.count_in(names) > 0
+        return len(columns) > 1 and 2 * other.size >= self.size
 
     def table(self, columns: list[RawColumn], **details: Any) -> RawTable:
         """Return the table of the data rows' `columns`, without its totals."""
@@ -167,239 +381,36 @@ class Layout:
         if len(self._remarks.get(_MARKED, ())) == len(self.numbers):
             self._remarks.pop(_MARKED, None)
         notes = self.notes + [note.format(row_list(rows)) for note, rows in self._remarks.items()]
-        rows = np.array(self.numbers, np.intp)
+        if short := [name for name in self.names[self._fewest_cells :] if name]:
+            notes.append(f"Rows are shorter than the header, so they have gaps in {listed(short)}.")
         for column in columns:
             column.header = self._headers.get(column.written_name, "")
-        table = RawTable(self.source, columns, rows, bool(self.header_rows), notes, **details)
+        rows, has_header = np.array(self.numbers, np.intp), bool(self.header_rows)
+        options = self.layout.options
+        table = RawTable(self.layout.source, columns, rows, has_header, notes, options, **details)
         last = [(number, trimmed(cells)) for number, cells in self._last if not is_blank(cells)]
-        _drop_totals(table, last, self.number_columns)
+        drop_totals(table, last, self.head.number_columns)
         return table
 
-    def _is_note(self, cells: list[str]) -> bool:
-        """Tell whether a row that is not full would be a footnote if it came last."""
-        (index, text), *others = [(i, clean(cell)) for i, cell in enumerate(cells) if cell.strip()]
-        is_short = len(cells) < self._fewest_cells and self.separator is not None
-        if self.width == 1 or is_value(text):
-            return False
-        if (self.separator == " " and len(cells) != self.width) or (is_short and len(cells) == 1):
-            return True
-        if index in self.number_columns or (others and not is_short):
-            return (is_short or not others) and (" " in text or _is_sentence(text))
-        # Among long names, one more is a row whose other cells are gaps.
-        names = (row[index] for row in self.sample if index < len(row) and _filled(row) > 1)
-        return _is_sentence(text) and (is_short or not any(map(_is_sentence, names)))
 
-    def _keep(self, number: int, cells: list[str]) -> list[list[str]]:
-        kept = []
-        for row, own in [*self.doubtful, (number, cells)]:
-            if self.separator and (
-                0 < len(own) < self._fewest_cells or not is_blank(own[self.width :])
-            ):
-                advice = "Give every row one cell for each column"
-                if len(own) > self.width and self.separator == ",":
-                    advice = "Put quotation marks around a cell that holds a comma"
-                problem = (
-                    f"{self.source}, row {row} has {counted(len(own), 'cell')} (from "
-                    f"{shown(own[0])}), but the table has {counted(self.width, 'column')}. {advice}"
-                )
-                options = Option("separator"), " and ", Option("header")
-                raise InputError(Message(problem, ", or check ", *options, "."))
-            kept.append(own[: self.width] + [""] * (self.width - len(own)))
-            self.numbers.append(row)
-            self._last.append((row, kept[-1]))
-        self.doubtful.clear()
-        return kept
+def _rows_between(blocks: Sequence[Block]) -> list[tuple[int, int]]:
+    """Return the first and last of the rows that part each block's data from the next one's."""
+    gaps = []
+    for above, below in pairwise(blocks):
+        fitting = (number for number, cells in below.head.rows if blocks[0].head.fits(cells))
+        start = below.numbers[0] if below.names == blocks[0].names else next(fitting, below.start)
+        gaps.append((above.last_row + 1, start - 1))
+    return gaps
+
+
+def _span(first: int, last: int, table: Block) -> str:
+    rows = f"row {first}" if first == last else f"rows {first} to {last}"
+    return f"{rows}, {'above' if first < table.start else 'below'} the table"
+
+
+def _quoted(cells: list[str]) -> str:
+    return shown(", ".join(cells))
 
 
 def _is_sentence(text: str) -> bool:
     return text.count(" ") >= 3 or ": " in text or text.startswith(("*", "`"))
-
-
-def _filled(cells: list[str]) -> int:
-    return len(cells) - cells.count("")
-
-
-class _Top:
-    """The first rows that are not blank, and what their columns look like."""
-
-    def __init__(self, rows: list[Record], lengths: dict[int, int], spaced: bool) -> None:
-        self.rows = rows
-        self.late_length = lengths[rows[len(rows) * 3 // 4][0]]
-        # The later rows are past any title.
-        plain = [cells for _, cells in rows if not is_comment(cells)] or [rows[-1][1]]
-        later = plain[len(plain) // 2 :]
-        if spaced:  # prose falls into cells too, but only the table's rows agree in length
-            length = Counter(map(len, reversed(later))).most_common(1)[0][0]
-            later = [cells for cells in later if len(cells) == length]
-        self.usual_fill = sorted(map(_filled, later))[len(later) * 3 // 4]
-        self.sample = [cells for cells in later if self._is_wide(cells)]
-        self.longest = max(map(len, self.sample))
-        self.number_columns = set(filter(self._holds_values, range(self.longest)))
-        distinct = {tuple(cells) for _, cells in rows}
-        self.occurrences = Counter(pair for row in distinct for pair in enumerate(row) if pair[1])
-        self.below_prose = self._end_of_prose() if spaced else 0
-
-    def _holds_values(self, index: int) -> bool:
-        present = [row[index] for row in self.sample if index < len(row) and not is_gap(row[index])]
-        return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
-
-    def _is_wide(self, cells: list[str]) -> bool:
-        return 2 * _filled(cells) > self.usual_fill
-
-    def _over_numbers(self, cells: list[str]) -> list[str]:
-        return [cells[index] for index in sorted(self.number_columns) if index < len(cells)]
-
-    def _has_words(self, cells: list[str]) -> bool:
-        return any(map(is_word, self._over_numbers(cells)))
-
-    def _end_of_prose(self) -> int:
-        """Return the index below the last line of prose that precedes a row of numbers."""
-        end = 0
-        for index, (_, cells) in enumerate(self.rows):
-            if is_comment(cells) or not self._has_words(cells):
-                if len(cells) == self.longest and not is_comment(cells):
-                    return end
-            elif len(self._names(cells)) != self.longest:
-                end = index + 1
-        return 0
-
-    def _names(self, cells: list[str]) -> list[str]:
-        """Return a header's names, without a label, a comment's mark or pandas' name for none."""
-        names = [re.sub(r"^Unnamed: \d+(\.\d+)*$", "", cell) for cell in cells]
-        if len(names) == self.longest + 1 and names[0].endswith(":"):
-            return names[1:]
-        if is_comment(names) and not re.match(r"# (of|per)\b", names[0]):
-            names[0] = names[0].lstrip("# ")
-        return names
-
-    def _looks_like_names(self, cells: list[str], wanted: Wanted) -> bool:
-        if not self.number_columns:
-            return not (wanted.headerless or any(self.occurrences[p] > 1 for p in enumerate(cells)))
-        over = self._over_numbers(cells)
-        return sum(map(is_word, over)) > sum(map(is_value, over))
-
-    def header_index(self, wanted: Wanted) -> int | None:
-        """Return the row that is most like a header, of those that no full data row precedes."""
-        keys, all_keys = wanted.keys, set(map(match_key, wanted.names))
-        ranks: dict[int, tuple[int, ...]] = {}
-        widest_data = n_searched = 0
-        for index, (_, cells) in enumerate(self.rows):
-            comment, is_prose = is_comment(cells), index < self.below_prose
-            like_names = self._looks_like_names(cells, wanted)
-            names = self._names(cells)
-            found = set(map(match_key, names)) & all_keys
-            # Names that are numbers count only if the first row has every one of them.
-            all_found = found == all_keys and len(found) > 1 and not widest_data
-            named = len(found if all_found else found & keys)
-            has_values = any(map(is_value, cells))
-            labels = (match_key(p[1]) for p in enumerate(cells) if self.occurrences[p] > 1)
-            if named and has_values and not like_names and keys.intersection(labels):
-                named = 0  # the wanted name is in fact one of its column's labels
-            is_new = _filled(cells) > widest_data
-            wide = self._is_wide(cells) and (not comment or len(cells) == self.longest)
-            if (named and (like_names or is_new)) or (like_names and is_new and wide):
-                fits = len(names) <= max(self.longest, self.late_length)
-                shape = wide, not comment, not is_prose, fits, len({*cells} - {""})
-                ranks[index] = (named, *shape, index if comment else -index)
-            if not (comment or is_prose):
-                if not like_names and (has_values or not self.number_columns):
-                    widest_data = max(widest_data, _filled(cells))
-                if (n_searched := n_searched + 1) >= _ROWS_SEARCHED:
-                    break
-        return max(ranks, key=ranks.__getitem__, default=None)
-
-    def first_data_row(self) -> Record:
-        """Return the first row below the titles and comments of a table without a header."""
-        rows = (row for row in self.rows[self.below_prose :] if not is_comment(row[1]))
-        return next(
-            (r for r in rows if self._is_wide(r[1]) or not self._has_words(r[1])), self.rows[0]
-        )
-
-    def may_be_names(self, cells: list[str]) -> bool:
-        """Tell whether a first row has words, or wavelengths, years or pandas' 0, 1, 2."""
-        over = self._over_numbers(cells)
-        below = [c for row in self.sample if row is not cells for c in self._over_numbers(row)]
-        whole = [int(cell) for cell in over if re.fullmatch(r"\d{1,9}", cell)]
-        steps = {second - first for first, second in pairwise(whole)}
-        if not below or len(whole) < len(over) or len(steps) != 1 or min(steps) < 1:
-            return self._has_words(cells)
-        fractions = sum("." in cell or "," in cell for cell in below) >= len(below) / 2
-        years = all(map(_YEAR.fullmatch, over)) and not any(map(_YEAR.fullmatch, below))
-        return years or sum((len(whole) > 2, fractions, whole == list(range(len(whole))))) >= 2
-
-    def header_at(self, index: int) -> tuple[list[str], dict[int, list[str]]]:
-        """Return the names in the row at `index`, and that row with any of units below it."""
-        (number, cells), *below = self.rows[index:]
-        units = takewhile(lambda row: self._holds_units(row[1], cells), below[:_MOST_UNITS_ROWS])
-        # R's write.table and a printed data frame have no cell above their row numbers.
-        is_numbered = bool(below) and all(
-            len(row) == len(cells) + 1 and row[0] == str(position)
-            for position, (_, row) in enumerate(below, start=int(below[0][1][0] != "0"))
-        )
-        return [""] * is_numbered + self._names(cells), {number: cells, **dict(units)}
-
-    def _holds_units(self, cells: list[str], header: list[str]) -> bool:
-        over = self._over_numbers(cells)
-        own = set(enumerate(cells)) - set(enumerate(header))  # a merged name spans both rows
-        recurs = any(self.occurrences[pair] > 1 for pair in own if pair[1] != "-")
-        has_values = any(is_value(cell.lstrip("<>~= ")) for cell in over)  # as <0.1 is
-        has_id = any(_ID.fullmatch(cell) for i, cell in own if i not in self.number_columns)
-        if recurs or has_values or has_id or not own or is_comment(cells):
-            return False
-        words = [cell for cell in over if is_word(cell) and not _NO_READING.fullmatch(cell)]
-        dashes = sum(self.occurrences[i, "-"] == 1 for i in self.number_columns if (i, "-") in own)
-        if not words:
-            return dashes > 0 and self.longest > 1 and set(cells) <= {"-", ""}
-        return len(words) + dashes > 1 or words[0][0] in "[("  # one word may be a slip
-
-
-def _drop_totals(table: RawTable, rows: list[Record], number_columns: set[int]) -> None:
-    """Take off the last of `rows`, as long as their labels say that they sum the table up."""
-    labels = [next(filter(is_word, cells), "") for _, cells in rows]
-    in_block, end = False, len(table.rows)
-    while rows:
-        (number, cells), label = rows.pop(), labels.pop()
-        if number != table.rows[-1] and len(table.rows) == end:
-            return
-        table.rows = table.rows[table.rows <= number]  # without the blank rows above a total
-        is_long, summary = len(table.rows) > _FEWEST_ROWS_FOR_ONE_SIGN, _SUMMARY.fullmatch(label)
-        numbers = [
-            table.columns[i] for i, c in enumerate(cells) if i in number_columns and parse_number(c)
-        ]
-        if not summary:
-            if is_long and len(numbers) > 1 and all(_sums_up(table, c, True) for c in numbers):
-                table.notes.append(f"Row {number} is read as data. Remove it if it is a total.")
-            return
-        distinct = Distinct.of(table, table.columns[cells.index(label)])
-        others = {match_key(distinct.texts[code]) for code in np.unique(distinct.codes[:-1])}
-        if match_key(label) in others:
-            return  # a category such as "average"
-        # A label may be a name, as Max or SD is, unless it stands among numbers or in a block.
-        is_total = bool(summary["total"])
-        in_block = in_block or bool(labels and _SUMMARY.fullmatch(labels[-1]))
-        among_numbers = (cells.index(label) in number_columns or others == {""}) and len(cells) > 1
-        agrees = (is_long and (is_total or in_block)) or all(
-            _sums_up(table, c, is_total) for c in numbers
-        )
-        if not (among_numbers or (numbers and agrees)):
-            table.notes.append(
-                f"Row {number}, {label!r}, is read as data. Remove it if it is a summary."
-            )
-            return
-        table.notes.append(f"Skipped row {number}: a total or an average.")
-        table.rows, in_block = table.rows[:-1], not is_total
-
-
-def _sums_up(table: RawTable, column: RawColumn, is_total: bool) -> bool:
-    """Tell whether a column's last value is the total, or the mean, of two or more above it."""
-    try:
-        values = read_numbers(table, column, notes=[])
-    except InputError:
-        return False
-    last, above = values[-1], values[:-1][~np.isnan(values[:-1])]
-    # A mean is often shown with few digits.
-    rounding = (
-        0 if is_total else 0.5 * 0.1 ** len(np.format_float_positional(last).partition(".")[2])
-    )
-    summary = above.sum() / (1 if is_total else len(above) or 1)
-    return bool(np.count_nonzero(above) > 1 and np.isclose(last, summary, rtol=1e-3, atol=rounding))

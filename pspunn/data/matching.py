@@ -60,7 +60,9 @@ def load_prediction_table(
     numbered = [int(name[3:]) - 1 for name in names if re.fullmatch(r"col[1-9]\d{0,3}", name)]
     positions = numbered if named else list(range(len(names)))
     has_names = len(positions) < len(names)
-    table = open_table(path, options, Wanted(names, headerless=not has_names))
+    truth = Wanted() if target is None else Wanted.target(target, replicates)
+    wanted = names + (truth.names if has_names and truth.is_by_name else ())
+    table = open_table(path, options, Wanted(wanted, headerless=not has_names))
     truths = [] if target is None or replicates else [table.find(target)]
     if target is not None and replicates:
         target, truths = find_replicates(table, target, replicates)

@@ -51,7 +51,7 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions, wanted: Wante
             raise InputError(f"{source} is damaged or cut short: {error}.") from error
     if not len(table.rows):
         raise InputError(f"{source} has no data rows.")
-    table.below_limit = options.below_limit
+    table.options = options
     return table
 
 
@@ -71,7 +71,7 @@ def _from_stream(
         return _from_stream(packer.open(stream), source, options, wanted, is_packed=True)
     stream = stream if stream.seekable() else io.BytesIO(stream.read())
     if re.match(_ARROW, start):
-        return _arrow_table(stream, source, is_parquet=start.startswith(b"PAR1"))
+        return _arrow_table(stream, source, options, is_parquet=start.startswith(b"PAR1"))
     archive = zipfile.ZipFile(stream) if start.startswith(b"PK") else None
     if archive and not any(re.match(r"xl/|content\.xml", name) for name in archive.namelist()):
         try:
@@ -97,7 +97,7 @@ def _from_text(
         with text:
             lines = Lines(text, source, is_packed, options.header or 0)
             if any(re.match(r"(?i)\s*@(relation|attribute)\s", line) for line in lines.begun):
-                return arff_table(lines)
+                return arff_table(lines, options)
             return delimited_table(lines, options, wanted)
     except UnicodeError as error:
         problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
@@ -112,7 +112,7 @@ def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:
     return RawTable("the table", columns, np.arange(len(frame)) + 1)
 
 
-def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
+def _arrow_table(stream: Any, source: str, options: ReadOptions, is_parquet: bool) -> RawTable:
     """Read a Parquet or an Arrow file, unless it turns out to be past the limits."""
     arrow = import_extra("pyarrow", "parquet", "Reading Parquet and Arrow")
     parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet and Arrow")
@@ -130,6 +130,10 @@ def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
                 batches.append(file.get_batch(index))
                 check_size(sum(map(len, batches)), len(file.schema))
             data = arrow.Table.from_batches(batches, schema := file.schema)
+        rows = np.arange(data.num_rows) + 1
+        if options.skip_rows:
+            rows = rows[[not options.skips(row) for row in rows.tolist()]]
+            data = data.take(rows - 1)
         index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
         index_names = {clean(name) for name in index_names if isinstance(name, str)}
         kinds: Any = {f.name: "category" for f in schema if arrow.types.is_dictionary(f.type)}
@@ -146,7 +150,7 @@ def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
     for column in (column for column in columns if column.written_name in index_names):
         column.aside, column.has_position = "the frame's index", False
     columns.sort(key=lambda column: not column.has_position)
-    return RawTable(source, columns, np.arange(data.num_rows) + 1)
+    return RawTable(source, columns, rows)
 
 
 def _column(name: str, cells: pd.Series, declared: Declared | None) -> RawColumn:

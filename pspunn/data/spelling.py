@@ -13,6 +13,8 @@ _GAPS = ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>",
 # Among words, each of these may be a category.
 _GAPS_AMONG_NUMBERS = _GAPS | {"none", "missing", "n.a.", "-nan", "--", *".-\u2013\u2014"}
 
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?")
+_HAS_SIGMA = re.compile(r"[±+(]")
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(
     rf"""(?P<sign>[+-]?)(?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-?))?
@@ -81,7 +83,7 @@ def is_date(text: str) -> bool:
 
 def is_value(text: str) -> bool:
     """Tell whether a cleaned cell is a number or a date."""
-    return parse_number(text) is not None or is_date(text)
+    return bool(_PLAIN.fullmatch(text)) or is_date(text) or parse_number(text) is not None
 
 
 def is_word(text: str) -> bool:
@@ -91,7 +93,10 @@ def is_word(text: str) -> bool:
 
 def parse_number(text: str) -> Number | None:
     """Read a cleaned cell as a number, with either decimal mark. ``12.3 ± 0.4`` is 12.3."""
-    return _plain_number(text) or next(iter(parse_with_sigma(text) or ()), None)
+    if number := _plain_number(text):
+        return number
+    pair = parse_with_sigma(text) if _HAS_SIGMA.search(text) else None
+    return pair[0] if pair else None
 
 
 def parse_with_sigma(text: str) -> tuple[Number, Number] | None:

@@ -1,8 +1,10 @@
 """A table as its source gives it, before each column has one type."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -20,6 +22,8 @@ Declared = Literal["category", "text", "real", "integer", "date"]
 
 SHARES_OF_LIMIT = {"half": 0.5, "limit": 1.0, "zero": 0.0, "gap": np.nan}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_ROWS = re.compile(r"\d{1,9}(-\d{0,9})?")
+_POSITION = re.compile(r"first|last|col\d+")
 _SEPARATORS = "one character, 'tab' or 'space'"
 
 
@@ -33,6 +37,8 @@ class ReadOptions:
     header: int | None = None
     sheet: str | int | None = None
     below_limit: str | None = None
+    skip_rows: str | int | Sequence[str | int] | None = None
+    missing: str | float | Sequence[str | float] | None = None
 
     def __post_init__(self) -> None:
         header, mark = 0 if self.header is None else self.header, self.delimiter
@@ -41,6 +47,7 @@ class ReadOptions:
             ("header", type(header) is int and header >= 0, "a row number from 1, or 0 for none"),
             ("separator", mark is None or (len(mark) == 1 and mark not in '"\r\n'), _SEPARATORS),
             ("below_limit", self.below_limit in (None, *SHARES_OF_LIMIT), listed(SHARES_OF_LIMIT)),
+            ("skip_rows", all(map(_ROWS.fullmatch, _entries(self.skip_rows))), "like 3,10-12,50-"),
         ):
             if not is_valid:
                 value = getattr(self, name)
@@ -50,6 +57,32 @@ class ReadOptions:
     def delimiter(self) -> str | None:
         """The separator as a character."""
         return self.separator and _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+
+    @cached_property
+    def _skipped(self) -> list[tuple[int, float]]:
+        ranges = (entry.partition("-") for entry in _entries(self.skip_rows))
+        return [(int(first), float(last or ("inf" if to else first))) for first, to, last in ranges]
+
+    def skips(self, row: int, n_rows: int = 1) -> bool:
+        """Tell whether the user leaves out any of `n_rows` rows, from the number `row` on."""
+        return any(first < row + n_rows and row <= last for first, last in self._skipped)
+
+    def skipping(self, *ranges: tuple[int, int | None]) -> Option:
+        """Return the option that also skips these ranges of rows. None is the file's end."""
+        more = [f"{a}" if a == b else f"{a}-{b or ''}" for a, b in ranges if b is None or a <= b]
+        return Option("skip_rows", ",".join([*_entries(self.skip_rows), *more]))
+
+    @cached_property
+    def gap_marks(self) -> list[str]:
+        """The cells that the user says are missing values."""
+        return _entries(self.missing)
+
+
+def _entries(option: object) -> list[str]:
+    """Return an option's values. There may be several, in a list or with commas between."""
+    values = option if isinstance(option, list | tuple | range) else [option]
+    texts = (text for value in values if value is not None for text in str(value).split(","))
+    return [clean(text) for text in texts if text.strip()]
 
 
 @dataclass(frozen=True)
@@ -65,10 +98,24 @@ class Wanted:
         entries = [replicates] if isinstance(replicates, str) else replicates
         return cls((reference, *(name for entry in entries for name in str(entry).split(","))))
 
-    @property
+    @cached_property
     def keys(self) -> set[str]:
         """The match keys of the names that no data cell could be mistaken for."""
         return {match_key(name) for name in self.names if parse_number(clean(name)) is None}
+
+    @cached_property
+    def is_by_name(self) -> bool:
+        """Whether the table is known by a name, and not by positions alone."""
+        return not all(map(_POSITION.fullmatch, self.keys))
+
+    @cached_property
+    def _every_key(self) -> set[str]:
+        return set(map(match_key, self.names))
+
+    def count_in(self, cells: Iterable[str]) -> int:
+        """Count the names in a row. Those that are numbers count only if it has all of several."""
+        found = self._every_key.intersection(map(match_key, cells))
+        return len(found if found == self._every_key and len(found) > 1 else found & self.keys)
 
 
 @dataclass(eq=False)
@@ -94,9 +141,9 @@ class RawTable:
     rows: Integers  # the number of each data row as an editor or a spreadsheet shows it
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
+    options: ReadOptions = field(default_factory=ReadOptions)
     written: dict[str, Written] = field(default_factory=lambda: defaultdict(Written))  # by name
     sigmas: dict[str, Floats] = field(default_factory=dict)  # of columns written as 12.3 ± 0.4
-    below_limit: str | None = None  # how the user wants a cell such as <0.05 read
     decimal: str | None = None  # the mark that the user or the format names
     marks_seen: frozenset[str] = frozenset()  # those that numbers near the top prove
     semicolons: bool = False  # which separate cells where people write decimal commas
@@ -125,7 +172,13 @@ class RawTable:
                 "its formula was never computed. Open the workbook in a spreadsheet program, "
                 "recalculate it and save it.",
             )
-        return column.cells.iloc[: len(self.rows)]
+        cells = column.cells.iloc[: len(self.rows)]
+        if marks := self.options.gap_marks:
+            keys, numbers = set(map(match_key, marks)), pd.to_numeric(marks, errors="coerce")
+            if cells.dtype.kind in "iuf":
+                return cells.mask(cells.isin(numbers))
+            return cells.mask(cells.isin([c for c in cells.unique() if match_key(str(c)) in keys]))
+        return cells
 
     def restore_text(self, columns: Iterable[RawColumn]) -> None:
         """Give the columns that were parsed as numbers their text back, in one pass."""

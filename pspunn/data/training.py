@@ -104,6 +104,8 @@ def read_table(
     header: int | None = None,
     sheet: str | int | None = None,
     below_limit: str | None = None,
+    skip_rows: str | int | Sequence[str | int] | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
 ) -> pd.DataFrame:
     r"""Read a file as the commands do. One warning says what was skipped, merged or left out.
 
@@ -131,6 +133,10 @@ def read_table(
         A sheet's name, or its position from 1.
     below_limit : {"half", "limit", "zero", "gap"}, optional
         What a cell such as ``<0.05`` counts as. By default it is an error.
+    skip_rows : str or sequence of int, optional
+        Rows of the file to leave out, counted from 1, such as ``"3,10-12,50-"``.
+    missing : str, float or a sequence of them, optional
+        Words or numbers that mark a missing value, besides the usual ones.
 
     Returns
     -------
@@ -150,7 +156,9 @@ def read_table(
     """
     choices: dict[str, Any] = {"columns": columns, "drop": drop, "text": text, "number": number}
     with respelling(Option.as_argument):
-        options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+        options = ReadOptions(
+            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+        )
         wanted = Wanted() if target is None else Wanted.target(str(target), replicates)
         table = open_table(path, options, wanted)
         if target is None:
@@ -431,7 +439,7 @@ def _note_numbers(table: RawTable, column: RawColumn, values: Floats, kept: Bool
         problem = f"the value is beyond {limits.MAX_MAGNITUDE:g}. Correct it or rescale the column."
         raise table.error_at(np.flatnonzero(kept)[huge.argmax()], column, problem)
     starts_low = len(values) >= _FEWEST_ROWS_FOR_A_PATTERN and values[0] in (0, 1)
-    if starts_low and (np.diff(values) == 1).all():
+    if starts_low and len(table.columns) > 2 and (np.diff(values) == 1).all():
         note = f"Column {shown(column.name)} counts up by one. It is used; if it only numbers the "
         table.notes.append(Message(note, "rows, name it in ", Option("drop"), "."))
     _note_far_value(table, column, values, kept)

@@ -1,12 +1,10 @@
 """Workbooks: xlsx, xls and ods. python-calamine reads the cells, and they keep their types."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
-from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -15,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pspunn import limits
-from pspunn.data.layout import Layout, Record, is_blank, take_head
+from pspunn.data.header import Record, is_blank
+from pspunn.data.layout import Layout
 from pspunn.data.spelling import cell_text, parse_number, proven_marks
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError, Message, Option, suggestion
@@ -32,7 +31,16 @@ class _Sheet:
     merged: list[Any]  # pairs of corners, each a row and a column from 0
     uncomputed: dict[int, list[int]] = field(default_factory=dict)  # row numbers, by column
 
-    def records(self) -> Iterator[Record]:
+    def layout(self, source: str, options: ReadOptions, wanted: Wanted) -> Layout:
+        # Until the header is found, a merged title must not look like a row of names.
+        for (top, left), (bottom, _) in self.merged:
+            self.cells[top : bottom + 1, left] = self.cells[top, left]
+        layout = Layout(self._records(), source, None, options, wanted)
+        for block in layout:
+            deque(block.rows(), maxlen=0)
+        return layout
+
+    def _records(self) -> Iterator[Record]:
         for number, row in enumerate(self.cells, start=1):
             texts = [cell if isinstance(cell, str) else cell_text(cell) for cell in row]
             yield number, [] if is_blank(texts) else texts
@@ -51,33 +59,25 @@ def workbook_table(
     calamine = import_extra("python_calamine", "excel", "Reading a workbook")
     try:
         book = calamine.CalamineWorkbook.from_filelike(BytesIO(content))
-        sheet, notes = _choose_sheet(book, archive, source, options.sheet, wanted)
+        sheet, layout, notes = _choose_sheet(book, archive, source, options, wanted)
     except (calamine.CalamineError, ElementTree.ParseError, KeyError) as error:
         raise InputError(
             f"{source} is damaged, has a password, or is no workbook ({error}). "
             "Save it again as xlsx or CSV."
         ) from error
 
-    # Until the header is found, a merged title must not look like a row of names.
-    for (top, left), (bottom, _) in sheet.merged:
-        sheet.cells[top : bottom + 1, left] = sheet.cells[top, left]
-    records = sheet.records()
-    head = take_head(records, options.header)
-    layout = Layout(head, source, None, options.header, wanted)
-    for number, cells in chain(head, records):
-        layout.offer(number, cells[: layout.width])
-    layout.finish()
-    layout.notes[:0] = notes
+    block = layout.chosen()
+    block.notes[:0] = notes
     for (top, left), (bottom, right) in sheet.merged:
         sheet.cells[top : bottom + 1, left : right + 1] = sheet.cells[top, left]
-    data = sheet.cells[np.array(layout.numbers, np.intp) - 1]
+    data = sheet.cells[np.array(block.numbers, np.intp) - 1]
     columns = [
         RawColumn(name, _typed(data[:, i]), uncomputed=sheet.uncomputed.get(i, ()))
-        for i, name in enumerate(layout.names)
+        for i, name in enumerate(block.names)
     ]
-    texts = (cell for cell in data[: len(layout.sample)].flat if isinstance(cell, str))
+    texts = (cell for cell in data[: len(block.sample)].flat if isinstance(cell, str))
     seen = proven_marks(parse_number(clean(text)) for text in texts)
-    return layout.table(columns, decimal=options.decimal, marks_seen=seen)
+    return block.table(columns, decimal=options.decimal, marks_seen=seen)
 
 
 def _typed(cells: np.ndarray[Any, Any]) -> pd.Series:
@@ -87,33 +87,45 @@ def _typed(cells: np.ndarray[Any, Any]) -> pd.Series:
 
 
 def _choose_sheet(
-    book: Any, archive: ZipFile | None, source: str, choice: str | int | None, wanted: Wanted
-) -> tuple[_Sheet, list[str]]:
+    book: Any, archive: ZipFile | None, source: str, options: ReadOptions, wanted: Wanted
+) -> tuple[_Sheet, Layout, list[str]]:
     tabs = {tab.name: tab for tab in book.sheets_metadata}
     names = [name for name, tab in tabs.items() if tab.typ == type(tab.typ).WorkSheet]
-    if choice is not None:
+    if (choice := options.sheet) is not None:
         choices = {str(position): name for position, name in enumerate(tabs, start=1)}
         choices |= {match_key(name): name for name in tabs}
         if (name := choices.get(match_key(str(choice)))) not in names:
             problem = f"{name!r} holds no cells" if name else f"there is no sheet {choice!r}"
             raise InputError(f"{source}: {problem}. {suggestion(str(choice), names)}")
-        return _load(book, archive, str(name)), []
+        names = [str(name)]
     if not names:
         raise InputError(f"{source} has no sheet of cells.")
-    keys, promise, sheets = wanted.keys, dict.fromkeys(names, (True, 0, False, True)), {}
+    best: tuple[tuple[bool, int, bool, bool], str, _Sheet, Layout] | None = None
+    refusals = []
     for name in names:
-        with suppress(InputError):  # past a limit, which matters only if this sheet is chosen
-            sheets = {name: _load(book, archive, name)}
-            rows = [cells for _, cells in take_head(sheets[name].records()) if cells]
-            named = max((len(keys & set(map(match_key, cells))) for cells in rows[:30]), default=0)
-            is_visible = tabs[name].visible == type(tabs[name].visible).Visible
-            promise[name] = is_visible, named, sum(any(cells[1:]) for cells in rows) > 1, bool(rows)
-        if promise[name] == (True, len(keys), True, True):
+        try:
+            sheet = _load(book, archive, name)
+            layout = sheet.layout(source, options, wanted)
+        except InputError as error:  # past a limit, which matters only if this sheet is the one
+            refusals.append(error)
+            continue
+        blocks = [block for block in layout.blocks if block.numbers]
+        promise = (
+            tabs[name].visible == type(tabs[name].visible).Visible,
+            max((block.n_named for block in blocks), default=0),
+            any(block.width > 1 for block in blocks),
+            bool(layout.blocks),
+        )
+        if best is None or promise > best[0]:
+            best = promise, name, sheet, layout
+        if promise >= (True, len(wanted.keys) * wanted.is_by_name, True, True):
             break
-    name = max(names, key=promise.__getitem__)
-    sheet = sheets.get(name) or _load(book, archive, name)
+    if best is None or (refusals and best[0] < (True, wanted.is_by_name, True, True)):
+        raise refusals[0]
+    _, name, sheet, layout = best
     note = f"Used the sheet {shown(name)}, not {listed(n for n in names if n != name)}"
-    return sheet, [Message(note, " (see ", Option("sheet"), ").")] if len(names) > 1 else []
+    notes: list[str] = [Message(note, " (see ", Option("sheet"), ").")] if len(names) > 1 else []
+    return sheet, layout, notes
 
 
 def _load(book: Any, archive: ZipFile | None, name: str) -> _Sheet:

@@ -129,10 +129,10 @@ def test_a_file_as_people_save_it_gives_the_clean_table(load, content, target):
     ("name", "note"),
     [
         ("title", "Skipped row 1, above the table."),
-        ("units", "Skipped row 2 as units: 'kg, , hours'."),
+        ("units", "Skipped row 2, a part of the header: 'kg, , hours'."),
         ("repeated header", "Skipped row 4: a repeat of the header."),
         ("total", "Skipped row 6: a total or an average."),
-        ("footnote", "Skipped row 7: a footnote."),
+        ("footnote", "Skipped row 7, below the table: 'Source: our lab, 2024'."),
         ("pandas index", "Left out 'col1': no name in the header."),
         ("decimal commas", "Numbers are read with a decimal comma (see --decimal)."),
     ],
@@ -149,7 +149,7 @@ def test_what_is_skipped_is_mentioned(load, name, note):
         (CLEAN.replace("2.25", "2,25"), "row 3 has 4 cells"),
         (CLEAN.replace("3,red", "3"), "row 4 has 2 cells"),
         (CLEAN + "5.5,re", "row 6 has 2 cells"),
-        (CLEAN.replace("3,red", "See the note\n3,red"), "row 4 has 1 cell"),
+        (CLEAN.replace("3,red", "See the note\n3,red"), "row 4: 'See the note' interrupts"),
         (CLEAN.replace(",20", ',"20'), "row 3: a quotation mark is never closed"),
         (CLEAN.replace("red", "rød").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
@@ -351,12 +351,12 @@ LATE_LINES = [
 
 
 @pytest.mark.parametrize("line", LATE_LINES)
-def test_a_late_line_is_read_alike_in_blocks_and_row_by_row(load, monkeypatch, line):
+def test_a_late_line_is_read_alike_in_chunks_and_row_by_row(load, monkeypatch, line):
     content = "\n".join(["x,code,kind,life", *LONG[:600], line, *LONG[600:], *[",,,"] * 400])
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 300)
-    add_block, counts, outcomes = delimited.CleanCsv.add_block, [], []
-    for way in (lambda *a: counts.append(add_block(*a)) or counts[-1], lambda *_: 0):
-        monkeypatch.setattr(delimited.CleanCsv, "add_block", way)
+    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 300)
+    add_chunk, counts, outcomes = delimited.CleanCsv.add_chunk, [], []
+    for way in (lambda *a: counts.append(add_chunk(*a)) or counts[-1], lambda *_: 0):
+        monkeypatch.setattr(delimited.CleanCsv, "add_chunk", way)
         try:
             table = load(content)
             outcomes.append((table.X.to_csv(), list(table.y), list(table.rows), table.notes))
