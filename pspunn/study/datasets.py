@@ -21,7 +21,7 @@ from pspunn.errors import InputError, suggestion
 from pspunn.limits import MAX_CELLS, check_limit
 from pspunn.study.fitting import DatasetRows
 from pspunn.study.results import DatasetSummary
-from pspunn.study.spec import DatasetEntry, unreadable
+from pspunn.study.spec import FILE_KEYS, DatasetEntry, unreadable
 
 _UCI = "UCI Machine Learning Repository, id"
 
@@ -164,12 +164,11 @@ def _load_table(
     entry: DatasetEntry, folder: Path, copy: Path | None
 ) -> tuple[TrainingTable, str, str]:
     """Return the table, its label and its source."""
-    choices = entry.model_dump(include={"task", "columns", "drop", "text", "number"})
+    choices = entry.model_dump(include={"task", "columns", "drop", "text", "number", "replicates"})
     choices["roles"] = {"group": None if entry.group is None else str(entry.group)}
     if path := copy or data_file(entry, folder):
         target = "last" if entry.target is None else entry.target
-        sheet = None if entry.sheet is None else str(entry.sheet)
-        options = ReadOptions(entry.encoding, entry.separator, entry.decimal, entry.header, sheet)
+        options = ReadOptions(**entry.model_dump(include=set(FILE_KEYS)))
         try:
             table = load_training_table(path, target, options=options, **choices)
         except OSError as error:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -20,13 +21,14 @@ from pydantic import (
 
 from pspunn import limits
 from pspunn.data.functions import FUNCTIONS
+from pspunn.data.table import ReadOptions
 from pspunn.errors import InputError, suggestion
 from pspunn.study.results import Kept, Section, TaskName
 from pspunn.text import one_line
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 _Count = Annotated[int, Field(ge=1, le=limits.MAX_FITS)]
-_FILE_KEYS = ("encoding", "separator", "decimal", "header", "sheet")
+FILE_KEYS = tuple(option.name for option in fields(ReadOptions))
 _FUNCTION_KEYS = ("rows", "noise", "idle_inputs")
 
 
@@ -78,6 +80,7 @@ class DatasetEntry(_Form):
     drop: _Columns = []
     text: _Columns = []
     number: _Columns = []
+    replicates: _Columns = []
     group: str | int | None = None
     shuffle_labels: bool = False
     methods: Annotated[list[str], Field(min_length=1)] | None = None
@@ -86,6 +89,9 @@ class DatasetEntry(_Form):
     decimal: str | None = None
     header: Annotated[int, Field(ge=0)] | None = None
     sheet: str | int | None = None
+    below_limit: str | None = None
+    skip_rows: _Columns = []
+    missing: _Columns = []
     function: str | None = None
     rows: Annotated[int, Field(ge=1, le=limits.MAX_ROWS)] = 200
     noise: Annotated[float, Field(ge=0, le=1e6)] = 0.0
@@ -96,7 +102,7 @@ class DatasetEntry(_Form):
         self._require_one_of("embedded", "path", "uci", "function")
         if self.path is not None and self.target is None:
             raise ValueError("a file needs the key 'target', the column to predict")
-        if self.path is None and (keys := [k for k in _FILE_KEYS if k in self.model_fields_set]):
+        if self.path is None and (keys := [k for k in FILE_KEYS if k in self.model_fields_set]):
             raise ValueError(f"the key {keys[0]!r} applies only to a file given by 'path'")
         given = self.model_fields_set
         if self.function is None and (keys := [k for k in _FUNCTION_KEYS if k in given]):
