@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -53,6 +54,7 @@ def main() -> None:
     )
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # empty fits and far test rows count as they fall
     tables = {name: _load(name, options.folder) for name in _KEEL}
     estimators = {"EPUNN": EPUNNClassifier, "PSPUNN": PSPUNNClassifier}
     for estimator in estimators.values():

@@ -49,7 +49,7 @@ def test_the_readmes_commands_print_what_it_shows(capsys):
 
 
 @pytest.mark.usefixtures("beside_the_examples")
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/method.md", "docs/python.md"])
 def test_python_examples(page):
     results = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")
     assert results.attempted

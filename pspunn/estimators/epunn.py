@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.arrays import Floats
+from pspunn.errors import InPython, Message
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, model_of, report_progress
 from pspunn.estimators.formula import FormulaMixin
@@ -151,9 +152,11 @@ class EPUNNClassifier(FormulaMixin, TableClassifier):
         self.empty_fitness_ = float(entr(np.bincount(labels) / len(labels)).sum())
         if self.fitness_ >= self.empty_fitness_:
             warnings.warn(
-                f"The search ended with a cross-entropy of {self.fitness_:.4g}, no better than the "
-                f"{self.empty_fitness_:.4g} of predicting the same for every row. Try a larger "
-                "max_iter or population_size.",
+                Message(
+                    f"EPUNN ended with a cross-entropy of {self.fitness_:.4g}, no better than the "
+                    f"{self.empty_fitness_:.4g} of predicting the same for every row.",
+                    InPython(" Try a larger max_iter or population_size."),
+                ),
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.arrays import Floats
+from pspunn.errors import InPython, Message
 from pspunn.estimators import parameters
 from pspunn.estimators.base import TableClassifier, model_of, one_blas_thread
 from pspunn.networks import mlp
@@ -41,7 +42,7 @@ class PSOMLPClassifier(TableClassifier):
     inertia : float, default=0.729
         The share of its velocity that a particle keeps.
     c1, c2 : float, default=1.49445
-        The pulls towards the particle's best position and towards the swarm's.
+        The acceleration towards the particle's best position and towards the swarm's.
     max_weight : float, default=10.0
         Weights stay within plus and minus this. Velocities start within a tenth of it.
 
@@ -177,9 +178,11 @@ class PSOMLPClassifier(TableClassifier):
         self.empty_fitness_ = mlp.ERRORS[self.error](log_shares, one_hot)
         if self.fitness_ >= self.empty_fitness_:
             warnings.warn(
-                f"The swarm ended with an error of {self.fitness_:.4g}, no better than the "
-                f"{self.empty_fitness_:.4g} of predicting the same for every row. Try a larger "
-                "max_iter, or a smaller max_weight.",
+                Message(
+                    f"The swarm ended with an error of {self.fitness_:.4g}, no better than the "
+                    f"{self.empty_fitness_:.4g} of predicting the same for every row.",
+                    InPython(" Try a larger max_iter, or a smaller max_weight."),
+                ),
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.arrays import Floats, Integers
-from pspunn.errors import InputError
+from pspunn.errors import InputError, InPython, Message
 from pspunn.estimators.base import (
     TableClassifier,
     model_of,
@@ -212,7 +212,8 @@ class _PSPUNN(FormulaMixin):
         elif self.learn_structure and self.k > 0:
             remedies.append(f"a k below {self.k:g}")
         advice = ", or ".join(remedies) or "other columns: these may say nothing of the target"
-        warnings.warn(f"{finding} Try {advice}.", ConvergenceWarning, stacklevel=4)
+        message = Message(finding, InPython(f" Try {advice}."))
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _report(self, iteration: int, fitness: float, n_hidden: int) -> None:
         report_progress(iteration, self.max_iter)
@@ -282,7 +283,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
     random_state : int, RandomState, Generator or None, default=None
         Seeds the swarm.
     c1, c2 : float, default=2.0
-        The pull towards a particle's own best position, and towards the swarm's.
+        The acceleration towards a particle's own best position, and towards the swarm's.
     inertia_start, inertia_end : float, default=0.9 and 0.4
         The inertia of the first and the last iteration. It changes linearly in between.
     velocity_limit : float, default=2.0

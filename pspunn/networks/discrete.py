@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pspunn.optimizers.inertia import Floats, Motion, next_velocity
+from pspunn.arrays import Floats
+from pspunn.optimizers.inertia import Motion, next_velocity
 
 _N_VARIABLES = 3
 _PLACE_VALUES = 2.0 ** np.arange(9, -1, -1)

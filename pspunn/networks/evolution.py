@@ -65,7 +65,7 @@ class Scorer:
         self.log_bases, self.labels = log_bases, labels
         self.n_inputs, self.n_outputs = log_bases.shape[1], int(labels.max())
         self.evaluations = 0
-        self._rows = kernel.Rows(
+        self._rows = kernel.LabelledRows(
             aligned_copy(log_bases.T / math.log(2)),
             aligned_copy(np.eye(self.n_outputs + 1)[:, labels]),
             aligned(self.n_outputs + 1, WIDE),

@@ -191,7 +191,7 @@ def randomise(rng: np.random.Generator, networks: Floats, n_inputs: int) -> None
 # ---- Scores ----
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     """The training rows, each along the second axis, padded with zeros to `WIDE`."""
 
     logs: Floats  # (n_inputs, rows): log2 of the bases
@@ -201,7 +201,7 @@ class Rows(NamedTuple):
 
 
 @helper
-def _fill_scores(rows: Rows, network: Floats, row: int) -> None:
+def _fill_scores(rows: LabelledRows, network: Floats, row: int) -> None:
     n_inputs, n_outputs = len(rows.logs), len(rows.scores) - 1
     for output in range(n_outputs):
         store(rows.scores, output, 0, full(WIDE, network[-1, n_inputs + output] * _LOG2_E))
@@ -219,7 +219,7 @@ def _fill_scores(rows: Rows, network: Floats, row: int) -> None:
 
 
 @entry
-def score(rows: Rows, networks: Floats, out: Floats) -> None:
+def score(rows: LabelledRows, networks: Floats, out: Floats) -> None:
     """Write each network's summed cross-entropy, and its number of wrong rows, to a row of `out`.
 
     A row's cross-entropy is its shortfall, the highest score less its class's, plus the logarithm

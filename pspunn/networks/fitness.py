@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pspunn.arrays import Booleans, Floats, Integers
-from pspunn.optimizers.inertia import Motion, Objective, Swarm
+from pspunn.optimizers.inertia import BatchFunction, Motion, Swarm
 
 # Keeps the logarithm of a perfect fit finite, and rounding noise from ranking perfect fits.
 ERROR_FLOOR = 1e-12
@@ -214,7 +214,7 @@ class ReferenceSearch:
         motion: Motion,
         n_particles: int,
         rng: np.random.Generator,
-        objective: Objective | None = None,
+        objective: BatchFunction | None = None,
     ) -> None:
         self._fitness = fitness
         self._objective = objective or fitness

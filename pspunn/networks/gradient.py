@@ -41,7 +41,7 @@ def gradient_search(problem: NetworkProblem, rng: np.random.Generator) -> None:
 
 
 class _Moves:
-    """Changes networks, and charges the problem for the work."""
+    """Changes networks, and counts the work against the problem's budget."""
 
     def __init__(self, problem: NetworkProblem, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
@@ -86,7 +86,7 @@ class _Moves:
         free = self.fitness.is_free(units)
         while True:
             units = self._descend(units, free, _NETWORK_GRADIENTS)
-            if (changed := self._jump(units, self.evaluate([units])[0])) is units:
+            if (changed := self._change_exponents(units, self.evaluate([units])[0])) is units:
                 return units
             units, free = changed, self.fitness.is_free(changed) & (changed != 0)
 
@@ -116,7 +116,7 @@ class _Moves:
         self.problem.spend(cost * count, self.fitness.active(self.fitness.position(units)))
         return self.fitness.allowed(moved)
 
-    def _jump(self, units: Floats, value: float) -> Floats:
+    def _change_exponents(self, units: Floats, value: float) -> Floats:
         """Change single exponents where that pays, best first. Return `units` if none does."""
         changes = self._changes(units)
         if not changes:

@@ -326,7 +326,7 @@ def score(
 _BITS_OF_2_TO_52 = np.float64(2.0**52).view(np.uint64)
 
 
-class Flight(NamedTuple):
+class SwarmState(NamedTuple):
     """The arrays of a `Swarm`, and the constants of its `Motion`."""
 
     position: Floats
@@ -371,14 +371,14 @@ def _leader(best_value: Floats) -> int:
 
 
 @helper
-def _move(flight: Flight, inertia: float, n_flags: int) -> tuple[int, int]:
+def _move(swarm: SwarmState, inertia: float, n_flags: int) -> tuple[int, int]:
     """Move every particle as `Swarm.step` does, to the bit. Count the flags on, and flipped."""
-    x, v, best, draws = flight.position, flight.velocity, flight.best_position, flight.draws
-    limit, leader = flight.velocity_limit, np.uintp(_leader(flight.best_value))
-    c1, c2 = flight.c1 * 2.0**-32, flight.c2 * 2.0**-32  # these bring r1 and r2 to [0, 1)
+    x, v, best, draws = swarm.position, swarm.velocity, swarm.best_position, swarm.draws
+    limit, leader = swarm.velocity_limit, np.uintp(_leader(swarm.best_value))
+    c1, c2 = swarm.c1 * 2.0**-32, swarm.c2 * 2.0**-32  # these bring r1 and r2 to [0, 1)
     n_on = n_flipped = 0
     for p in range(len(x)):
-        _draw(flight.state, draws)
+        _draw(swarm.state, draws)
         for i in range(len(draws)):
             r1, r2 = _to_float(draws[i] >> 32), _to_float(draws[i] & np.uint64(0xFFFFFFFF))
             old = x[p, i]
@@ -386,28 +386,28 @@ def _move(flight: Flight, inertia: float, n_flags: int) -> tuple[int, int]:
                 inertia * v[p, i] + c1 * r1 * (best[p, i] - old) + c2 * r2 * (best[leader, i] - old)
             )
             v[p, i] = step = min(max(step, -limit), limit)
-            x[p, i] = old + flight.constriction * step
+            x[p, i] = old + swarm.constriction * step
         for i in range(n_flags):
             on = x[p, i] >= 0
             n_on += on
-            n_flipped += on != flight.active[p, i]
-            flight.active[p, i] = on
+            n_flipped += on != swarm.active[p, i]
+            swarm.active[p, i] = on
     return n_on, n_flipped
 
 
 @helper
-def _remember(flight: Flight, n_flags: int) -> tuple[float, int]:
+def _update_bests(swarm: SwarmState, n_flags: int) -> tuple[float, int]:
     """Update the personal bests. Return the global best's fitness and its number of flags on."""
-    for p in range(len(flight.value)):
-        if flight.value[p] < flight.best_value[p]:
-            flight.best_value[p] = flight.value[p]
-            for i in range(flight.position.shape[1]):
-                flight.best_position[p, i] = flight.position[p, i]
-    leader = _leader(flight.best_value)
+    for p in range(len(swarm.value)):
+        if swarm.value[p] < swarm.best_value[p]:
+            swarm.best_value[p] = swarm.value[p]
+            for i in range(swarm.position.shape[1]):
+                swarm.best_position[p, i] = swarm.position[p, i]
+    leader = _leader(swarm.best_value)
     n_on = 0
     for i in range(n_flags):
-        n_on += flight.best_position[leader, i] >= 0
-    return flight.best_value[leader], n_on
+        n_on += swarm.best_position[leader, i] >= 0
+    return swarm.best_value[leader], n_on
 
 
 @entry
@@ -415,23 +415,23 @@ def iterate(
     rows: StagedRows,
     scratch: Scratch,
     scoring: Scoring,
-    flight: Flight,
+    swarm: SwarmState,
     inertias: Floats,
     history: Floats,
     resume: bool,
 ) -> int:
     """Run an iteration for each inertia, fill `history`, and return how many were finished.
 
-    It stops short at a fitness that only SVD can decide. Replace each NaN in ``flight.value``,
+    It stops short at a fitness that only SVD can decide. Replace each NaN in ``swarm.value``,
     then `resume` from that iteration.
     """
     n_fixed = scoring.max_hidden - scoring.n_flags
     for t in range(len(inertias)):
         if t > 0 or not resume:
-            n_on, history[t, 3] = _move(flight, inertias[t], scoring.n_flags)
-            history[t, 2] = n_fixed + n_on / len(flight.value)
-            if not score(rows, scratch, scoring, flight.position, flight.best_value, flight.value):
+            n_on, history[t, 3] = _move(swarm, inertias[t], scoring.n_flags)
+            history[t, 2] = n_fixed + n_on / len(swarm.value)
+            if not score(rows, scratch, scoring, swarm.position, swarm.best_value, swarm.value):
                 return t
-        history[t, 0], n_on = _remember(flight, scoring.n_flags)
+        history[t, 0], n_on = _update_bests(swarm, scoring.n_flags)
         history[t, 1] = n_fixed + n_on
     return len(inertias)

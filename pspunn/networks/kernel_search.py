@@ -110,7 +110,7 @@ class CompiledSearch:
     ) -> None:
         self._fitness = CompiledFitness(fitness)
         self.swarm = Swarm.start(self._fitness, n_particles, fitness.dimension, motion, rng)
-        self._flight = kernel.Flight(
+        self._state = kernel.SwarmState(
             self.swarm.position,
             self.swarm.velocity,
             self.swarm.best_position,
@@ -128,16 +128,16 @@ class CompiledSearch:
 
     def advance(self, inertias: Floats) -> Floats:
         """Run an iteration for each inertia, and return a row of `HISTORY_COLUMNS` for each."""
-        fitness, flight = self._fitness, self._flight
+        fitness, state = self._fitness, self._state
         if self._since_sort >= _ITERATIONS_PER_SORT:
             fitness.put_hard_rows_first(self.swarm.best_position[self.swarm.leader])
             self._since_sort = 0
         self._since_sort += len(inertias)
         history = np.empty((len(inertias), len(HISTORY_COLUMNS)))
-        arguments = (fitness.rows, fitness.scratch, fitness.scoring, flight)
+        arguments = (fitness.rows, fitness.scratch, fitness.scoring, state)
         done = kernel.iterate(*arguments, inertias, history, False)
         while done < len(inertias):
-            fitness.decide(flight.position, flight.value)
+            fitness.decide(state.position, state.value)
             done += kernel.iterate(*arguments, inertias[done:], history[done:], True)
         return history
 

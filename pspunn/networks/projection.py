@@ -79,7 +79,7 @@ class CompiledProjection(Projection):
         restricted = np.flatnonzero(fitness.is_restricted)
         signs = np.empty((n_rows, 0)) if fitness.signs is None else fitness.signs[:, restricted]
         self._targets = aligned_copy(fitness.targets.T)
-        self._rows = kernel.Rows(
+        self._rows = kernel.SignedRows(
             aligned_copy((fitness.log_bases - fitness.log_bases.mean(axis=0)).T / math.log(2)),
             aligned_copy(signs.T),
             restricted,

@@ -32,7 +32,7 @@ _TRIALS = 12  # in one line search
 _WINDOW = 5  # iterations over which progress is judged
 
 
-class Rows(NamedTuple):
+class SignedRows(NamedTuple):
     """The training rows, each along the second axis, padded with zeros to `WIDE`."""
 
     logs: Floats  # (n_inputs, rows): log2 of the bases' sizes, less each input's mean
@@ -140,7 +140,7 @@ def _multiply(out: Floats, factors: Floats) -> None:
 
 
 @helper
-def _fill_units(rows: Rows, scratch: Scratch, exponents: Floats) -> None:
+def _fill_units(rows: SignedRows, scratch: Scratch, exponents: Floats) -> None:
     """Compute each unit on every row, scaled so that its largest value is 1."""
     units, n_columns = scratch.values[1 : 1 + len(exponents)], rows.logs.shape[1]
     for start in range(0, n_columns, _BLOCK):
@@ -196,7 +196,7 @@ def _solve(gram: Floats, weights: Floats, size: int) -> None:
 
 
 @entry
-def error(rows: Rows, scratch: Scratch, targets: Floats, exponents: Floats) -> float:
+def error(rows: SignedRows, scratch: Scratch, targets: Floats, exponents: Floats) -> float:
     """Return the MSE of these units' best output layer, and leave its residuals in `scratch`.
 
     It comes from the residuals themselves, so rounding cannot make a network look better.
@@ -223,7 +223,7 @@ def error(rows: Rows, scratch: Scratch, targets: Floats, exponents: Floats) -> f
 
 
 @entry
-def gradient(rows: Rows, scratch: Scratch, out: Floats) -> None:
+def gradient(rows: SignedRows, scratch: Scratch, out: Floats) -> None:
     """Write to `out` the gradient of the last `error` by its exponents."""
     n_units, n_columns = len(out), rows.logs.shape[1]
     sensitivities = scratch.sensitivities[:n_units]
@@ -241,7 +241,12 @@ def gradient(rows: Rows, scratch: Scratch, out: Floats) -> None:
 
 @entry
 def errors(
-    rows: Rows, scratch: Scratch, targets: Floats, exponents: Floats, active: Booleans, out: Floats
+    rows: SignedRows,
+    scratch: Scratch,
+    targets: Floats,
+    exponents: Floats,
+    active: Booleans,
+    out: Floats,
 ) -> None:
     """Write the MSE of each particle's active units, which move to the front of its `exponents`."""
     for particle in range(len(out)):
@@ -258,7 +263,7 @@ def errors(
 
 
 @helper
-def _precondition(rows: Rows, scratch: Scratch, free: Floats, vector: Floats) -> None:
+def _precondition(rows: SignedRows, scratch: Scratch, free: Floats, vector: Floats) -> None:
     """Multiply each unit's part of `vector` by the inverse covariance of the inputs' logarithms."""
     whitened = scratch.whitened[: len(vector)]
     _clear(whitened, whitened.shape[1])
@@ -269,7 +274,7 @@ def _precondition(rows: Rows, scratch: Scratch, free: Floats, vector: Floats) ->
 
 @entry
 def descend(
-    rows: Rows,
+    rows: SignedRows,
     scratch: Scratch,
     memory: Descent,
     targets: Floats,

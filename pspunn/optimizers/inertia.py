@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from pspunn.arrays import Floats
 
 # Maps positions (n_particles, n_dimensions) to values (n_particles,). Lower is better.
-Objective = Callable[[Floats], Floats]
+BatchFunction = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Swarm:
     @classmethod
     def start(
         cls,
-        objective: Objective,
+        objective: BatchFunction,
         n_particles: int,
         n_dimensions: int,
         motion: Motion,
@@ -95,7 +94,7 @@ class Swarm:
 
     def step(
         self,
-        objective: Objective,
+        objective: BatchFunction,
         motion: Motion,
         inertia: float,
         leaders: np.ndarray | None = None,

@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from pspunn.optimizers.inertia import Floats, Motion, Swarm
+from pspunn.arrays import Floats
+from pspunn.optimizers.inertia import Motion, Swarm
 from pspunn.optimizers.problem import LARGEST_COMPONENT, Problem
 
-# Clerc and Kennedy (2002): two pulls of phi / 2, and the whole new velocity times chi.
+# Clerc and Kennedy (2002): c1 = c2 = phi / 2, and the whole new velocity times chi.
 _PHI = 4.1
 _CHI = 2 / (_PHI - 2 + (_PHI**2 - 4 * _PHI) ** 0.5)
 
@@ -26,19 +27,19 @@ _MUTATION_SIZE = 0.5
 
 def pso(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
     """Move the paper's swarm, in which every particle follows the best of all."""
-    _fly(problem, rng, motion, None)
+    _run_swarm(problem, rng, motion, None)
 
 
 def ring(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
     """Move a swarm in which a particle follows the best of itself and its two neighbours."""
-    _fly(problem, rng, motion, ring_leaders)
+    _run_swarm(problem, rng, motion, ring_leaders)
 
 
 def clerc(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
     """Move a swarm with Clerc's constriction. Of `motion`, only the velocity limit stays."""
-    pull = _CHI * _PHI / 2
-    constants = {"c1": pull, "c2": pull, "inertia_start": _CHI, "inertia_end": _CHI}
-    _fly(problem, rng, replace(motion, constriction=1.0, **constants), None)
+    acceleration = _CHI * _PHI / 2
+    constants = {"c1": acceleration, "c2": acceleration, "inertia_start": _CHI, "inertia_end": _CHI}
+    _run_swarm(problem, rng, replace(motion, constriction=1.0, **constants), None)
 
 
 def cooperative(problem: Problem, rng: np.random.Generator, motion: Motion) -> None:
@@ -133,7 +134,7 @@ def _parts(problem: Problem) -> list[np.ndarray]:
     return [np.append(flag, own) for flag, own in enumerate(np.array_split(rest, problem.n_flags))]
 
 
-def _fly(
+def _run_swarm(
     problem: Problem,
     rng: np.random.Generator,
     motion: Motion,

@@ -8,8 +8,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
-from pspunn.optimizers.inertia import Floats
 
 # Beyond this, a sum of exponents has too few correct digits to be raised to a power.
 LARGEST_COMPONENT = 1e9

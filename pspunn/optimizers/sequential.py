@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspunn.optimizers.inertia import Floats, next_velocity
+from pspunn.arrays import Floats
+from pspunn.optimizers.inertia import next_velocity
 
 
 @dataclass(frozen=True)
