@@ -128,6 +128,7 @@ def fit(
     below_limit: reading.BelowLimitOption = None,
     skip_rows: reading.SkipRowsOption = None,
     missing: reading.MissingOption = None,
+    date_order: reading.DateOrderOption = None,
 ) -> None:
     """Find a formula that predicts one column of a table from the others."""
     method = method.strip().lower()
@@ -167,7 +168,7 @@ def fit(
         number=number or (),
         roles={"group": group, "time": time_column, "weight": weight},
         options=ReadOptions(
-            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
         ),
     )
     table = with_note_on_repeats(table)

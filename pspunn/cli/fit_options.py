@@ -124,6 +124,10 @@ MissingOption = Annotated[
     list[str] | None,
     _file_option("--missing", "TEXT", "A word or a number that marks a missing value."),
 ]
+DateOrderOption = Annotated[
+    str | None,
+    _file_option("--date-order", "ORDER", "'dmy' or 'mdy', for dates such as 01/02/2024."),
+]
 BelowLimitOption = Annotated[
     str | None,
     _file_option(

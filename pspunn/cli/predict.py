@@ -46,6 +46,7 @@ def predict(
     below_limit: reading.BelowLimitOption = None,
     skip_rows: reading.SkipRowsOption = None,
     missing: reading.MissingOption = None,
+    date_order: reading.DateOrderOption = None,
 ) -> None:
     """Write a prediction for each row of a table."""
     level = None if interval is None else _level(interval)
@@ -58,7 +59,7 @@ def predict(
 
     fitted = read_model(model).model
     options = ReadOptions(
-        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
     )
     table = read_new_rows(fitted, data, options, keep=keep or ())
     predictions = _predictions(fitted, table.X, level)

@@ -36,6 +36,7 @@ def score(
     below_limit: reading.BelowLimitOption = None,
     skip_rows: reading.SkipRowsOption = None,
     missing: reading.MissingOption = None,
+    date_order: reading.DateOrderOption = None,
 ) -> None:
     """Score a saved model on a table that holds the true values."""
     import pandas as pd
@@ -48,7 +49,7 @@ def score(
     fitted = read_model(model).model
     labels = [str(label) for label in pd.Series(fitted.classes)] if fitted.labels else None
     options = ReadOptions(
-        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
     )
     name = reading.one_target(target or [fitted.target])
     truth = {"target": name, "replicates": replicates or (), "classes": labels}

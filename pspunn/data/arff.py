@@ -21,6 +21,8 @@ _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|[a-z]+)(
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 # KEEL separates by commas alone, so that a bare label may hold a space or a percent sign.
 _KEEL_TOKEN = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+# Weka writes \u001E for that one character, and reads octal codes as Java's tokenizer does.
+_ESCAPE = re.compile(r"\\(?:(u001E)|([0-3][0-7]{2}|[0-7]{1,2})|(.))")
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\n"}
 _TYPES: dict[str, Declared] = {
     "{": "category",
@@ -108,8 +110,13 @@ def _declarations(lines: Lines) -> tuple[list[RawColumn], list[str], bool]:
     return columns, zeros, is_bare
 
 
+def _unescaped(found: re.Match[str]) -> str:
+    separator, octal, letter = found.groups()
+    return "\x1e" if separator else chr(int(octal, 8)) if octal else _ESCAPES.get(letter, letter)
+
+
 def _value(token: str) -> str:
     """Return what a token stands for. Only a bare question mark is a gap."""
     if len(token) > 1 and token[0] == token[-1] and token[0] in "'\"":
-        return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+        return _ESCAPE.sub(_unescaped, token[1:-1])
     return "" if token in ("?", "<null>") else token

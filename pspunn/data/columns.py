@@ -22,8 +22,7 @@ from pspunn.model.missing_codes import missing_codes
 from pspunn.text import clean, listed, match_key, row_list, shown
 
 DATES = "dates or times"
-_MARKS = Option("decimal", ","), " or ", Option("decimal", ".")
-_ASK_FOR_MARK = Message(" Pass ", *_MARKS, " to name the decimal mark.")
+_MOST_WORDS_OFFERED = 8
 _MOST_UNITS = 4
 _ROWS_GLANCED_AT = 3_000
 _CELLS_TRIED_AS_DATES = 300
@@ -162,8 +161,9 @@ def read_column(
         why = f" is read as text, as {shown(code)} looks like a code ("
         distinct.note(why, Option("number"), " overrides this).")
     elif _holds_numbers(distinct):
-        advice = Message(" For a column of categories, use ", Option("text"), ".")
-        return _written_numbers(distinct, table.notes, advice)
+        advice = Message(" If these are categories, pass ", Option("text", column.name), ".")
+        most = max(MOST_NUMERIC_CATEGORIES, min(len(distinct.codes) / 2, limits.MAX_CLASSES))
+        return _written_numbers(distinct, table.notes, advice if len(texts) <= most else "")
     elif _holds_dates(distinct):
         return None
     else:
@@ -224,9 +224,11 @@ def without_codes(
 ) -> Floats:
     """Make gaps of the `codes` for "missing", which by default are found from the values."""
     codes = missing_codes(values) if codes is None else codes
+    written = table.written[column.name]
+    written.codes = tuple(table.options.codes)
     if not codes or not (is_code := np.isin(values, codes)).any():
         return values
-    table.written[column.name].codes = codes
+    written.codes += codes
     found = " or ".join(f"{code:g}" for code in np.unique(values[is_code]))
     notes.append(
         f"Column {shown(column.name)} has {found} in {row_list(table.rows[is_code].tolist())}. "
@@ -244,23 +246,17 @@ def _note_mark(notes: list[str], mark: str) -> None:
 def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> Floats:
     """Convert numbers with separators, signs or units."""
     table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
-    for index in distinct.present:
-        if index not in numbers and index not in distinct.limits:
-            gaps = Option("missing", ",".join([*table.options.gap_marks, distinct.texts[index]]))
-            row = int(table.rows[np.argmax(distinct.codes == index)])
-            way = table.options.skipping((row, row)) if "," in distinct.texts[index] else gaps
-            problem = Message(
-                "is not a number. Correct it, or if it is no reading, pass ", way, "."
-            )
-            raise distinct.refuse(index, problem, advice)
+    if words := [i for i in distinct.present if i not in numbers and i not in distinct.limits]:
+        raise distinct.refuse(words[0], "is not a number.", _as_gaps(distinct, words), advice)
     unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
     values = np.full(len(distinct.texts), np.nan)
     for index, number in numbers.items():
         if (value := number.value(mark)) is None:
             fault = f"is not a number with {mark!r} as its decimal mark. Correct it."
-            raise distinct.refuse(index, fault, "" if table.decimal else _ASK_FOR_MARK)
+            raise distinct.refuse(index, fault)
         if abs(value) == np.inf:
-            raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
+            infinite = [i for i, other in numbers.items() if abs(other.value(mark) or 0) == np.inf]
+            raise distinct.refuse(index, "is infinite.", _as_gaps(distinct, infinite))
         values[index] = value
     if distinct.limits:
         _fill_beyond_limits(distinct, values, unit, mark, notes)
@@ -285,6 +281,15 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
         rows = row_list(table.rows[np.isin(distinct.codes, errors)].tolist())
         notes.append(f"Column {name}: spreadsheet errors count as gaps ({rows}).")
     return values[distinct.codes]
+
+
+def _as_gaps(distinct: Distinct, indices: list[int]) -> str:
+    """Advise on cells that are no readings, with an option that settles them if they are few."""
+    options, texts = distinct.table.options, [distinct.texts[index] for index in indices]
+    if len(texts) > _MOST_WORDS_OFFERED or any("," in text for text in texts):
+        return " Correct it or leave the cell empty."
+    way = Option("missing", ",".join([*options.gap_marks, *texts]))
+    return Message(" Correct it, or to read it as a gap, pass ", way, ".")
 
 
 def _fill_beyond_limits(
@@ -348,7 +353,12 @@ def _decimal_mark(distinct: Distinct) -> str:
     for index in doubtful:
         if "," in distinct.texts[index] or points_in_doubt:
             low, high = sorted(filter(None, numbers[index][:2]), key=abs)
-            raise distinct.refuse(index, f"could be {low:g} or {high:g}.", _ASK_FOR_MARK)
+            # A mark that the other columns rule out would only lead to another error.
+            ways = [Option("decimal", mark) for mark in ",." if table.marks_seen <= {mark}]
+            advice = Message("Pass ", one_of(ways), " to name the decimal mark.")
+            other = "Write all numbers with the same decimal mark."
+            doubt = f"could be {low:g} or {high:g}. "
+            raise distinct.refuse(index, doubt, advice if ways else other)
     return "."
 
 
@@ -370,12 +380,17 @@ def read_categories(distinct: Distinct, exact: bool) -> pd.Categorical:
     labels = [None if text in gaps else label for text, label in zip(texts, usual, strict=True)]
     if merged := distinct.respellings(labels):
         distinct.note(f": read {merged} (", Option("text"), " keeps spellings apart).")
-    known = set(texts)
+    known, totals = set(texts), []
     for index, text in enumerate(texts):
         sums_group = text.endswith(" Total") and text.removesuffix(" Total") in known
         sums_all = text.casefold() in ("total", "grand total") and len(distinct.codes) > 10
         is_once = distinct.counts[index] == 1
         if text.casefold() == "subtotal" or (is_once and (sums_group or sums_all)):
-            advice = "looks like a row of totals. Remove such rows, or name the column in "
-            raise distinct.refuse(index, Message(advice, Option("text"), " if it is a category."))
+            totals.append(index)
+    if totals:
+        rows = distinct.table.rows[np.isin(distinct.codes, totals)].tolist()
+        skip = distinct.table.options.skipping(*zip(rows, rows, strict=True))
+        keep = Option("text", distinct.column.name)
+        advice = Message("Pass ", skip, " to leave such rows out, or ", keep, " to keep them.")
+        raise distinct.refuse(totals[0], "looks like a row of totals. ", advice)
     return distinct.labelled(labels)

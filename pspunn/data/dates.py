@@ -8,12 +8,29 @@ from pandas.tseries.api import guess_datetime_format
 
 from pspunn.data.columns import Distinct
 from pspunn.data.table import RawColumn, RawTable
-from pspunn.model.times import DURATION, as_times, parse_dates, parse_durations
+from pspunn.errors import Message, Option
+from pspunn.model.times import as_times, is_duration, parse_dates, parse_durations
 from pspunn.text import shown
 
-_DAY_AND_MONTH = re.compile(r"\b(?<![-/.:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+# After a date, 10.30.00 is a time.
+_DAY_AND_MONTH = re.compile(
+    r"\b(?<![-/.:])(?<![-/.]\d\d )(?<!\d{4} )(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)"
+)
 # 3-Jan has no year, and in Jan-24 the number may be a day or a year.
 _NO_YEAR = re.compile(r"(?i)\d\d?-[a-z]+|[a-z]+\.?[ -]\d\d")
+_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# The parts of loggers' time stamps, in the order in which they are looked for.
+_PARTS = (
+    (r"\d{4}([-/.])\d\d?\1\d\d?", r"%Y\1%m\1%d"),
+    (r"^\d{8}(?=\D)", "%Y%m%d"),
+    (r"^\d\d?([A-Za-z]{3})\d{4}", "%d%b%Y"),
+    (r"^[A-Za-z]{3} [A-Za-z]{3} \d\d?(.*) \d{4}$", r"%a %b %d\1 %Y"),
+    (r"\d\d?([:.-])\d\d\1\d\d", r"%H\1%M\1%S"),
+    (r"(?<=%S[.,:])\d+", "%f"),
+    (r"\d\d?:\d\d", "%H:%M"),
+    (r"\d{6}", "%H%M%S"),
+    (r"%H(.*)[AaPp][Mm]", r"%I\1%p"),
+)
 
 
 def read_times(
@@ -29,7 +46,7 @@ def read_times(
         return typed
     distinct = Distinct.of(table, column)
     texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
-    if len(texts) and DURATION.match(texts.iloc[0]):
+    if any(map(is_duration, texts.iloc[:3])):
         times = _durations(distinct, texts)
     else:
         times = _dates(distinct, texts, known_format, order_only)
@@ -49,13 +66,15 @@ def _durations(distinct: Distinct, texts: pd.Series) -> pd.Series:
 
 
 def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: bool) -> pd.Series:
-    if len(texts) and texts.str.fullmatch(r"\d{8}").all():
-        known_format = distinct.table.written[distinct.column.name].date_format = "%Y%m%d"
-    elif (is_number := texts.index.isin(list(distinct.numbers))).any():
+    written, order = distinct.table.written[distinct.column.name], distinct.table.options.date_order
+    if form := digits_format(texts):
+        written.date_format = form
+        return parse_dates(texts, form)
+    if (is_number := texts.index.isin(list(distinct.numbers))).any():
         raise distinct.refuse(texts.index[is_number][0], "is not a date, such as 2024-01-31.")
     if not (dates := parse_dates(texts, "ISO8601")).hasnans:
         return dates
-    if known_format and not (dates := parse_dates(texts, known_format)).hasnans:
+    if known_format and not order and not (dates := parse_dates(texts, known_format)).hasnans:
         if _DAY_AND_MONTH.search(texts.iloc[0]):
             read_as = f"{shown(texts.iloc[0])} is read as {dates.iloc[0]:%Y-%m-%d}"
             distinct.note(f": {read_as}, with the day and the month in the training file's order.")
@@ -66,15 +85,38 @@ def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: 
     (month_first, month_form), (day_first, day_form) = (_in_order(texts, d) for d in (False, True))
     dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
     lead = day_first.count() - month_first.count() or dotted
+    lead = {"dmy": 1, "mdy": -1}[order] if order else lead
     dates, form = (day_first, day_form) if lead > 0 else (month_first, month_form)
     are_alike = day_first.rank().equals(month_first.rank()) if order_only else False
     if not lead and not are_alike and not day_first.equals(month_first):
-        problem = "may have the day or the month first. Write dates as 2024-01-31."
-        raise distinct.refuse((day_first != month_first).idxmax(), problem)
+        ways = Option("date_order", "dmy"), " or ", Option("date_order", "mdy")
+        doubt = Message("may have the day or the month first. Pass ", *ways, ".")
+        raise distinct.refuse((day_first != month_first).idxmax(), doubt)
     if dates.hasnans:
         raise distinct.refuse(dates.isna().idxmax(), "is not a date, such as 2024-01-31.")
-    distinct.table.written[distinct.column.name].date_format = form
+    written.date_format = form
     return dates
+
+
+def digits_format(texts: pd.Series) -> str:
+    """Return the format of dates that are all digits, such as 202401311200, if these are such."""
+    if len(texts) and (form := _DIGITS.get(len(texts.iloc[0]))):
+        are_alike = texts.str.fullmatch(rf"(19|20)\d{{{len(texts.iloc[0]) - 2}}}").all()
+        return form if are_alike and not parse_dates(texts, form).hasnans else ""
+    return ""
+
+
+def _format_by_parts(text: str, day_first: bool) -> str:
+    """Return the format of a date that pandas cannot guess, or nothing."""
+    form = _DAY_AND_MONTH.sub(lambda found: _day_format(found, day_first), text, count=1)
+    for part, code in _PARTS:
+        form = re.sub(part, code, form, count=1)
+    return "" if "%" in text or "%d" not in form or re.search(r"\d", form) else form
+
+
+def _day_format(found: re.Match[str], day_first: bool) -> str:
+    fields = ["%d", "%m"] if day_first else ["%m", "%d"]
+    return found[2].join([*fields, "%Y" if len(found[4]) == 4 else "%y"])
 
 
 def _in_order(texts: pd.Series, day_first: bool) -> tuple[pd.Series, str]:
@@ -90,9 +132,8 @@ def _in_order(texts: pd.Series, day_first: bool) -> tuple[pd.Series, str]:
     with warnings.catch_warnings(action="ignore"):
         form = guess_datetime_format(_DAY_AND_MONTH.sub("2001-02-03", first)) or ""
     if found := _DAY_AND_MONTH.search(first):
-        fields = ["%d", "%m"] if day_first else ["%m", "%d"]
-        own = found[2].join([*fields, "%Y" if len(found[4]) == 4 else "%y"])
-        form = form.replace("%Y-%m-%d", own)
-    if form and not (dates := parse_dates(texts, form)).hasnans:
-        return dates, form
+        form = form.replace("%Y-%m-%d", _day_format(found, day_first))
+    for candidate in filter(None, (form, _format_by_parts(first, day_first))):
+        if not (dates := parse_dates(texts, candidate)).hasnans:
+            return dates, candidate
     return parse_dates(texts.str.replace(_DAY_AND_MONTH, in_iso_order, regex=True), "mixed"), ""

@@ -99,6 +99,8 @@ class Layout:
             tables = tables[:1]
         best = max(tables, key=lambda table: (bool(table.numbers), table.n_named, table.size))
         rivals = [table for table in tables if table is best or best.is_rivalled_by(table)]
+        if not best.n_named:
+            self._refuse_if_sideways(tables)
         if len(rivals) > 1 and (best.n_named or not self.wanted.is_by_name):
             raise InputError(self._several(rivals))
         if best.fault:
@@ -122,6 +124,15 @@ class Layout:
             else:
                 tables.append(block)
         return tables
+
+    def _refuse_if_sideways(self, tables: list["Block"]) -> None:
+        for table in (table for table in tables if len(table.head.number_columns) > 2):
+            for number, cells in table.head.rows:
+                if self.wanted.is_by_name and self.wanted.count_in(cells[:1]):
+                    raise InputError(
+                        f"{self.source}: {shown(cells[0])} names row {number}, and not a column. "
+                        "Transpose the table, so that each quantity is a column."
+                    )
 
     def _interrupted(self, table: "Block") -> Message:
         gaps = _rows_between([table, *table.sequels])
@@ -328,11 +339,10 @@ class Block:
         advice = "Give every row one cell for each column"
         if len(cells) > self.width and self.layout.separator == ",":
             advice = "Put quotation marks around a cell that holds a comma"
-        if len(cells) != self.head.usual_length or not self.header_rows:
-            way = ", or leave the row out with ", self.layout.options.skipping((number, number))
-        else:
-            way = ", or go by the columns' positions with ", Option("header", 0)
-        return Message(problem, advice, *way, ".")
+        if len(cells) == self.head.usual_length and self.header_rows:
+            return Message(problem, f"{advice}, or give the header one name for each column.")
+        way = self.layout.options.skipping((number, number))
+        return Message(problem, f"{advice}, or leave the row out with ", way, ".")
 
     def _finish(self, following: list[Record]) -> list[list[str]]:
         """Settle the doubtful rows at the end, and hand the next block the rows that are its."""

@@ -31,6 +31,7 @@ _WORKBOOK = b"PK\x03\x04|\xd0\xcf\x11\xe0"
 _LIBSVM = "in LIBSVM's format. Save it as CSV, by way of sklearn.datasets.load_svmlight_file"
 _OTHER_FORMATS = {
     rb"\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{256})\0ustar": "an archive. Unpack it first",
+    rb"\xff{4}": "an Arrow stream. Save it as an Arrow (Feather) or Parquet file",
     rb"%PDF-\d": "a PDF document, not a table",
     rb'\{["\r\n]|\[[{\r\n]': "JSON, not a table. Save the rows as CSV",
     rb"(?i)<\?xml|<!doctype |<html[ >]|<table[ >]": "HTML or XML. Save it as CSV",
@@ -88,6 +89,7 @@ def _from_stream(
 def _from_text(
     stream: Any, source: str, options: ReadOptions, wanted: Wanted, is_packed: bool
 ) -> RawTable:
+    start = stream.peek(2)
     try:
         text = io.TextIOWrapper(stream, encoding=options.encoding or "utf-8-sig")
     except LookupError as error:
@@ -100,9 +102,21 @@ def _from_text(
                 return arff_table(lines, options)
             return delimited_table(lines, options, wanted)
     except UnicodeError as error:
-        problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
-        usual = Option("encoding", "cp1252"), " (Excel's CSV on Windows) or "
-        raise InputError(Message(problem, *usual, Option("encoding", "utf-16"), ".")) from error
+        problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding"
+        encoding, writer = _likely_encoding(start, options.encoding)
+        advice = Message(f". If {writer}, pass ", Option("encoding", encoding), ".")
+        raise InputError(Message(problem, advice)) from error
+
+
+def _likely_encoding(start: bytes, tried: str | None) -> tuple[str, str]:
+    """Return an encoding to suggest for a file that starts with these bytes, and who uses it."""
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16", "it was saved as 'Unicode text'"
+    if b"\0" in start[:2]:
+        return "utf-16-le" if start[0] else "utf-16-be", "it has two bytes for each character"
+    if tried is None:
+        return "cp1252", "it was saved on Windows in a Western language"
+    return "latin-1", "only its numbers matter"
 
 
 def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:

@@ -5,23 +5,24 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
-from pspunn.model.times import DURATION
+from pspunn.model.times import is_duration
 from pspunn.text import TO_ASCII
 
 ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 _GAPS = ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "\\n"}
 # Among words, each of these may be a category.
-_GAPS_AMONG_NUMBERS = _GAPS | {"none", "missing", "n.a.", "-nan", "--", *".-\u2013\u2014"}
+_GAPS_AMONG_NUMBERS = _GAPS | {"none", "missing", "n.a.", "--", "---", *".-\u2013\u2014"}
+_GAPS_AMONG_NUMBERS |= {"-nan", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#ind"}  # as C prints NaN
 
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 _HAS_SIGMA = re.compile(r"[±+(]")
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(
-    rf"""(?P<sign>[+-]?)(?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-?))?
+    rf"""(?P<sign>[+-]?)\ ?(?:(?P<currency>{_CURRENCY})\ ?(?P<inner_sign>-?))?
     (?P<digits>[.,]?[0-9]+(?:[.,][0-9]+|[ '][0-9]{{3}})*\.?)
     (?P<exponent>[eE][+-]?[0-9]+|D[+-][0-9]{{2}})?  # Fortran writes D
     (?P<last_sign>-(?![^\W\d_]))?  # not the hyphen of 4-door
-    \ ?(?P<unit>%|{_CURRENCY}|(?:°|[^\W\d_]){{1,7}}(?:/[^\W\d_]{{1,4}})?
+    \ ?(?P<unit>%(?:\ ?RH)?|{_CURRENCY}|(?:°|[^\W\d_]){{1,7}}(?:/[^\W\d_]{{1,4}}\^?[23]?)?
     |(?<=\ )[a-z]{{1,2}}[23])?""",
     re.VERBOSE,
 )
@@ -32,6 +33,8 @@ _PLUS_MINUS = re.compile(r"\(?(.+?) ?(?:±|\+ ?/ ?-|\+-) ?([^()]+?)(?:\) ?(.*))?
 _CONCISE = re.compile(r"([+-]?\d+[.,](\d+))\((\d{1,3})\)(.*)")  # 12.34(5) is 12.34 ± 0.05
 _BEYOND_LIMIT = re.compile(r"([<>]=?|[≤≥]) ?(.+)")
 _NOT_DETECTED = re.compile(r"(?i)n\.?d\.?|bdl|bl[oq]q?|<? ?l?lo[dq]|< ?m?dl|not detected")
+_TIMES_TEN = re.compile(r"(?<=\d) ?[x\xd7*·] ?10(?:\^\(?([+-]?\d+)\)?|([⁻⁺]?[⁰¹²³⁴-⁹]+))")
+_SUPERSCRIPTS = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
 _DIGITS_WITH = {
     # The last alternative is India's grouping, as in 12,34,567.
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
@@ -39,13 +42,18 @@ _DIGITS_WITH = {
 }
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_TIME = r"\d{1,4}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
-_DATE = re.compile(
-    rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},?\ )?
-    (?:\d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d\d){{1,2}}
+_TIME = r"\d{1,4}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[ap]m)?"
+_ZONE = r"(?: ?(?:z|utc|gmt|[a-z]{1,3}[sde]t|[+-]\d\d(?::?\d\d)?))?"
+_DAY = rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},?\ )?
+    (?:\d{{4}}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?
+    | \d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)(?:\d\d){{1,2}}
     | (?:19|20)\d\d-(?:0\d|1[0-2]) | \d\d?\.?[ /-]?{_MONTH}[ /-]?\d{{2,4}}
     | \d\d?/(?:19|20)\d\d | \d\d?-(?=[a-z]{{3}}$){_MONTH}
-    | {_MONTH}[ -](?:\d\d?,?\ )?\d{{2,4}})(?:,?[ t](?-x:{_TIME}))? | (?-x:{_TIME})""",
+    | {_MONTH}[ -](?:\d\d?,?\ )?\d{{2,4}})"""
+_AFTER_DAY = rf"(?-x:,?[ t_:](?:{_TIME}|\d\d[.-]\d\d[.-]\d\d|\d{{6}}){_ZONE}(?: \d{{4}})?)"
+_DATE = re.compile(
+    rf"""{_DAY}{_AFTER_DAY}? | (?:19|20)\d\d[01]\d[0-3]\d{_AFTER_DAY}
+    | (?-x:{_TIME}{_ZONE})(?:,?\ {_DAY})?""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -78,7 +86,7 @@ def is_gap(text: str, *, among_numbers: bool = True) -> bool:
 
 def is_date(text: str) -> bool:
     """Tell whether a cleaned cell is a date, a time of day or a duration."""
-    return bool(_DATE.fullmatch(text) or DURATION.match(text))
+    return bool(_DATE.fullmatch(text)) or is_duration(text)
 
 
 def is_value(text: str) -> bool:
@@ -131,6 +139,8 @@ def parse_limit(text: str) -> tuple[bool, Number | None] | None:
 def _plain_number(text: str) -> Number | None:
     if not text.isascii():
         text = text.translate(TO_ASCII)
+    if "10" in text:
+        text = _TIMES_TEN.sub(lambda m: "e" + (m[1] or m[2]).translate(_SUPERSCRIPTS), text)
     bracketed = _BRACKETED.fullmatch(text)
     match = _NUMBER.fullmatch("".join(bracketed.groups("")) if bracketed else text)
     if match is None:

@@ -39,6 +39,7 @@ class ReadOptions:
     below_limit: str | None = None
     skip_rows: str | int | Sequence[str | int] | None = None
     missing: str | float | Sequence[str | float] | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         header, mark = 0 if self.header is None else self.header, self.delimiter
@@ -47,6 +48,7 @@ class ReadOptions:
             ("header", type(header) is int and header >= 0, "a row number from 1, or 0 for none"),
             ("separator", mark is None or (len(mark) == 1 and mark not in '"\r\n'), _SEPARATORS),
             ("below_limit", self.below_limit in (None, *SHARES_OF_LIMIT), listed(SHARES_OF_LIMIT)),
+            ("date_order", self.date_order in (None, "dmy", "mdy"), "'dmy' or 'mdy'"),
             ("skip_rows", all(map(_ROWS.fullmatch, _entries(self.skip_rows))), "like 3,10-12,50-"),
         ):
             if not is_valid:
@@ -76,6 +78,12 @@ class ReadOptions:
     def gap_marks(self) -> list[str]:
         """The cells that the user says are missing values."""
         return _entries(self.missing)
+
+    @property
+    def codes(self) -> list[float]:
+        """Those of the `gap_marks` that are numbers."""
+        numbers = pd.to_numeric(self.gap_marks, errors="coerce")
+        return [float(number) for number in numbers if np.isfinite(number)]
 
 
 def _entries(option: object) -> list[str]:
@@ -174,9 +182,9 @@ class RawTable:
             )
         cells = column.cells.iloc[: len(self.rows)]
         if marks := self.options.gap_marks:
-            keys, numbers = set(map(match_key, marks)), pd.to_numeric(marks, errors="coerce")
+            keys = set(map(match_key, marks))
             if cells.dtype.kind in "iuf":
-                return cells.mask(cells.isin(numbers))
+                return cells.mask(cells.isin(pd.to_numeric(marks, errors="coerce")))
             return cells.mask(cells.isin([c for c in cells.unique() if match_key(str(c)) in keys]))
         return cells
 
@@ -219,11 +227,19 @@ class RawTable:
             advice = f"It seems to have no header: give a position from 1 to {width}, or the row "
             advice = Message(advice, "of names with ", Option("header"), ".")
         elif width == 1:
-            advice = f"Its only column is {shown(self.columns[0].name)}. If it should have more, "
-            advice = Message(
-                advice, "check ", Option("separator"), ", and that no row is quoted whole."
-            )
+            advice = self.advice_on_one_column()
         raise InputError(Message(f"{self.source} has no column {reference!r}. ", advice))
+
+    def advice_on_one_column(self) -> str:
+        """Say what may have kept a table of one column from having more."""
+        column = self.columns[0]
+        problem, cell = f"Its only column is {shown(column.name)}.", str(column.cells.iloc[0])
+        marks = [c for c in column.written_name if not c.isalnum() and c in cell and c not in "._-"]
+        if not marks or self.reread is None:
+            return problem
+        if (mark := Counter(marks).most_common(1)[0][0]) in ",;| ":
+            return f"{problem} If its rows are in quotation marks, take those off."
+        return Message(problem, " If it should have more, pass ", Option("separator", mark), ".")
 
     def find_all(self, entries: str | Iterable[str | int]) -> list[RawColumn]:
         """Find each entry's column, or its columns if it has commas between them."""

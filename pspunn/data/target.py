@@ -18,6 +18,7 @@ from pspunn.data.columns import (
     without_codes,
 )
 from pspunn.data.dates import read_times
+from pspunn.data.spelling import parse_number
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
 from pspunn.text import listed, shown
@@ -50,7 +51,10 @@ def read_target(
         if task is None:
             are_amounts = as_number or column.declared == "real"
             task = TASKS[are_amounts or not _are_classes(column, present, is_whole)]
-            advice = _IF_AMOUNTS if task == "classification" else _IF_CLASSES if is_whole else ""
+            if task == "classification":
+                advice = _IF_AMOUNTS
+            elif is_whole and len(pd.unique(present)) <= limits.MAX_CLASSES:
+                advice = _IF_CLASSES
         if task == "regression":
             values = without_codes(table, column, values, table.notes)
             why = describe_amounts(column.name, values)
@@ -65,13 +69,15 @@ def read_target(
         problem = (
             f"{len(counts):,} different labels, and the limit is {limits.MAX_CLASSES} classes."
         )
-        raise InputError(Message(f"The target, {name}, has {problem}", _IF_AMOUNTS))
+        are_numbers = not as_text and all(map(parse_number, counts.index))
+        advice = _IF_AMOUNTS if are_numbers else ""
+        raise InputError(Message(f"The target, {name}, has {problem}", advice))
     if single := list(counts.index[counts == 1]):
         row = table.rows[np.argmax(values == single[0])]
         table.notes.append(
             f"Only one row has the label {shown(single[0])} (row {row})"
             + (f"; likewise {listed(single[1:])}" if single[1:] else "")
-            + ". Check for a slip: so rare a class cannot be learned."
+            + ". Check for a typing error: so rare a class cannot be learned."
         )
     why = (
         f"Task: classification, as {name} holds {len(counts)} labels: {listed(values.categories)}."

@@ -14,8 +14,9 @@ import pandas as pd
 from pspunn import limits
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.data.columns import DATES, Distinct, as_written, glance, read_column, without_codes
-from pspunn.data.dates import read_times
+from pspunn.data.dates import digits_format, read_times
 from pspunn.data.reading import frame_table, open_table
+from pspunn.data.spelling import cell_text
 from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted
 from pspunn.data.target import (
     TASKS,
@@ -27,7 +28,7 @@ from pspunn.data.target import (
 )
 from pspunn.errors import InputError, Message, Option, respelling, respelt, suggestion
 from pspunn.model.encoding import Written
-from pspunn.model.times import DURATION, TimeScale
+from pspunn.model.times import TimeScale, is_duration
 from pspunn.text import counted, listed, row_list, shown
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_])|[a-z]I[Dd]$")
@@ -37,8 +38,6 @@ _COUNTER_NAME = re.compile(
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|day|datetime|timestamp)($|[\W_])")
 # Spreadsheets' day numbers, and seconds and milliseconds since 1970.
 _DATE_RANGES = ((25_000, 60_000), (5e8, 3e9), (5e11, 3e12))
-_YYYYMMDD = (19_000_101, 21_001_231)
-_NUMBER_KEEPS = Message(Option("number"), " keeps them)")
 _UNNAMED_DATES = Message("dates (", Option("number"), " makes them an input)")
 _PAST_MIDNIGHT = Message(
     "a clock that passes midnight (write the date in the same cells, or use the time of day with ",
@@ -106,6 +105,7 @@ def read_table(
     below_limit: str | None = None,
     skip_rows: str | int | Sequence[str | int] | None = None,
     missing: str | float | Sequence[str | float] | None = None,
+    date_order: str | None = None,
 ) -> pd.DataFrame:
     r"""Read a file as the commands do. One warning says what was skipped, merged or left out.
 
@@ -137,6 +137,8 @@ def read_table(
         Rows of the file to leave out, counted from 1, such as ``"3,10-12,50-"``.
     missing : str, float or a sequence of them, optional
         Words or numbers that mark a missing value, besides the usual ones.
+    date_order : {"dmy", "mdy"}, optional
+        Whether ``01/02/2024`` has the day or the month first, if the other dates do not tell.
 
     Returns
     -------
@@ -157,7 +159,7 @@ def read_table(
     choices: dict[str, Any] = {"columns": columns, "drop": drop, "text": text, "number": number}
     with respelling(Option.as_argument):
         options = ReadOptions(
-            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing
+            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
         )
         wanted = Wanted() if target is None else Wanted.target(str(target), replicates)
         table = open_table(path, options, wanted)
@@ -336,7 +338,9 @@ class _Inputs:
             inputs |= {name: self._read(table.find(name), kept, for_fit) for name in times}
         notes = [Message(f"Left out {listed(own)}: ", why, ".") for why, own in left_out.items()]
         if not inputs:
-            check = Message("Check ", Option("separator"), " if it should have more columns.")
+            check = "Every column is the target, has another role or is dropped."
+            if len(table.columns) == 1:
+                check = table.advice_on_one_column()
             reasons = (Message(" ", note) for note in notes or [check])
             raise InputError(Message(f"{table.source} has no column to learn from.", *reasons))
         table.notes += notes
@@ -362,11 +366,16 @@ class _Inputs:
             return holds if holds not in ("", DATES) else _unasked_time(table, column, kept)
         if not isinstance(values, pd.Categorical):
             values = without_codes(table, column, values, table.notes)
-            if _DATE_NAME.search(column.name):
-                if _all_within(values, *_YYYYMMDD):
-                    return _time_input(table, column, kept) if is_asked else _UNNAMED_DATES
-                if not is_asked and any(_all_within(values, *ends) for ends in _DATE_RANGES):
-                    return _UNNAMED_DATES
+            is_named_date = _DATE_NAME.search(column.name)
+            # Eight or ten digits may look like dates by chance.
+            if (is_named_date or values[0] > 1e11) and _are_dates_in_digits(values):
+                return _time_input(table, column, kept) if is_asked else _UNNAMED_DATES
+            if (
+                is_named_date
+                and not is_asked
+                and any(_all_within(values, *r) for r in _DATE_RANGES)
+            ):
+                return _UNNAMED_DATES
         if not kept.all():
             values = values[kept]
             if isinstance(values, pd.Categorical):
@@ -386,6 +395,11 @@ def _all_within(values: Floats, start: float, end: float) -> bool:
     return bool(start <= np.fmin.reduce(values) and np.fmax.reduce(values) <= end)
 
 
+def _are_dates_in_digits(values: Floats) -> bool:
+    top = pd.Series(values[:_ROWS_SAMPLED]).dropna()
+    return bool(digits_format(top.map(cell_text).astype(object)))
+
+
 def _time_input(table: RawTable, column: RawColumn, kept: Booleans) -> pd.Series:
     times = read_times(table, column)[kept].reset_index(drop=True)
     scale = TimeScale.fit(times)
@@ -398,7 +412,7 @@ def _unasked_time(table: RawTable, column: RawColumn, kept: Booleans) -> pd.Seri
     top = Distinct.of(table, column, _ROWS_SAMPLED)
     if not top.present:
         return "no values"
-    if not any(DURATION.match(top.texts[index]) for index in top.present):
+    if not any(is_duration(top.texts[index]) for index in top.present):
         return _UNNAMED_DATES
     try:
         times = _time_input(table, column, kept)
@@ -423,13 +437,13 @@ def _why_useless(name: str, values: Floats | pd.Categorical) -> str:
             return f"more than {limits.MAX_CATEGORIES:,} categories"
         mostly_unique = n_levels > max(_MOST_RARE_CATEGORIES, len(present) / 2)
         all_unique = n_levels == len(present) and (named_id or n_levels > _MOST_RARE_CATEGORIES / 2)
-        reason = Message(f"names or IDs such as {shown(present[0])} (", Option("text"), " or ")
-        return Message(reason, _NUMBER_KEEPS) if mostly_unique or all_unique else ""
+        reason = Message(f"names or IDs such as {shown(present[0])} (", Option("text"))
+        return Message(reason, " keeps them)") if mostly_unique or all_unique else ""
     # A year or a dose may rise too, so row numbers need their name.
     counts_rows = name and _COUNTER_NAME.fullmatch(name) and (np.diff(present) > 0).all()
     is_id = (named_id or counts_rows) and (present == present.round()).all()
     if is_id and len(np.unique(present)) > len(present) / 2:
-        return Message("row numbers or IDs (", _NUMBER_KEEPS)
+        return Message("row numbers or IDs (", Option("number"), " keeps them)")
     return ""
 
 
@@ -458,5 +472,5 @@ def _note_far_value(table: RawTable, column: RawColumn, values: Floats, kept: Bo
             rows = row_list(table.rows[kept][values == extreme].tolist())
             table.notes.append(
                 f"Column {shown(column.name)} has {extreme:g} in {rows}, far from its other values "
-                f"({low:g} to {high:g}). If it is a slip or marks a gap, delete it."
+                f"({low:g} to {high:g}). If it is a typing error or marks a gap, delete it."
             )

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date, datetime, time
 from io import BytesIO
 from typing import Any
 from xml.etree import ElementTree
@@ -22,6 +23,8 @@ from pspunn.extras import import_extra
 from pspunn.text import clean, listed, match_key, shown
 
 _CELL = rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>/]*>'
+_CELL_WITHOUT_PLACE = rb'<(?:\w+:)?c(?![^>]*\sr=")[\s>]'
+_DAY_ZERO = datetime(1899, 12, 31)  # of a spreadsheet's calendar
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -82,8 +85,17 @@ def workbook_table(
 
 def _typed(cells: np.ndarray[Any, Any]) -> pd.Series:
     values = [str(c).upper() if isinstance(c, bool) else None if c == "" else c for c in cells]
-    are_numbers = set(map(type, values)) <= {float, int, type(None)}
-    return pd.Series(values, dtype=float if are_numbers else object)
+    types = set(map(type, values))
+    if time in types and types & {date, datetime}:
+        values = list(map(_as_duration, values))
+    return pd.Series(values, dtype=float if types <= {float, int, type(None)} else object)
+
+
+def _as_duration(cell: Any) -> Any:
+    """Undo the format h:mm:ss, in which a stopwatch's 36 hours are noon on 1 January 1900."""
+    if not isinstance(cell, date) or cell >= type(cell)(1900, 3, 1):
+        return cell
+    return pd.Timestamp(cell).to_pydatetime() - _DAY_ZERO
 
 
 def _choose_sheet(
@@ -131,6 +143,7 @@ def _choose_sheet(
 def _load(book: Any, archive: ZipFile | None, name: str) -> _Sheet:
     parts = archive.namelist() if archive else []
     xml = _sheet_xml(archive, name) if archive and "xl/workbook.xml" in parts else b""
+    xml = _with_places(xml) if re.search(_CELL_WITHOUT_PLACE, xml) else xml
     # calamine allots every cell up to the farthest one, and aborts if memory runs out.
     height, letters = 1, {b"A"}
     for cell in re.finditer(_CELL, xml):
@@ -141,7 +154,13 @@ def _load(book: Any, archive: ZipFile | None, name: str) -> _Sheet:
     read = book.get_sheet_by_name(name)
     check_size(*(size := np.add(read.end or (0, 0), 1)))
     cells = np.full(np.maximum(size, (height, width)), "", dtype=object)
-    cells[: size[0], : size[1]] = read.to_python(skip_empty_area=False) or ""
+    try:
+        cells[: size[0], : size[1]] = read.to_python(skip_empty_area=False) or ""
+    except OverflowError as error:
+        raise InputError(
+            f"The sheet {shown(name)} has a number that is too large for its format of a date or "
+            "a time. Give its cell the format General."
+        ) from error
     merged = read.merged_cell_ranges or []
     if archive and "content.xml" in parts:
         merged = _ods_merged(archive.read("content.xml"), name)
@@ -159,6 +178,26 @@ def _sheet_xml(archive: ZipFile, name: str) -> bytes:
     link = next(value for key, value in tab.items() if key.endswith("}id"))
     target = {e.get("Id"): e.attrib["Target"] for e in ElementTree.fromstring(links)}[link]
     return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+
+def _with_places(xml: bytes) -> bytes:
+    """Give each cell its reference. ECMA-376 lets a cell that follows the last go without."""
+    row = column = 0
+
+    def placed(tag: re.Match[bytes]) -> bytes:
+        nonlocal row, column
+        given = re.search(rb"\sr=[\"']([A-Z]*)(\d+)[\"']", tag[2])
+        if tag[1].endswith(b"row"):
+            row, column = int(given[2]) if given else row + 1, 0
+            return tag[0]
+        column = _column_number(given[1]) if given else column + 1
+        letters, rest = b"", column
+        while rest:
+            rest, letter = divmod(rest - 1, 26)
+            letters = bytes([65 + letter]) + letters
+        return b'%s r="%s%d"%s' % (tag[1], letters, int(given[2]) if given else row, tag[2])
+
+    return re.sub(rb"(<(?:\w+:)?(?:row|c))((?:\s[^>]*)?/?>)", placed, xml)
 
 
 def _column_number(letters: bytes) -> int:

@@ -23,7 +23,13 @@ SECONDS_IN: dict[TimeUnit, int] = {
 # Days may come first, as .NET, Python and pandas write them: 1.02:30:00, or 1 day, 2:30:00.
 DURATION = re.compile(
     r"(?i)^(?P<sign>-?)(?:(?P<days>\d{1,5})(?:\.| days?,? )(?=\d+:\d\d:))?(?P<hours>\d{1,5})"
-    r":(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)? ?(?P<half>[ap]m)?$"
+    r":(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
+    r"(?P<fraction>[.,]\d+|:\d{3})? ?(?P<half>[ap]m)?$"
+)
+# Such as 1 h 15 min, 1m30s or ISO 8601's PT1H15M.
+_SPELT_DURATION = re.compile(
+    r"(?i)P?(?:(\d+) ?(?:d|days?) ?)?T?(?:(\d+) ?(?:h|hrs?) ?)?(?:(\d+) ?(?:m|mins?) ?)?"
+    r"(?:(\d+(?:\.\d+)?) ?(?:s|secs?))?"
 )
 _FEWEST_UNITS_SPANNED = 3
 
@@ -122,10 +128,10 @@ def as_times(series: pd.Series, date_format: str = "") -> pd.Series | None:
     first = series.iloc[is_present.argmax()]
     if isinstance(first, np.timedelta64) or hasattr(first, "total_seconds"):
         found = [pd.to_timedelta(series.astype(object), errors="coerce")]
-    elif DURATION.match(str(first)):
+    elif any(is_duration(str(cell)) for cell in series[is_present].iloc[:3]):
         found = [parse_durations(series.astype(str))]
     else:
-        is_iso = re.match(r"\d{4}-\d\d-\d\d", str(first))
+        is_iso = re.match(r"\d{4}([-/])\d\d\1\d\d|\d{8}[T ]\d\d", str(first))
         forms = filter(None, (date_format, is_iso and "ISO8601"))
         found = [parse_dates(series.astype(str), form) for form in forms]
     return next((times for times in found if times.notna().equals(is_present)), None)
@@ -137,6 +143,14 @@ def parse_dates(texts: pd.Series, form: str) -> pd.Series:
         dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
         has_zone = dates.count() and pd.to_datetime(texts[dates.notna()].iloc[0], format=form).tz
     return dates if has_zone else dates.dt.tz_localize(None)
+
+
+def is_duration(text: str) -> bool:
+    """Tell whether text is a duration or a time of day. ``5 m`` alone may be a length."""
+    if DURATION.match(text):
+        return True
+    found = _SPELT_DURATION.fullmatch(text)
+    return found is not None and found.groups().count(None) < 3 + text.startswith("PT")
 
 
 def parse_durations(texts: pd.Series) -> pd.Series:
@@ -151,12 +165,14 @@ def parse_durations(texts: pd.Series) -> pd.Series:
 
 def _duration_seconds(text: str) -> float:
     if not (found := DURATION.match(text)):
-        return np.nan
+        if not (spelt := _SPELT_DURATION.fullmatch(text)) or not any(spelt.groups()):
+            return np.nan
+        return float(np.array(spelt.groups("0"), float) @ [86_400, 3_600, 60, 1])
     sign, days, hours, minutes, seconds, fraction, half = found.groups("")
     if fraction and not seconds:
         hours, minutes, seconds = "0", hours, minutes
     hour = int(hours) % 12 + (12 if half.lower() == "pm" else 0) if half else int(hours)
-    rest = 3600 * hour + 60 * int(minutes) + float(f"0{seconds}{fraction}".replace(",", "."))
+    rest = 3600 * hour + 60 * int(minutes) + float(f"0{seconds}.{fraction[1:]}")
     if days and "day" in text:  # Python's sign belongs to the days alone
         return int(sign + days) * SECONDS_IN["days"] + rest
     return (-1 if sign else 1) * (int(days or 0) * SECONDS_IN["days"] + rest)

@@ -92,6 +92,7 @@ class DatasetEntry(_Form):
     below_limit: str | None = None
     skip_rows: _Columns = []
     missing: _Columns = []
+    date_order: str | None = None
     function: str | None = None
     rows: Annotated[int, Field(ge=1, le=limits.MAX_ROWS)] = 200
     noise: Annotated[float, Field(ge=0, le=1e6)] = 0.0

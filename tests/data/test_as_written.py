@@ -63,6 +63,70 @@ def test_a_date_is_the_input_if_there_is_no_other(learn, read, cells, form):
     assert list(read(encoding, f'date,z\n"{cells[2]}",1\n')[0]) == [30]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%m/%d/%y %I:%M:%S %p",
+        "%d.%m.%Y %H:%M:%S,0",
+        "%d/%m/%Y %H.%M.%S",
+        "%H:%M:%S %d/%m/%Y",
+        "%Y%m%dT%H%M%S",
+        "%Y%m%d%H%M",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y-%m-%d %H:%M:%S:000",
+        "%Y-%m-%d %H:%M:%S EST",
+        "%a %b %d %H:%M:%S %Y",
+        "%d%b%Y:%H:%M:%S",
+    ],
+)
+def test_a_loggers_time_stamps(learn, read, form):
+    cells = pd.date_range("2024-01-12 22:00", periods=4, freq="7h").strftime(form)
+    table, encoding = learn({"t": cells})
+    assert encoding.columns[0].label == "t (hours since 2024-01-12 22:00:00)"
+    for frame in (table.X, pd.DataFrame({"t": cells})):
+        assert list(encoding.read(frame)[0]) == [0, 7, 14, 21]
+    assert list(read(encoding, f't,z\n"{cells[0]}",1\n')[0]) == [0]
+
+
+@pytest.mark.parametrize(
+    "cells", [["0 h", "0 h 15 min", "1 h"], ["0s", "15m0s", "1h0m"], ["PT0S", "PT15M", "PT1H"]]
+)
+def test_durations_in_words(learn, cells):
+    table, encoding = learn({"t": [*cells, cells[1], cells[1]]})
+    assert list(encoding.read(table.X)[0][:3]) == [0, 15, 60]
+
+
+@pytest.mark.parametrize(("order", "days"), [("dmy", [0, 31, 60]), ("mdy", [0, 1, 2])])
+def test_the_user_settles_the_order_of_day_and_month(learn, read, order, days):
+    cells = ["01/01/2024", "01/02/2024", "01/03/2024"]
+    table, encoding = learn({"t": cells}, options=ReadOptions(date_order=order))
+    assert list(encoding.read(table.X)[0]) == days
+    assert list(read(encoding, "t,z\n01/03/2024,1\n")[0]) == days[2:]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("- 1.25", -1.25),
+        ("2.5 mg/m3", 2.5),
+        ("45.5 %RH", 45.5),
+        ("2.5\xd710^-3", 0.0025),
+        ("2.5 x 10⁻³", 0.0025),
+        ("1.#QNAN", np.nan),
+        ("---", np.nan),
+    ],
+)
+def test_numbers_as_instruments_write_them(learn, cell, value):
+    np.testing.assert_array_equal(learn({"x": [cell, 0, 0]})[0].X["x"], [value, 0, 0])
+
+
+def test_the_users_own_marks_are_gaps_and_the_model_keeps_the_numbers(learn, read):
+    cells = {"x": [1.5, -1, 2.5, 3], "w": ["2", "Ice", "ice", "4.5"]}
+    table, encoding = learn(cells, options=ReadOptions(missing=["-1,Ice"]))
+    assert table.X.isna().sum().tolist() == [1, 2]
+    assert np.isnan(read(encoding, "x,w\n-1,2\n")[0]).all()
+
+
 def test_beside_other_inputs_a_date_must_be_named_and_a_duration_need_not(learn):
     columns = {"day": ["2024-01-02", "2024-01-09"], "took": ["0:01:30", "0:09:00"], "x": [1, 2]}
     assert list(learn(columns)[0].X) == ["took", "x"]

@@ -157,9 +157,14 @@ def test_what_is_skipped_is_mentioned(load, name, note):
         (b"\xd0\xcf\x11\xe0 old", "damaged, has a password"),
         ('[{"mass": 1.5, "life": 2}]', "is JSON"),
         (pd.DataFrame(ROWS, columns=NAMES).to_html(), "is HTML"),
-        ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), "only column .* --separator"),
+        (
+            "".join(f'"{line}"\n' for line in CLEAN.splitlines()),
+            "only column .* in quotation marks",
+        ),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1\x15 cut short", "damaged"),
+        (b"\xff\xff\xff\xff\x78\0\0\0", "an Arrow stream"),
+        ("Cycle,1,2,3\nmass,1.5,2,3\nlife,10,20,30\n", "'life' names row 3.* Transpose"),
         ("256 1:4 2:8\n36 1:4 2:3\n", "LIBSVM"),
         ("# made\n-1 qid:3 1:25 2:50\n", "LIBSVM"),
         ("+1 3:0.5 17:1\n-1 2:1\n", "LIBSVM"),
@@ -393,6 +398,12 @@ def test_read_table_gives_every_column_or_what_a_fit_takes(tmp_path):
     path.write_text(CLEAN)
     with warnings.catch_warnings(action="error"):
         assert read_table(path).to_numpy().tolist() == ROWS
+
+
+def test_arff_escapes_are_those_of_weka(load):
+    rows = "'\\101\\%',1\n'a\\u001Eb',2\n"
+    table = load(f"@relation r\n@attribute k string\n@attribute life real\n@data\n{rows}")
+    assert list(table.X["k"]) == ["A%", "a b"]  # a record separator is white space
 
 
 def test_a_pipe_can_be_read():

@@ -1,5 +1,6 @@
 """Workbooks: typed cells, formulas, merged cells and tabs."""
 
+import re
 import zipfile
 from datetime import date, timedelta
 
@@ -153,3 +154,31 @@ def test_a_workbook_past_a_limit_is_not_loaded(path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WORKBOOK_TEXT_BYTES", 100)
     with pytest.raises(InputError, match="Too many bytes"):
         load(path)
+
+
+def test_a_stopwatch_in_the_format_of_a_clock_runs_past_a_day(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["t", "life"])
+        sheet.write_column(1, 0, [0, 0.5, 1, 2.25], book.add_format({"num_format": "h:mm:ss"}))
+        sheet.write_column(1, 1, [1.5, 2, 3, 4])
+    assert [row[0] for row in load(path)] == [timedelta(hours=h) for h in (0, 12, 24, 54)]
+
+
+def test_a_number_beyond_any_time_is_refused(path):
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet().write(0, 0, 1e15, book.add_format({"num_format": "[h]:mm"}))
+    with pytest.raises(InputError, match="too large for its format"):
+        load(path)
+
+
+def test_cells_need_not_name_their_places(path, tmp_path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate([["x", "life", "w"], [1, "=A2*2", 5], [2, "=A3*2", 6]]):
+            sheet.write_row(index, 0, row)
+    with zipfile.ZipFile(path) as usual, zipfile.ZipFile(tmp_path / "bare", "w") as bare:
+        for name in usual.namelist():
+            bare.writestr(name, re.sub(rb' r="\w+"', b"", usual.read(name)))
+    with pytest.raises(InputError, match="row 2, column 'life': its formula was never computed"):
+        load(tmp_path / "bare")
