@@ -54,7 +54,7 @@ BY_POSITION = {
     "blocks without names": table(top="") + "\nScan 2\n" + table(top=""),
     "blocks of two shapes": table(top="")
     + "\nScan 2\n"
-    + table(top="").replace("25\n", "25,3.5\n"),
+    + table(top="").replace(",", ",3,"),
 }
 
 
