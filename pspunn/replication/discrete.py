@@ -106,7 +106,7 @@ class DiscreteFinding:
     def in_words(self) -> str:
         """The verdict, with the number of cases that have it."""
         n = sum(case["verdict"] == self.overall for case in self.cases)
-        return f"{self.overall} ({n} of {len(self.cases)} {STATEMENTS[self.number][1]})"
+        return f"{self.overall} for {n} of {len(self.cases)} {STATEMENTS[self.number][1]}"
 
 
 def judge(discrete: pd.DataFrame | None) -> list[DiscreteFinding]:

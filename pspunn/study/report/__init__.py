@@ -19,7 +19,9 @@ def arrange(
     study: StudyRuns, comparisons: Comparisons, verdicts: Sequence[Part], further: Sequence[Part]
 ) -> list[Part]:
     """Return the parts in reading order: `verdicts` come first, and `further` after the summary."""
-    summary = [*rankings(study), *headlines(study, comparisons), *tradeoff_pictures(study)]
+    summary = [*rankings(study), *headlines(study, comparisons)]
+    if not study.is_paper_only:
+        summary += tradeoff_pictures(study)
     body = [
         *failures_section(study),
         *([Heading("Summary"), *summary] if summary else []),
@@ -29,7 +31,7 @@ def arrange(
         *further,
         *scores_section(study),
         *pairs_section(study, comparisons),
-        *curves_section(study),
+        *([] if study.is_paper_only else curves_section(study)),
         *sensitivity_section(study, comparisons),
         *setup_section(study),
     ]

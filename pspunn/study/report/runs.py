@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from pspunn.methods import PAPER_METHODS, REFERENCES
 from pspunn.study.report.statistics import Estimate, estimate
 from pspunn.study.results import (
     LARGEST_SMALL_GRID,
@@ -150,6 +151,14 @@ class StudyRuns:
             for dataset in results.datasets
             for method in results.methods
         }
+
+    @property
+    def is_paper_only(self) -> bool:
+        """Whether the paper's own figures show every method, so that no others are needed."""
+        shown = (*PAPER_METHODS, *REFERENCES)
+        return "paper" in self.results.sections and all(
+            method.name in shown for method in self.results.methods
+        )
 
     def _gather(
         self,

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from pspunn.methods import PAPER_METHODS, REFERENCES
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
 from pspunn.study.report.comparisons import Comparisons
@@ -62,7 +61,7 @@ def _headline(
     if any(cell.values("n_hidden") for cell in cells):
         title += " / mean hidden units"
     rows = "on these very rows" if study.has_claims else "on new rows too"
-    note = f"† marks a score that a paired test finds worse than the best, {rows}."
+    note = f"A paired test finds those with † worse, {rows}. Of the others we cannot tell."
     table = wording.matrix(
         f"headline-{datasets[0].task}",
         title,
@@ -84,8 +83,7 @@ def scores_section(study: StudyRuns) -> list[Part]:
     ]
     if not tables:
         return []
-    drawn = (*PAPER_METHODS, *REFERENCES) if "paper" in study.results.sections else ()
-    if all(method.name in drawn for method in study.methods):  # in the paper's Figures 4 and 5
+    if study.is_paper_only:
         return [Heading("Scores"), *tables]
     title = "Test score and size"
     pictures = dot_plots(study, "scores", title, study.datasets, study.methods, training=False)

@@ -201,7 +201,7 @@ def test_claim_1_in_three_parts_at_each_inertia(make_parts):
         ("random", 0, "none"): 1,
     }
     parts = make_parts(discrete=discrete_runs(offsets), sections=["claims", "paper"])
-    verdicts = parts["inertia"].frame.iloc[:, 1:].map(lambda cell: cell.partition(" (")[0])
+    verdicts = parts["inertia"].frame.iloc[:, 1:].map(lambda cell: cell.partition(" for ")[0])
     assert verdicts.to_numpy().tolist() == [[HOLDS, HOLDS, FAILS]] * 2 + [[FAILS, HOLDS, FAILS]]
     assert len(parts["figure3.png"].draw().legends[0].texts) == 3
 
@@ -213,7 +213,7 @@ def test_the_discrete_runs_of_the_first_release_had_no_inertia(make_parts):
     parts = make_parts(discrete=runs.drop(columns="inertia"), sections=["claims"])
     evidence = parts["claim1"].numbers.query("claim == '1c'")
     assert evidence["difference"].tolist() == pytest.approx([0.05, 0.002])
-    assert parts["verdicts"].frame.iloc[1, 1] == "does not hold (1 of 2 velocity limits)"
+    assert parts["verdicts"].frame.iloc[1, 1] == "does not hold for 1 of 2 velocity limits"
 
 
 def test_claim_6_compares_the_first_and_last_tenth(make_parts):

@@ -136,7 +136,7 @@ def test_everything_that_rests_on_fewer_runs_says_so(make_parts):
     def change(row):
         return {"error": "Boom"} if (row["method"], row["fold"]) == ("pspunn", 1) else None
 
-    parts = make_parts(methods=PAPER, change=change, sections=["paper", "claims"])
+    parts = make_parts(methods=[*PAPER, "a"], change=change, sections=["paper", "claims"])
     assert parts["failures"].frame.iloc[0, :3].tolist() == ["iris", "PSPUNN", "1 of 3"]
     for name in ("headline", "table2", "scores-classification", "pairs", "verdicts", "claims"):
         assert "2 of 3" in parts[name].frame.to_string(), name
