@@ -41,7 +41,7 @@ from pspunn.study.results import (
 )
 from pspunn.study.schedule import Schedule, Workers
 from pspunn.study.spec import parse_spec
-from pspunn.study.store import STORE_FOLDER, Outcome, locked_store
+from pspunn.study.store import STORE_FOLDER, TaskResult, locked_store
 
 _NUMBERS = (saved.RUNS, saved.DESCRIPTION, saved.CURVES, saved.DISCRETE, saved.PREDICTIONS)
 _OUTPUTS = (*_NUMBERS, "report.md", "report.html", "tables", "figures", STORE_FOLDER)
@@ -243,7 +243,7 @@ def _protect_inputs(study: Study, out: Path) -> None:
                 )
 
 
-def _repeat_warnings(outcomes: Mapping[Run | None, Outcome]) -> None:
+def _repeat_warnings(outcomes: Mapping[Run | None, TaskResult]) -> None:
     """Give each method's first warning once, though a worker may have met it in every fit."""
     by_method = defaultdict(list)
     for run, outcome in outcomes.items():
@@ -255,7 +255,7 @@ def _repeat_warnings(outcomes: Mapping[Run | None, Outcome]) -> None:
         warnings.warn(f"{method} warned in {len(messages)} fit(s): {min(messages)}", stacklevel=3)
 
 
-def _failures(outcomes: Mapping[Run | None, Outcome]) -> list[str]:
+def _failures(outcomes: Mapping[Run | None, TaskResult]) -> list[str]:
     by_cause = defaultdict(list)
     for run, outcome in outcomes.items():
         if outcome.error:

@@ -21,7 +21,7 @@ from pspunn.errors import InputError
 from pspunn.extras import import_extra
 from pspunn.study.datasets import Dataset
 from pspunn.study.fingerprints import checksum, own_fingerprint, uninstalled_source
-from pspunn.study.plan import Task
+from pspunn.study.plan import StudyTask
 from pspunn.text import one_line
 
 _CONNECT_SECONDS = 10
@@ -59,7 +59,7 @@ class ClusterWorkers:
         self._threads, self._most_threads = threads, max(threads.total(), self._most_threads)
         return threads.total()
 
-    def start(self, task: Task) -> Future[Any]:
+    def start(self, task: StudyTask) -> Future[Any]:
         """Hand `task` to the scheduler."""
         # Left to itself, Dask queues a task where its data is, while other workers idle.
         self._asked = {future: name for future, name in self._asked.items() if not future.done()}

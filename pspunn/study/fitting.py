@@ -31,7 +31,7 @@ from pspunn.modelfile import save_model
 from pspunn.networks.discrete import compare_optimisers
 from pspunn.study import measuring
 from pspunn.study.fingerprints import check_fingerprint
-from pspunn.study.store import Outcome
+from pspunn.study.store import TaskResult
 from pspunn.text import one_line
 
 _LONGEST_MESSAGE = 400
@@ -119,7 +119,7 @@ class FoldFit:
     inner_folds: int = 0
     keep: Sequence[str] = ()
 
-    def run(self, rows: DatasetRows) -> Outcome:
+    def run(self, rows: DatasetRows) -> TaskResult:
         """Tune and fit on the training rows alone, then score both parts."""
         fold = rows.folds(self.n_folds, self.split_seed)[self.fold]
         train, test = map(rows.part, fold)
@@ -157,7 +157,7 @@ class FoldFit:
             actual, predicted = rows.labels(test.y).tolist(), rows.labels(predicted).tolist()
             predictions = {"row": fold[1].tolist(), "actual": actual, "predicted": predicted}
         keeps_model = "models" in self.keep and fitted.is_ours
-        return Outcome(
+        return TaskResult(
             measurements,
             history if self.keep_history else None,
             list(dict.fromkeys(_brief(warning.message) for warning in caught)),
@@ -204,12 +204,12 @@ class DiscreteRuns:
     seed: int
     controls: bool
 
-    def run(self, rows: None) -> Outcome:
+    def run(self, rows: None) -> TaskResult:
         """Run both optimisers. They need no data."""
-        return Outcome(table=compare_optimisers(**asdict(self)).to_dict("list"))
+        return TaskResult(table=compare_optimisers(**asdict(self)).to_dict("list"))
 
 
-def perform(work: FoldFit | DiscreteRuns, rows: Any, fingerprint: Mapping[str, str]) -> Outcome:
+def perform(work: FoldFit | DiscreteRuns, rows: Any, fingerprint: Mapping[str, str]) -> TaskResult:
     """Do `work` on one thread, and turn any failure into an outcome that says why.
 
     It raises only if this process's code does not have that `fingerprint`.
@@ -224,9 +224,9 @@ def perform(work: FoldFit | DiscreteRuns, rows: Any, fingerprint: Mapping[str, s
         return failure(error)
 
 
-def failure(error: BaseException) -> Outcome:
+def failure(error: BaseException) -> TaskResult:
     """Return the outcome of a task that raised `error`."""
-    return Outcome(error=f"{type(error).__name__}: {_brief(error)}".removesuffix(": "))
+    return TaskResult(error=f"{type(error).__name__}: {_brief(error)}".removesuffix(": "))
 
 
 class _Encoder(TransformerMixin, BaseEstimator):

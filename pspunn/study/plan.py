@@ -30,7 +30,7 @@ from pspunn.study.fitting import DiscreteRuns, FoldFit, perform
 from pspunn.study.readings import reading_variants
 from pspunn.study.results import NOT_RUN, PLACE_COLUMNS, RUN_COLUMNS, Place, StudyResults
 from pspunn.study.spec import MethodEntry, Spec, SpecError, noting, read_spec
-from pspunn.study.store import Outcome
+from pspunn.study.store import TaskResult
 
 _BY_COLUMN = ("fixed", "monotonic", "units")  # our parameters whose keys are columns
 
@@ -75,7 +75,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class StudyTask:
     """A piece of work, its data, and the fingerprint of any outside modules that it runs."""
 
     work: FoldFit | DiscreteRuns
@@ -89,7 +89,7 @@ class Task:
         parts = [vars(self.work), data, own_fingerprint(), self.modules]
         return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()
 
-    def call(self) -> Callable[[], Outcome]:
+    def call(self) -> Callable[[], TaskResult]:
         """Return what does the work in a process on this machine."""
         rows = self.dataset and self.dataset.rows
         return partial(perform, self.work, rows, {**own_fingerprint(), **self.modules})
@@ -242,7 +242,7 @@ def _split_seed(study: Study, dataset: Dataset, repeat: int) -> int:
     return _seed(study.spec.seed, "folds", dataset.summary.name, repeat)
 
 
-def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> Task:
+def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> StudyTask:
     """Return the task that does `run`."""
     entrant, dataset, tune = run.entrant, run.dataset, run.entrant.summary.tune
     fit = FoldFit(
@@ -257,15 +257,15 @@ def fit_task(study: Study, run: Run, from_pspunn: Mapping[str, Any]) -> Task:
         inner_folds=study.spec.inner_folds if tune else 0,
         keep=sorted(set(study.spec.keep)),
     )
-    return Task(fit, dataset, entrant.modules)
+    return StudyTask(fit, dataset, entrant.modules)
 
 
-def discrete_task(spec: Spec) -> Task | None:
+def discrete_task(spec: Spec) -> StudyTask | None:
     """Return the task for the discrete problem, if the study has it."""
     if (table := spec.discrete) is None:
         return None
     limits, seed = tuple(table.velocity_limits), _seed(spec.seed, "discrete")
-    return Task(
+    return StudyTask(
         DiscreteRuns(table.runs, table.particles, table.iterations, limits, seed, table.controls)
     )
 

@@ -17,17 +17,15 @@ _COMPARED: Mapping[str, list[Any]] = {
         "pso-fhmin",
         "cascade",
         "product-unit",
-        {
-            "name": "Logistic regression",
-            "estimator": "sklearn.linear_model.LogisticRegression",
-            "params": {"max_iter": 1000},
-        },
+        {"name": "Logistic regression", "method": "linear"},
+        "majority",
     ],
     "regression": [
         "product-unit",
         "pspunn",
         {"name": "Linear regression", "estimator": "sklearn.linear_model.LinearRegression"},
         {"name": "Random forest", "estimator": "sklearn.ensemble.RandomForestRegressor"},
+        "majority",
     ],
 }
 

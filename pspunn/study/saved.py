@@ -28,7 +28,7 @@ from pspunn.study.results import (
     stacked,
     thinned,
 )
-from pspunn.study.store import STORE_FOLDER, Outcome, RunStore
+from pspunn.study.store import STORE_FOLDER, RunStore, TaskResult
 from pspunn.text import file_stem, listed, spreadsheet_cell
 
 RUNS, DESCRIPTION = "runs.csv", "pspunn-study.json"
@@ -46,20 +46,22 @@ _COUNTS = ("n_hidden", "n_exponents", "evaluations", "n_weights", "recovered")
 
 
 def with_outcomes(
-    planned: StudyResults, outcomes: Mapping[Place | None, Outcome], curve_points: int | None = None
+    planned: StudyResults,
+    outcomes: Mapping[Place | None, TaskResult],
+    curve_points: int | None = None,
 ) -> StudyResults:
     """Fill in the planned runs that have an outcome. The discrete problem's stands under None."""
     rows, histories, predictions = [], {}, {}
     for row in planned.runs.to_dict("records"):
         place = tuple(row[column] for column in PLACE_COLUMNS)
-        outcome = outcomes.get(place, Outcome(error=NOT_RUN))
+        outcome = outcomes.get(place, TaskResult(error=NOT_RUN))
         rows.append({**row, **outcome.measurements, "error": outcome.error})
         if len(history := pd.DataFrame(outcome.table)):
             histories[place] = thinned(history, curve_points)
         if outcome.predictions:
             predictions[place] = pd.DataFrame(outcome.predictions)
     tuned = sorted({name for row in rows for name in row if name.startswith(TUNED_PREFIX)})
-    discrete = pd.DataFrame(outcomes.get(None, Outcome()).table)
+    discrete = pd.DataFrame(outcomes.get(None, TaskResult()).table)
     return replace(
         planned,
         runs=pd.DataFrame(rows, columns=[*RUN_COLUMNS, *tuned]),
@@ -206,7 +208,7 @@ def _unfinished(folder: Path) -> StudyResults:
     # The last line has no end if the run was killed while it wrote.
     for line in (plan / _JOURNAL).read_text("ascii").split("\n")[:-1]:
         place, key, error = json.loads(line)
-        if outcome := Outcome(error=error) if error else store.load(key):
+        if outcome := TaskResult(error=error) if error else store.load(key):
             outcomes[place and tuple(place)] = outcome
     return with_outcomes(_described(plan, _read_table(plan / RUNS)), outcomes)
 

@@ -14,9 +14,9 @@ from pspunn.errors import InputError
 from pspunn.evaluation.processes import LocalWorkers
 from pspunn.study.cluster import ClusterWorkers
 from pspunn.study.fitting import FoldFit, failure
-from pspunn.study.plan import Run, Study, Task, discrete_task, fit_task, planned_runs
+from pspunn.study.plan import Run, Study, StudyTask, discrete_task, fit_task, planned_runs
 from pspunn.study.results import Place
-from pspunn.study.store import Outcome, RunStore
+from pspunn.study.store import RunStore, TaskResult
 
 Workers = LocalWorkers | ClusterWorkers
 
@@ -36,9 +36,9 @@ class Schedule:
     ) -> None:
         self._study, self._store, self._note = study, store, note
         self._followers: dict[Run | None, list[Run]] = defaultdict(list)
-        self._ready: list[tuple[float, int, Run | None, Task]] = []
+        self._ready: list[tuple[float, int, Run | None, StudyTask]] = []
         self._arrival = itertools.count()
-        self.outcomes: dict[Run | None, Outcome] = {}
+        self.outcomes: dict[Run | None, TaskResult] = {}
 
         free: dict[Run, None] = {}
         followers = 0
@@ -59,7 +59,7 @@ class Schedule:
 
     def complete(self, workers: Workers, progress: Callable[[int, int], None]) -> None:
         """Keep `workers` busy until every run has a result. Each is stored as it comes in."""
-        running: dict[Future[Outcome], tuple[Run | None, Task]] = {}
+        running: dict[Future[TaskResult], tuple[Run | None, StudyTask]] = {}
         while self._ready or running:
             progress(len(self.outcomes), self.total)
             # Nothing is queued: a death would be blamed on what waits at that worker too.
@@ -71,7 +71,7 @@ class Schedule:
                 self._store.save(task.key, outcome)
                 self._record(run, outcome, task.key)
 
-    def _offer(self, run: Run | None, task: Task) -> None:
+    def _offer(self, run: Run | None, task: StudyTask) -> None:
         if stored := self._stored(task):
             self._record(run, *stored)
             return
@@ -80,7 +80,7 @@ class Schedule:
         cost = sum(map(_cost, [run, *self._followers.get(run, [])])) if run else math.inf
         heapq.heappush(self._ready, (-cost, next(self._arrival), run, task))
 
-    def _stored(self, task: Task) -> tuple[Outcome, str] | None:
+    def _stored(self, task: StudyTask) -> tuple[TaskResult, str] | None:
         """Return the task's stored outcome, and the key that it is under."""
         if stored := self._store.load(task.key):
             return stored, task.key
@@ -91,7 +91,7 @@ class Schedule:
                 return replace(earlier, table=None), key
         return None
 
-    def _record(self, run: Run | None, outcome: Outcome, key: str = "") -> None:
+    def _record(self, run: Run | None, outcome: TaskResult, key: str = "") -> None:
         # Series take less memory than lists.
         table = outcome.table and {name: pd.Series(v) for name, v in outcome.table.items()}
         self.outcomes[run] = replace(outcome, table=table)
@@ -99,14 +99,14 @@ class Schedule:
         for follower in self._followers.pop(run, []):
             if outcome.error:
                 reason = f"PSPUNN failed on this fold: {outcome.error}"
-                self._record(follower, Outcome(error=reason))
+                self._record(follower, TaskResult(error=reason))
                 continue
             size, accuracy = (outcome.measurements[name] for name in ("n_hidden", "train_score"))
             derived = follower.entrant.from_pspunn(int(size), accuracy)
             self._offer(follower, fit_task(self._study, follower, derived))
 
 
-def _outcome(future: Future[Outcome], workers: Workers) -> Outcome:
+def _outcome(future: Future[TaskResult], workers: Workers) -> TaskResult:
     """Return what a task gave. A worker that refuses the work stops the whole run."""
     if future.cancelled():
         raise InputError("Lost the Dask scheduler, or it cancelled a fit.")
@@ -114,7 +114,7 @@ def _outcome(future: Future[Outcome], workers: Workers) -> Outcome:
         return future.result()
     if isinstance(error, InputError | ImportError):
         raise InputError(str(error)) from error
-    return Outcome(error=reason) if (reason := workers.death(error)) else failure(error)
+    return TaskResult(error=reason) if (reason := workers.death(error)) else failure(error)
 
 
 def _cost(run: Run) -> float:

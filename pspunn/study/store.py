@@ -30,7 +30,7 @@ _FORMAT = "pspunn-run 1"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     """What a task gave, as plain data: measurements and a table by column, or else an error."""
 
     measurements: Mapping[str, Any] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class RunStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def load(self, key: str) -> Outcome | None:
+    def load(self, key: str) -> TaskResult | None:
         """Return the outcome stored under `key`, or None if there is no sound one."""
         path = self._path(key)
         try:
@@ -60,9 +60,9 @@ class RunStore:
                 stacklevel=2,
             )
             return None
-        return Outcome(**json.loads(body))
+        return TaskResult(**json.loads(body))
 
-    def save(self, key: str, outcome: Outcome) -> None:
+    def save(self, key: str, outcome: TaskResult) -> None:
         """Store `outcome` atomically, unless it is a failure, which the next run tries again."""
         if outcome.error:
             return

@@ -52,9 +52,7 @@ FAULTY = {
 BY_POSITION = {
     "years or data": "2019,2020,2021\n1.5,2.5,3\n4,5.5,6.5\n2,3,4.5\n",
     "blocks without names": table(top="") + "\nScan 2\n" + table(top=""),
-    "blocks of two shapes": table(top="")
-    + "\nScan 2\n"
-    + table(top="").replace(",", ",3,"),
+    "blocks of two shapes": table(top="") + "\nScan 2\n" + table(top="").replace(",", ",3,"),
 }
 
 

@@ -31,7 +31,9 @@ def dot_plots(
     cells = study.cells(datasets, methods)
     if not any(cell.fits for cell in cells):
         return []
-    references = [method for method in study.methods if method.name in REFERENCES]
+    references = [
+        method for method in study.methods if method.kind in REFERENCES and not method.grid_name
+    ]
     rows = [method for method in methods if method not in references] or methods
     levels = [method for method in references if method not in rows]
     pages = (

@@ -177,7 +177,9 @@ def _draw(
         score = wording.SCORES[dataset.task]
         for row, (axes, (column, facet)) in enumerate(zip(panels, bands, strict=True)):
             legend |= _draw_panel(study, axes, layout, dataset, column, facet)
-            title = [dataset.label] * (row == 0) + [layout.describe(facet)] * bool(facet)
+            title = [dataset.label] if row == 0 else []
+            if facet:
+                title.append(layout.describe(facet))
             axes.set_title("\n".join(drawing.label(each, 22) for each in title), size="medium")
             _label_axis(axes, layout, lowest=row == len(bands) - 1)
             if column == "n_hidden":

@@ -78,7 +78,7 @@ def test_compare_needs_no_spec(lab, brief_searches, options, methods):
         "plants.csv", index=False, sep=";", decimal=","
     )
     assert lab.command("compare", "plants.csv", *options, "--drop", "id", "--folds", 2) == 0
-    assert list(lab.numbers("results/plants")["method"].unique()) == methods
+    assert list(lab.numbers("results/plants")["method"].unique()) == [*methods, "majority"]
     assert lab.results.datasets[0].n_features == 4
 
 

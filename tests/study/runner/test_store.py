@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pspunn.study import fingerprints
-from pspunn.study.store import Outcome, RunStore, locked_store
+from pspunn.study.store import RunStore, TaskResult, locked_store
 
 SPEC = """
 datasets = [{ path = "d.csv", target = "y" }]
@@ -34,7 +34,7 @@ def files(lab):
 def test_a_version_1_run_can_be_read_and_is_written_the_same(tmp_path):
     fixture = Path(__file__).with_name("version-1.run")
     outcome = RunStore(fixture.parent).load("version-1")
-    assert outcome == Outcome(
+    assert outcome == TaskResult(
         {"train_score": 0.99, "test_score": 0.94, "fit_seconds": 0.25, "n_hidden": 3},
         {"iteration": [1, 2], "best_fitness": [0.75, 0.5]},
         ["slow"],
