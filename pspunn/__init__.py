@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from pspunn.data.training import read_table
     from pspunn.errors import InputError
     from pspunn.estimators.cascade import CascadeCorrelationClassifier
+    from pspunn.estimators.epunn import EPUNNClassifier
     from pspunn.estimators.formula_regressor import FormulaRegressor
     from pspunn.estimators.product_unit import ProductUnitClassifier, ProductUnitRegressor
     from pspunn.estimators.pso_mlp import PSOMLPClassifier
     from pspunn.estimators.pspunn import PSPUNNClassifier, PSPUNNRegressor
     from pspunn.modelfile import load_model, save_model
-    from pspunn.study.runner import run_study
+    from pspunn.runner import run_study
     from pspunn.study.saved import load_results
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CascadeCorrelationClassifier",
+    "EPUNNClassifier",
     "FormulaRegressor",
     "InputError",
     "PSOMLPClassifier",
@@ -39,6 +41,7 @@ __all__ = [
 # Imported on first use, so that `pspunn --help` does not wait for scikit-learn and numba.
 _MODULE_OF = {
     "CascadeCorrelationClassifier": "estimators.cascade",
+    "EPUNNClassifier": "estimators.epunn",
     "FormulaRegressor": "estimators.formula_regressor",
     "InputError": "errors",
     "PSOMLPClassifier": "estimators.pso_mlp",
@@ -49,7 +52,7 @@ _MODULE_OF = {
     "load_model": "modelfile",
     "load_results": "study.saved",
     "read_table": "data.training",
-    "run_study": "study.runner",
+    "run_study": "runner",
     "save_model": "modelfile",
 }
 

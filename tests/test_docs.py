@@ -50,7 +50,8 @@ def test_the_readmes_commands_print_what_it_shows(capsys):
 
 @pytest.mark.usefixtures("beside_the_examples")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/your-formula.md", "docs/intervals.md"]
+    "page",
+    ["README.md", "docs/method.md", "docs/python.md", "docs/your-formula.md", "docs/intervals.md"],
 )
 def test_python_examples(page):
     results = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")

@@ -158,6 +158,9 @@ def fit(
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
+    skip_rows: reading.SkipRowsOption = None,
+    missing: reading.MissingOption = None,
+    date_order: reading.DateOrderOption = None,
 ) -> None:
     """Find a formula that predicts one column of a table from the others, or fit your own."""
     method, task = method.strip().lower(), task and task.strip().lower()
@@ -209,7 +212,9 @@ def fit(
         roles={"group": group, "time": time_column, "weight": weight, "sigma": sigma},
         needed=[*names, *(entry.rsplit("=", 1)[0].strip() for entry in per or ())],
         find_clock=True,
-        options=ReadOptions(encoding, separator, decimal, header, sheet, below_limit),
+        options=ReadOptions(
+            encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
+        ),
     )
     for note in table.notes:
         say(note)

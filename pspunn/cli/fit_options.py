@@ -137,6 +137,18 @@ HeaderOption = Annotated[
 SheetOption = Annotated[
     str | None, _file_option("--sheet", "NAME", "A workbook's sheet: its name or position from 1.")
 ]
+SkipRowsOption = Annotated[
+    list[str] | None,
+    _file_option("--skip-rows", "ROWS", "Leave out these rows of the file, such as 3,10-12,50-."),
+]
+MissingOption = Annotated[
+    list[str] | None,
+    _file_option("--missing", "TEXT", "A word or a number that marks a missing value."),
+]
+DateOrderOption = Annotated[
+    str | None,
+    _file_option("--date-order", "ORDER", "'dmy' or 'mdy', for dates such as 01/02/2024."),
+]
 BelowLimitOption = Annotated[
     str | None,
     _file_option(

@@ -61,6 +61,9 @@ def predict(
     header: reading.HeaderOption = None,
     sheet: reading.SheetOption = None,
     below_limit: reading.BelowLimitOption = None,
+    skip_rows: reading.SkipRowsOption = None,
+    missing: reading.MissingOption = None,
+    date_order: reading.DateOrderOption = None,
 ) -> None:
     """Write a prediction for each row of a table, or with --solve the input that gives it."""
     level = None if interval is None else _level(interval)
@@ -73,7 +76,9 @@ def predict(
     from pspunn.modelfile import read_model
 
     fitted = read_model(model).model
-    options = ReadOptions(encoding, separator, decimal, header, sheet, below_limit)
+    options = ReadOptions(
+        encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
+    )
     if solve is None:
         table = read_new_rows(fitted, data, options, keep=keep or ())
         with in_the_commands_words(table.row_label):

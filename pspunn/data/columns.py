@@ -17,16 +17,16 @@ from pspunn.data import spelling
 from pspunn.data.rewriting import record_rewriting
 from pspunn.data.spelling import Number, cell_text, is_date, is_gap, is_word, parse_number
 from pspunn.data.table import SHARES_OF_LIMIT, RawColumn, RawTable
-from pspunn.errors import InputError, Message, Option
+from pspunn.errors import InputError, Message, Option, one_of
 from pspunn.model.column_types import MOST_NUMERIC_CATEGORIES, category_labels, holds_numbers
 from pspunn.model.missing_codes import missing_codes
 from pspunn.text import clean, listed, match_key, row_list, shown
 
 DATES = "dates or times"
-_MARKS = Option("decimal", ","), " or ", Option("decimal", ".")
-_ASK_FOR_MARK = Message(" Pass ", *_MARKS, " to name the decimal mark.")
+_MOST_WORDS_OFFERED = 8
 _MOST_UNITS = 4
 _ROWS_GLANCED_AT = 3_000
+_CELLS_TRIED_AS_DATES = 300
 
 
 @dataclass
@@ -136,8 +136,12 @@ def glance(table: RawTable, column: RawColumn) -> str:
     top = Distinct.of(table, column, _ROWS_GLANCED_AT)
     if column.declared in (None, "text") and _holds_dates(top):
         return DATES
-    too_many = len({match_key(text) for text in top.texts if is_word(text)}) > limits.MAX_CATEGORIES
-    return f"more than {limits.MAX_CATEGORIES:,} categories" if too_many else ""
+    labels = set()
+    for text in filter(is_word, top.texts if len(top.texts) > limits.MAX_CATEGORIES else ()):
+        labels.add(match_key(text))
+        if len(labels) > limits.MAX_CATEGORIES:
+            return f"more than {limits.MAX_CATEGORIES:,} categories"
+    return ""
 
 
 def read_column(
@@ -158,8 +162,9 @@ def read_column(
         why = f" is read as text, as {shown(code)} looks like a code ("
         distinct.note(why, Option("number"), " overrides this).")
     elif _holds_numbers(distinct):
-        advice = Message(" For a column of categories, use ", Option("text"), ".")
-        return _written_numbers(distinct, table.notes, advice)
+        advice = Message(" If these are categories, pass ", Option("text", column.name), ".")
+        most = max(MOST_NUMERIC_CATEGORIES, min(len(distinct.codes) / 2, limits.MAX_CLASSES))
+        return _written_numbers(distinct, table.notes, advice if len(texts) <= most else "")
     elif _holds_dates(distinct):
         return None
     else:
@@ -168,7 +173,7 @@ def read_column(
 
 
 def _holds_dates(distinct: Distinct) -> bool:
-    sample = distinct.present[:_ROWS_GLANCED_AT]
+    sample = distinct.present[:_CELLS_TRIED_AS_DATES]
     dates = [index for index in sample if is_date(distinct.texts[index])]
     return bool(distinct.counts[dates].sum() > distinct.counts[sample].sum() / 2)
 
@@ -178,7 +183,7 @@ def _holds_numbers(distinct: Distinct) -> bool:
     if len(numbers) + len(distinct.limits) == len(present) and numbers and distinct.limits:
         # 1, 2, 3 and >3 are categories, but 0.4, 1.2 and <0.05 are measurements.
         has_fractions = any((n.with_point or n.with_comma or 0) % 1 for n in numbers.values())
-        if has_fractions or distinct.table.below_limit:
+        if has_fractions or distinct.table.options.below_limit:
             return True
     mixed = len(units) > 1 or len(numbers) < len(present)
     few = len(numbers) <= MOST_NUMERIC_CATEGORIES
@@ -221,9 +226,11 @@ def without_codes(
 ) -> Floats:
     """Make gaps of the `codes` for "missing", which by default are found from the values."""
     codes = missing_codes(values) if codes is None else codes
+    written = table.written[column.name]
+    written.codes = tuple(table.options.codes)
     if not codes or not (is_code := np.isin(values, codes)).any():
         return values
-    table.written[column.name].codes = codes
+    written.codes += codes
     found = " or ".join(f"{code:g}" for code in np.unique(values[is_code]))
     notes.append(
         f"Column {shown(column.name)} has {found} in {row_list(table.rows[is_code].tolist())}. "
@@ -241,18 +248,17 @@ def _note_mark(notes: list[str], mark: str) -> None:
 def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> Floats:
     """Convert numbers with separators, signs or units."""
     table, name, numbers = distinct.table, shown(distinct.column.name), distinct.numbers
-    for index in distinct.present:
-        if index not in numbers and index not in distinct.limits:
-            problem = "is not a number. Correct it or leave the cell empty."
-            raise distinct.refuse(index, problem, advice)
+    if words := [i for i in distinct.present if i not in numbers and i not in distinct.limits]:
+        raise distinct.refuse(words[0], "is not a number.", _as_gaps(distinct, words), advice)
     unit, mark = _common_unit(distinct), table.decimal or _decimal_mark(distinct)
     values = np.full(len(distinct.texts), np.nan)
     for index, number in numbers.items():
         if (value := number.value(mark)) is None:
-            problem = f"is not a number with {mark!r} as its decimal mark. Correct it."
-            raise distinct.refuse(index, problem, "" if table.decimal else _ASK_FOR_MARK)
+            fault = f"is not a number with {mark!r} as its decimal mark. Correct it."
+            raise distinct.refuse(index, fault)
         if abs(value) == np.inf:
-            raise distinct.refuse(index, "is infinite. Correct it or leave the cell empty.")
+            infinite = [i for i, other in numbers.items() if abs(other.value(mark) or 0) == np.inf]
+            raise distinct.refuse(index, "is infinite.", _as_gaps(distinct, infinite))
         values[index] = value
     if distinct.limits:
         _fill_beyond_limits(distinct, values, unit, mark, notes)
@@ -283,11 +289,20 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     return values[distinct.codes]
 
 
+def _as_gaps(distinct: Distinct, indices: list[int]) -> str:
+    """Advise on cells that are no readings, with an option that settles them if they are few."""
+    options, texts = distinct.table.options, [distinct.texts[index] for index in indices]
+    if len(texts) > _MOST_WORDS_OFFERED or any("," in text for text in texts):
+        return " Correct it or leave the cell empty."
+    way = Option("missing", ",".join([*options.gap_marks, *texts]))
+    return Message(" Correct it, or to read it as a gap, pass ", way, ".")
+
+
 def _fill_beyond_limits(
     distinct: Distinct, values: Floats, unit: str, mark: str, notes: list[str]
 ) -> None:
     """Give cells such as <0.05 the `values` that the user chose, or ask for that choice."""
-    choice, allowed = distinct.table.below_limit, list(SHARES_OF_LIMIT)
+    choice, allowed = distinct.table.options.below_limit, list(SHARES_OF_LIMIT)
     limits_of = {
         index: limit.value(mark) if limit and limit.unit in ("", unit) else None
         for index, (_, limit) in distinct.limits.items()
@@ -295,10 +310,8 @@ def _fill_beyond_limits(
     if unknown := [index for index, limit in limits_of.items() if limit is None]:
         allowed = ["zero", "gap"] if all(distinct.limits[i][0] for i in unknown) else ["gap"]
     if choice is None or choice not in allowed:
-        ways = [part for way in allowed for part in (" or ", Option("below_limit", way))][1:]
-        problem = Message(
-            "is beyond a limit of measurement. To say what it counts as, pass ", *ways
-        )
+        ways = one_of(Option("below_limit", way) for way in allowed)
+        problem = Message("is beyond a limit of measurement. To say what it counts as, pass ", ways)
         raise distinct.refuse([*unknown, *limits_of][0], problem, ".")
     for index, limit in limits_of.items():
         is_below = distinct.limits[index][0]
@@ -346,7 +359,12 @@ def _decimal_mark(distinct: Distinct) -> str:
     for index in doubtful:
         if "," in distinct.texts[index] or points_in_doubt:
             low, high = sorted(filter(None, numbers[index][:2]), key=abs)
-            raise distinct.refuse(index, f"could be {low:g} or {high:g}.", _ASK_FOR_MARK)
+            # A mark that the other columns rule out would only lead to another error.
+            ways = [Option("decimal", mark) for mark in ",." if table.marks_seen <= {mark}]
+            advice = Message("Pass ", one_of(ways), " to name the decimal mark.")
+            other = "Write all numbers with the same decimal mark."
+            doubt = f"could be {low:g} or {high:g}. "
+            raise distinct.refuse(index, doubt, advice if ways else other)
     return "."
 
 
@@ -368,12 +386,17 @@ def read_categories(distinct: Distinct, exact: bool) -> pd.Categorical:
     labels = [None if text in gaps else label for text, label in zip(texts, usual, strict=True)]
     if merged := distinct.respellings(labels):
         distinct.note(f": read {merged} (", Option("text"), " keeps spellings apart).")
-    known = set(texts)
+    known, totals = set(texts), []
     for index, text in enumerate(texts):
         sums_group = text.endswith(" Total") and text.removesuffix(" Total") in known
         sums_all = text.casefold() in ("total", "grand total") and len(distinct.codes) > 10
         is_once = distinct.counts[index] == 1
         if text.casefold() == "subtotal" or (is_once and (sums_group or sums_all)):
-            advice = "looks like a row of totals. Remove such rows, or name the column in "
-            raise distinct.refuse(index, Message(advice, Option("text"), " if it is a category."))
+            totals.append(index)
+    if totals:
+        rows = distinct.table.rows[np.isin(distinct.codes, totals)].tolist()
+        skip = distinct.table.options.skipping(*zip(rows, rows, strict=True))
+        keep = Option("text", distinct.column.name)
+        advice = Message("Pass ", skip, " to leave such rows out, or ", keep, " to keep them.")
+        raise distinct.refuse(totals[0], "looks like a row of totals. ", advice)
     return distinct.labelled(labels)

@@ -31,6 +31,7 @@ _WORKBOOK = b"PK\x03\x04|\xd0\xcf\x11\xe0"
 _LIBSVM = "in LIBSVM's format. Save it as CSV, by way of sklearn.datasets.load_svmlight_file"
 _OTHER_FORMATS = {
     rb"\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{256})\0ustar": "an archive. Unpack it first",
+    rb"\xff{4}": "an Arrow stream. Save it as an Arrow (Feather) or Parquet file",
     rb"%PDF-\d": "a PDF document, not a table",
     rb'\{["\r\n]|\[[{\r\n]': "JSON, not a table. Save the rows as CSV",
     rb"(?i)<\?xml|<!doctype |<html[ >]|<table[ >]": "HTML or XML. Save it as CSV",
@@ -51,7 +52,7 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions, wanted: Wante
             raise InputError(f"{source} is damaged or cut short: {error}.") from error
     if not len(table.rows):
         raise InputError(f"{source} has no data rows.")
-    table.below_limit = options.below_limit
+    table.options = options
     return table
 
 
@@ -71,7 +72,7 @@ def _from_stream(
         return _from_stream(packer.open(stream), source, options, wanted, is_packed=True)
     stream = stream if stream.seekable() else io.BytesIO(stream.read())
     if re.match(_ARROW, start):
-        return _arrow_table(stream, source, is_parquet=start.startswith(b"PAR1"))
+        return _arrow_table(stream, source, options, is_parquet=start.startswith(b"PAR1"))
     archive = zipfile.ZipFile(stream) if start.startswith(b"PK") else None
     if archive and not any(re.match(r"xl/|content\.xml", name) for name in archive.namelist()):
         try:
@@ -88,6 +89,7 @@ def _from_stream(
 def _from_text(
     stream: Any, source: str, options: ReadOptions, wanted: Wanted, is_packed: bool
 ) -> RawTable:
+    start = stream.peek(2)
     try:
         text = io.TextIOWrapper(stream, encoding=options.encoding or "utf-8-sig")
     except LookupError as error:
@@ -97,12 +99,24 @@ def _from_text(
         with text:
             lines = Lines(text, source, is_packed, options.header or 0)
             if any(re.match(r"(?i)\s*@(relation|attribute)\s", line) for line in lines.begun):
-                return arff_table(lines)
+                return arff_table(lines, options)
             return delimited_table(lines, options, wanted)
     except UnicodeError as error:
-        problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding, such as "
-        usual = Option("encoding", "cp1252"), " (Excel's CSV on Windows) or "
-        raise InputError(Message(problem, *usual, Option("encoding", "utf-16"), ".")) from error
+        problem = f"{source} is not {options.encoding or 'UTF-8'} text. Name its encoding"
+        encoding, writer = _likely_encoding(start, options.encoding)
+        advice = Message(f". If {writer}, pass ", Option("encoding", encoding), ".")
+        raise InputError(Message(problem, advice)) from error
+
+
+def _likely_encoding(start: bytes, tried: str | None) -> tuple[str, str]:
+    """Return an encoding to suggest for a file that starts with these bytes, and who uses it."""
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16", "it was saved as 'Unicode text'"
+    if b"\0" in start[:2]:
+        return "utf-16-le" if start[0] else "utf-16-be", "it has two bytes for each character"
+    if tried is None:
+        return "cp1252", "it was saved on Windows in a Western language"
+    return "latin-1", "only its numbers matter"
 
 
 def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:
@@ -112,7 +126,7 @@ def frame_table(frame: pd.DataFrame, declared: dict[str, Declared]) -> RawTable:
     return RawTable("the table", columns, np.arange(len(frame)) + 1)
 
 
-def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
+def _arrow_table(stream: Any, source: str, options: ReadOptions, is_parquet: bool) -> RawTable:
     """Read a Parquet or an Arrow file, unless it turns out to be past the limits."""
     arrow = import_extra("pyarrow", "parquet", "Reading Parquet and Arrow")
     parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet and Arrow")
@@ -130,6 +144,10 @@ def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
                 batches.append(file.get_batch(index))
                 check_size(sum(map(len, batches)), len(file.schema))
             data = arrow.Table.from_batches(batches, schema := file.schema)
+        rows = np.arange(data.num_rows) + 1
+        if options.skip_rows:
+            rows = rows[[not options.skips(row) for row in rows.tolist()]]
+            data = data.take(rows - 1)
         index_names = (data.schema.pandas_metadata or {}).get("index_columns", [])
         index_names = {clean(name) for name in index_names if isinstance(name, str)}
         kinds: Any = {f.name: "category" for f in schema if arrow.types.is_dictionary(f.type)}
@@ -146,7 +164,7 @@ def _arrow_table(stream: Any, source: str, is_parquet: bool) -> RawTable:
     for column in (column for column in columns if column.written_name in index_names):
         column.aside, column.has_position = "the frame's index", False
     columns.sort(key=lambda column: not column.has_position)
-    return RawTable(source, columns, np.arange(data.num_rows) + 1)
+    return RawTable(source, columns, rows)
 
 
 def _column(name: str, cells: pd.Series, declared: Declared | None) -> RawColumn:

@@ -55,6 +55,7 @@ ESTIMATORS = {
     "FormulaRegressor": _Contents(FormulaRecord, None),
     "PSPUNNClassifier": _Contents(_WITH_FORMULA, "clip", has_history=True),
     "PSPUNNRegressor": _Contents(_WITH_FORMULA, None, has_history=True),
+    "EPUNNClassifier": _Contents(_WITH_FORMULA, "softmax", has_history=True),
     "CascadeCorrelationClassifier": _Contents(CascadeRecord, "clip"),
     "PSOMLPClassifier": _Contents(MLPRecord, "softmax", has_history=True),
 }

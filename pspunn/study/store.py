@@ -5,7 +5,8 @@ tests/study/runner/version-1.run:
 
 1. ``pspunn-run 1``, a space, and the SHA-256 digest of the key followed by line 2 with its newline.
 2. A JSON object: ``measurements`` (values by the column names of runs.csv), ``table`` (the fit's
-   ``history_`` or the discrete runs, as lists by column, or null) and ``warnings``.
+   ``history_`` or the discrete runs, as lists by column, or null) and ``warnings``. If the study
+   keeps them, ``predictions`` (lists by column) and ``model`` (the text of a model file) follow.
 
 A file with another version or a wrong digest is computed again. Nothing is unpickled or executed.
 """
@@ -29,13 +30,15 @@ _FORMAT = "pspunn-run 1"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     """What a task gave, as plain data: measurements and a table by column, or else an error."""
 
     measurements: Mapping[str, Any] = field(default_factory=dict)
     table: Mapping[str, Sequence[Any]] | None = None
     warnings: Sequence[str] = ()
     error: str = ""
+    predictions: Mapping[str, Sequence[Any]] | None = None
+    model: str | None = None
 
 
 class RunStore:
@@ -44,7 +47,7 @@ class RunStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def load(self, key: str) -> Outcome | None:
+    def load(self, key: str) -> TaskResult | None:
         """Return the outcome stored under `key`, or None if there is no sound one."""
         path = self._path(key)
         try:
@@ -57,13 +60,14 @@ class RunStore:
                 stacklevel=2,
             )
             return None
-        return Outcome(**json.loads(body))
+        return TaskResult(**json.loads(body))
 
-    def save(self, key: str, outcome: Outcome) -> None:
+    def save(self, key: str, outcome: TaskResult) -> None:
         """Store `outcome` atomically, unless it is a failure, which the next run tries again."""
         if outcome.error:
             return
         fields = {name: getattr(outcome, name) for name in ("measurements", "table", "warnings")}
+        fields |= {name: v for name in ("predictions", "model") if (v := getattr(outcome, name))}
         body = json.dumps(fields, separators=(",", ":")) + "\n"
         write_text(self._path(key), f"{_header(key, body)}\n{body}")
 

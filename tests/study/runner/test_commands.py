@@ -56,9 +56,9 @@ def test_reproduce_runs_the_papers_protocol(lab, brief_searches, monkeypatch):
     )
     assert lab.command("reproduce") == 0
     runs = lab.numbers("results/paper")
-    assert list(runs["method"].unique()) == PAPER_METHODS
+    assert list(runs["method"].unique()) == [*PAPER_METHODS, "linear", "majority"]
     assert list(runs["dataset"].unique()) == ["iris", "wine", "new-thyroid", "page-blocks"]
-    assert lab.results.sections == ["paper"]
+    assert lab.results.sections == ["paper", "claims"]
     assert set(lab.results.discrete["runs"]) == {200}
 
 
@@ -78,7 +78,7 @@ def test_compare_needs_no_spec(lab, brief_searches, options, methods):
         "plants.csv", index=False, sep=";", decimal=","
     )
     assert lab.command("compare", "plants.csv", *options, "--drop", "id", "--folds", 2) == 0
-    assert list(lab.numbers("results/plants")["method"].unique()) == methods
+    assert list(lab.numbers("results/plants")["method"].unique()) == [*methods, "majority"]
     assert lab.results.datasets[0].n_features == 4
 
 
