@@ -15,7 +15,7 @@ from pspunn import limits
 from pspunn.arrays import Floats
 from pspunn.errors import InPython, Message
 from pspunn.estimators import parameters
-from pspunn.estimators.base import TableClassifier, model_of, report_progress
+from pspunn.estimators.base import TableClassifier, report_progress
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.jit import announcing_compilation
 from pspunn.model.product import MAX_LOG_VALUE, ProductNetwork, Scaling
@@ -105,13 +105,6 @@ class EPUNNClassifier(FormulaMixin, TableClassifier):
         self.max_iter = max_iter
         self.random_state = random_state
         self.verbose = verbose
-
-    @property
-    def n_weights_(self) -> int:
-        """The number of links: exponents, output weights and biases that are not 0."""
-        network = model_of(self).network
-        parts = network.exponents, network.weights, network.bias
-        return sum(int(np.count_nonzero(part)) for part in parts)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Evolve the network.

@@ -19,7 +19,6 @@ from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, InPython, Message
 from pspunn.estimators.base import (
     TableClassifier,
-    model_of,
     one_blas_thread,
     report_progress,
 )
@@ -37,9 +36,8 @@ from pspunn.estimators.parameters import (
 )
 from pspunn.jit import announcing_compilation, is_enabled
 from pspunn.model.encoding import Encoding
-from pspunn.model.product import ProductNetwork
 from pspunn.networks.bases import SCALINGS, Bases
-from pspunn.networks.fitness import ERROR_FLOOR, ERRORS, Fitness
+from pspunn.networks.fitness import ERROR_FLOOR, ERRORS, Fitness, Solution
 from pspunn.networks.gradient import gradient_search
 from pspunn.networks.objective import CRITERIA, Objective, TradeOff
 from pspunn.networks.search import NetworkSearch
@@ -130,13 +128,13 @@ class _PSPUNN(FormulaMixin):
     @property
     def n_weights_(self) -> int:
         """The number of exponents and output weights that are not zero, and of biases."""
-        network = model_of(self).network
-        return network.n_exponents + int(np.count_nonzero(network.weights)) + len(network.bias)
+        parts = self.exponents_, self.output_weights_
+        return sum(int(np.count_nonzero(part)) for part in parts) + np.size(self.intercept_)
 
     def _find_network(
         self, encoding: Encoding, inputs: Floats, target: Integers | Floats
-    ) -> ProductNetwork:
-        """Search for the network, and set the attributes that describe the search."""
+    ) -> tuple[Bases, Floats, Solution]:
+        """Search for exponents and output weights, and set the attributes that describe that."""
         is_number = np.array([source.kind == "number" for source in encoding.inputs], dtype=bool)
         bases = Bases.fit(inputs, is_raw=is_number & (self.scaling == "none"))
         fitness = Fitness(
@@ -172,7 +170,7 @@ class _PSPUNN(FormulaMixin):
         self.empty_fitness_ = objective.value(fitness.empty_mse)
         if fitness.empty_mse > ERROR_FLOOR:  # a constant target leaves nothing to explain
             self._warn_unless_better_than_empty(len(exponents))
-        return bases.network(exponents, solution)
+        return bases, exponents, solution
 
     def _trade_off(self, n_outputs: int) -> TradeOff | None:
         if self.fitness is None:
@@ -313,7 +311,7 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
         ``"paper"`` maps each input to [1, 3], and clips new rows to the training range. ``"none"``
         takes powers of the numbers as they are, and clips nothing. A column with a negative
         training value then takes whole exponents only, and one with a zero takes no negative
-        exponent. A category or a gap is still 1 or 3.
+        exponent.
 
     Attributes
     ----------
@@ -321,7 +319,8 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
     n_hidden_ : int
         The number of product units. With none, the model predicts the largest class.
     exponents_ : ndarray of shape (n_hidden_, n_inputs)
-        The exponents of the inputs, after `scaling`.
+        The exponents of the inputs, after `scaling`. Beside raw inputs, a category's or a gap's
+        is that of a base of 1 or 2, as in `ProductUnitRegressor`.
     input_names_ : ndarray of shape (n_inputs,)
         A number column is one input. Each category, and each column with gaps, adds one.
     output_weights_, intercept_ : ndarray
@@ -372,7 +371,8 @@ class PSPUNNClassifier(_PSPUNN, TableClassifier):
         frame, target = self._start_fit(X, y)
         labels = self._fit_classes(target)
         encoding, inputs = self._encode(frame)
-        return self._finish_fit(y, encoding, self._find_network(encoding, inputs, labels))
+        bases, exponents, solution = self._find_network(encoding, inputs, labels)
+        return self._finish_fit(y, encoding, bases.network(encoding, exponents, solution))
 
 
 class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
@@ -416,10 +416,11 @@ class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
         numbers, spread, scale = self._fit_numbers(target)
         encoding, inputs = self._encode(frame)
         mean = numbers.mean()
-        network = self._find_network(encoding, inputs, (numbers - mean) / scale)
-        network = replace(
-            network, weights=scale * network.weights, bias=mean + scale * network.bias
+        bases, exponents, solution = self._find_network(encoding, inputs, (numbers - mean) / scale)
+        solution = replace(
+            solution, weights=scale * solution.weights, bias=mean + scale * solution.bias
         )
+        network = bases.network(encoding, exponents, solution)
         with one_blas_thread():
-            sure = uncertainty_of_swarm(network, inputs, numbers)
-        return self._finish_fit(y, encoding, network, spread=spread, uncertainties=(sure,))
+            uncertainty = uncertainty_of_swarm(network, inputs, numbers)
+        return self._finish_fit(y, encoding, network, spread=spread, uncertainties=(uncertainty,))

@@ -22,6 +22,7 @@ from pspunn.formula.tree import (
     with_constants,
 )
 from pspunn.formula.weights import survey_counts
+from pspunn.model.formula import Formula
 from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import (
     Estimate,
@@ -141,10 +142,16 @@ def uncertainty_of_stated(best: Fit, loss: str, bounds: Bounds, has_sigma: bool)
     return replace(found, scatter=scatter, statistics=statistics)
 
 
-def uncertainty_of_swarm(network: ProductNetwork, inputs: Floats, target: Floats) -> Uncertainty:
+def uncertainty_of_swarm(
+    network: ProductNetwork | Formula, inputs: Floats, target: Floats
+) -> Uncertainty:
     """Return the uncertainty of a network that PSPUNN fitted, which held no row out."""
     rows = Observations(inputs, target).take(_some(len(target), _MOST_ROWS))
-    units = np.column_stack([network.units(rows.inputs), np.ones(len(rows.target))])
+    if isinstance(network, Formula):
+        values = [evaluate(unit, rows.inputs) for unit in network.units]
+    else:
+        values = [network.units(rows.inputs)]
+    units = np.column_stack([*values, np.ones(len(rows.target))])
     own = np.square(np.linalg.qr(units)[0]).sum(axis=1) * len(rows.target) / len(target)
     leverages = np.minimum(own + network.n_exponents / len(target), _MOST_LEVERAGE)
     errors = (rows.target - network.outputs(rows.inputs)[:, 0]) / (1 - leverages)

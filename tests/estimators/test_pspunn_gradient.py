@@ -8,6 +8,7 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.datasets import load_iris, make_classification
 
 from pspunn import InputError, PSPUNNClassifier, PSPUNNRegressor, load_model, save_model
+from pspunn.errors import UndefinedWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -121,18 +122,32 @@ def test_the_rule_for_zero_and_negative_inputs(backend, tmp_path):
     target -= (positive * with_zero) ** 0.5 * (both / signed) ** 2 * np.tile([3, 1], 60)
     model = PSPUNNRegressor(2, learn_structure=False, backend=backend, optimizer=one_particle)
     model.set_params(scaling="none").fit(frame, target)
-    assert_allclose(model.exponents_, [[-0.5, 3, 0, 0, 0, 0, 0], [0.5, -2, 0.5, 2, 0, 1, 0]])
+    assert_allclose(
+        model.exponents_, [[-0.5, 3, 0, 0, 0, 0, 0], [0.5, -2, 0.5, 2, 0, np.log2(3), 0]]
+    )
     assert model.history_.best_fitness.iloc[-1] < 1e-20
     assert_allclose(model.predict(frame), target, atol=1e-8)
 
-    strange = frame.head(3).assign(positive=[1, 0, -1], signed=[0, 1, -9], with_zero=[1, -1, 0])
-    rows = pd.concat([frame, strange])
-    assert np.isfinite(model.predict(rows)).all()
     exec(model.formula("python"), module := {})
-    exported = [module["predict"](row) for row in rows.to_dict("records")]
-    assert_allclose(exported, model.predict(rows), rtol=1e-8, atol=1e-8)
+    exported = [module["predict"](row) for row in frame.to_dict("records")]
+    assert_allclose(exported, target, atol=1e-8)
     save_model(model, tmp_path / "model.json")
-    assert_array_equal(load_model(tmp_path / "model.json").predict(rows), model.predict(rows))
+    assert_array_equal(load_model(tmp_path / "model.json").predict(frame), model.predict(frame))
+
+    strange = frame.head(3).assign(positive=[1, 1, -1], signed=[-9, 1, 1], with_zero=[0, -1, 1])
+    with pytest.warns(UndefinedWarning):
+        assert np.isnan(model.predict(strange)).tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("size", [1e-140, 1, 1e140])
+@pytest.mark.parametrize("low", [-1, 0, 1])
+def test_raw_inputs_of_any_size_predict_as_they_were_fitted(size, low):
+    frame = table(0, low, 2)
+    frame.loc[0, "a"] = low
+    target = frame.eval("a**3 * b**2")
+    model = gradient(PSPUNNRegressor, scaling="none").fit(size * frame, target)
+    assert_allclose(model.predict(size * frame), target, atol=1e-4)
+    assert model.n_weights_ == 4
 
 
 def test_the_swarm_takes_signed_inputs():
