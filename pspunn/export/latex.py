@@ -8,6 +8,7 @@ from fractions import Fraction
 from pspunn import text
 from pspunn.export.constants import LEVEL, ConstantRow, constant_rows, shown_in_interval
 from pspunn.export.notation import Notation, break_lines, decimal, unbroken, visible
+from pspunn.export.notes import notes
 from pspunn.export.rounding import rounded
 from pspunn.formula.tree import Constant, Node
 from pspunn.model.fitted import ProductModel
@@ -50,7 +51,7 @@ def to_latex(model: ProductModel, names: bool = False, *, has_table: bool = True
         first, *rest = break_lines(terms, _WIDTH, notation.length)
         rows.append(f"  {left} &{first}")
         rows += [rf"    &\qquad{row}" if row[0] == " " else rf"    &\quad {row}" for row in rest]
-    lines = [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notation.notes()]
+    lines = [r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes(notation)]
     for start in range(0, len(constants), _ROWS_PER_TABLE):
         lines += _table(model, constants[start : start + _ROWS_PER_TABLE])
     body = "\n".join(lines)

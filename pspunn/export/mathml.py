@@ -5,6 +5,7 @@ from fractions import Fraction
 from html import escape
 
 from pspunn.export.notation import BREAK, TERM_BREAK, Notation, decimal, unbroken, visible
+from pspunn.export.notes import notes
 from pspunn.formula.tree import Node
 from pspunn.model.fitted import ProductModel
 
@@ -21,7 +22,7 @@ def to_html(model: ProductModel, names: bool = False) -> str:
         (sign, first), *rest = terms
         spans = map(_span, [left, f"= {sign.strip('+')}{first}", *map(" ".join, rest)])
         paragraphs.append(f'<p class="equation">{"".join(spans)}</p>')
-    return "\n".join([*paragraphs, *(f"<p>{note}</p>" for note in notation.notes())])
+    return "\n".join([*paragraphs, *(f"<p>{note}</p>" for note in notes(notation))])
 
 
 def _span(term: str) -> str:

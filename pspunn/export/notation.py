@@ -21,6 +21,7 @@ from pspunn.export.rounding import (
 )
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.tree import (
+    ONE,
     ZERO,
     Call,
     Column,
@@ -34,11 +35,10 @@ from pspunn.formula.tree import (
     nodes,
     terms_of,
 )
-from pspunn.model.encoding import NumberColumn, TextColumn
-from pspunn.model.fitted import LOSS_NOTES, Label, ProductModel
+from pspunn.model.encoding import TextColumn
+from pspunn.model.fitted import ProductModel
 from pspunn.model.formula import Formula, all_factors, is_limit, mapped, product_of
 
-_MOST_LISTED = 8
 _LARGEST_ROOT = 8  # x^(1/8), but x^0.1
 _PI = Constant("pi", math.inf)
 
@@ -140,13 +140,18 @@ class Notation(ABC):
 
     def write(self, node: Node) -> str:
         """Write a part of the formula, with a mark wherever a line may break."""
-        (sign, first), *rest = map(self.term, terms_of(node))
+        (sign, first), *rest = self.terms(node)
         return TERM_BREAK.join([sign.strip("+") + first, *map(" ".join, rest)])
 
-    def term(self, node: Node) -> Term:
-        """Write one term of a sum."""
-        is_negative, above, below = self.quotient(node)
-        return "-" if is_negative else "+", self.product(above or [Number(1.0)], below)
+    def terms(self, node: Node) -> list[Term]:
+        """Write each term of a sum."""
+        written: list[Term] = []
+        for is_negative, above, below in map(self.quotient, terms_of(node)):
+            if _is_lone_sum(above) and not (is_negative or below):  # its coefficient was 1
+                written += self.terms(above[0])
+            else:
+                written.append(("-" if is_negative else "+", self.product(above or [ONE], below)))
+        return written
 
     def quotient(self, node: Node) -> Quotient:
         """Sort a term's factors. Numbers lose their signs, and ones are left out."""
@@ -179,7 +184,7 @@ class Notation(ABC):
             case Column(index):
                 return self._column(index)
             case Call("equals", (Column(index), Number(value))) if self._is_number(index):
-                return f"[{self._column(index)} = {self._signed(value)}]"
+                return f"[{self._column(index)} = {self.signed(value)}]"
             case Call(name, arguments):
                 name = OPERATORS[name].spellings.get("name", name)
                 return self.call(name, [*map(self.write, arguments)])
@@ -229,28 +234,7 @@ class Notation(ABC):
         limits = self._repeated_limits(roots)
         roots = [*limits, *mapped(roots, lambda n: limits.get(n, n) if _limits_column(n) else n)]
         sides = [self._symbols[symbol] for symbol in limits.values()] + sides
-        return [
-            (side, [*map(self.term, terms_of(root))])
-            for side, root in zip(sides, roots, strict=True)
-        ]
-
-    def notes(self) -> list[str]:
-        """Return the sentences that a reader needs to get the model's own predictions."""
-        calls = {node.name for node in nodes(*self.model.formula.trees) if type(node) is Call}
-        has_tests = "equals" in calls or not all(map(self._is_number, self.model.used_inputs))
-        remarks = {
-            "A test in square brackets is 1 if true, else 0.": has_tests,
-            "The logarithm is the natural one.": "log" in calls,
-            "clip(x, low, high) is x, held between low and high.": "clip" in calls,
-        }
-        notes = [
-            *self._decision(),
-            LOSS_NOTES.get(self.model.loss, ""),
-            self._times(),
-            " ".join(remark for remark, applies in remarks.items() if applies),
-            self._gaps(),
-        ]
-        return [note for note in notes if note]
+        return [(side, self.terms(root)) for side, root in zip(sides, roots, strict=True)]
 
     def _value(self, leaf: Leaf) -> float | None:
         """Return the number that is written for `leaf`, or None if its name is."""
@@ -333,62 +317,14 @@ class Notation(ABC):
             return self.condition(column.name, column.levels[source.level])
         return self.name(column.name)
 
-    def _signed(self, value: float) -> str:
+    def signed(self, value: float) -> str:
+        """Write a number that may be negative."""
         return ("-" if value < 0 else "") + self.number(abs(value))
 
     def _left_side(self, k: int) -> str:
         if self.model.labels:
             return self.score(str(self.model.labels[k]))
         return self.name(self.model.target)
-
-    def _label(self, label: Label) -> str:
-        return self.inline(self.word(str(label)))
-
-    def _decision(self) -> list[str]:
-        labels = self.model.labels
-        if not labels:
-            return []
-        omitted = [self._label(label) for k, label in enumerate(labels) if k not in self.outputs]
-        if len(labels) == 2 and omitted:
-            label = labels[self.outputs[0]]
-            rule = (
-                f"Predict the class {self._label(label)} if the score is above 0, "
-                f"or else the class {omitted[0]}."
-            )
-            chances = f"{self.inline(self.logistic(str(label)))}."
-        else:
-            rule = "Predict the class with the highest score."
-            rule += f" The score is 0 for {', '.join(omitted)}." if omitted else ""
-            chances = "The probabilities are the softmax of the scores."
-        return [rule, chances] if self.model.link == "softmax" else [rule]
-
-    def _times(self) -> str:
-        columns = (self.model.encoding.columns[position] for position in self.model.used_columns)
-        return " ".join(
-            f"{self.inline(self.name(column.name))} is in {column.time.description}."
-            for column in columns
-            if isinstance(column, NumberColumn) and column.time
-        )
-
-    def _gaps(self) -> str:
-        encoding = self.model.encoding
-        fills, has_level = [], False
-        for source in (encoding.inputs[index] for index in self.model.used_inputs):
-            column = encoding.columns[source.column]
-            name = self.inline(self.name(column.name))
-            if isinstance(column, NumberColumn):
-                if source.kind == "number" and column.has_gaps:
-                    narrowness = abs(column.fill) / (column.high - column.low or math.inf)
-                    fill = rounded(column.fill, 5 + int(math.log10(max(narrowness, 1))))
-                    fills.append(f"{self.inline(self._signed(fill))} in {name}")
-            # Any other level's test is false for a gap, as a reader would assume.
-            elif source.kind == "level" and column.levels[source.level] == column.fill:
-                fills.append(f"{self._label(column.fill)} in {name}")
-                has_level = True
-        if (more := len(fills) - _MOST_LISTED) > 1:
-            fills[_MOST_LISTED:] = [f"and {more} more (the code exports hold them all)"]
-        what = "A gap or a new category" if has_level else "A gap"
-        return f"{what} counts as {', '.join(fills)}." if fills else ""
 
 
 def _is_shorter_as_divisor(size: float) -> bool:

@@ -5,8 +5,10 @@ import textwrap
 from fractions import Fraction
 
 from pspunn.export.notation import BREAK, Notation, Term, break_lines, decimal, quoted, unbroken
+from pspunn.export.notes import notes
 from pspunn.formula.tree import Node
 from pspunn.model.fitted import ProductModel
+from pspunn.text import one_line
 
 _WIDTH = 92
 _WIDEST_MARGIN = 24
@@ -16,11 +18,11 @@ def to_text(model: ProductModel, names: bool = False) -> str:
     """Return the model's equations, and after an empty line any notes on them."""
     notation = Text(model, names)
     equations = "\n".join(_equation(left, terms) for left, terms in notation.equations())
-    notes = "\n".join(
+    below = "\n".join(
         textwrap.fill(note, _WIDTH, break_long_words=False, break_on_hyphens=False)
-        for note in notation.notes()
+        for note in notes(notation)
     )
-    return f"{equations}\n\n{notes}" if notes else equations
+    return f"{equations}\n\n{below}" if below else equations
 
 
 def written(model: ProductModel, node: Node, names: bool = False) -> str:
@@ -51,7 +53,7 @@ class Text(Notation):
         return primed if self.name(name) == name else quoted(primed, "`")
 
     def constant(self, name: str) -> str:
-        return name
+        return one_line(name)
 
     def word(self, text: str) -> str:
         return text if re.fullmatch(r"[\w.+-]+", text) else quoted(text)

@@ -31,8 +31,9 @@ _READ = '''\
 def _read(row, name):
     """Return a column's number or category, and whether it is a gap."""
     column = COLUMNS[name]
-    header = column.get("header", name)
-    value = row[header if header in row else name]
+    keys = [key for key in (column.get("header"), name) if key is not None and key in row]
+    keys = keys or [key for key in row.keys() if str(key).split() == name.split()]
+    value = row[keys[0] if keys else name]
     try:
         if value is None or value != value:
             value = None

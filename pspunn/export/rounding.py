@@ -21,6 +21,7 @@ Leaf: TypeAlias = Number | Constant
 _FEWEST_DIGITS, _MOST_DIGITS_FOR_INTERVAL, _ALL_DIGITS = 4, 10, 17
 _TOLERANCE = 2.5e-3  # as a share of the target's standard deviation
 _SHARE_OF_ERROR, _LEAST_TOLERANCE = 0.1, 1e-6  # a close fit is printed more closely
+_SHARE_OF_INTERVAL = 0.025  # about a tenth of a standard error
 _NOISE = 1e-13  # the share of a number that is only the fit's own rounding error
 _SCORE_PER_PROBABILITY = 4.0  # the softmax's slope is at most 1/4
 _N_PROBES, _MOST_INPUTS_COVERED = 400, 3
@@ -74,7 +75,7 @@ def printed_values(model: ProductModel) -> Mapping[Leaf, float]:
         # A steep unit may matter on a few rows only, which the probes would miss.
         units = [inside_limits(unit) for unit in model.formula.units]
         sizes = Formula(*units).outputs(probes)
-        is_positive = (sizes >= 0).all(axis=0)
+        is_positive = np.all(sizes >= 0, axis=0).tolist()
         trees += tuple(itertools.compress(units, is_positive))
         exact = np.hstack([exact, sizes[:, is_positive]])
         allowed = np.hstack([allowed, _TOLERANCE * sizes[:, is_positive] + _TINY])
@@ -107,7 +108,10 @@ def _fewest_digits(leaf: Leaf, model: ProductModel) -> int:
     """Return the digits that keep a constant well inside its confidence interval."""
     findings = model.uncertainty.findings if model.uncertainty else {}
     finding = findings.get(leaf.name) if isinstance(leaf, Constant) else None
-    allowed = _SHARE_OF_ERROR * finding.estimate.error if finding and finding.estimate else math.inf
+    allowed = math.inf
+    if finding and finding.estimate:
+        ends = finding.estimate.low, finding.estimate.high, leaf.value
+        allowed = _SHARE_OF_INTERVAL * (max(ends) - min(ends))
     choices = range(_FEWEST_DIGITS, _MOST_DIGITS_FOR_INTERVAL)
     enough = (n for n in choices if abs(rounded(leaf.value, n) - leaf.value) <= allowed)
     return next(enough, _MOST_DIGITS_FOR_INTERVAL)

@@ -6,6 +6,7 @@ Names, categories and labels are cells that formulas point to, and each constant
 import io
 import math
 import re
+import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -114,7 +115,8 @@ def _cell_names(constants: Iterable[str]) -> dict[str, str]:
     """Return a name that Excel takes for each constant. It ignores case, and c1 is an address."""
     names, taken = {}, {"true", "false", "rc"}
     for constant in constants:
-        name = re.sub(r"\W+", "_", constant, flags=re.ASCII).strip("_")[:200]
+        name = "".join(c if c.isalpha() or c in string.digits else "_" for c in constant)
+        name = name.strip("_")[:200]
         name = name if re.match(r"[A-Za-z]{4}|[A-Za-z]{2,3}(_|$)", name) else f"_{name}"
         while name.lower() in taken:
             name += "_"

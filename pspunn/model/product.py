@@ -135,7 +135,7 @@ class ProductNetwork(COrdered):
         is_limited = (is_outside & self.used_inputs & (scaling.low < scaling.high)).any(axis=1)
         units = self.units(inputs)
         is_limited |= (units >= np.exp(self.log_caps)).any(axis=1)
-        return self.bias + units @ self.weights, is_limited
+        return self.bias + units @ self.weights, np.asarray(is_limited)
 
     def layer(self, encoding: Encoding) -> Layer:
         """Return the units as trees of the raw inputs, with their scales moved to the weights."""
@@ -143,7 +143,7 @@ class ProductNetwork(COrdered):
         bases, typical, middle = scaling.bases(encoding)
         least, most = scaling.log_bases(np.array([scaling.low, scaling.high]))
         is_varying = scaling.low < scaling.high
-        units, weights, intercepts = [], self.weights.copy(), self.bias.copy()
+        units, weights, intercepts = list[Node](), self.weights.copy(), self.bias.copy()
         for j, exponents in enumerate(self.exponents):
             used = np.flatnonzero((exponents != 0) & is_varying)
             log_size, cap = exponents @ middle - self.log_shifts[j], float(self.log_caps[j])

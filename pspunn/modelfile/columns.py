@@ -50,11 +50,19 @@ class NumberRecord(Record):
             f"column {self.name!r} must have low <= fill <= high, within {limits.MAX_MAGNITUDE:g}",
         )
         time = TimeScale(**dict(self.time)) if self.time else None
-        numbers = self.fill, self.low, self.high
-        replacements = tuple((old, new) for old, new in self.replacements)
-        written = self.header, self.sigma_mark, replacements, tuple(self.spellings.items())
         return NumberColumn(
-            self.name, *numbers, self.has_gaps, self.unit, tuple(self.codes), time, *written
+            self.name,
+            self.fill,
+            self.low,
+            self.high,
+            self.has_gaps,
+            self.unit,
+            tuple(self.codes),
+            time,
+            self.header,
+            self.sigma_mark,
+            tuple((old, new) for old, new in self.replacements),
+            tuple(self.spellings.items()),
         )
 
 

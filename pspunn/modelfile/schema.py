@@ -237,7 +237,7 @@ class ModelRecord(Record):
         return Model(encoding, network, self.target.name, self.named_columns, **more)
 
     def _uncertainties(self, n_inputs: int) -> tuple[Uncertainty, ...]:
-        networks = [point.network for point in self.front or ()] or [self.network]
+        networks: list[Any] = [point.network for point in self.front or ()] or [self.network]
         records = self.uncertainty or []
         require(len(records) == len(networks), f"uncertainty must have {len(networks)} entries")
         # Version 2 told by a floor that the target was never negative.

@@ -1,6 +1,6 @@
 """Trees in a model file: a list of nodes, in which each refers to earlier ones by position."""
 
-import math
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
@@ -102,10 +102,10 @@ def _node(entry: list[Any], built: list[Node], n_inputs: int) -> Node:
         return tuple(built[place] for place in places)
 
     match entry:
-        case ["number", int() | float() as value] if abs(value) <= math.nextafter(math.inf, 0):
+        case ["number", int() | float() as value] if abs(value) <= sys.float_info.max:
             return Number(float(value))
-        case ["constant", str(name), value] if name and name.isprintable():
-            return Constant(name, _node(["number", value], built, n_inputs).value)
+        case ["constant", str(name), int() | float() as value] if abs(value) <= sys.float_info.max:
+            return Constant(name, float(value))
         case ["input", int(index)] if 0 <= index < n_inputs:
             return Column(index)
         case ["sum" | "product" as kind, *places] if len(places) > 1:

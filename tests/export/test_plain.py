@@ -5,7 +5,13 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from pspunn import InputError, ProductUnitClassifier, ProductUnitRegressor, PSPUNNClassifier
+from pspunn import (
+    FormulaRegressor,
+    InputError,
+    ProductUnitClassifier,
+    ProductUnitRegressor,
+    PSPUNNClassifier,
+)
 from pspunn.data.embedded import load_embedded
 from pspunn.errors import LimitWarning, UndefinedWarning
 from pspunn.estimators.base import keep_model, model_of
@@ -53,6 +59,18 @@ def test_constants_print_by_value_or_by_name_and_have_one_value():
     assert printed_constants(model_of(model)) == {"Vmax": 212.68, "Km": 0.06412, "k": -1.235}
     with pytest.raises(InputError, match="only in the formats text and latex"):
         model.formula("sql", names=True)
+
+
+def test_a_coefficient_of_one_takes_its_brackets_with_it():
+    assert fitted("k * (32 + 1.8 * a)", AB, k=1).formula() == "y = 32 + 1.8 * a"
+
+
+def test_a_constant_has_the_digits_to_lie_inside_its_interval():
+    x = pd.DataFrame({"x": np.linspace(1, 2, 50)})
+    y = 1.00043217 * x["x"] + np.random.default_rng(0).normal(0, 1e-6, 50)
+    model = FormulaRegressor("k * x").fit(x, y)
+    (row,) = model.summary().itertuples()
+    assert row.low < float(model.formula().split()[2]) < row.high
 
 
 def test_a_constant_that_is_only_near_pi_or_a_half_keeps_its_decimals():

@@ -45,7 +45,7 @@ def test_the_file_says_where_an_outlier_was_but_not_its_value(tmp_path):
         ([["call", "eval", 0]], "no function 'eval'"),
         ([["call", "max", 0]], "not valid"),
         ([["constant", "k", 1], ["constant", "k", 2]], "two values"),
-        ([["constant", "k\n", 1]], "not valid"),
+        ([["constant", 1, 1]], "not valid"),
         ([["call", "exp", n] for n in range(200)], "levels in a formula"),
         ([["sum", n, n] for n in range(60)], "nodes in a formula"),
     ],
