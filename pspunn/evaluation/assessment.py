@@ -232,7 +232,11 @@ def _predict_fold(
         )
         for name, predict in baselines_for(table.y.to_numpy(), bool(classes), loss).items():
             found[name] = predict(fold)
-    return {**found, trivial_name: trivial}, forms.get(recipes[0].label)
+        found[trivial_name] = trivial
+        if loss == "relative":  # under which any constant would seem to beat the mean
+            typical = np.sign(y[0]) * np.exp(np.average(np.log(np.abs(y)), weights=weights))
+            found["Always the geometric mean"] = np.full(len(test), typical)
+    return found, forms.get(recipes[0].label)
 
 
 def _predicted(model: Model[Any], X: pd.DataFrame, classes: tuple[str, ...]) -> Floats:

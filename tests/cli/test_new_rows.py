@@ -146,10 +146,10 @@ def test_score_tells_rows_inside_the_training_range_from_those_outside(run):
     printed = run("score m.json t.csv", "a,Y\n2,12\n3,30\n4,\n6,100\n")
     assert "Left out row 4: no target." in printed.err
     assert "1 row of 3 lies outside the training range, in 'a': row 5." in printed.out
-    r2, rmse, mae, percent = map(float, row(printed, "Saved model"))
+    r2, rmse, mae, percent = map(float, row(printed, "Saved model")[:4])
     expected = 1 - 73 / (3 * np.var([12, 30, 100])), (73 / 3) ** 0.5, 11 / 3, (10 + 8) / 3
     assert (r2, rmse, mae, percent) == pytest.approx(expected, rel=1e-3)
-    assert row(printed, "outside it") == ["-", "8", "8", "8"]
+    assert row(printed, "outside it")[:4] == ["-", "8", "8", "8"]
 
 
 def test_score_counts_a_class_that_the_model_lacks_as_an_error(run):
