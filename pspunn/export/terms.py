@@ -9,7 +9,18 @@ import pandas as pd
 
 from pspunn.arrays import Floats
 from pspunn.export.plain import Text
-from pspunn.formula.tree import Call, Column, Evaluator, Node, base_and_exponent, columns_of
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Evaluator,
+    Node,
+    Power,
+    base_and_exponent,
+    call,
+    columns_of,
+    multiply,
+    terms_of,
+)
 from pspunn.model.fitted import ProductModel
 from pspunn.model.formula import all_factors, inside_limits, is_limit, mapped, product_of
 from pspunn.model.product import ProductNetwork
@@ -52,11 +63,14 @@ def exponent_table(model: ProductModel) -> tuple[list[str], Floats]:
 def _powers(unit: Node, model: ProductModel) -> Iterator[tuple[Node, float, bool]]:
     """Yield each base with its exponent, and whether it is a test that stands for 2 or 1."""
     value = Evaluator(np.empty((1, 0)))
-    for factor in all_factors(unit):
+    for factor in _varying_factors(unit):
         base, exponent = base_and_exponent(factor)
-        if not columns_of(exponent):
+        if powers := _as_powers(factor, model):
+            yield from _powers(product_of(powers), model)
+        elif not columns_of(exponent):
             power = float(value(exponent)[0])
-            if base is not factor and power % 1 == 0:
+            is_scaled_column = [type(part) for part in _varying_factors(base)] == [Column]
+            if base is not factor and (power % 1 == 0 or is_scaled_column):
                 yield from ((b, p * power, is_test) for b, p, is_test in _powers(base, model))
             elif isinstance(base, Call) and base.name == "sqrt":
                 yield base.arguments[0], power / 2, False
@@ -66,6 +80,29 @@ def _powers(unit: Node, model: ProductModel) -> Iterator[tuple[Node, float, bool
             yield exponent, math.log2(value(base)[0]), True
         else:
             yield factor, 1.0, False
+
+
+def _varying_factors(node: Node) -> list[Node]:
+    return [factor for factor in all_factors(node) if columns_of(factor)]
+
+
+def _as_powers(factor: Node, model: ProductModel) -> list[Node]:
+    """Undo ``exp(p * log(x) + ...)``, which `scaled_product` writes where powers would overflow."""
+    if not (isinstance(factor, Call) and factor.name == "exp"):
+        return []
+    powers: list[Node] = []
+    has_log = False
+    for term in filter(columns_of, terms_of(factor.arguments[0])):
+        size = multiply(*(part for part in all_factors(term) if not columns_of(part)))
+        match _varying_factors(term):
+            case [Call(name="log", arguments=(base,))]:
+                powers.append(Power(base, size))
+                has_log = True
+            case [test] if _is_test(test, model):
+                powers.append(Power(call("exp", size), test))
+            case _:
+                return []
+    return powers if has_log else []
 
 
 def _is_test(node: Node, model: ProductModel) -> bool:

@@ -147,7 +147,17 @@ def test_raw_inputs_of_any_size_predict_as_they_were_fitted(size, low):
     target = frame.eval("a**3 * b**2")
     model = gradient(PSPUNNRegressor, scaling="none").fit(size * frame, target)
     assert_allclose(model.predict(size * frame), target, atol=1e-4)
-    assert model.n_weights_ == 4
+    assert_allclose(model.exponents_, [[3, 2]], atol=1e-4)
+
+
+@pytest.mark.parametrize("exponent", [30.5, 1500.5])
+def test_steep_powers_of_raw_inputs_keep_their_exponents(exponent):
+    frame = table(0, 2000, 1).assign(kind=["x", "y"] * 60)
+    model = PSPUNNRegressor(1, learn_structure=False, scaling="none")
+    model.set_params(optimizer=lambda problem, rng: problem.evaluate([exponent, 1, 0]))
+    target = (frame.a / 2000) ** exponent * np.tile([3, 1], 60)
+    assert_allclose(model.fit(frame, target).predict(frame), target)
+    assert_allclose(model.exponents_, [[exponent, np.log2(3), 0]])
 
 
 def test_the_swarm_takes_signed_inputs():
