@@ -17,6 +17,7 @@ from pspunn.formula.tree import (
     add,
     call,
     children,
+    columns_of,
     factors_of,
     multiply,
     power,
@@ -35,10 +36,16 @@ def simplify(tree: Node, positive: Collection[int] = ()) -> Node:
     """
 
     def change(node: Node) -> Node:
+        if type(node) is Power and type(node.base) is Column:
+            return node
         if type(node) is Sum:
             return _factored(1.0, {_merged(node): 1.0}, positive)
         if type(node) in (Product, Power):
             return _factored(*_term(node, positive), positive)
+        if type(node) is Call and node.name == "exp":
+            *exponent, last = factors_of(node.arguments[0])
+            if type(last) is Call and last.name == "log" and not columns_of(*exponent):
+                return power(last.arguments[0], multiply(*exponent))
         return _turned(node) if type(node) is Call and node.name in ("sin", "cos") else node
 
     return rewrite(tree, change)
@@ -148,7 +155,7 @@ def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> 
         stacked = 0.0 if exponent == 1 else 0.9 if exponent % 1 else 1.1
 
         least = math.inf
-        for move in moves:
+        for move in moves[:1] + list(filter(None, moves)):
             outside = _times(outer, move, exponent)
             inside = [_times(each, move, -1) for each in inner]
             size = sum(_uses(each) for part in (outside, *inside) for each in part)

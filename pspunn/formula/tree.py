@@ -177,18 +177,18 @@ def with_children(node: Node, parts: Sequence[Node]) -> Node:
 
 
 def nodes(*roots: Node) -> Iterator[Node]:
-    """Yield every node under `roots`, each after its children. A shared object comes once."""
-    seen: set[int] = set()
+    """Return every node under `roots`, each after its children. A shared object comes once."""
+    found: dict[int, Node] = {}
 
-    def visit(node: Node) -> Iterator[Node]:
-        if id(node) not in seen:
-            seen.add(id(node))
-            for child in children(node):
-                yield from visit(child)
-            yield node
+    def visit(node: Node) -> None:
+        for child in children(node):
+            if id(child) not in found:
+                visit(child)
+        found[id(node)] = node
 
     for root in roots:
-        yield from visit(root)
+        visit(root)
+    return iter(found.values())
 
 
 def rewrite(tree: Node, change: Callable[[Node], Node]) -> Node:

@@ -16,7 +16,7 @@ from pspunn.modelfile.schema import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit)")
 
-LATER = ("EPUNNClassifier", "PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier")  # than version 1
+LATER = ("PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier")  # than version 1
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 X4 = np.array([[1.0], [2], [3], [4]])
 

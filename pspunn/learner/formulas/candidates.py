@@ -16,11 +16,13 @@ from pspunn.formula.simplify import simplify
 from pspunn.formula.tree import (
     Call,
     Column,
+    Constant,
     Evaluator,
     Node,
     Power,
     add,
     constants_of,
+    factors_of,
     nodes,
     rewrite,
     substitute,
@@ -174,7 +176,8 @@ class Sample:
         self.observations = replace(first, inputs=self._extended(first.inputs), groups=None)
         self._counts = np.ones(len(first.target)) if table.counts is None else table.counts[:size]
         self.n_rows = float(self._counts.sum())
-        self.whole_only = {*np.flatnonzero(table.is_test).tolist(), *self.from_origin.values()}
+        self._tests = np.flatnonzero(table.is_test).tolist()
+        self.whole_only = {*self._tests, *self.from_origin.values()}
         self.positive = set(np.flatnonzero(table.inputs.min(axis=0) > 0).tolist())
         self.noises = [self._noise(name, loss) for name, loss in losses]
         self._probes = np.vstack([self.inputs[:300], self._extended(table.beyond())])
@@ -221,6 +224,10 @@ class Sample:
         """Return `tree` as it is handed on: on the table's own columns, with named constants."""
 
         def plain(node: Node) -> Node:
+            if type(node) is Call and node.name == "exp":
+                match factors_of(node.arguments[0]):
+                    case (Constant(name, value), Column(index)) if index in self._tests:
+                        return Power(Constant(name, float(np.exp(value))), Column(index))
             # The constants of a shape have their field's meaning only if it is of one column.
             is_odd = type(node) is Call and is_shape(node) and type(node.arguments[0]) is not Column
             return self.simplified(written_out(node)) if is_odd else node

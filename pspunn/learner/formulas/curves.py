@@ -15,6 +15,7 @@ from pspunn.formula.tree import (
     Number,
     add,
     call,
+    divide,
     evaluate,
     multiply,
     subtract,
@@ -32,15 +33,18 @@ _FROM_ORIGIN = {
     *("sine", "damped_sine"),
 }
 
-# Factors that may stand to any power, as functions of a monomial times a constant.
+# Functions of a monomial times a constant. Each tends to 1 at one end, where a formula may already
+# be right. The first two may stand to any power, and the others above or below the line.
 FACTORS: dict[str, Callable[[Node], Node]] = {
     "1 + u": lambda u: add(1.0, u),
     "1 - u": lambda u: subtract(1.0, u),
     "1 - exp(-u)": lambda u: subtract(1.0, call("exp", multiply(-1.0, u))),
-    "exp(u) - 1": lambda u: subtract(call("exp", u), 1.0),
     "tanh(u)": lambda u: call("tanh", u),
     "cosh(u)": lambda u: call("cosh", u),
-    "log(1 + u)": lambda u: call("log", add(1.0, u)),
+    "(exp(u) - 1) / u": lambda u: divide(subtract(call("exp", u), 1.0), u),
+    "(1 - exp(-u)) / u": lambda u: divide(subtract(1.0, call("exp", multiply(-1.0, u))), u),
+    "tanh(u) / u": lambda u: divide(call("tanh", u), u),
+    "log(1 + u) / u": lambda u: divide(call("log", add(1.0, u)), u),
 }
 
 
@@ -136,11 +140,11 @@ class Library:
     def _factors(self, monomial: Node) -> Grid:
         """Return the logarithm of each of `FACTORS`, at several scales of a monomial."""
         values = self.sample.features(monomial)
-        if not self._is_curved(monomial):
+        if not (self._room and self._is_curved(monomial)):
             return Grid(Curves(np.empty((0, len(values)))), [], [])
         sizes = np.abs(values[values != 0])
         typical, largest = np.median(sizes), sizes.max()
-        scales = [*(np.array([0.1, 0.3, 1, 3, 10]) / typical), 0.6 / largest, 0.95 / largest]
+        scales = [*(0.02 * 2.5 ** np.arange(8) / typical), 0.6 / largest, 0.95 / largest]
         scaled = np.outer(scales, values).reshape(-1, 1)
         logs = np.log([evaluate(factor(Column(0)), scaled) for factor in FACTORS.values()])
         kinds = [kind for kind in FACTORS for _ in scales]

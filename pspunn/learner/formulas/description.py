@@ -82,10 +82,15 @@ def form_cost(tree: Node, n_columns: int) -> float:
             if type(exponent) is Number:
                 return cost(node.base, True) + exponent_cost(exponent.value)
             size = abs(exponent.value) if type(exponent) is Constant else 1.0
-            return cost(node.base, True) + cost(exponent) + _FACTOR + math.log1p(size)
+            oddness = _CALL if type(node.base) is Call and node.base.name != "abs" else 0.0
+            return cost(node.base, True) + cost(exponent) + _FACTOR + math.log1p(size) + oddness
         assert type(node) is Call
         if node.name == "sign":  # its column is paid for by the power of its size
             return 0.0
-        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if node.name in SHAPES else _CALL)
+        if node.name not in SHAPES:
+            return sum(map(cost, node.arguments)) + _CALL
+        # A shape is standard in one column. In anything else it is one more function, among many.
+        is_standard = type(node.arguments[0]) is Column
+        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if is_standard else 2 * _CALL)
 
     return cost(tree)

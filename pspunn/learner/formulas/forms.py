@@ -130,11 +130,25 @@ def replaced(tree: Node, old: Node, new: Node) -> Node:
 
 def exponents_in(tree: Node) -> set[str]:
     """Return the constants that are an exponent in `tree`, or in one of its shapes."""
-    return {
-        node.exponent.name
-        for node in nodes(written_out(tree))
-        if type(node) is Power and type(node.exponent) is Constant
-    }
+    names: set[str] = set()
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        waiting += children(node)
+        if type(node) is Power and type(node.exponent) is Constant:
+            names.add(node.exponent.name)
+        elif type(node) is Call and is_shape(node):
+            constants = zip(node.arguments[1:], SHAPES[node.name].constants, strict=True)
+            own = _exponents_of_shape(node.name)
+            names |= {
+                each.name for each, name in constants if name in own and type(each) is Constant
+            }
+    return names
+
+
+@cache
+def _exponents_of_shape(name: str) -> set[str]:
+    return exponents_in(SHAPES[name].template)
 
 
 def scaling_of(term: Node) -> Node | None:
@@ -246,7 +260,7 @@ class Freeing:
         if type(exponent) is Constant:
             return Power(base, new_constant(value))
         is_fixed = type(base) is Column and base.index in self._whole_only
-        is_fixed |= type(base) is Call and (base.name in ("exp", "sign") or is_shape(base))
+        is_fixed |= type(base) is Call and (base.name != "abs")
         if is_fixed or not self._exponents or (exponent is ONE and type(base) is not Column):
             return power(base, exponent)
         if type(base) is not Column:

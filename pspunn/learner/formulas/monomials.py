@@ -182,8 +182,8 @@ class Monomials:
 
     def best(
         self, sensitivity: Floats, residuals: Floats, basis: Floats, count: int
-    ) -> list[Monomial]:
-        """Return the monomials that shorten the description most, by `Curves.gains`.
+    ) -> list[tuple[float, Monomial]]:
+        """Return the monomials that shorten the description most, each after that change.
 
         The best of those listed are improved one column at a time, which reaches longer ones.
         """
@@ -194,7 +194,7 @@ class Monomials:
 
         explained, _ = self.curves.gains(sensitivity, residuals, basis)
         scores = np.where(explained > 0, lengths(explained) + self.costs, np.inf)
-        found: list[Exponents] = []
+        found: dict[Exponents, float] = {}
         for place in np.argsort(scores, kind="stable")[: min(count, np.isfinite(scores).sum())]:
             exponents, score, values = (
                 self.exponents[place],
@@ -209,8 +209,8 @@ class Monomials:
                 if not reached < score or moved in found:
                     break
                 exponents, score, values = moved, reached, values * self._step_curves.values[step]
-            found.append(exponents)
-        return [self.monomial(exponents) for exponents in found]
+            found[exponents] = float(score)
+        return [(score, self.monomial(exponents)) for exponents, score in found.items()]
 
 
 def _times(exponents: Exponents, atom: int, step: float) -> Exponents:

@@ -6,6 +6,7 @@ site turns that into a direction in the residuals, so one product of matrices te
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,7 @@ from pspunn.learner.formulas.forms import (
 from pspunn.learner.formulas.monomials import Curves, Monomial
 
 _PER_SITE = 2  # monomials, or functions of one, that are tried at a site
+_PLACES = 4  # pairs of a site and a monomial that moves are made from, to add and to multiply
 _GENTLE = 0.1  # of a step, for a second start where the whole step may go too far
 
 Starts = Sequence[Mapping[str, float]]
@@ -97,25 +99,31 @@ class Scan:
         self.total = float(self._residuals @ self._residuals)
 
     def moves(self) -> Iterator[Move]:
-        """Yield the most promising moves at every site."""
+        """Yield the most promising moves, from a test of monomials at every site."""
         sites = list(_sites(self._parent.tree, len(self._library.columns) > 1))
+        terms, factors = [], []
         for site, sensitivity in zip(sites, self._sensitivities(sites), strict=True):
             if not 0 < np.abs(sensitivity).max() < math.inf:
                 continue
             best = self._monomials.best(sensitivity, self._residuals, self._basis, _PER_SITE)
+            tested = [(score, site.node, sensitivity, monomial) for score, monomial in best]
+            (factors if site.multiplies else terms).extend(tested)
             if site.multiplies:
                 yield from self._powers(site.node, sensitivity)
-                for monomial in {
-                    each.exponents: each for each in best + self._hints(site)
-                }.values():
-                    yield from self._factors(site.node, sensitivity, monomial)
-            else:
-                yield from (self._term(site.node, sensitivity, monomial) for monomial in best)
-            if site.is_root or type(site.node) is Sum:
-                products = [monomial.node for monomial in best if len(monomial.exponents) > 1]
+            if site.is_root:
+                products = [each.node for _, each in best if len(each.exponents) > 1]
                 yield from self._waves(site, sensitivity, products)
-                if site.is_root:
-                    yield from self._shapes(site, sensitivity, products[:1])
+                yield from self._shapes(site, sensitivity, products[:1])
+                if site.multiplies:
+                    hints = [each for each in self._hints(site) if np.isfinite(each.values).all()]
+                    for monomial in hints[:_PER_SITE]:
+                        yield from self._factors(site.node, sensitivity, monomial)
+            elif type(site.node) is Sum:
+                yield from self._waves(site, sensitivity, [])
+        for _, *place in sorted(terms, key=itemgetter(0))[:_PLACES]:
+            yield self._term(*place)
+        for _, *place in sorted(factors, key=itemgetter(0))[:_PLACES]:
+            yield from self._factors(*place)
 
     def _node(self, monomial: Monomial) -> Node:
         return self._freeing.product(monomial.node) if self._frees else monomial.node
@@ -172,7 +180,7 @@ class Scan:
             inside = base.arguments[0] if type(base) is Call else base
             directions += map(self._exponents, terms_of(inside) if type(base) is not Column else ())
         hints = []
-        for direction in directions[:3]:
+        for direction in directions:
             if largest := max(map(abs, direction.values()), default=0.0):
                 halves = {atom: round(2 * value / largest) for atom, value in direction.items()}
                 unit = math.gcd(*halves.values())
@@ -209,7 +217,7 @@ class Scan:
 
     def _factors(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Iterator[Move]:
         """Multiply by functions of a monomial."""
-        if not (monomial.exponents and np.isfinite(monomial.values).all()):
+        if not monomial.exponents:
             return
         explained, value = self._test(monomial.values, sensitivity)
         inner = multiply(scale := new_constant(value), self._node(monomial))
@@ -221,14 +229,29 @@ class Scan:
             tuple((atom, -each) for atom, each in monomial.exponents)
         )
         for argument in (monomial, inverse):
-            grid = self._library.factors(argument.node)
-            promises, exponents = self._gains(grid.curves, sensitivity)
-            for place in _best_of_each_kind(grid, promises, _PER_SITE):
-                kind, scale = grid.kinds[place], new_constant(grid.starts[place]["scale"])
-                base = FACTORS[kind](multiply(scale, self._node(argument)))
-                factor = Power(base, exponent := new_constant(exponents[place]))
+            yield from self._functions(site, sensitivity, argument)
+
+    def _functions(self, site: Node, sensitivity: Floats, argument: Monomial) -> Iterator[Move]:
+        """Multiply by a power of one of `FACTORS`, whose logarithm the test finds a multiple of."""
+        grid = self._library.factors(argument.node)
+        promises, estimates = self._gains(grid.curves, sensitivity)
+        is_sum = np.array([kind in ("1 + u", "1 - u") for kind in grid.kinds], dtype=bool)
+        steps = np.where(is_sum, np.round(np.log2(np.abs(estimates))).clip(-1, 1), 0)
+        exponents = np.sign(estimates) * 2**steps
+        # A change of scale makes up for a multiple that is not quite the exponent.
+        ratios = estimates / exponents
+        promises = np.where((ratios > 0.5) & (ratios < 2) | (is_sum & self._frees), promises, 0.0)
+        for place in _best_of_each_kind(grid, promises, 2 * _PER_SITE):
+            kind, size = grid.kinds[place], grid.starts[place]["scale"]
+            base = FACTORS[kind](multiply(scale := new_constant(size), self._node(argument)))
+            if is_sum[place] and self._frees:
+                factor: Node = Power(base, exponent := new_constant(estimates[place]))
                 starts = self._starts(exponent, sensitivity * grid.curves.values[place])
-                yield Move(kind, site, multiply(site, factor), promises[place], factor, starts)
+            else:
+                factor = Power(base, Number(float(exponents[place])))
+                starts = [{}, {scale.name: size * ratios[place]}]
+            added = call("exp", multiply(scale, argument.node))  # its cost, once simplified
+            yield Move(kind, site, multiply(site, factor), promises[place], added, starts)
 
     def _waves(self, site: _Site, sensitivity: Floats, products: list[Node]) -> Iterator[Move]:
         """Add a sine, or multiply by one, at the highest peak of the periodograms."""
@@ -294,7 +317,8 @@ def _best_of_each_kind(grid: Grid, promises: Floats, count: int) -> list[int]:
     """Return the best curve of each of the `count` best kinds."""
     order = np.argsort(promises, kind="stable").tolist()
     places = dict(zip([grid.kinds[place] for place in order], order, strict=True))
-    return sorted(places.values(), key=lambda place: -promises[place])[:count]
+    best = sorted(places.values(), key=lambda place: -promises[place])[:count]
+    return [place for place in best if promises[place] > 0]
 
 
 def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:

@@ -1,6 +1,6 @@
 """First formulas, from stepwise regressions that are linear on some scale of the target."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -66,10 +66,9 @@ class _Stepwise:
                 return self._pruned(fewer)
         return length, chosen
 
-    def run(self, most: int = _MOST_TERMS) -> dict[int, float]:
-        """Return the coefficient of each chosen curve."""
-        best: tuple[float, list[int]] = (np.inf, [])
-        chosen: list[int] = []
+    def run(self, most: int = _MOST_TERMS, first: Iterable[int] = (0,)) -> dict[int, float]:
+        """Return the coefficient of each chosen curve. By default the constant is chosen first."""
+        best = self._pruned(chosen := list(first))
         while len(chosen) < min(most, self._n_rows / 2, len(best[1]) + _PATIENCE + 1):
             if (new := self._next(chosen)) is None:
                 break
@@ -101,9 +100,11 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
     costs = np.array([0.0, *(monomials.cost(((atom, 1),)) for atom in range(len(atoms)))])
     costs = np.concatenate([costs, monomials.costs[1 : 1 + len(exponentials)] + 3])
     target, roots = np.log(np.abs(y[rows])), np.abs(y * noise.roots)[rows]
+    powers = [0]
     for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
         stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
-        chosen = stepwise.run(min(monomials.n_columns + 2, 2 * _MOST_TERMS))
+        chosen = stepwise.run(min(monomials.n_columns + 3, 2 * _MOST_TERMS), powers)
+        powers = list(chosen) if count == 1 + monomials.n_columns else powers
         factors, whole = list[Node](), []
         for place, value in sorted(chosen.items()):
             atom = place - 1
@@ -116,8 +117,11 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
             elif atom >= 0 and is_linear[atom]:
                 factors.append(call("exp", multiply(new_constant(value), atoms[atom])))
             elif atom >= 0:
-                is_signed = values[atom].min() < 0
-                exponent = round(value) if is_signed else new_constant(value)
+                exponent: Node | float = new_constant(value)
+                if values[atom].min() < 0:
+                    exponent = round(value)
+                elif atom >= monomials.n_columns:
+                    exponent = round(2 * value) / 2
                 factors.append(power(atoms[atom], exponent))
                 if round(value) and atom < monomials.n_columns:
                     whole.append((atom, float(round(value))))

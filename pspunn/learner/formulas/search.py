@@ -44,7 +44,8 @@ _STAGES = ((400, 14), (2_000, 4), (MOST_ROWS, 3))
 _CONSTANT = 3.0  # about what a constant costs, in nats
 _LEAST_GAIN = 2.0  # nats that a move must promise, to be raced
 _RACED, _RACE_STEPS, _FINALISTS = 14, 8, 3
-_CARRIED = 5  # formulas that go on to the next stage
+_CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up on more rows
+_CARRIED = 4  # formulas that go on to the next stage
 _MOST_CONSTANTS = 24
 # What a nat of form must buy, in the logarithm of the error, for each turn to choose a parent. A
 # short formula that fits worse is often the better one to build on.
@@ -68,6 +69,7 @@ class _Entry(NamedTuple):
 
     tree: Node
     starts: Sequence[Mapping[str, float]] = ({},)
+    form_cost: float = math.inf  # at most, once it is simplified
 
 
 def find_formulas(
@@ -133,21 +135,22 @@ class _Search:
     def begin(self) -> None:
         """Start from regressions, and from every shape of the catalogue."""
         sample, monomials = self.sample, self._library.monomials
-        commons = {(): monomials.monomial(())}
+        commons = {}
         for noise in sample.noises:
             products = list(regressions.products(sample, monomials, noise))
             self._race([_Entry(tree) for tree, _ in products], noise)
-            if self._is_done:
-                return
-            commons |= {common.exponents: common for _, common in products[:1]}
-        noise = self.best.noise
-        for common in list(commons.values())[: 1 + (len(self._library.columns) > 1)]:
-            sums = regressions.sums(sample, monomials, noise, common)
-            self._race([_Entry(tree) for tree in sums], noise)
-            if self._is_done:
-                return
-        for noise in sample.noises if len(self._library.arguments) == 1 else [self.best.noise]:
-            self._race(self._shapes(noise), noise, 2 * _FINALISTS)
+            commons[noise] = products[0][1]
+        noise, has_several = self.best.noise, len(self._library.numbers) > 1
+        common = commons[noise] if has_several else monomials.monomial(())
+        for each in {(): monomials.monomial(()), common.exponents: common}.values():
+            if not self._is_done:
+                sums = regressions.sums(sample, monomials, noise, each)
+                self._race([_Entry(tree) for tree in sums], noise)
+        for noise in [self.best.noise] if has_several else sample.noises:
+            if not self._is_done:
+                self._race(self._shapes(noise), noise, _FINALISTS * (1 if has_several else 2))
+        if common.exponents:  # most laws are a product of whole powers, times a correction
+            self._extend(sample.fitted(sample.freed(common.node), self.best.noise))
 
     def _shapes(self, noise: Noise) -> Iterable[_Entry]:
         """Yield every shape, also on a baseline, of the argument on which some shape fits best."""
@@ -159,7 +162,7 @@ class _Search:
             best = library.monomials.best(noise.roots, residuals, basis, 1)
             promises = {
                 argument: grid.curves.gains(noise.roots, residuals, basis)[0].max()
-                for argument, grid in library.shapes([monomial.node for monomial in best])
+                for argument, grid in library.shapes([monomial.node for _, monomial in best])
             }
             arguments = [max(promises, key=promises.__getitem__)]
         for argument in arguments:
@@ -177,8 +180,11 @@ class _Search:
         noises = dict(zip(map(id, last.sample.noises), self.sample.noises, strict=True))
         for place, old in enumerate(last.kept()):
             noise = noises[id(old.noise)]
-            self._keep(self.sample.fitted(old.tree, noise))
-            if place < _CARRIED and not self._is_done:
+            is_close = old.score - last.best.score < _CLOSE * last.sample.n_rows
+            self._keep(new := self.sample.fitted(old.tree, noise, _RACE_STEPS))
+            if not is_close:
+                self._extended.add((new.outline, noise))
+            elif place < _CARRIED and not self._is_done:
                 self._finish(self.sample.freed(old.tree, exponents=True), noise)
 
     def kept(self) -> list[Candidate]:
@@ -240,9 +246,18 @@ class _Search:
             base = sample.fitted(tree, noise)
             if base.score < math.inf and base.n_constants < _MOST_CONSTANTS and not base.is_exact:
                 moves = self._promising(base, Scan(self._library, base, frees_exponents))
-                entries = [_Entry(replaced(base.tree, m.old, m.new), m.starts) for m in moves]
+                own = form_cost(base.tree, sample.n_columns) + _CONSTANT
+                entries = [
+                    _Entry(
+                        replaced(base.tree, old, new),
+                        starts,
+                        own + form_cost(added, sample.n_columns),
+                    )
+                    for _, old, new, _, added, starts in moves
+                ]
                 self._race(entries, noise)
-        self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
+        if not self._is_done:
+            self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
 
     def _promising(self, parent: Candidate, scan: Scan) -> list[Move]:
         """Return the moves that promise most, of as many kinds as promise anything."""
@@ -265,7 +280,7 @@ class _Search:
         """Fit each entry for a few steps, and finish those with the shortest descriptions."""
         sample, results = self.sample, []
         steps = _RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
-        for tree, starts in entries:
+        for tree, starts, most in entries:
             program = Program(written_out(tree), sample.features)
             matrix = np.array([program.start(start) for start in starts])
             if len(matrix) > _FINALISTS:
@@ -277,7 +292,8 @@ class _Search:
             deviance = fitting.deviance(sample.observations, noise.loss, values)
             # An exponent may yet be rounded, and so counts for half.
             count = len(program.names) - len(exponents_in(tree)) / 2
-            length = sample.length(noise, deviance, count, form_cost(tree, sample.n_columns))
+            cost = min(form_cost(tree, sample.n_columns), most)
+            length = sample.length(noise, deviance, count, cost)
             if length < math.inf and len(program.names) < sample.n_rows:
                 constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
                 results.append((length, tree, constants))
