@@ -167,7 +167,7 @@ class FitResult:
 
 def outlier_rows(estimator: Any) -> list[int]:
     """Return the positions of the rows that a fit left out."""
-    return sorted({row for row, *_ in model_of(estimator).gross_values})
+    return sorted({row for row, *_ in model_of(estimator).outliers})
 
 
 def equations(model: Model[Any], names: bool = False) -> str:

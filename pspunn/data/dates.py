@@ -9,7 +9,7 @@ from pandas.tseries.api import guess_datetime_format
 from pspunn.data.columns import Distinct
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import Message, Option
-from pspunn.model.times import as_times, is_duration, parse_dates, parse_durations
+from pspunn.model.times import SPELT, as_times, is_duration, parse_dates, parse_durations
 from pspunn.text import shown
 
 # After a date, 10.30.00 is a time.
@@ -18,6 +18,7 @@ _DAY_AND_MONTH = re.compile(
 )
 # 3-Jan has no year, and in Jan-24 the number may be a day or a year.
 _NO_YEAR = re.compile(r"(?i)\d\d?-[a-z]+|[a-z]+\.?[ -]\d\d")
+_COMPACT = re.compile(r"(?P<moment>(\d{8}[T ][\d:]{6,8}|[\d-]{10}[T ]\d{6})[.\d]*)(?P<zone>.*)")
 _DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # The parts of loggers' time stamps, in the order in which they are looked for.
 _PARTS = (
@@ -58,6 +59,8 @@ def read_times(
 def _durations(distinct: Distinct, texts: pd.Series) -> pd.Series:
     if (durations := parse_durations(texts)).hasnans:
         raise distinct.refuse(durations.isna().idxmax(), "is not a time, such as 1:30:00.")
+    if not texts.str.contains(":").all():
+        distinct.table.written[distinct.column.name].date_format = SPELT
     is_short = texts.str.fullmatch(r"-?\d+:\d\d")
     if is_short.all():
         distinct.note(f": {shown(texts.iloc[-1])} is read as hours and minutes.")
@@ -75,6 +78,9 @@ def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: 
     if (is_number := texts.index.isin(list(distinct.numbers))).any():
         raise distinct.refuse(texts.index[is_number][0], "is not a date, such as 2024-01-31.")
     if not (dates := parse_dates(texts, "ISO8601")).hasnans:
+        if len(texts) and (compact := _COMPACT.fullmatch(texts.iloc[0])):  # for the exports
+            zone = "%z" if compact["zone"] else ""
+            written.date_format = _format_by_parts(compact["moment"], False) + zone
         return dates
     if known_format and not order and not (dates := parse_dates(texts, known_format)).hasnans:
         if _DAY_AND_MONTH.search(texts.iloc[0]):

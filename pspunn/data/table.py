@@ -185,7 +185,9 @@ class RawTable:
             keys = set(map(match_key, marks))
             if cells.dtype.kind in "iuf":
                 return cells.mask(cells.isin(pd.to_numeric(marks, errors="coerce")))
-            return cells.mask(cells.isin([c for c in cells.unique() if match_key(str(c)) in keys]))
+            gaps = [cell for cell in cells.unique() if match_key(str(cell)) in keys]
+            self.written[column.name].gaps = tuple(map(str, gaps))
+            return cells.mask(cells.isin(gaps))
         return cells
 
     def restore_text(self, columns: Iterable[RawColumn]) -> None:

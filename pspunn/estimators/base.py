@@ -147,7 +147,7 @@ class TableEstimator(BaseEstimator):
 
 
 class TableRegressor(RegressorMixin, TableEstimator):
-    """A regressor with one output. Its fit passes the target's `spread` to `_finish_fit`."""
+    """A regressor with one output. Its fit passes `target_std` to `_finish_fit`."""
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict a number for each row.
@@ -167,7 +167,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
     def _fit_numbers(
         self, y: NDArray[Any], weights: Floats | None = None
     ) -> tuple[Floats, float, float]:
-        """Return the target as numbers, its spread, and a positive scale to divide it by."""
+        """Return the target as numbers, its standard deviation, and a positive scale."""
         target = as_floats(y, "The target of a regression")
         target = check_array(target, ensure_2d=False, input_name="y")  # text can spell "inf"
         weights = np.ones(len(target)) if weights is None else weights
@@ -175,8 +175,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
         largest = float(np.abs(target).max()) or 1.0
         if largest > limits.MAX_MAGNITUDE:
             raise InputError(f"The target has values beyond {limits.MAX_MAGNITUDE:g}. Rescale it.")
-        spread = float(np.std(target[weights > 0] / largest)) if weights.any() else 0.0
-        return target, largest * spread, largest * (spread if spread > 1e-14 else 1.0)
+        deviation = float(np.std(target[weights > 0] / largest)) if weights.any() else 0.0
+        return target, largest * deviation, largest * (deviation if deviation > 1e-14 else 1.0)
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):

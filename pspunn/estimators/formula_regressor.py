@@ -216,7 +216,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         warn_of_doubts(best, sigma is not None)
         bounds = problem.bounds_by_category(tests)
         recipe = partial(uncertainty_of_stated, best, self.loss, bounds, sigma is not None)
-        more = {"spread": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
+        more = {"target_std": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
         return self._finish_fit(y, encoding, Formula(best.tree), **more)
 
     def _with_categories(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

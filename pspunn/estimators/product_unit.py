@@ -128,7 +128,7 @@ class _ProductUnitLearner(ResamplingMixin):
     @property
     def gross_values_(self) -> pd.DataFrame:
         """The values whose rows the fit left out: `row` (a position in X), `column` and `value`."""
-        return pd.DataFrame(list(model_of(self).gross_values), columns=["row", "column", "value"])
+        return pd.DataFrame(list(model_of(self).outliers), columns=["row", "column", "value"])
 
     def select(self, point: int) -> Self:
         """Switch to another model on the front, without refitting.
@@ -249,7 +249,7 @@ class _ProductUnitLearner(ResamplingMixin):
             front=tuple(map(learned.point, learned.front)),
             selected=learned.selected,
             loss=learned.best.loss,
-            gross_values=learned.outliers,
+            outliers=learned.outliers,
             uncertainties=uncertainties,
             **more,
         )
@@ -600,7 +600,7 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
             has_sigma=sigma is not None,
         )
         spread = self._fit_numbers(learned.rows.target)[1]
-        return self._keep(y, learned, weights, constraints, spread=spread)
+        return self._keep(y, learned, weights, constraints, target_std=spread)
 
     def _constraints(self) -> Constraints:
         return Constraints(

@@ -267,7 +267,7 @@ def _rivals(
     weights = np.array(rows.weights)
     if rows.sigma is not None:
         weights /= (rows.sigma * stabiliser(model.loss).slope(np.abs(rows.target))) ** 2
-    weights[[row for row, _, _ in model.gross_values]] = 0
+    weights[[row for row, _, _ in model.outliers]] = 0
     own, found = _row_errors(model, model.loss, rows, weights), 0
     for members in sorted(by_form.values(), key=len, reverse=True):
         errors = [_row_errors(each, model.loss, rows, weights) for each in members]

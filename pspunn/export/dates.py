@@ -34,7 +34,7 @@ ISO = DateLayout("YmdHMSf", "-/.:,", [])
 def date_layout(form: str) -> DateLayout:
     """Return the layout of a ``strptime`` format. AM, PM and a time zone are no fields."""
     form = re.sub(" ?%[pzZ]", "", form)
-    if not form or re.match(r"%Y[-/.]%m", form):
+    if not form:
         return ISO
     fields = "".join(_SAME.get(letter, letter) for letter in re.findall("%(.)", form))
     separators = "".join(sorted(set(re.sub("%.| ", "", form))))

@@ -230,7 +230,7 @@ class ExcelPrinter(Printer):
         if time.kind == "duration":
             return f"((86400*{cell}-{time.origin})/{SECONDS_IN[time.unit]})"
         days = f"IF(ISNUMBER({cell}),{cell}-DATE(1970,1,1),{self._days(cell, time)})"
-        if time.format == "%Y%m%d":  # which a sheet takes for a plain number
+        if re.fullmatch("%Y%m%d(%.)*", time.format):  # which a sheet takes for a plain number
             days = f"IF(N({cell})>1E7,{self._days(cell, time)},{days})"
         return f"(ROUND(86400*{days}-{time.origin},4)/{SECONDS_IN[time.unit]})"
 
@@ -267,4 +267,6 @@ class ExcelPrinter(Printer):
         # DATE misreads years before 1900, and the calendar repeats every 400 years.
         date = f"DATE({year}+2000,{month},MAX(1*{day},1))-DATE(3970,1,1)"
         code = f"{date}+(3600*{hour}+60*{minute}+{second})/86400{offset}"
-        return f"IF(ISNUMBER(-LEFT({cell},4)),{code},NA())" if own is ISO else code
+        return (
+            f"IF(AND(ISNUMBER(-LEFT({cell},4)),1*{hour}<=24),{code},NA())" if own is ISO else code
+        )

@@ -4,11 +4,13 @@ import math
 
 from pspunn.export.notation import Notation
 from pspunn.export.rounding import rounded
+from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Call, nodes
 from pspunn.model.encoding import NumberColumn
-from pspunn.model.fitted import LOSS_NOTES, Label
+from pspunn.model.fitted import Label
 
 _MOST_LISTED = 8
+_LOSS_NAMES = {"relative": "relative error", "poisson": "the Poisson loss"}
 
 
 def notes(notation: Notation) -> list[str]:
@@ -24,12 +26,19 @@ def notes(notation: Notation) -> list[str]:
     }
     sentences = [
         *_decision(notation),
-        LOSS_NOTES.get(model.loss, ""),
+        _loss(model.loss),
         _times(notation),
         " ".join(remark for remark, applies in remarks.items() if applies),
         _gaps(notation),
     ]
     return [sentence for sentence in sentences if sentence]
+
+
+def _loss(loss: str) -> str:
+    if loss in ("", "squared"):
+        return ""
+    name = _LOSS_NAMES.get(loss, f"the {loss} loss")
+    return f"The formula was fitted by {name}, and gives the {LOSSES[loss].predicts}."
 
 
 def _label(notation: Notation, label: Label) -> str:

@@ -8,7 +8,7 @@ from pspunn.export.plain import to_text
 from pspunn.formula.tree import Call, Power
 from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
 from pspunn.model.fitted import ProductModel
-from pspunn.model.times import DURATION, SECONDS_IN
+from pspunn.model.times import DURATION, SECONDS_IN, SPELT_DURATION
 
 _DEEPEST = 40  # Python's parser takes 200 brackets
 
@@ -96,12 +96,16 @@ def _time(column, value):
         return (value.total_seconds() - column["origin"]) / column["seconds"]
     fields = re.match({DURATION.pattern!r}, text)
     if not fields:
-        raise ValueError
+        fields = re.fullmatch({SPELT_DURATION.pattern!r}, text)
+        if not fields or not any(fields.groups()):
+            raise ValueError
+        parts = zip(fields.groups("0"), (86400, 3600, 60, 1))
+        return (sum(float(n) * size for n, size in parts) - column["origin"]) / column["seconds"]
     sign, days, hours, minutes, seconds, fraction, half = fields.groups("")
     if fraction and not seconds:
         hours, minutes, seconds = "0", hours, minutes
     hour = int(hours) % 12 + (12 if half.lower() == "pm" else 0) if half else int(hours)
-    rest = 3600 * hour + 60 * int(minutes) + float("0" + seconds + fraction.replace(",", "."))
+    rest = 3600 * hour + 60 * int(minutes) + float("0" + seconds + "." + fraction[1:])
     rest = -rest if sign and "day" not in text else rest
     return (86400 * int(sign + (days or "0")) + rest - column["origin"]) / column["seconds"]
 '''

@@ -129,15 +129,15 @@ def _tests(trees: tuple[Node, ...]) -> list[Call]:
 
 
 def _allowed_errors(model: ProductModel, exact: Floats) -> Floats:
-    spread = _SCORE_PER_PROBABILITY if model.link == "softmax" else model.spread
+    deviation = _SCORE_PER_PROBABILITY if model.link == "softmax" else model.target_std
     tolerance = _TOLERANCE
-    if model.front and not model.link and spread:
-        close = _SHARE_OF_ERROR * model.front[model.selected].error / spread
+    if model.front and not model.link and deviation:
+        close = _SHARE_OF_ERROR * model.front[model.selected].error / deviation
         tolerance = float(np.clip(close, _LEAST_TOLERANCE, _TOLERANCE))
     if model.loss and LOSSES[model.loss].is_positive:  # each prediction is judged by its own size
         return tolerance * np.abs(exact)
     # Unlikely combinations of values give outputs far from the usual, where error is harmless.
-    return tolerance * np.fmax(spread, np.abs(exact - exact[0])) + _NOISE * np.abs(exact)
+    return tolerance * np.fmax(deviation, np.abs(exact - exact[0])) + _NOISE * np.abs(exact)
 
 
 def landmarks(model: ProductModel) -> Floats:

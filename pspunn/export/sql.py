@@ -22,7 +22,7 @@ from pspunn.export.code import (
 from pspunn.export.sql_times import seconds_since_origin
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.tree import Call, Power
-from pspunn.model.encoding import NumberColumn, TextColumn, category_text
+from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn, category_text
 from pspunn.model.fitted import Label, ProductModel
 from pspunn.model.links import highest
 from pspunn.model.times import SECONDS_IN, as_times
@@ -38,7 +38,7 @@ _INFINITY, _NAN = "POWER(0e0, -1e0)", "POWER(-1e0, 5e-1)"  # in SQLite the secon
 def to_sql(model: ProductModel, probability: Label | None = None) -> str:
     """Return an expression for the prediction. It is NULL where SQLite would misread a column."""
     printer, trees = _Sql(model), model.formula.trees
-    names = [column.header or column.name for column in model.encoding.columns]
+    names = [*map(_header, model.encoding.columns)]
     counts = Counter(name.encode().lower() for name in names)  # only ASCII letters are folded
     if twins := [names[c] for c in model.used_columns if counts[names[c].encode().lower()] > 1]:
         raise InputError(
@@ -160,7 +160,7 @@ class _Sql(Printer):
         It reads an unknown name in double quotes as a string, and a word as the number 0.
         """
         column, name = self.columns[position], self._name(position)
-        spelt = column.header or column.name
+        spelt = _header(column)
         if isinstance(column, TextColumn) or column.time:
             # A name matches in either case, so a category can be told from its column's name.
             cells = {*getattr(column, "levels", ()), *dict(column.spellings)}
@@ -205,7 +205,7 @@ class _Sql(Printer):
         return ", ".join(map(self.literal, dict.fromkeys(values) if distinct else values))
 
     def _name(self, position: int) -> str:
-        return _quoted(self.columns[position].header or self.columns[position].name)
+        return _quoted(_header(self.columns[position]))
 
     def _text(self, position: int) -> str:
         return f"CAST({self._name(position)} AS TEXT)"
@@ -260,6 +260,11 @@ def _as_times(cells: list[str]) -> list[str]:
                 return [str(time).removeprefix("0 days ") for time in times]
             return times.astype(str).tolist()
     return [""] * len(cells)
+
+
+def _header(column: EncodedColumn) -> str:
+    """Return a column's name in a database. DuckDB drops the spaces around a header."""
+    return column.header.strip() or column.name
 
 
 def _quoted(text: str, quote: str = '"') -> str:

@@ -2,7 +2,7 @@
 
 from pspunn.export.code import Code, filled
 from pspunn.export.dates import FIELD_WIDTH, ISO, MONTHS, date_layout
-from pspunn.model.times import TimeScale
+from pspunn.model.times import SPELT, TimeScale
 
 # The days from 1970-01-01, given the day, the months since March, and the year of that March.
 _DAYS = (
@@ -14,13 +14,21 @@ _DAYS = (
 def seconds_since_origin(text: Code, time: TimeScale) -> Code:
     """Return the seconds that a cell's text in capitals stands for. A date may be NULL."""
     origin = f"({time.origin})"
-    return _date(text, time, origin) if time.kind == "date" else _duration(text, origin)
+    if time.kind == "date":
+        return _date(text, time, origin)
+    if time.format != SPELT:
+        return filled("({0} - {1})", _duration(text), origin)
+    clock, spelt = (
+        filled(f"CASE WHEN INSTR({{0}}, ':') {test} 0 THEN {{0}} END", text) for test in ">="
+    )
+    return filled("(COALESCE({0}, {1}) - {2})", _duration(clock), _spelt_duration(spelt), origin)
 
 
 def _date(text: Code, time: TimeScale, origin: str) -> Code:
     # A column of dates is cast to ISO 8601, however the file wrote it.
     own = date_layout(time.format)
-    is_iso = filled("({0} GLOB '[0-9][0-9][0-9][0-9][-/.][0-9]*')", text)
+    pattern = "[-/.][0-9]*" if own is ISO or time.format[:2] != "%Y" else "-??-?? ??:??*"
+    is_iso = filled(f"({{0}} GLOB '[0-9][0-9][0-9][0-9]{pattern}')", text)
     body, offset = _without_zone(text) if time.utc else (text, "0")
     cut = body
     for count in range(len(own.widths), 0, -1):
@@ -50,6 +58,7 @@ def _date(text: Code, time: TimeScale, origin: str) -> Code:
     is_early = filled("CASE WHEN {0} < 3 THEN 1 ELSE 0 END", month)
     from_march = filled("({0} + 12 * {1} - 3)", month, is_early)
     days = filled(_DAYS, day, from_march, filled("({0} - {1})", year, is_early))
+    hour = filled("CASE WHEN {0} <= 24 THEN {0} END", hour)  # not 1005 for 10:05
     hour = _in_half(hour, text) if has_halves else hour
     clock = _clock(hour, minute, second, field("f"))
     return filled("(86400 * {0} - {1} - {2} + {3})", days, origin, offset, clock)
@@ -66,7 +75,20 @@ def _without_zone(text: Code) -> tuple[Code, Code]:
     return body, filled("{0} * (60 * {1} + {2})", sign, hours, minutes)
 
 
-def _duration(text: Code, origin: str) -> Code:
+def _spelt_duration(text: Code) -> Code:
+    """Add up the numbers before D, H, M and S, as in ``1 h 15 min`` and ``PT1H15M``."""
+    for plural in ("YS", "RS", "NS", " "):
+        text = filled(f"REPLACE({{0}}, '{plural}', '')", text)
+    parts = []
+    for letter in "DHMS":
+        before = filled(f"SUBSTR({{0}}, 1, INSTR({{0}} || '{letter}', '{letter}') - 1)", text)
+        digits = filled("SUBSTR({0}, LENGTH(RTRIM({0}, '0123456789.')) + 1)", before)
+        parts.append(_number(digits))
+    total = "86400 * {1} + 3600 * {2} + 60 * {3} + {4}"
+    return filled(f"CASE WHEN {{0}} GLOB '*[0-9][DHMS]*' THEN {total} END", text, *parts)
+
+
+def _duration(text: Code) -> Code:
     spread = _spread(text, ["DAYS", "DAY", *"-.:,"], has_halves=True)
     has_days = filled("CASE WHEN {0} GLOB '*[.Y]*:*' THEN 1 ELSE 0 END", text)
     # In 12:30.5 the first field is minutes, and in 2 DAYS it is days.
@@ -87,10 +109,10 @@ def _duration(text: Code, origin: str) -> Code:
     clock = _clock(_in_half(_number(hour), text), _number(minute), _number(second), fraction)
     # Python writes minus an hour as -1 day, 23:00:00.
     template = (
-        "(CASE WHEN {0} GLOB '-*DAY*' THEN {2} - {1} WHEN {0} GLOB '-*' THEN -({1} + {2}) "
-        "WHEN {0} GLOB '[0-9]*[:Y]*' THEN {1} + {2} END - {3})"
+        "CASE WHEN {0} GLOB '-*DAY*' THEN {2} - {1} WHEN {0} GLOB '-*' THEN -({1} + {2}) "
+        "WHEN {0} GLOB '[0-9]*[:Y]*' THEN {1} + {2} END"
     )
-    return filled(template, text, filled("86400 * {0}", _number(days)), clock, origin)
+    return filled(template, text, filled("86400 * {0}", _number(days)), clock)
 
 
 def _spread(text: Code, separators: list[str], has_halves: bool) -> Code:

@@ -105,14 +105,16 @@ class Written:
     date_format: str = ""
     codes: tuple[float, ...] = ()
     spellings: dict[str, Any] = field(default_factory=dict)
+    gaps: tuple[str, ...] = ()  # the cells that the user named as missing
     sigma_mark: str = ""
     replacements: tuple[tuple[str, str], ...] = ()
 
     def added_to(self, column: EncodedColumn) -> EncodedColumn:
         """Return a copy of `column` that knows all this."""
+        spellings = self.spellings | dict.fromkeys(self.gaps)
         if isinstance(column, TextColumn):
             known = {None, *column.levels}
-            pairs = tuple(pair for pair in self.spellings.items() if pair[1] in known)
+            pairs = tuple(pair for pair in spellings.items() if pair[1] in known)
             return replace(column, header=self.header, spellings=pairs)
         codes = tuple(sorted({*column.codes, *self.codes}))
         time = column.time and replace(column.time, format=self.date_format)
@@ -124,7 +126,7 @@ class Written:
             time=time,
             sigma_mark=self.sigma_mark,
             replacements=self.replacements,
-            spellings=tuple(self.spellings.items()),
+            spellings=tuple(spellings.items()),
         )
 
 

@@ -23,14 +23,6 @@ from pspunn.text import counted
 _VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 500_000, 2048
 _MOST_ROWS_NAMED = 5
 
-# The regressors' losses, and what a formula says of each. Those with a note judge each prediction
-# by its own size.
-LOSS_NOTES = {
-    "squared": "",
-    "relative": "The formula was fitted by relative error, and gives the median.",
-    "poisson": "The formula was fitted by the Poisson loss, and gives the mean.",
-}
-
 Label: TypeAlias = str | bool | int | float
 
 
@@ -91,7 +83,7 @@ class Model(Generic[_Network]):
         A classifier's label for each output.
     link : {"softmax", "clip"} or None
         How a classifier's outputs become probabilities.
-    spread : float
+    target_std : float
         The standard deviation of a regressor's target. Rounding errs by a small share of it.
     loss : {"squared", "relative", "poisson", ""}
         What a regressor's fit minimised. Empty for a classifier.
@@ -99,10 +91,10 @@ class Model(Generic[_Network]):
         The networks to choose from, if the search left any.
     selected : int
         The point of `front` whose network is `network`.
-    gross_values : tuple of (row position, column name, value)
-        The training values that the fit set aside.
-    uncertainties : tuple of Uncertainty
-        A regressor's, for each point of `front` or for its one network. Older files have none.
+    outliers : tuple of (row position, column name, value)
+        The training values that the fit left out. A model from a file has NaN for each value.
+    uncertainties : sequence of Uncertainty
+        One for each point of `front`, or for its one network. Files of version 1 have none.
     is_picked : bool
         Whether the user has moved to another point than the search chose. No file holds this.
     """
@@ -113,11 +105,11 @@ class Model(Generic[_Network]):
     named_columns: bool = True
     classes: NDArray[Any] | None = None
     link: Link | None = None
-    spread: float = 1.0
+    target_std: float = 1.0
     loss: str = ""
     front: tuple[FrontPoint, ...] = ()
     selected: int = 0
-    gross_values: tuple[tuple[int, str, float], ...] = ()
+    outliers: tuple[tuple[int, str, float], ...] = ()
     uncertainties: Sequence[Uncertainty] = ()
     is_picked: bool = False
 

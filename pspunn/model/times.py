@@ -27,10 +27,11 @@ DURATION = re.compile(
     r"(?P<fraction>[.,]\d+|:\d{3})? ?(?P<half>[ap]m)?$"
 )
 # Such as 1 h 15 min, 1m30s or ISO 8601's PT1H15M.
-_SPELT_DURATION = re.compile(
+SPELT_DURATION = re.compile(
     r"(?i)P?(?:(\d+) ?(?:d|days?) ?)?T?(?:(\d+) ?(?:h|hrs?) ?)?(?:(\d+) ?(?:m|mins?) ?)?"
     r"(?:(\d+(?:\.\d+)?) ?(?:s|secs?))?"
 )
+SPELT = "spelt"  # the format of a column that has such durations
 _FEWEST_UNITS_SPANNED = 3
 
 
@@ -49,6 +50,7 @@ class TimeScale:
         Whether the training dates had time zones, and so were converted to UTC.
     format : str
         How the training file wrote its dates, for ``strptime``. Empty for ISO 8601.
+        For durations it is `SPELT` or empty.
     """
 
     kind: Literal["date", "duration"]
@@ -149,7 +151,7 @@ def is_duration(text: str) -> bool:
     """Tell whether text is a duration or a time of day. ``5 m`` alone may be a length."""
     if DURATION.match(text):
         return True
-    found = _SPELT_DURATION.fullmatch(text)
+    found = SPELT_DURATION.fullmatch(text)
     return found is not None and found.groups().count(None) < 3 + text.startswith("PT")
 
 
@@ -165,7 +167,7 @@ def parse_durations(texts: pd.Series) -> pd.Series:
 
 def _duration_seconds(text: str) -> float:
     if not (found := DURATION.match(text)):
-        if not (spelt := _SPELT_DURATION.fullmatch(text)) or not any(spelt.groups()):
+        if not (spelt := SPELT_DURATION.fullmatch(text)) or not any(spelt.groups()):
             return np.nan
         return float(np.array(spelt.groups("0"), float) @ [86_400, 3_600, 60, 1])
     sign, days, hours, minutes, seconds, fraction, half = found.groups("")

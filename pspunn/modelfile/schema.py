@@ -158,11 +158,11 @@ class ModelRecord(Record):
         if model.classes is not None:
             fields["classes"] = ClassesRecord.describe(model.classes)
         else:
-            fields["target"]["spread"] = float(model.spread)
+            fields["target"]["spread"] = float(model.target_std)
             fields["loss"] = model.loss or "squared"
-        if model.gross_values:
+        if model.outliers:
             fields["gross_values"] = [
-                {"row": int(row), "column": str(column)} for row, column, _ in model.gross_values
+                {"row": int(row), "column": str(column)} for row, column, _ in model.outliers
             ]
         if contents.has_front:
             fields["selected"] = int(model.selected)
@@ -219,8 +219,8 @@ class ModelRecord(Record):
         else:
             require(self.target.spread is not None, "target.spread is missing")
             require(self.loss in LOSSES, f"loss must be one of {', '.join(LOSSES)}")
-            more = {"spread": self.target.spread, "loss": self.loss}
-        more["gross_values"] = tuple(outlier.build() for outlier in self.gross_values or ())
+            more = {"target_std": self.target.spread, "loss": self.loss}
+        more["outliers"] = tuple(outlier.build() for outlier in self.gross_values or ())
         sizes = encoding, len(more["classes"]) if contents.link else 1
         if contents.has_front:
             front = tuple(point.build(*sizes) for point in self._needed("front"))

@@ -45,7 +45,7 @@ def fitted(formula, frame, /, encoding=None, **constants):
     outputs = network.outputs(encoding.expand(encoding.read(frame)))
     spread = float(np.nanstd(outputs)) if np.isfinite(outputs).any() else 1.0
     front = (FrontPoint(network, spread / 10, spread / 10),)
-    model = Model(encoding, network, spread=spread, loss="squared", front=front)
+    model = Model(encoding, network, target_std=spread, loss="squared", front=front)
     return keep_model(ProductUnitRegressor(), model)
 
 
@@ -84,7 +84,7 @@ def random_formula(seed):
         value = tree.Evaluator(inner.encoding.expand(inner.encoding.read(frame)))
         sizes = np.abs([value(node) for node in tree.nodes(inner.formula.tree)])
         is_tame = (sizes[np.isfinite(sizes)] < 1e3).all()
-        if is_tame and np.isfinite(sizes[-1]).mean() > 0.7 and inner.spread > 1e-3:
+        if is_tame and np.isfinite(sizes[-1]).mean() > 0.7 and inner.target_std > 1e-3:
             return model, frame
 
 
@@ -158,6 +158,7 @@ NUMBERS = {
     "percent": ["12%", "7.5 %", "100%", "0.5%"],
     "money": ["$1,200.50", "($3.25)", "$7.00", "$ -"],
     "sigma": ["2.5 ± 0.2", "5.6 ± 0.3", "10.5±0.3", "\N{MINUS SIGN}1.5 ± 0.4"],
+    "named gap": ["1.5", "broken", "2.5", "-1", "3.5"],
     "limit": ["<0.05", "0.105", "0.16", "<0.05", "0.3"],
 }
 TIMES = {
@@ -168,12 +169,20 @@ TIMES = {
     "dotted": ["31.01.20 08:05", "01.02.20 17:45", "15.11.99 00:00"],
     "american": ["1/31/2020 1:05:00 PM", "2/1/2020 12:10:30 AM", "2/1/2020 12:00:00 PM"],
     "month name": ["15 Jan 2020", "3 Oct 2020", "28 Aug 2021"],
+    "digits": ["202403011005", "202403021130", "202412310000"],
+    "compact": ["20240301T100500", "20240302T113007", "20241231T000000"],
+    "logger": ["2024-03-01_10-05-00", "2024-03-02_11-30-07", "2024-12-31_00-00-00"],
+    "packed clock": ["2024-03-01 100500", "2024-03-02 113007", "2024-12-31 000000"],
+    "sas": ["01MAR2024:10:05:00", "02OCT2024:11:30:07", "31DEC2024:00:00:00"],
+    "ctime": ["Fri Mar 1 10:05:00 2024", "Wed Oct 2 11:30:07 2024", "Tue Dec 31 00:00:00 2024"],
+    "spelt": ["1 h 15 min", "2 days 3 mins", "PT1M30.5S", "0:10:00", "3 hrs 5 secs"],
     "duration": ["00:00:00", "00:01:30", "10:03:00.5", "23:04:30"],
     "long duration": ["0:10:00", "26:00:00", "123:04:30"],
     "clock": ["11:58", "12:30", "13:05"],
 }
 CATEGORIES = {
     "spellings": ["brass", "Brass", "steel", "steel", "steel", "N/A", "BRASS", "steel ", "it's"],
+    "named category": ["a", "Broken", "b", "b"],
     "numerals": ["6", "2.50", "0.00001", "6", "10"],
     "truths": ["yes", "no", "no", "Yes"],
     "shifts": ["8:00", "16:00", "8:00", "0:30"],
@@ -189,7 +198,9 @@ def fitted_on_file(name, folder):
     lines = [f"{cell};{row}.5" for row, cell in enumerate(FILES[name])]
     path.write_text("\n".join([f'"{HEADER}";y', *lines, ""]), encoding="utf-8")
     choices = {"text": ["the cell"]} if name in ("numerals", "shifts", "batches") else {}
-    options = ReadOptions(separator=";", below_limit="half")
+    options = ReadOptions(
+        separator=";", below_limit="half", missing="broken,-1" if "named" in name else None
+    )
     table = load_training_table(
         path, "y", options=options, task="regression", columns=["the cell"], **choices
     )

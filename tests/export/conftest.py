@@ -120,7 +120,7 @@ def _model(
     network = ProductNetwork(scaling, exponents, shifts, caps, weights, bias)
     if labels is None:
         spread = float(np.std(network.outputs(inputs)))
-        return keep_model(ProductUnitRegressor(), Model(encoding, network, spread=spread))
+        return keep_model(ProductUnitRegressor(), Model(encoding, network, target_std=spread))
     estimator = ProductUnitClassifier() if link == "softmax" else PSPUNNClassifier()
     return keep_model(estimator, Model(encoding, network, classes=np.array(labels), link=link))
 

@@ -91,7 +91,7 @@ def test_any_printed_formula_parses_back_to_the_same_predictions(seed):
     expected = model.predict(frame)
     named, rounded = (read_back(model, frame, names)["y"] for names in (True, False))
     for values in (named, rounded):
-        error = np.abs(values - expected) / np.maximum(model_of(model).spread, np.abs(expected))
+        error = np.abs(values - expected) / np.maximum(model_of(model).target_std, np.abs(expected))
         assert np.nanmax(error) < 0.01
         assert (np.isfinite(values) == np.isfinite(expected)).all()
 

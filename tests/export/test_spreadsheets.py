@@ -59,7 +59,7 @@ def has_workbook(name):
 def as_opened(name, frame):
     """Return a file's cells with the types that a spreadsheet gives them."""
     cells = frame["the cell"]
-    if name in ("numerals", "missing code"):
+    if name in ("numerals", "missing code", "digits"):
         cells = pd.Series(FILES[name]).astype(float)
     elif cells.dtype.kind == "M":  # in days, as LibreOffice counts them
         cells = (cells.dt.tz_localize(None) - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
@@ -192,6 +192,8 @@ def test_the_pasted_formula_equals_predict(cases, recalculated):
     for name in cases.keys() - {"long"}:
         model, frame = cases[name]
         for sheet in [name, f"{name} typed"] if name in FILES else [name]:
+            if sheet == "spelt":  # which only a number can stand for, in a sheet
+                continue
             found = recalculated["pasted"][sheet].reindex(range(1, len(frame) + 1))
             assert_results(found.to_numpy()[:, frame.shape[1] :], model, frame)
 

@@ -28,7 +28,7 @@ def test_any_formula_comes_back_bit_for_bit(tmp_path):
 
 def test_the_file_says_where_an_outlier_was_but_not_its_value(tmp_path):
     model = fitted("a", AB)
-    keep_model(model, replace(model_of(model), gross_values=((3, "b", 987654.0),)))
+    keep_model(model, replace(model_of(model), outliers=((3, "b", 987654.0),)))
     save_model(model, tmp_path / "model.json")
     assert "987654" not in (tmp_path / "model.json").read_text()
     ((row, column, value),) = load_model(tmp_path / "model.json").gross_values_.to_numpy()
