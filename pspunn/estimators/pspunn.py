@@ -423,4 +423,6 @@ class PSPUNNRegressor(_PSPUNN, IntervalRegressor):
         network = bases.network(encoding, exponents, solution)
         with one_blas_thread():
             uncertainty = uncertainty_of_swarm(network, inputs, numbers)
-        return self._finish_fit(y, encoding, network, target_std=spread, uncertainties=(uncertainty,))
+        return self._finish_fit(
+            y, encoding, network, target_std=spread, uncertainties=(uncertainty,)
+        )

@@ -219,7 +219,7 @@ class Notation(ABC):
         return not isinstance(above[0], Sum | Product | Power)
 
     def equations(self) -> list[Equation]:
-        """Return what is used several times, under a name, and then the target or the scores."""
+        """Return the units that scores share, the target or the scores, and repeated limits."""
         formula, defined = self.model.formula, {}
         trees = [formula.trees[k] for k in self.outputs]
         if len(trees) > 1 and not any(map(is_limit, trees)):
@@ -232,8 +232,8 @@ class Notation(ABC):
         sides = [self._symbols[unit] for unit in defined] + [*map(self._left_side, self.outputs)]
         roots = [*defined.values(), *trees]
         limits = self._repeated_limits(roots)
-        roots = [*limits, *mapped(roots, lambda n: limits.get(n, n) if _limits_column(n) else n)]
-        sides = [self._symbols[symbol] for symbol in limits.values()] + sides
+        roots = [*mapped(roots, lambda n: limits.get(n, n) if _limits_column(n) else n), *limits]
+        sides += [self._symbols[symbol] for symbol in limits.values()]
         return [(side, self.terms(root)) for side, root in zip(sides, roots, strict=True)]
 
     def _value(self, leaf: Leaf) -> float | None:

@@ -1,5 +1,7 @@
 """Models with chosen or random formulas, so that no test depends on what a search finds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -47,6 +49,19 @@ def fitted(formula, frame, /, encoding=None, **constants):
     front = (FrontPoint(network, spread / 10, spread / 10),)
     model = Model(encoding, network, target_std=spread, loss="squared", front=front)
     return keep_model(ProductUnitRegressor(), model)
+
+
+def read_back(estimator, frame, names=False):
+    """Parse each printed equation, and return its values by its left side."""
+    model = model_of(estimator)
+    inputs, known = model.encoding.expand(model.encoding.read(frame)), model.input_nodes
+    constants, results = model.formula.constants, {}
+    equations = re.split(r"\n(?! )", estimator.formula(names=names).split("\n\n")[0])
+    for equation in sorted(equations, key=lambda equation: "' = clip(" not in equation):
+        left, right = equation.split(" = ", 1)
+        node = tree.with_constants(parse(right, known, constants=constants), constants)
+        known[left.strip("`")], results[left] = node, tree.evaluate(node, inputs)
+    return results
 
 
 def random_formula(seed):

@@ -11,11 +11,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pspunn import load_model, save_model
+from pspunn import ProductUnitRegressor, load_model, save_model
 from pspunn.estimators.base import model_of
 from pspunn.export.mathml import to_html
 from pspunn.formula.operators import OPERATORS, Operator
-from tests.export.cases import DOSES, KINDS, assert_agrees, fitted, formula_cases, with_strange_rows
+from tests.export.cases import (
+    DOSES,
+    KINDS,
+    assert_agrees,
+    fitted,
+    formula_cases,
+    read_back,
+    with_strange_rows,
+)
+from tests.export.conftest import run_python, run_sqlite
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|no value|a code)")
 
@@ -122,3 +131,22 @@ def test_the_example_in_the_c_header_works_from_another_file(make_model, tmp_pat
     (tmp_path / "main.c").write_text(textwrap.dedent(main))
     subprocess.run([COMPILER, *STRICT, "main.c", "model.c", "-lm"], cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "a.out"]) == b"6"
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_to_any_small_table_agrees_with_its_text_and_its_exports(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, scales = rng.integers(4, 21), 10.0 ** rng.integers(-9, 10, 3)
+    frame = (
+        pd.DataFrame({"a": rng.integers(0, 5, n_rows), "b": rng.normal(size=n_rows)}) * scales[:2]
+    )
+    a, b = (frame / scales[:2]).to_numpy().T
+    y = scales[2] * (
+        [a / (1 + a), np.exp(b) * a, b**2 - a, np.sin(2 * b)][seed % 4]
+        + rng.normal(0, 0.01, n_rows)
+    )
+    model = ProductUnitRegressor(random_state=0).fit(frame, y)
+    for run in (run_python, run_sqlite):
+        assert run(model, frame)[0] == pytest.approx(model.predict(frame), abs=1e-9 * y.std())
+    assert read_back(model, frame)["y"] == pytest.approx(model.predict(frame), abs=0.01 * y.std())

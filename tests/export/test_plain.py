@@ -17,24 +17,11 @@ from pspunn.errors import LimitWarning, UndefinedWarning
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.export.rounding import printed_constants
 from pspunn.formula import tree
-from pspunn.formula.parser import parse
 from pspunn.model.fitted import Model
 from pspunn.model.formula import Formula, limited
-from tests.export.cases import ODD_NAMES, fitted, random_formula
+from tests.export.cases import ODD_NAMES, fitted, random_formula, read_back
 
 AB = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [4.0, 1, 2, 3]})
-
-
-def read_back(estimator, frame, names=False):
-    """Parse each printed equation, and return its values by its left side."""
-    model = model_of(estimator)
-    inputs, known = model.encoding.expand(model.encoding.read(frame)), model.input_nodes
-    constants, results = model.formula.constants, {}
-    for equation in re.split(r"\n(?! )", estimator.formula(names=names).split("\n\n")[0]):
-        left, right = equation.split(" = ", 1)
-        node = tree.with_constants(parse(right, known, constants=constants), constants)
-        known[left.strip("`")], results[left] = node, tree.evaluate(node, inputs)
-    return results
 
 
 @pytest.mark.parametrize(
