@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,24 +23,26 @@ _REPORT = Path(__file__).resolve().parents[1] / "results" / "benchmarks" / "read
 _REPEATS = 5
 
 
-def _tables(n_rows: int) -> Iterator[tuple[str, pd.DataFrame, int]]:
-    """Yield each table's description, its columns with the target last, and its quoting."""
+def _tables(n_rows: int) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any], dict[str, Any]]]:
+    """Yield each table's description, its columns, and how pandas writes and reads it."""
     rng = np.random.default_rng(0)
     numbers = pd.DataFrame(rng.uniform(1, 100, (n_rows, 10))).add_prefix("x")
-    short, plain = numbers.round(3), csv.QUOTE_MINIMAL
-    yield "10 columns of 3 decimals", short, plain
-    yield "10 columns in full precision", numbers, plain
-    yield "The first, with three numbered classes", short.assign(y=np.arange(n_rows) % 3), plain
+    short = numbers.round(3)
+    yield "10 columns of 3 decimals", short, {}, {}
+    yield "10 columns in full precision", numbers, {}, {}
+    yield "The first, with three numbered classes", short.assign(y=np.arange(n_rows) % 3), {}, {}
+    yield "The first, with spaces between cells", short, {"sep": " "}, {"sep": r"\s+"}
     mixed = short.iloc[:, :6].assign(
         count=rng.integers(0, 500, n_rows),
         colour=rng.choice(["red", "green", "dark blue"], n_rows),
         y=short["x9"],
     )
-    yield "Numbers and text", mixed, plain
-    yield "Numbers and quoted text", mixed, csv.QUOTE_NONNUMERIC
+    yield "Numbers and text", mixed, {}, {}
+    yield "Numbers and quoted text", mixed, {"quoting": csv.QUOTE_NONNUMERIC}, {}
     times = pd.date_range("2024-01-01", periods=n_rows, freq="min")
     labels = pd.DataFrame({"id": [f"S{i}" for i in range(n_rows)], "when": times})
-    yield "Numbers and text, with IDs and times", labels.join(mixed), plain
+    yield "Numbers and text, with IDs and times", labels.join(mixed), {}, {}
+    yield "Dates as the only input", labels[["when"]].join(mixed["y"]), {}, {"parse_dates": [0]}
 
 
 def _report(n_rows: int, path: Path) -> str:
@@ -50,9 +53,9 @@ def _report(n_rows: int, path: Path) -> str:
         f"the least CPU time of {_REPEATS} runs, taken in turns in one process.\n",
         "| Table | MB | `pandas.read_csv`, s | pspunn, s | Ratio |\n|---|--:|--:|--:|--:|",
     ]
-    for description, table, quoting in _tables(n_rows):
-        table.to_csv(path, index=False, quoting=quoting)
-        readers = partial(pd.read_csv, path), partial(load_training_table, path, "last")
+    for description, table, writing, reading in _tables(n_rows):
+        table.to_csv(path, index=False, **writing)
+        readers = partial(pd.read_csv, path, **reading), partial(load_training_table, path, "last")
         seconds = np.empty((_REPEATS, len(readers)))
         for repeat, reader in np.ndindex(seconds.shape):
             start = time.process_time()

@@ -19,6 +19,8 @@ _DAY_AND_MONTH = re.compile(
 # 3-Jan has no year, and in Jan-24 the number may be a day or a year.
 _NO_YEAR = re.compile(r"(?i)\d\d?-[a-z]+|[a-z]+\.?[ -]\d\d")
 _COMPACT = re.compile(r"(?P<moment>(\d{8}[T ][\d:]{6,8}|[\d-]{10}[T ]\d{6})[.\d]*)(?P<zone>.*)")
+DAY_NUMBERS = (25_000, 60_000)  # as which a spreadsheet holds the dates from 1968 to 2064
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # The parts of loggers' time stamps, in the order in which they are looked for.
 _PARTS = (
@@ -45,6 +47,10 @@ def read_times(
     cells = table.cells(column)
     if cells.dtype.kind in "mM" and (typed := as_times(cells)) is not None:
         return typed
+    if table.reread and _ISO_DATE.match(str(cells.iloc[0])) and cells.str.len().min() >= 10:
+        dates = parse_dates(cells, "ISO8601")  # far faster than cell by cell, which names a fault
+        if not dates.hasnans:
+            return dates
     distinct = Distinct.of(table, column)
     texts = pd.Series(distinct.texts, dtype=object).iloc[distinct.present]
     gaps = sorted({*distinct.texts} - {*texts, ""})
@@ -75,6 +81,11 @@ def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: 
     if form := digits_format(texts):
         written.date_format = form
         return parse_dates(texts, form)
+    days = pd.to_numeric(texts, errors="coerce")
+    if len(days) and not order_only and days.between(*DAY_NUMBERS).all():
+        dates = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s")
+        distinct.note(f": {texts.iloc[0]} is read as a spreadsheet's {dates.iloc[0]:%Y-%m-%d}.")
+        return dates
     if (is_number := texts.index.isin(list(distinct.numbers))).any():
         raise distinct.refuse(texts.index[is_number][0], "is not a date, such as 2024-01-31.")
     if not (dates := parse_dates(texts, "ISO8601")).hasnans:

@@ -19,7 +19,7 @@ import pandas as pd
 from pspunn import limits
 from pspunn.data.header import HEAD_ROWS, Record, is_blank, is_comment
 from pspunn.data.layout import Block, Layout
-from pspunn.data.spelling import is_gap, is_value, parse_number, proven_marks
+from pspunn.data.spelling import is_gap, is_value, marks_in, parse_number
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError
 from pspunn.model.missing_codes import USUAL_GAPS
@@ -183,7 +183,7 @@ def delimited_table(lines: Lines, options: ReadOptions, wanted: Wanted) -> RawTa
     stores = {block: _store(block, lines, top) for block in layout}
     store = stores[block := layout.chosen()]
 
-    seen = proven_marks(parse_number(cell) for cells in block.sample for cell in cells)
+    seen = marks_in(cell for cells in block.sample for cell in cells)
     marks = set(options.decimal or seen or (".," if separator == ";" else "."))
     cells = store.cells(block.sample, marks.pop() if len(marks) == 1 else None)
     columns = [RawColumn(*pair) for pair in zip(block.names, cells, strict=True)]

@@ -97,6 +97,8 @@ class Head:
         self.lengths = {number: len(raw) for number, raw in records}  # with empty cells at the end
         plain = [row for row in self.rows if not is_comment(row[1])] or self.rows[-1:]
         later = plain[len(plain) // 2 :]
+        steps = (b[0] - a[0] for a, b in pairwise(plain[-len(later) - 1 :]))
+        self.usual_step = min(steps, default=1)  # 2 where every row has a blank one below it
         if is_spaced:  # prose falls into cells too, but only the table's rows agree in length
             length = Counter(len(cells) for _, cells in reversed(later)).most_common(1)[0][0]
             later = [row for row in later if len(row[1]) == length]
@@ -105,7 +107,6 @@ class Head:
         self.sample = [cells for _, cells in later]
         lengths = Counter(self.lengths[number] for number, _ in later)
         self.usual_length = max(lengths, key=lambda length: (lengths[length], length))
-        self.usual_step = min((b[0] - a[0] for a, b in pairwise(later)), default=1)
         self.longest = max(map(len, self.sample))
         self.number_columns = set(filter(self._holds_values, range(self.longest)))
         distinct = {tuple(cells) for _, cells in self.rows}
@@ -131,13 +132,11 @@ class Head:
         """Tell whether a row has over half as many cells as the data."""
         return 2 * filled(cells) > self.usual_fill
 
-    def has_known_label(self, cells: list[str]) -> bool:
-        """Tell whether a row shares a label with the data, in a column of text."""
-        return any(
-            cell in self._column(index)
-            for index, cell in enumerate(cells)
-            if index not in self.number_columns and not is_gap(cell)
-        )
+    def are_names(self, cells: list[str]) -> bool:
+        """Tell whether a row surely names the columns: it has a new word above each of numbers."""
+        over = [cells[i] if i < len(cells) else "" for i in self.number_columns - {0}]
+        is_new = not any(cell in self._cells(i, cells) for i, cell in enumerate(cells) if cell)
+        return is_new and all(over) and sum(map(is_label, self._over_numbers(cells))) > 1
 
     def fits(self, cells: list[str]) -> bool:
         """Tell whether a row has values where the data have, and no word there."""
@@ -232,8 +231,7 @@ class Head:
             return 2
         own = dict(set(enumerate(cells)) - set(enumerate(header)))  # a merged name spans both rows
         texts = [cell for index, cell in own.items() if index not in self.number_columns]
-        others = [own.get(index, "") for index in range(len(cells))]
-        if cells not in self.sample and self.has_known_label(others):
+        if any(is_label(cell) and cell in self._cells(i, cells) for i, cell in own.items()):
             return 0
         over = {i: cell for i, cell in own.items() if i in self.number_columns and cell}
         words = [c for c in over.values() if is_label(c) and not _NO_READING.fullmatch(c)]
@@ -256,7 +254,8 @@ class Head:
         return {"".join(row[index : index + 1]) for row in self.sample if row is not but}
 
     def _is_remark(self, cells: list[str]) -> bool:
-        return len(cells) == 1 < self.longest and 0 in self.number_columns and is_label(cells[0])
+        is_alone = len(cells) == 1 < self.longest and 0 in self.number_columns
+        return is_alone and is_label(cells[0]) and not cells[0].isalnum()
 
     def _has_units(self) -> bool:
         return any(number.unit for number in map(parse_number, self.sample[-1]) if number)

@@ -171,7 +171,8 @@ class Block:
         self.layout, self.notes, self.fault = layout, list[str](), ""
         self.numbers = array("q")  # of the data rows
         self.sample: list[list[str]] = []  # the first data rows, cleaned
-        self._n_regular = 0  # how many of those are like the rest, as lines of prose are not
+        self._seen: set[tuple[int, str]] = set()  # their cells, each with its column
+        self._n_regular = 0  # how many of them are like the rest, as lines of prose are not
         self.sequels: list[Block] = []  # further rows like these, below an interruption
         self._doubtful: list[Record] = []  # rows that are data only if data follows them
         self._last: deque[Record] = deque(maxlen=_ROWS_SEARCHED)
@@ -276,6 +277,8 @@ class Block:
             self._remarks[_MARKED].append(number)
             return "data"
         is_apart = self._n_blank >= self.head.usual_step
+        if not first and (0, "") not in self._seen and any(c for _, c in self._doubtful):
+            return "end"  # a title, and the column numbers of a plate
         has_number = "".join(raw[self._first_number :][:1]).lstrip("+-. ")[:1].isdigit()
         if not self.numbers or (has_number and not is_apart and not self._is_ragged(raw)):
             return "data"
@@ -284,32 +287,33 @@ class Block:
     def _judge_unusual(self, raw: list[str], is_apart: bool) -> str:
         """Judge a row that follows a blank one, or has another length, or may lack its numbers."""
         cells, head, is_ragged = trimmed(raw), self.head, self._is_ragged(raw)
-        index, text = next(pair for pair in enumerate(cells) if pair[1])
-        is_alone = filled(cells) == 1 < self.width
-        is_word_first = index in head.number_columns and is_label(text)
-        is_mark = text.endswith(":") or (is_alone and not text.isalnum())  # such as ~End
-        if is_word_first and (is_apart or is_mark) and self.width > 1:
-            return "data" if head.has_known_label(cells) else "end"
-        if self.n_named and not (is_apart or is_ragged or is_alone):
+        labels = {pair for pair in enumerate(cells) if is_label(pair[1])}
+        is_alone, is_wider = filled(cells) == 1 < self.width, len(cells) > self.width
+        if not labels:
+            return (
+                "end" if is_apart and is_ragged else "doubtful" if is_apart and is_alone else "data"
+            )
+        if labels & self._seen or (self.width == 1 and not is_wider):
             return "data"
-        if head.has_known_label(cells):
-            return "data"
-        is_misplaced = any(is_label(c) for i, c in enumerate(cells) if i in head.number_columns)
-        is_all_words = any(map(is_label, cells)) and not any(map(is_reading, cells))
-        is_wider = len(cells) > self.width
         if self.layout.wanted.count_in(cells) > self.n_named and not head.fits(cells):
             return "end"
-        if self.width == 1 and not is_wider:
-            return "data"
-        if is_all_words and (is_ragged or is_wider or (is_apart and (is_misplaced or is_alone))):
+        index, text = next(pair for pair in enumerate(cells) if pair[1])
+        starts_with_word, is_all_words = (index, text) in labels, not any(map(is_reading, cells))
+        if is_ragged or (is_wider and is_all_words):
+            is_prose = starts_with_word and (" " in text or head.is_spaced)
+            return "end" if is_apart or is_all_words or is_prose else "data"
+        if starts_with_word and index in head.number_columns:
+            is_mark = text.endswith(":") or (is_alone and not text.isalnum())  # such as ~End
+            return "end" if is_apart or is_mark else "data"
+        if is_apart and is_all_words and any(i in head.number_columns for i, _ in labels):
             return "end"
-        if is_ragged and (is_apart or (is_label(text) and (" " in text or head.is_spaced))):
-            return "end"
-        # A value on its own may be a title, and a sentence among short labels a footnote.
-        is_remark = _is_sentence(text) and not any(
-            _is_sentence("".join(row[index : index + 1])) for row in head.sample if filled(row) > 1
-        )
-        return "doubtful" if is_alone and (is_apart or is_remark) else "data"
+        return "doubtful" if is_alone and (is_apart or self._is_footnote(cells)) else "data"
+
+    def _is_footnote(self, cells: list[str]) -> bool:
+        """Tell whether a row's one cell is a sentence, in a column of short labels."""
+        index = len(cells) - 1
+        others = ("".join(row[index : index + 1]) for row in self.sample if filled(row) > 1)
+        return _is_sentence(cells[index]) and not any(map(_is_sentence, others))
 
     def _is_ragged(self, cells: list[str]) -> bool:
         is_short, has_more = len(cells) < self._fewest_cells, len(cells) > self.width
@@ -324,6 +328,7 @@ class Block:
             kept.append(own[: self.width] + [""] * (self.width - len(own)))
             if len(self.sample) < len(self.head.rows) or len(self.sample) * self.width < HEAD_ROWS:
                 self.sample.append(trimmed(kept[-1]))
+                self._seen.update(enumerate(self.sample[-1]))
                 self._n_regular += not self._is_ragged(own) and self.head.fits(self.sample[-1])
             self.numbers.append(row)
             self._last.append((row, kept[-1]))
@@ -349,7 +354,7 @@ class Block:
         is_header_next = any(filled(trimmed(cells)) > 1 for _, cells in following)
         rows, end = self._doubtful, 0
         for position, (_, cells) in enumerate(rows, start=1):
-            if not is_header_next and any(is_reading(clean(cell)) for cell in cells):
+            if cells and not is_header_next and not self._is_footnote(trimmed(cells)):
                 end = position
         if not self.numbers and self.width > 1:
             end = len(rows)  # rows of gaps are all that there is
@@ -361,17 +366,31 @@ class Block:
         return kept
 
     def is_continued_by(self, other: "Block") -> bool:
-        """Tell whether a later block has rows like these, and no header of its own."""
-        columns = self.head.number_columns
-        is_named = all(other.names[i : i + 1] != [""] for i in columns - {0})
-        if not self.numbers or (other.header_rows and is_named and not other.fault):
+        """Tell whether a later block has rows like these, and no sure header of its own."""
+        columns, sample = self.head.number_columns, other.head.sample
+        shares_a_name = any(name and name in self.names for name in other.names)
+        if not self.numbers or (
+            other.header_rows and (shares_a_name or other.head.are_names(other.names))
+        ):
             return False
-        n_alike = sum(len(row) <= self.width and self.head.fits(row) for row in other.head.sample)
-        return (
-            self._fewest_cells <= other.head.usual_length
-            and other.head.number_columns <= columns
-            and 2 * n_alike > len(other.head.sample)
+        if other.head.usual_length < self._fewest_cells or other.head.longest > self.width:
+            return False
+        if any(
+            is_label(cell) for i in other.head.number_columns - columns for cell in self._cells(i)
+        ):
+            return False
+        n_alike = sum(
+            any(map(is_reading, row) if columns else row)
+            and all(pair in self._seen for pair in enumerate(row) if self._is_misplaced(*pair))
+            for row in sample
         )
+        return 2 * n_alike > len(sample)
+
+    def _cells(self, index: int) -> list[str]:
+        return [cell for column, cell in self._seen if column == index]
+
+    def _is_misplaced(self, index: int, cell: str) -> bool:
+        return index in self.head.number_columns and is_label(cell)
 
     def is_rivalled_by(self, other: "Block") -> bool:
         """Tell whether a user could as well mean a block that is no larger than this one."""

@@ -40,6 +40,7 @@ _DIGITS_WITH = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?"),
 }
+_SAME_DIGITS = str.maketrans("23456789", "11111111")
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _TIME = r"\d{1,4}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[ap]m)?"
@@ -162,6 +163,11 @@ def _plain_number(text: str) -> Number | None:
     if len(unit) > 3 and unit.isalpha():
         unit = unit.removesuffix("s")  # 1 year and 2 years, but not 1 m and 2 ms
     return None if point is None and comma is None else Number(point, comma, currency + unit)
+
+
+def marks_in(texts: Iterable[str]) -> frozenset[str]:
+    """Return the `proven_marks` of cleaned cells. Those of one pattern of digits prove the same."""
+    return proven_marks(map(parse_number, {text.translate(_SAME_DIGITS) for text in texts}))
 
 
 def proven_marks(numbers: Iterable[Number | None]) -> frozenset[str]:

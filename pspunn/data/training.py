@@ -14,7 +14,7 @@ import pandas as pd
 from pspunn import limits
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.data.columns import DATES, Distinct, as_written, glance, read_column, without_codes
-from pspunn.data.dates import digits_format, read_times
+from pspunn.data.dates import DAY_NUMBERS, digits_format, read_times
 from pspunn.data.reading import frame_table, open_table
 from pspunn.data.spelling import cell_text
 from pspunn.data.table import Declared, RawColumn, RawTable, ReadOptions, Wanted
@@ -38,7 +38,7 @@ _COUNTER_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|day|datetime|timestamp)($|[\W_])")
 # Spreadsheets' day numbers, and seconds and milliseconds since 1970.
-_DATE_RANGES = ((25_000, 60_000), (5e8, 3e9), (5e11, 3e12))
+_DATE_RANGES = (DAY_NUMBERS, (5e8, 3e9), (5e11, 3e12))
 _UNNAMED_DATES = Message("dates (", Option("number"), " makes them an input)")
 _PAST_MIDNIGHT = Message(
     "a clock that passes midnight (write the date in the same cells, or use the time of day with ",
@@ -388,12 +388,11 @@ class _Inputs:
             # Eight or ten digits may look like dates by chance.
             if (is_named_date or values[0] > 1e11) and _are_dates_in_digits(values):
                 return _time_input(table, column, kept) if is_asked else _UNNAMED_DATES
-            if (
-                is_named_date
-                and not is_asked
-                and any(_all_within(values, *r) for r in _DATE_RANGES)
-            ):
-                return _UNNAMED_DATES
+            if is_named_date and any(_all_within(values, *ends) for ends in _DATE_RANGES):
+                if not is_asked:
+                    return _UNNAMED_DATES
+                note = "seems to hold dates as numbers. The formula takes the numbers as they are."
+                table.notes.append(f"Column {shown(column.name)} {note}")
         if not kept.all():
             values = values[kept]
             if isinstance(values, pd.Categorical):

@@ -16,7 +16,7 @@ import pandas as pd
 from pspunn import limits
 from pspunn.data.header import Record, is_blank
 from pspunn.data.layout import Layout
-from pspunn.data.spelling import cell_text, parse_number, proven_marks
+from pspunn.data.spelling import cell_text, marks_in
 from pspunn.data.table import RawColumn, RawTable, ReadOptions, Wanted, check_size
 from pspunn.errors import InputError, Message, Option, suggestion
 from pspunn.extras import import_extra
@@ -79,7 +79,7 @@ def workbook_table(
         for i, name in enumerate(block.names)
     ]
     texts = (cell for cell in data[: len(block.sample)].flat if isinstance(cell, str))
-    seen = proven_marks(parse_number(clean(text)) for text in texts)
+    seen = marks_in(map(clean, texts))
     return block.table(columns, decimal=options.decimal, marks_seen=seen)
 
 

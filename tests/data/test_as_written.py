@@ -127,6 +127,14 @@ def test_the_users_own_marks_are_gaps_and_the_model_keeps_the_numbers(learn, rea
     assert np.isnan(read(encoding, "x,w\n-1,2\n")[0]).all()
 
 
+def test_a_spreadsheets_day_numbers_stand_for_dates_in_new_rows(learn, read):
+    _, encoding = learn({"date": ["2024-01-02", "2024-01-13"]})
+    values, notes = read(encoding, "date\n45293\n45294.5\n")
+    assert list(values) == [0, 1.5]
+    assert "45293 is read as a spreadsheet's 2024-01-02" in notes
+    assert "dates as numbers" in " ".join(learn({"date": [45293, 45304]})[0].notes)
+
+
 def test_beside_other_inputs_a_date_must_be_named_and_a_duration_need_not(learn):
     columns = {"day": ["2024-01-02", "2024-01-09"], "took": ["0:01:30", "0:09:00"], "x": [1, 2]}
     assert list(learn(columns)[0].X) == ["took", "x"]

@@ -10,7 +10,8 @@ import pytest
 
 from pspunn.data import delimited
 from pspunn.data.matching import load_prediction_table
-from pspunn.data.table import ReadOptions
+from pspunn.data.reading import open_table
+from pspunn.data.table import ReadOptions, Wanted
 from pspunn.data.training import load_training_table
 from pspunn.errors import InputError
 from pspunn.model.encoding import Encoding
@@ -167,6 +168,22 @@ def test_a_last_row_with_gaps_is_data(save, last, way):
     known = Encoding.fit(pd.DataFrame({"w": [1.0, 2]}), ["w"])
     table = load_prediction_table(path, known, True, ReadOptions())
     assert table.rows[-1] == 14 + last.count("\n")
+
+
+def test_no_row_of_a_plain_table_is_lost_among_gaps_and_blank_lines(save):
+    rng = np.random.default_rng(0)
+    forms = ["{:.3f}", "{:.0f}", "S{:.0f}", "Anna Berg {:.0f}", "red", "2024-01-{:02.0f}"]
+    for _ in range(300):
+        chosen, gaps = rng.choice(forms, rng.integers(2, 5)), rng.choice([0, 0.4])
+        table = [
+            [rng.choice(["", "NA"]) if rng.random() < gaps else f.format(n) for f in chosen]
+            for n in rng.uniform(1, 28, rng.integers(2, 12))
+        ]
+        lines = [",".join(row) for row in table if any(row)] or ["1" + "," * (len(chosen) - 1)]
+        names, blanks = ",".join("abcy"[-len(chosen) :]), rng.choice([0, 0.3, 1])
+        body = "".join("\n" * int(rng.random() < blanks) + line + "\n" for line in lines)
+        found = open_table(save(f"{names}\n{body}"), ReadOptions(), Wanted(("y",)))
+        assert len(found.rows) == len(lines), body
 
 
 TWICE = "600\n\n" + PLAIN + "\n450\n\nx,y\n" + rows("{x},{y}", 1)
