@@ -133,10 +133,10 @@ def glance(table: RawTable, column: RawColumn) -> str:
     """Return what a column's first rows show it to hold, if that is dates or free text."""
     if column.declared == "date" or column.cells.dtype.kind in "iuf":
         return DATES if column.declared == "date" else ""
-    top = Distinct.of(table, column, _ROWS_GLANCED_AT)
+    top = Distinct.of(table, column, _CELLS_TRIED_AS_DATES)
     if column.declared in (None, "text") and _holds_dates(top):
         return DATES
-    labels = set()
+    top, labels = Distinct.of(table, column, _ROWS_GLANCED_AT), set()
     for text in filter(is_word, top.texts if len(top.texts) > limits.MAX_CATEGORIES else ()):
         labels.add(match_key(text))
         if len(labels) > limits.MAX_CATEGORIES:

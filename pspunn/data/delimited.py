@@ -29,9 +29,11 @@ from pspunn.text import clean
 _SEPARATORS = {"\t": 0.3, ";": 0.0, "|": 0.0, ",": 0.0, " ": -0.2}
 _NO_SEPARATOR = "\x1f"
 _CELLS_SAMPLED = 40  # of each row
+_LINES_SAMPLED = 1_000
 _ROWS_SAMPLED = 30
 _BEFORE_UNIT = re.compile(r"(?<=\w) (?=[(\[][^\d\s()\[\]]\S*[)\]])")
 _LINES_SEARCHED = 10_000  # for the separator, past blank lines and comments
+_LAST_LINES = 100
 _TOP_BYTES = 500_000
 _CHUNK_CHARACTERS = 1 << 16
 _SURELY_TEXT = re.compile(r"(?i)(?!true$|false$|inf)([^\W\d]|\d+[-/:]\d)")
@@ -68,6 +70,18 @@ class Lines:
         while self._read_chunk():
             check_size(self._n_read - above, width)
 
+    def regroup(self) -> None:
+        """Make a chunk of the lines that are begun, and a short one of the file's last rows."""
+        if self.begun:
+            self.chunks.appendleft("".join(self.begun).encode())
+            self.begun.clear()
+        if len(self.chunks) > 1:
+            end = self.chunks[-2] + self.chunks[-1]
+            del self.chunks[-1], self.chunks[-1]
+            lines = end.splitlines(keepends=True)
+            cut = max(end.rstrip(b',;|" \t\n').count(b"\n") - _LAST_LINES, 0)
+            self.chunks.extend(filter(None, (b"".join(lines[:cut]), b"".join(lines[cut:]))))
+
     def _read_chunk(self) -> bool:
         longest = limits.MAX_LINE_CHARACTERS
         text = self._text.read(_CHUNK_CHARACTERS) + self._text.readline(longest)
@@ -92,6 +106,7 @@ class CleanCsv:
     def __init__(self, width: int, separator: str = ",") -> None:
         self.width, self._bytes = width, io.BytesIO()
         self._is_spaced = separator == " "
+        self._is_padded = False  # skipping spaces before cells makes pandas half as slow again
         self.separator = "\t" if self._is_spaced else separator if separator.isascii() else ","
         text = io.TextIOWrapper(self._bytes, "utf-8", newline="", write_through=True)
         self.add = csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows
@@ -121,6 +136,10 @@ class CleanCsv:
         ):
             return 0
         self._bytes.write(chunk)
+        if b" " in chunk and not self._is_padded:
+            codes = np.frombuffer(chunk, np.uint8)
+            before = codes[np.flatnonzero(codes == ord(" ")) - 1]  # a chunk ends in a line break
+            self._is_padded = bool(((before == separator[0]) | (before == ord("\n"))).any())
         return n_rows
 
     def texts(self, indices: list[int]) -> pd.DataFrame:
@@ -154,7 +173,11 @@ class CleanCsv:
 
     def _parse(self, **how: Any) -> pd.DataFrame:
         self._bytes.seek(0)
-        how |= {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
+        how |= {
+            "keep_default_na": False,
+            "skip_blank_lines": False,
+            "skipinitialspace": self._is_padded,
+        }
         how |= {"sep": self.separator, "header": 0, "names": range(self.width)}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(self._bytes, **how)
@@ -198,10 +221,14 @@ def _store(block: Block, lines: Lines, top: list[str]) -> CleanCsv:
     store = CleanCsv(block.width, separator)
     header_lines = [top[n - 1].strip().encode() for n in block.header_rows if n <= len(top)]
     header_lines = header_lines or [name.encode() for name in block.names[:1] if name]
+    is_past_head = False
     for rows in block.rows():
         store.add(rows)
-        # The last lines may hold footnotes and totals.
-        while len(lines.chunks) > 2 and not (lines.begun or layout.records.ahead):
+        if not (is_past_head or layout.records.ahead) and len(block.numbers) >= HEAD_ROWS:
+            is_past_head = True
+            lines.regroup()
+        # The last chunk may hold totals.
+        while is_past_head and len(lines.chunks) > 1 and not (lines.begun or layout.records.ahead):
             chunk, first = lines.chunks[0], lines.number + 1
             if layout.options.skip_rows and layout.options.skips(first, chunk.count(b"\n")):
                 break
@@ -250,7 +277,8 @@ def _records(lines: Lines, separator: str) -> Iterator[Record]:
 
 def _choose_separator(top: list[str], wanted: Wanted) -> str:
     """Prefer the separator that shows a wanted name, and then even rows and many numbers."""
-    lines = [line for line in top if line.strip() and not is_comment([line])]
+    kept = (line for line in top if line.strip() and not is_comment([line]))
+    lines = list(islice(kept, _LINES_SAMPLED))
     scores: dict[str, tuple[bool, float]] = {}
     for separator, head_start in _SEPARATORS.items():
         try:

@@ -127,7 +127,9 @@ def read_replicates(table: RawTable, name: str, columns: list[RawColumn]) -> Flo
 
 def _are_classes(column: RawColumn, numbers: Floats, is_whole: bool) -> bool:
     """Take a few whole numbers that each recur for classes, and anything else for amounts."""
-    n_values = len(np.unique(numbers))
+    if len(pd.unique(numbers[: 2 * limits.MAX_CLASSES])) > limits.MAX_CLASSES:
+        return False  # without counting them all
+    n_values = len(pd.unique(numbers))
     most = limits.MAX_CLASSES if _CLASS_NAME.search(column.name) else _MOST_NUMBERED_CLASSES
     return (is_whole and n_values <= min(most, len(numbers) / 2)) or n_values == 2 < len(numbers)
 

@@ -359,7 +359,7 @@ class _Inputs:
             check = "Every column is the target, has another role or is dropped."
             if len(table.columns) == 1:
                 check = table.advice_on_one_column()
-            reasons = (Message(" ", note) for note in notes or [check])
+            reasons = [Message(" ", note) for note in notes] or [Message(" ", check)]
             raise InputError(Message(f"{table.source} has no column to learn from.", *reasons))
         table.notes += notes
         if renamed := [c.name for c in columns if c.written_name not in ("", c.name)]:
@@ -479,13 +479,14 @@ def _note_numbers(table: RawTable, column: RawColumn, values: Floats, kept: Bool
 def _note_far_value(table: RawTable, column: RawColumn, values: Floats, kept: Booleans) -> None:
     """Mention a value such as 55 among grades from 1 to 5, or -999 for a gap."""
     for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        others = values[(values < extreme) | (values > extreme)]
-        if len(others) < _FEWEST_ROWS_FOR_A_RANGE:
-            continue
-        low, high = float(others.min()), float(others.max())
-        distance = max(low - float(extreme), float(extreme) - high)
-        is_far = distance > _RANGES_TO_A_FAR_VALUE * (high - low)
-        if is_far and len(np.unique(others)) >= _FEWEST_VALUES_FOR_A_RANGE:
+        for part in (values[:_ROWS_SAMPLED], values):  # the first rows mostly show that it is near
+            others = part[(part < extreme) | (part > extreme)]
+            low, high = float(others.min(initial=np.inf)), float(others.max(initial=-np.inf))
+            distance = max(low - float(extreme), float(extreme) - high)
+            if not (is_far := distance > _RANGES_TO_A_FAR_VALUE * (high - low)):
+                break
+        is_judged = is_far and len(others) >= _FEWEST_ROWS_FOR_A_RANGE
+        if is_judged and len(np.unique(others)) >= _FEWEST_VALUES_FOR_A_RANGE:
             rows = row_list(table.rows[kept][values == extreme].tolist())
             table.notes.append(
                 f"Column {shown(column.name)} has {extreme:g} in {rows}, far from its other values "

@@ -1,7 +1,7 @@
 """The one rule for what a column of text holds, in a file and in a data frame.
 
-People type files, so a file is allowed slips: a rare word among numbers is one, and ``Red`` is
-``red``. A frame comes from a program, which is taken at its word wherever that is plausible.
+People type files, so there a rare word among numbers is a typing error, and ``Red`` is ``red``.
+A frame comes from a program, which is taken at its word wherever that is plausible.
 """
 
 from collections.abc import Sequence

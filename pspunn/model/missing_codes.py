@@ -15,6 +15,7 @@ _OTHER_CODES = (-999.25, -32768, -32767, 32767, 65535, 9.9e37, -9.9e37, 9.91e37,
 _USUAL_CODES = (-9999.0, -999.0, 9999.0)
 _FAR = 10
 _NEIGHBOURS = 5
+_FIRST_VALUES = 100
 
 
 def missing_codes(values: Floats) -> tuple[float, ...]:
@@ -26,7 +27,10 @@ def missing_codes(values: Floats) -> tuple[float, ...]:
     """
     found: list[float] = []
     for sign in (-1, 1):
-        if not values.size or not _is_customary(sign * np.fmax.reduce(sign * values)):
+        extreme = (np.fmax if sign > 0 else np.fmin).reduce(values) if values.size else 0.0
+        near = (v for v in values[:_FIRST_VALUES].tolist() if 2 * sign * v > sign * extreme)
+        # An ordinary value near the extreme rules out any code, and saves sorting the column.
+        if not _is_customary(extreme) or not all(map(_is_customary, near)):
             continue
         distinct, counts = np.unique(sign * values[~np.isnan(values)], return_counts=True)
         start = len(distinct)

@@ -143,7 +143,9 @@ def parse_dates(texts: pd.Series, form: str) -> pd.Series:
     """Read dates in one of pandas' formats, with NaT for other text. Zones become UTC."""
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-        has_zone = dates.count() and pd.to_datetime(texts[dates.notna()].iloc[0], format=form).tz
+        has_zone = (
+            dates.count() and pd.to_datetime(texts.iloc[dates.notna().argmax()], format=form).tz
+        )
     return dates if has_zone else dates.dt.tz_localize(None)
 
 
