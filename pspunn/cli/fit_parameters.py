@@ -13,7 +13,8 @@ from pspunn.data.training import TrainingTable
 from pspunn.errors import InputError, Option, suggestion
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
 from pspunn.methods import METHODS
-from pspunn.model.units import spelt_out
+from pspunn.model.encoding import Written
+from pspunn.model.units import conversion_factor, dimension, spelt_out
 from pspunn.text import match_key, shown
 
 _OF_A_FORMULA = ("per", "initial", "bounds")
@@ -75,10 +76,25 @@ def recipe_for(
         raise InputError("--units needs --target-unit too. Give 1 for a target with no dimension.")
     if "target_unit" in params:
         units = {**params.get("units", {}), table.y.name: params["target_unit"]}
+        _keep_units(table, units)
         say(f"Units: {'; '.join(f'{name} in {spelt_out(unit)}' for name, unit in units.items())}.")
     if "class_weight" in params:
         params["class_weight"] = _class_weight(params["class_weight"], sorted(set(table.y)))
     return Recipe(method, table.task, seed, params)
+
+
+def _keep_units(table: TrainingTable, units: Mapping[Any, str]) -> None:
+    """Make the stated units those to which new rows are converted, unless the file has others."""
+    for name, unit in units.items():
+        written = table.written.setdefault(name, Written())
+        if written.unit and (conversion_factor(written.unit, unit) or 1) != 1:
+            is_target = name == table.y.name
+            right = Option("target_unit", written.unit)
+            right = right if is_target else Option("units", f"{name}={written.unit}")
+            problem = f"The file gives {shown(name)} in {shown(written.unit)}, not {shown(unit)}"
+            raise InputError(f"{problem}. Pass {right.as_flag()}.")
+        if not written.unit and dimension(unit):
+            written.unit = unit
 
 
 def own_recipes(

@@ -4,7 +4,7 @@ import gzip
 import io
 import sys
 from collections.abc import Callable
-from datetime import datetime, time
+from datetime import date, datetime, time
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -22,6 +22,7 @@ Writer = Callable[["pd.DataFrame", BinaryIO], object]
 
 _CELLS_PER_WRITE = 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
+_FIRST_DAY = date(1900, 3, 1)  # Excel has no dates before 1900, and a 29 February in that year
 _INEXACT_IN_A_SHEET = 10**15  # it keeps 15 digits
 # A program would take CSV under one of these names for a damaged file. Any other name gets CSV.
 BINARY_FORMATS = """
@@ -115,6 +116,8 @@ def _write_workbook(xlsxwriter: Any, frame: "pd.DataFrame", stream: BinaryIO) ->
             for column, cell in enumerate(cells):
                 if isinstance(cell, Integral) and abs(int(cell)) >= _INEXACT_IN_A_SHEET:
                     cell = str(cell)
+                if isinstance(cell, datetime) and cell is not pd.NaT and cell.date() < _FIRST_DAY:
+                    cell = str(cell).removesuffix(" 00:00:00")
                 if isinstance(cell, str) and len(cell) > _CELL_CHARACTERS:
                     raise InputError(
                         f"Column {frame.columns[column]!r} has a text too long for a workbook's "

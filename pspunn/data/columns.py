@@ -286,6 +286,7 @@ def _written_numbers(distinct: Distinct, notes: list[str], advice: str = "") -> 
     usual = {cell: values[i] for cell, i in cells.items() if i in numbers}
     special = {cell: values[i] for cell, i in cells.items() if i not in numbers}
     record_rewriting(table.written[distinct.column.name], usual, special, mark)
+    table.written[distinct.column.name].unit = unit or distinct.column.unit
     return values[distinct.codes]
 
 

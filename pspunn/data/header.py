@@ -8,6 +8,7 @@ from itertools import pairwise, takewhile
 
 from pspunn.data.spelling import is_gap, is_value, is_word, parse_limit, parse_number
 from pspunn.data.table import Wanted
+from pspunn.model.units import is_unit
 from pspunn.text import clean
 
 Record = tuple[int, list[str]]
@@ -215,6 +216,12 @@ class Head:
         if not names[0]:  # under groups of columns, the first one's name is often a row lower
             names[0] = next((row[0] for _, row in reversed(more) if is_word(row[0])), "")
         return names, {number: cells, **dict(more)}
+
+    def units_in(self, cells: list[str]) -> dict[int, str]:
+        """Return the units in a row of the header, by column, if it is a row of units."""
+        texts = {i: cell.strip("[]()") for i, cell in enumerate(cells) if i in self.number_columns}
+        units = {index: text for index, text in texts.items() if cells[0] and is_unit(text)}
+        return units if 2 * len(units) >= filled(list(texts.values())) else {}
 
     def _names(self, cells: list[str]) -> list[str]:
         """Return a header's names, without a label, a comment's mark or pandas' name for none."""

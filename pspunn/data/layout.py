@@ -412,8 +412,11 @@ class Block:
         notes = self.notes + [note.format(row_list(rows)) for note, rows in self._remarks.items()]
         if short := [name for name in self.names[self._fewest_cells :] if name]:
             notes.append(f"Rows are shorter than the header, so they have gaps in {listed(short)}.")
-        for column in columns:
+        below_names = list(self.header_rows.values())[1:2]
+        units = self.head.units_in(below_names[0]) if below_names else {}
+        for index, column in enumerate(columns):
             column.header = self._headers.get(column.written_name, "")
+            column.unit = units.get(index, "")
         rows, has_header = np.array(self.numbers, np.intp), bool(self.header_rows)
         options = self.layout.options
         table = RawTable(self.layout.source, columns, rows, has_header, notes, options, **details)

@@ -137,6 +137,7 @@ class RawColumn:
     has_position: bool = True  # false for an index
     uncomputed: Sequence[int] = ()  # the rows whose formulas have no value
     header: str = ""  # the name before it was cleaned
+    unit: str = ""  # from a row of units below the names
     name: str = ""  # unique in its table
 
 
@@ -168,6 +169,8 @@ class RawTable:
                     copies[stem] += 1
                 column.name = name
             taken.add(column.name)
+            if column.unit:
+                self.written[column.name].unit = column.unit
             if column.header and column.header != column.name == column.written_name:
                 self.written[column.name].header = column.header
 

@@ -17,6 +17,16 @@ def spelt_out(unit: str) -> str:
     return str(_parsed(unit))
 
 
+def is_unit(text: str) -> bool:
+    """Tell whether text, such as ``mV`` or ``°C``, is a unit with a dimension."""
+    if not re.fullmatch(r"(°|[^\W\d])[\w°/*^·-]{0,15}", text) or re.search(r"\d\d|\^.*\^", text):
+        return False
+    try:
+        return not _registry().parse_units(text).dimensionless
+    except Exception:  # as in _parsed
+        return False
+
+
 def conversion_factor(unit: str, wanted: str) -> float | None:
     """Return what turns numbers in `unit` into numbers in `wanted`, if any factor surely does."""
     try:

@@ -112,3 +112,11 @@ def test_help_groups_the_options(run):
         "--group",
         "--time",
     ]
+
+
+def test_stated_units_are_those_of_new_rows_and_must_agree_with_the_file(run):
+    fit = "fit t.csv --target y --folds 0 --units x=m --target-unit m"
+    run(fit, "x,y\n" + "".join(f"{i}.5,{2 * i + 1}.0\n" for i in range(12)))
+    assert float(run("predict model.json t.csv", "x\n150 cm\n").out.split()[1]) == pytest.approx(3)
+    assert "1 mm is 0.001 m" in run("score model.json t.csv", "x,y\n1,2000 mm\n2,4000 mm\n").err
+    assert "Pass --units x=cm." in run(fit, "x,y\n1 cm,2.5\n2 cm,4\n3 cm,6\n", 1).err

@@ -171,3 +171,11 @@ def test_score_counts_a_class_that_the_model_lacks_as_an_error(run):
 )
 def test_score_refuses_a_target_that_it_cannot_use(run, model, data, message):
     assert message in run(f"score {model} t.csv", data, status=1).err
+
+
+def test_a_date_before_excels_calendar_is_kept_as_text(run):
+    days = pd.to_datetime(["1899-12-31", "1900-03-01"])
+    pd.DataFrame({"a": [2, 3], "day": days}).to_parquet("t")
+    run("predict m.json t --keep day --out p.xlsx")
+    rows = list(openpyxl.load_workbook("p.xlsx").active.values)
+    assert [row[0] for row in rows[1:]] == ["1899-12-31", days[1]]

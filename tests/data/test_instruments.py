@@ -145,6 +145,18 @@ def test_data_without_names_between_marks(save, way):
     assert list(load(save(content, way), 2).y) == Y
 
 
+def test_a_row_of_units_is_compared_with_that_of_the_training_file(save):
+    table = load(save("x,y\n(ms),(°C)\n" + rows("{x},{y}")))
+    known = Encoding.fit(table.X, ["x"]).as_written(table.written, "y")
+    new = load_prediction_table(
+        save("x,y\n(s),(°C)\n2,1\n"), known, True, ReadOptions(), target="y"
+    )
+    assert (new.X["x"][0], new.y[0]) == (2000, 1)
+    with pytest.raises(InputError, match="'y' is in '°F', but the model was fitted on '°C'"):
+        load_prediction_table(save("x,y\nms,°F\n2,1\n"), known, True, ReadOptions(), target="y")
+    assert not load(save("x,w,y\n,A,B\n" + rows("{x},{y},{y}"))).written["y"].unit
+
+
 def test_all_that_is_skipped_is_mentioned(save):
     notes = load(save(FILES["a plate below"])).notes
     assert "Skipped rows 1 to 3, above the table." in notes
