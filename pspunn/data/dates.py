@@ -20,7 +20,7 @@ _DAY_AND_MONTH = re.compile(
 _NO_YEAR = re.compile(r"(?i)\d\d?-[a-z]+|[a-z]+\.?[ -]\d\d")
 _COMPACT = re.compile(r"(?P<moment>(\d{8}[T ][\d:]{6,8}|[\d-]{10}[T ]\d{6})[.\d]*)(?P<zone>.*)")
 DAY_NUMBERS = (25_000, 60_000)  # as which a spreadsheet holds the dates from 1968 to 2064
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)")
 _DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # The parts of loggers' time stamps, in the order in which they are looked for.
 _PARTS = (
