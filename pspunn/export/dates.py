@@ -17,27 +17,28 @@ class DateLayout(NamedTuple):
     ----------
     fields : str
         A letter for each field in order, such as ``dmYHM``.
-    separators : str
-        The characters between them, but for the space.
+    separators : list of str
+        The signs and words between them, in capitals.
     widths : list of int
         For fields that touch, as in ``20240131``, the width of each piece of text before a cut.
     """
 
     fields: str
-    separators: str
+    separators: list[str]
     widths: list[int]
 
 
-ISO = DateLayout("YmdHMSf", "-/.:,", [])
+ISO = DateLayout("YmdHMSf", [*"-/.:,"], [])
 
 
 def date_layout(form: str) -> DateLayout:
     """Return the layout of a ``strptime`` format. AM, PM and a time zone are no fields."""
+    is_zone_inside = re.search("%[zZ].*%", form)  # such text then gives no number
     form = re.sub(" ?%[pzZ]", "", form)
-    if not form:
+    if not form or is_zone_inside:
         return ISO
     fields = "".join(_SAME.get(letter, letter) for letter in re.findall("%(.)", form))
-    separators = "".join(sorted(set(re.sub("%.| ", "", form))))
+    separators = sorted(set(re.findall(r"[^\W\d_]+|\S", re.sub("%.", " ", form).upper())))
     widths = [
         len(re.sub("%(.)", lambda field: "0" * _WIDTHS.get(field[1], 2), piece))
         for piece in re.split("(?<=%.)(?=%)", form)[:-1]

@@ -246,7 +246,7 @@ class ExcelPrinter(Printer):
         for count in range(len(own.widths), 0, -1):
             text = f'REPLACE({text},{sum(own.widths[:count]) + 1},0," ")'
         halves = ["AM", "PM"] if "%p" in time.format else []
-        for mark in [*own.separators.upper(), *(["T"] if own is ISO else []), *halves]:
+        for mark in [*own.separators, *(["T"] if own is ISO else []), *halves]:
             text = f'SUBSTITUTE({text},{self.literal(mark)}," ")'
         spread = f'SUBSTITUTE(TRIM({text})," ",REPT(" ",{FIELD_WIDTH}))'
         texts = {

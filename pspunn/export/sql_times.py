@@ -37,7 +37,7 @@ def _date(text: Code, time: TimeScale, origin: str) -> Code:
     other = "NULL" if own is ISO else cut
     body = filled("CASE WHEN {0} THEN REPLACE({1}, 'T', ' ') ELSE {2} END", is_iso, body, other)
     has_halves = "%p" in time.format
-    spread = _spread(body, [*{*ISO.separators, *own.separators.upper()}], has_halves)
+    spread = _spread(body, [*{*ISO.separators, *own.separators}], has_halves)
 
     def field(letter: str) -> Code:
         places = ISO.fields.find(letter), (own.fields + "?" * 9 + letter).find(letter)

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -13,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pspunn import (
     CascadeCorrelationClassifier,
+    FormulaRegressor,
     InputError,
     ProductUnitClassifier,
     PSOMLPClassifier,
@@ -147,3 +149,17 @@ def test_it_works_in_a_pipeline_and_a_search(model):
     folds = [(np.arange(0, 40, 2), np.arange(1, 40, 2))]
     search = GridSearchCV(pipeline, grid, cv=folds, error_score="raise").fit(X, y)
     assert search.best_score_ == cross_val_score(search.best_estimator_, X, y, cv=folds)[0] > 0.8
+
+
+def test_a_polars_frame_keeps_its_names_and_its_order_is_checked():
+    X = pl.DataFrame({"a": pl.Series([1, 2, 3, 4], dtype=pl.Int128), "b": [2.0, 1, 5, 3]})
+    model = FormulaRegressor("k * a + b").fit(X, pl.Series([4.0, 5, 11, 11]))
+    assert model.formula() == "y = 2 * a + b"
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X.select("b", "a"))
+
+
+def test_labels_may_be_of_numpys_string_type():
+    labels = np.array(["low", "low", "high", "high"], dtype=np.dtypes.StringDType())
+    model = PSPUNNClassifier(max_iter=5, k=0, backend="numpy", random_state=0)
+    assert model.fit([[1], [2], [8], [9]], labels).predict([[1], [9]]).tolist() == ["low", "high"]
