@@ -20,7 +20,7 @@ from pspunn.data.training import load_training_table
 from pspunn.files import write_text
 
 _REPORT = Path(__file__).resolve().parents[1] / "results" / "benchmarks" / "reading.md"
-_REPEATS = 5
+_REPEATS = 3
 
 
 def _tables(n_rows: int) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any], dict[str, Any]]]:
@@ -50,7 +50,8 @@ def _report(n_rows: int, path: Path) -> str:
         f"# Reading\n\nWritten by `python -m benchmarks.reading` on {describe_machine()}.\n",
         f"CSV files of {n_rows:,} rows. pspunn's time covers all that `fit` does before it fits: "
         "finding the table, typing and checking each column, and choosing the task. Each time is "
-        f"the least CPU time of {_REPEATS} runs, taken in turns in one process.\n",
+        f"the least CPU time of {_REPEATS} runs, taken in turns in one process. pandas is told of "
+        "spaces between cells, and of the dates where they are the input.\n",
         "| Table | MB | `pandas.read_csv`, s | pspunn, s | Ratio |\n|---|--:|--:|--:|--:|",
     ]
     for description, table, writing, reading in _tables(n_rows):

@@ -172,8 +172,17 @@ class Head:
                 fits = len(names) <= max(self.longest, self.usual_length)
                 covers = len(names) >= self.longest
                 shape = is_wide, not comment, not is_above_prose, covers, fits
-                ranks[index] = (named, *shape, len({*cells} - {""}), index if comment else -index)
-        return max(ranks, key=ranks.__getitem__, default=None)
+                # Names come above their units, but at the end of a run of comments.
+                place = index if comment or len(names) < len(cells) else -index
+                ranks[index] = (named, *shape, len({*cells} - {""}), place)
+        best = max(ranks, key=ranks.__getitem__, default=None)
+        if best and not ranks[best][0]:
+            # An oscilloscope numbers its channels, so only their units look like names.
+            above, cells = self.rows[best - 1][1], self.rows[best][1]
+            is_named = len(above) == len(cells) and not set(wanted.names).isdisjoint(above)
+            if is_named and all(is_unit(cell) or is_unit(cell.lower()) for cell in cells):
+                return best - 1
+        return best
 
     def first_data_row(self) -> int:
         """Return the index of the first row below the titles of a block without a header."""
@@ -223,10 +232,20 @@ class Head:
         units = {index: text for index, text in texts.items() if cells[0] and is_unit(text)}
         return units if 2 * len(units) >= filled(list(texts.values())) else {}
 
+    def columns_of_notes(self) -> set[int]:
+        """Return the mostly empty columns that an empty one parts from the table."""
+        used = [i for i in range(self.longest) if 2 * len(self._column(i)) > len(self.sample)]
+        width = max(len(cells) for _, cells in self.rows)
+        taken = {index for _, cells in self.rows for index, cell in enumerate(cells) if cell}
+        empty = set(range(width)) - taken
+        left = max((index for index in empty if used and index < used[0]), default=0)
+        right = min((index for index in empty if used and index > used[-1]), default=width)
+        return {*range(left), *range(right + 1, width)}
+
     def _names(self, cells: list[str]) -> list[str]:
         """Return a header's names, without a label, a comment's mark or pandas' name for none."""
         names = [re.sub(r"^Unnamed: \d+(\.\d+)*$", "", cell) for cell in cells]
-        if len(names) == self.longest + 1 and (names[0].endswith(":") or names[0][:1] == "~"):
+        if len(names) == self.longest + 1 and re.fullmatch(r".*:|~.*|[%!;]+|//", names[0]):
             return names[1:]
         if is_comment(names) and not re.match(r"# (of|per)\b", names[0]):
             names[0] = names[0].lstrip("# ")

@@ -414,7 +414,9 @@ class Block:
             notes.append(f"Rows are shorter than the header, so they have gaps in {listed(short)}.")
         below_names = list(self.header_rows.values())[1:2]
         units = self.head.units_in(below_names[0]) if below_names else {}
+        beside = self.head.columns_of_notes()
         for index, column in enumerate(columns):
+            column.aside = "notes beside the table" if index in beside else ""
             column.header = self._headers.get(column.written_name, "")
             column.unit = units.get(index, "")
         rows, has_header = np.array(self.numbers, np.intp), bool(self.header_rows)

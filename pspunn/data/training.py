@@ -315,7 +315,7 @@ def _note_replicates(table: RawTable, target: RawColumn, X: pd.DataFrame) -> Non
     """Point to the option if some inputs, but not all, are numbered as the target is."""
     stem = target.name.rstrip("0123456789")
     alike = [name for name in X if name.rstrip("0123456789") == stem and X[name].dtype == float]
-    if stem != target.name and 0 < len(alike) < X.shape[1] and table.has_header:
+    if stem not in ("", target.name) and 0 < len(alike) < X.shape[1] and table.has_header:
         note = f"{listed(alike)} may repeat the target's measurement. If so, pass "
         table.notes.append(Message(note, Option("replicates", ",".join(alike)), "."))
 

@@ -76,6 +76,7 @@ SPACED = {
     "marked names and units": "#YY x y\n#yr m degC\n" + rows("24  {x}   {y}"),
     "a well log": "~Well\nSTRT.M 0.0 : START\nSTOP.M 5.5 : STOP\nNULL. -999.25 : NULL\n~A x y\n"
     + rows(" {x} {y}"),
+    "names in a comment": "% Model: beam\n% Version: 6\n% x y\n" + rows("{x}  {y}"),
     "prose below": "x y\n" + rows("{x} {y}") + "Run ended after 12 steps\n",
 }
 
@@ -155,6 +156,20 @@ def test_a_row_of_units_is_compared_with_that_of_the_training_file(save):
     with pytest.raises(InputError, match="'y' is in '°F', but the model was fitted on '°C'"):
         load_prediction_table(save("x,y\nms,°F\n2,1\n"), known, True, ReadOptions(), target="y")
     assert not load(save("x,w,y\n,A,B\n" + rows("{x},{y},{y}"))).written["y"].unit
+
+
+def test_a_channels_number_is_its_name_and_not_a_position(save):
+    table = load(save("x-axis,1,2\nsecond,Volt,Volt\n" + rows("{x},{x},{y}")), "2")
+    assert (list(table.X), list(table.y)) == (["x-axis", "1"], Y)
+    assert load(save("Channels,2\n" + PLAIN), "2").y.name == "y"
+
+
+def test_notes_beside_the_table_are_no_inputs(save):
+    right = "x,y,,Slope,0.3\n" + rows("{x},{y},,,").replace(",,,\n", ",,R2,0.99\n", 1)
+    assert "Left out 'Slope', '0.3': notes beside the table." in load(save(right)).notes
+    left = rows(",,,{x},{y}").replace(",,,", "Length,12,,", 1).replace(",,,", "Source,CH1,,", 1)
+    table = load(save(left), "last")
+    assert (table.X.to_dict("list"), list(table.y)) == ({"col4": X}, Y)
 
 
 def test_all_that_is_skipped_is_mentioned(save):
