@@ -20,10 +20,10 @@ def _rerun(session: str, folder: str) -> str:
 
 
 def main() -> None:
-    """Rewrite README.md, docs/tutorial.md and examples/friction.png."""
+    """Rewrite the pages that are named, or else both, and examples/friction.png."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "examples", Path(folder, "examples"))
-        for page in (ROOT / "README.md", ROOT / "docs" / "tutorial.md"):
+        for page in (ROOT / name for name in sys.argv[1:] or ("README.md", "docs/tutorial.md")):
             text = re.sub(
                 r"(?s)(?<=```console\n).*?(?=```)",
                 lambda session: _rerun(session[0], folder),

@@ -30,8 +30,10 @@ def words_and_numbers(text):
 
 
 @pytest.mark.usefixtures("beside_the_examples")
-def test_the_readmes_commands_print_what_it_shows(capsys):
-    sessions = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_commands_print_what_the_page_shows(capsys, page):
+    """If a better fit has changed the output, run examples/refresh_readme.py."""
+    sessions = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
     steps = "".join(sessions).split("$ ")[1:]
     assert len(steps) >= 2
     for step in steps:
@@ -39,8 +41,9 @@ def test_the_readmes_commands_print_what_it_shows(capsys):
         program, *arguments = shlex.split(command)
         assert program == "pspunn"
         if arguments[0] == "fit":  # the folds would take five times as long
+            arguments = [word for word in arguments if not re.search(r"^--report|\.html$", word)]
             arguments += ["--folds", "0"]
-            shown = re.sub(r"Scores on unseen rows.*(?=Size against)", "", shown, flags=re.S)
+            shown = re.sub(r"Held out .*?(?=Fitted on)", "", shown, flags=re.S)
         assert run_command(arguments) == 0
         words, numbers = words_and_numbers(capsys.readouterr().out)
         shown_words, shown_numbers = words_and_numbers(shown)

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pspunn import __version__
-from pspunn.cli.fit_constants import LEVEL, rival_formulas, stability_sentences
+from pspunn.cli.fit_constants import rival_formulas, stability_sentences
 from pspunn.cli.fit_files import check_output
 from pspunn.cli.fit_results import FitResult, equations, outlier_rows
 from pspunn.cli.messages import say
+from pspunn.export.constants import LEVEL
 from pspunn.export.mathml import to_html
 from pspunn.files import write_text
 from pspunn.report import diagnostics, two_classes
@@ -157,7 +158,7 @@ def _scores(result: FitResult, positive: str | None) -> Iterator[PagePart]:
     yield from map(Caution, verdict.cautions())
     if result.found:
         comparison, is_better = verdict.on_the_search()
-        yield Caution(comparison) if is_better else comparison
+        yield Caution(comparison) if is_better else f"{comparison} It found:"
         yield Code(equations(result.found))
     card = verdict.assessment.card
     if card.classes:
@@ -170,7 +171,7 @@ def _scores(result: FitResult, positive: str | None) -> Iterator[PagePart]:
 
 
 def _ranges(result: FitResult) -> Iterator[PagePart]:
-    ranges = result.ranges()
+    ranges = result.ranges(most_levels=30)
     unused = [c.name for c in result.model.encoding.columns if c.name not in ranges]
     note = f"It does not use {listed(unused, 12)}." if unused else ""
     if ranges:

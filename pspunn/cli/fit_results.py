@@ -92,12 +92,12 @@ class FitResult:
         is_wanted = self.is_own or (self.table.sigma is not None and self.model.front)
         return list(statistics_sentences(self.estimator)) if is_wanted else []
 
-    def ranges(self) -> dict[str, str]:
+    def ranges(self, most_levels: int = 4) -> dict[str, str]:
         """Return the values in training of each column that the model uses."""
         ranges = {}
         for column in (self.model.encoding.columns[i] for i in self.model.used_columns):
             if not isinstance(column, NumberColumn):
-                values = listed(sorted(column.levels, key=natural_key), 4)
+                values = listed(sorted(column.levels, key=natural_key), most_levels)
             elif column.time:
                 values = f"from {column.time.text(column.low)} to {column.time.text(column.high)}"
             else:
@@ -120,14 +120,10 @@ class FitResult:
         """Say how the formula was fitted and checked."""
         model, parameters = self.model, self.estimator.get_params()
         if model.loss:
-            yield (
-                f"It minimises the {self.error_name}, and so predicts the {LOSSES[model.loss].predicts}."
-                + (
-                    " The data chose that loss; --loss sets it."
-                    if parameters.get("loss") == "auto"
-                    else ""
-                )
-            )
+            predicts = LOSSES[model.loss].predicts
+            yield f"It minimises the {self.error_name}, and so predicts the {predicts}."
+        if parameters.get("loss") == "auto":
+            yield "The data chose that loss, and --loss sets another."
         if groups := getattr(self.estimator, "dimensionless_groups_", None):
             yield f"The columns' dimensionless groups are: {'; '.join(groups)}."
         elif parameters.get("units"):
@@ -188,11 +184,13 @@ def print_results(result: FitResult, details: bool) -> None:
         if result.found:
             comparison, is_better = verdict.on_the_search()
             print_sentences([comparison], spaced=False)
-            if is_better or details:
+            if is_better:
                 print(textwrap.indent(equations(result.found), "  "))
     print_sentences([_range_sentence(result), *filter(None, [result.doubt()])])
     if details:
         print_sentences(list(result.on_the_fit()))
+        if result.found:
+            print("The search found:", textwrap.indent(equations(result.found), "  "), sep="\n")
         if verdict:
             print_table(*result.score_table())
         if result.model.front:

@@ -166,8 +166,8 @@ class Verdict:
         if rest.best(self.measure, [self._own, baseline]) == baseline:
             return ""
         return (
-            f"Held out, {self._rows(is_wild)} missed by more than the target's whole range. Without "
-            f"that: {self._scores(rest, self._own)}. The other rows say little about such inputs, "
+            f"Held out, {self._rows(is_wild)} missed by more than the target's whole range. The "
+            f"other rows score {self._scores(rest, self._own)}. They say little about such inputs, "
             "so measure more there, or use fewer constants."
         )
 

@@ -41,10 +41,12 @@ class FitSteps:
         """Fit the recipe to all rows, and keep the chosen `point` of the Pareto front."""
         table = self._table
         if (repeats := repeated_rows(table.X, table.y)) is not None:
-            say(
+            note = (
                 f"{(np.bincount(repeats)[repeats] > 1).sum():,} rows have the same inputs as "
                 "another. Such rows are held out together when an error is estimated."
             )
+            say(note)
+            self._table = table = replace(table, notes=(*table.notes, note))
         self._fit("Fitting")
         if self._recipe.method == OWN_FORMULA:
             self._table = _without_gaps(table, model_of(self._estimator))

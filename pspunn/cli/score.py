@@ -54,7 +54,7 @@ def score(
         encoding, separator, decimal, header, sheet, below_limit, skip_rows, missing, date_order
     )
     name = reading.one_target(target or [fitted.target])
-    truth = {"target": name, "replicates": replicates or (), "classes": labels}
+    truth: dict[str, Any] = {"target": name, "replicates": replicates or (), "classes": labels}
     table = read_new_rows(fitted, data, options, **truth)
     assert table.y is not None
     if not (known := table.y.notna().to_numpy()).any():

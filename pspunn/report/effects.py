@@ -46,7 +46,7 @@ def effects_figure(
         effects = _Effects(model, frame, y, sigma, level)
         numbers = [i for i in model.used_columns if effects.is_number(i)]
         varying = [i for i in numbers if len(effects.distinct(i)) > 2]
-        if len(varying) == 1 and len(model.labels) <= 2:
+        if len(varying) == 1 and len(model.labels) <= 2 and effects.steps(varying[0], {})[1]:
             return _curves_figure(effects, varying[0])
         return _columns_figure(effects)
 
@@ -80,7 +80,7 @@ def _curves_figure(effects: "_Effects", position: int) -> Figure:
     column = effects.model.encoding.columns[position]
     assert isinstance(column, NumberColumn)
     effects.scale_x(panels[0], position)
-    for axes in panels[-panels[0].get_gridspec().ncols :]:
+    for axes in panels[-_across(panels) :]:
         axes.set_xlabel(label(with_unit(column.label, column.unit), 24 if are_apart else 60))
         axes.tick_params(labelbottom=True)
     if not are_apart:
@@ -142,14 +142,18 @@ def _panels(
     return figure, list(grid.flat[:count])
 
 
+def _across(panels: list[Axes]) -> int:
+    grid: Any = panels[0].get_gridspec()
+    return int(grid.ncols)
+
+
 def _add_dates(axes: Axes, column: NumberColumn) -> None:
     """Put the dates themselves above an axis that shows the formula's time since an origin."""
     if column.time and column.time.kind == "date":
         origin = dates.date2num(np.datetime64(column.time.origin, "s"))
         days = SECONDS_IN[column.time.unit] / SECONDS_IN["days"]
-        top = axes.secondary_xaxis(
-            "top", functions=(lambda x: origin + x * days, lambda day: (day - origin) / days)
-        )
+        conversions: Any = lambda x: origin + x * days, lambda day: (day - origin) / days
+        top = axes.secondary_xaxis("top", functions=conversions)
         top.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=8))
         top.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
@@ -267,7 +271,7 @@ class _Effects:
         name = with_unit(model.target, model.encoding.target_unit)
         if model.labels:
             name = f"Probability of {model.labels[1]}" if len(model.labels) == 2 else "Probability"
-        for axes in panels[:: first.get_gridspec().ncols]:
+        for axes in panels[:: _across(panels)]:
             axes.set_ylabel(label(name, 24 if len(panels) > 1 else 40))
         curves = curves[np.isfinite(curves)]
         seen = curves if self.y is None else np.r_[curves, self.y]

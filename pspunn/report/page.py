@@ -58,6 +58,7 @@ li { margin: .35rem 0 }
   .equation { font-size: 1rem }
   table { font-size: .75rem }
   th, td { padding: .2rem .3rem }
+  td.number { white-space: normal }
 }
 """
 

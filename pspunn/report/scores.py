@@ -106,7 +106,7 @@ class Scorecard:
         else:
             gains *= self.weights / self.weights.max()
         if self.groups is not None:
-            gains = np.bincount(np.unique(self.groups, return_inverse=True)[1], gains)
+            gains = pd.Series(gains).groupby(self.groups).sum().to_numpy()
         error = gains.std() / np.sqrt(len(gains) - 1)
         is_significant = gains.mean() > stdtrit(len(gains) - 1, 0.975) * error
         return Lead(is_clear, bool(is_significant))

@@ -80,8 +80,8 @@ def calibration_bins(card: Scorecard, k: int) -> pd.DataFrame:
     """Return the mean `predicted` and `observed` share in bins of equal size, and its `error`."""
     chances, is_positive = card.own[:, k], card.actual == k
     n_bins = min(max(len(chances) // _FEWEST_ROWS_IN_A_BIN, 2), _MOST_BINS)
-    # By value, so that rows with one probability are never parted.
-    bins = np.searchsorted(np.quantile(chances, np.arange(1, n_bins) / n_bins), chances)
+    # By mean rank, so that rows with one probability are never parted.
+    bins = (pd.Series(chances).rank().to_numpy() - 0.5) * n_bins // len(chances)
     rows = []
     for inside in (bins == each for each in np.unique(bins)):
         weights = card.weights[inside] / card.weights[inside].sum()
@@ -99,7 +99,7 @@ def calibration_figure(card: Scorecard, k: int) -> Figure:
     top = min(1.1 * highest, 1.02) or 1
     axes.plot([0, top], [0, top], color="0.6", lw=1, ls="--")
     axes.errorbar(
-        bins["predicted"], bins["observed"], 2 * bins["error"], fmt="o-", color=PALETTE[0], ms=4
+        bins["predicted"], bins["observed"], 2 * bins["error"], fmt="o", color=PALETTE[0], ms=4
     )
     positive = label(card.classes[k], 30, 1)
     axes.set(xlabel=f"Predicted probability of '{positive}'", ylabel="Observed share")
