@@ -124,18 +124,18 @@ def test_terms_add_up_to_the_prediction(model, swarm):
         pd.testing.assert_series_equal(
             each.explain(X).sum(axis=1), pd.Series(each.predict(X), X.index)
         )
-    assert swarm.summary()["note"].str.startswith("no honest interval").all()
+    assert swarm.summary()["note"].str.startswith("no interval").all()
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_classifier_explains_its_scores_and_claims_no_interval(n_classes):
+def test_a_classifier_explains_its_scores_and_gives_separated_classes_no_interval(n_classes):
     X, y = law()
     model = ProductUnitClassifier(random_state=0).fit(X, pd.qcut(y, n_classes, labels=False))
     parts, logs = model.explain(X), np.log(model.predict_proba(X))
     scores = parts.sum(axis=1) if n_classes == 2 else (parts[1] - parts[0]).sum(axis=1)
     assert scores.to_numpy() == pytest.approx(logs[:, 1] - logs[:, 0], abs=1e-6)
     assert model.summary()["low"].isna().all()
-    assert model.summary()["note"].str.startswith("no honest interval").all()
+    assert model.summary()["note"].str.startswith("no interval").all()
     assert model.plot_effects(X).axes[0].get_ylabel() == "Probability"
 
 
@@ -188,7 +188,7 @@ def test_the_commands_print_and_write_intervals(tmp_path, monkeypatch, capsys):
     (row,) = (line for line in printed.splitlines() if "exponent of a" in line)
     low, high = (float(word) for word in row.split()[-3::2])
     assert [low, high] == pytest.approx(model.summary().loc[1, ["low", "high"]].tolist(), abs=1e-3)
-    for words in (row.split("  ")[-1], "Of 2 refits", "dimensionless groups are: b / a"):
+    for words in (row.split("  ")[-1].strip(), "Of 2 refits", "dimensionless groups are: b / a"):
         assert words in printed
         assert words in Path("r.html").read_text("utf-8")
     for level in ("0.8", "80%", "80"):
