@@ -51,6 +51,16 @@ def simplify(tree: Node, positive: Collection[int] = ()) -> Node:
     return rewrite(tree, change)
 
 
+def in_reading_order(tree: Node) -> Node:
+    """Order the outermost terms as people do: what is subtracted last, and before that a constant."""
+
+    def place(term: Node) -> tuple[bool, bool]:
+        sizes = (each.value for each in factors_of(term) if isinstance(each, Number | Constant))
+        return math.prod(sizes) < 0, not columns_of(term)
+
+    return add(*sorted(terms_of(tree), key=place))
+
+
 def _term(node: Node, positive: Collection[int] = ()) -> Term:
     coefficient, powers = 1.0, dict[Node, float]()
     for factor in factors_of(node):
@@ -137,46 +147,58 @@ def _uses(node: Node) -> int:
 
 
 def _factored(coefficient: float, powers: Powers, positive: Collection[int]) -> Node:
-    """Move factors into or out of each sum of a product, if that leaves less to read."""
+    """Move factors and signs into or out of each sum of a product, to leave least to read."""
     for base in [base for base in powers if type(base) is Sum]:
         if (exponent := powers.get(base)) is None:
             continue
-        terms = [_term(term) for term in terms_of(base)]
+        sizes, inner = zip(*map(_term, terms_of(base)), strict=True)
         outer = {other: each for other, each in powers.items() if other != base}
-        inner = [each for _, each in terms]
-        moves = [{}, _common(inner), *inner, _times({}, outer, -1 / exponent)]
-        if exponent % 1:
-            moves = [
-                {each: value for each, value in move.items() if _is_positive(each, positive)}
-                for move in moves
-            ]
-        # A fraction under a fraction is worth one more symbol to be rid of; under a root, not.
-        # A bare reciprocal counts twice.
-        stacked = 0.0 if exponent == 1 else 0.9 if exponent % 1 else 1.1
-
-        least = math.inf
-        for move in moves[:1] + list(filter(None, moves)):
-            outside = _times(outer, move, exponent)
-            inside = [_times(each, move, -1) for each in inner]
-            size = sum(_uses(each) for part in (outside, *inside) for each in part)
-            size += stacked * sum(
-                f(part.values()) < 0 for part in inside if part for f in (min, max)
-            )
-            if size < least:
-                least, best = size, (outside, inside)
-        sizes = [size for size, _ in terms]
-        shared = sizes[0] if len(set(map(abs, sizes))) == 1 else 1.0
-        shared = shared if max(sizes) < 0 and exponent % 1 == 0 else abs(shared)
+        outer, terms = _rearranged(outer, list(inner), exponent, positive)
+        shared = abs(sizes[0]) if len(set(map(abs, sizes))) == 1 else 1.0
+        if (
+            exponent % 1 == 0
+            and min(sizes) < 0
+            and (max(sizes) < 0 or coefficient * (exponent % 2) < 0)
+        ):
+            shared = -shared
         coefficient *= _raised(shared, exponent)
-        new = _sum(zip([size / shared for size in sizes], best[1], strict=True))
-        powers = _times(best[0], {new: 1.0}, exponent)
-    if (
-        coefficient == -1
-        and list(powers.values()) == [1]
-        and type(only := next(iter(powers))) is Sum
-    ):
-        return _sum((-size, each) for size, each in map(_term, only.terms))
+        new = _sum(zip([size / shared for size in sizes], terms, strict=True))
+        powers = _times(outer, {new: 1.0}, exponent)
     return _product(coefficient, powers)
+
+
+def _rearranged(
+    outer: Powers, terms: list[Powers], exponent: float, positive: Collection[int]
+) -> tuple[Powers, list[Powers]]:
+    """Return the shortest way to write `outer` times a power of the sum of `terms`."""
+    # A fraction under a fraction is worth one more symbol to be rid of; under a root, not.
+    stacked = 0.0 if exponent == 1 else 0.9 if exponent % 1 else 1.1
+
+    def length(way: tuple[Powers, list[Powers]]) -> float:
+        outside, inside = way
+        if any(
+            type(base) is Constant and each < 0 for part in inside for base, each in part.items()
+        ):
+            return math.inf
+        # A bare reciprocal counts twice.
+        fractions = sum(end(part.values()) < 0 for part in inside if part for end in (min, max))
+        return (
+            sum(_uses(base) for part in (outside, *inside) for base in part) + stacked * fractions
+        )
+
+    inward = _times({}, outer, -1 / exponent)
+    moves = [_common(terms), *terms, inward]
+    if exponent % 1:
+        moves = [
+            {b: each for b, each in move.items() if _is_positive(b, positive)} for move in moves
+        ]
+    # Of ways that are as short, a plain sum is multiplied out, and anything else is left as it is.
+    moves = [*([inward] if exponent == 1 else []), {}, *filter(None, moves)]
+    ways = (
+        (_times(outer, move, exponent), [_times(each, move, -1) for each in terms])
+        for move in moves
+    )
+    return min(ways, key=length)
 
 
 def _is_positive(node: Node, positive: Collection[int]) -> bool:

@@ -12,7 +12,7 @@ from pspunn.formula import fitting
 from pspunn.formula.fitting import Fit, Observations
 from pspunn.formula.losses import LOSSES, Loss
 from pspunn.formula.program import Features
-from pspunn.formula.simplify import simplify
+from pspunn.formula.simplify import in_reading_order, simplify
 from pspunn.formula.tree import (
     Call,
     Column,
@@ -21,6 +21,7 @@ from pspunn.formula.tree import (
     Node,
     Power,
     add,
+    columns_of,
     constants_of,
     factors_of,
     nodes,
@@ -42,6 +43,7 @@ from pspunn.learner.formulas.forms import (
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
 _FAR_ORIGIN = 5.0  # ranges between a column and its zero
 _STEPS = 40
+_PROBES = 100  # rows on which a formula's behaviour is looked at
 _STEEPEST = 16  # a greater exponent only imitates an exponential
 _NEGLIGIBLE = 0.02  # nats: a smaller gain changes no choice
 _SURPRISE = 4.0  # nats, for a formula that breaks down between the rows or just beyond them
@@ -82,25 +84,34 @@ class Table:
     def origins(self) -> dict[int, float]:
         """A round number to count from, for each column that is far from 0 for its range."""
         origins = {}
-        for index, (low, high) in enumerate(zip(self.inputs.min(0), self.inputs.max(0))):
+        for index, (low, high) in enumerate(zip(*self._limits, strict=True)):
             if min(abs(low), abs(high)) > _FAR_ORIGIN * (high - low) > 0:
                 digits = -math.floor(math.log10(high - low))
                 origins[index] = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
         return origins
 
-    def beyond(self, count: int = 64, reach: float = 0.5) -> Floats:
-        """Return rows moved out from the middle, up to `reach` ranges beyond the data.
+    @cached_property
+    def ends(self) -> Floats:
+        """The rows that hold the least or the greatest value of some numeric column."""
+        numbers = self.inputs[:, ~self.is_test]
+        return self.inputs[np.unique([numbers.argmin(0), numbers.argmax(0)])]
+
+    def stretched(self, rows: Floats, reach: float = 0.5) -> Floats:
+        """Move rows out from the middle, so that each range grows by `reach` at either end.
 
         A column that is never negative stays so, and one that is positive keeps away from 0.
         """
-        low, high = self.inputs.min(0), self.inputs.max(0)
-        # The rows that hold each extreme come first, so that every end is reached.
-        ends = np.concatenate([self.inputs.argmin(0), self.inputs.argmax(0)])
-        rows = self.inputs[np.concatenate([ends, np.arange(min(count, len(self.inputs)))])]
-        stretched = rows + (rows - (low + high) / 2) * 2 * reach
-        return np.where(
-            self.is_test, rows, np.maximum(stretched, np.where(low < 0, -np.inf, low / 2))
-        )
+        low, high = self._limits
+        moved = rows + (rows - (low + high) / 2) * 2 * reach
+        return np.where(self.is_test, rows, np.maximum(moved, np.where(low < 0, -np.inf, low / 2)))
+
+    def beyond(self) -> Floats:
+        """Return rows up to half a range beyond the data, the furthest first."""
+        return self.stretched(np.vstack([self.ends, self.inputs[:_PROBES]]))
+
+    @cached_property
+    def _limits(self) -> tuple[Floats, Floats]:
+        return self.inputs.min(0), self.inputs.max(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,8 +191,14 @@ class Sample:
         self.whole_only = {*self._tests, *self.from_origin.values()}
         self.positive = set(np.flatnonzero(table.inputs.min(axis=0) > 0).tolist())
         self.noises = [self._noise(name, loss) for name, loss in losses]
-        self._probes = np.vstack([self.inputs[:300], self._extended(table.beyond())])
-        self._n_inside = min(len(self.inputs), 300)
+        probes = [
+            table.inputs[:_PROBES],
+            table.stretched(table.ends, -0.1),
+            table.ends,
+            table.beyond(),
+        ]
+        self._probes = self._extended(np.vstack(probes))
+        self._n_inside, self._n_ends = sum(map(len, probes[:3])), len(table.ends)
         self.tolerance = 2 * _NEGLIGIBLE / max(self.n_rows, 50)
 
     @property
@@ -236,7 +253,7 @@ class Sample:
         shifts = {
             copy: add(Column(index), -origins[index]) for index, copy in self.from_origin.items()
         }
-        return substitute(named(rewrite(tree, plain)), dict(shifts.items()))  # type: ignore[arg-type]
+        return substitute(named(in_reading_order(rewrite(tree, plain))), dict(shifts.items()))  # type: ignore[arg-type]
 
     def length(self, noise: Noise, deviance: float, n_constants: float, cost: float) -> float:
         """Return the description length of a formula."""
@@ -286,24 +303,33 @@ class Sample:
     def _roughness(self, tree: Node) -> float:
         """Return the nats of what a formula's constants choose beyond a smooth curve.
 
-        A wave chooses among its number of cycles, and a peak or a step among the places where it
-        could be. A pole, or a gap in the domain, is rare in what people measure.
+        A wave chooses among its numbers of cycles, and a peak or a hinge among the places where it
+        could be. A pole is rare in what people measure, and so is a turn just past the last row.
         """
         values, inside, cost = Evaluator(self._probes), slice(self._n_inside), 0.0
+        has_waves = False
         for node in nodes(tree):
             if type(node) is Call and node.name in (*WAVES, "exp"):
                 sweep = float(np.ptp(values(node.arguments[0])[inside]))
                 cost += math.log1p(sweep) * (1.0 if node.name in WAVES else 0.5)
-            elif type(node) is Power and not abs(values(node.exponent)[0]) <= _STEEPEST:
-                return math.inf
-            elif type(node) is Power and not values(node.exponent)[0] >= 0:
-                base = values(node.base)
-                cost += _SURPRISE * (base.min() < 0 < base.max())
+                has_waves |= node.name in WAVES and sweep > math.pi
+            elif type(node) is Call and node.name == "max":
+                cost += _SURPRISE
+            elif type(node) is Power:
+                exponent = values(node.exponent)[0]
+                if not abs(exponent) <= _STEEPEST:
+                    return math.inf
+                if exponent < 0:
+                    cost += _SURPRISE * (values(node.base).min() < 0 < values(node.base).max())
         outputs = values(tree)
-        usual = float(np.abs(outputs[inside]).max())
-        growth = float(np.abs(outputs).max()) / usual if usual else 1.0
-        cost += min(math.log(growth), _SURPRISE) if growth < math.inf else _SURPRISE
-        return cost if cost < math.inf else math.inf
+        growth = np.abs(outputs).max() / (np.abs(outputs[inside]).max() or 1.0)
+        cost += min(math.log(max(growth, 1)), _SURPRISE) if growth < math.inf else _SURPRISE
+        around = outputs[self._n_inside - 2 * self._n_ends : self._n_inside + self._n_ends]
+        last, next_ = np.diff(around.reshape(3, -1), axis=0)
+        turns = (last * next_ < 0) & (np.abs(next_) > np.ptp(outputs[inside]) / 10)
+        if len(columns_of(tree)) == 1 and not has_waves:
+            cost += _SURPRISE * turns.any()
+        return float(cost) if cost < math.inf else math.inf
 
 
 def noise_families(target: Floats, losses: Sequence[str]) -> list[tuple[str, Loss]]:

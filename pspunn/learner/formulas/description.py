@@ -9,7 +9,7 @@ import math
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.tree import Call, Column, Constant, Node, Number, Power, Product, Sum
 
-_TERM = 1.2  # to say that a sum goes on
+_TERM, _CONSTANT_TERM = 2.0, 1.2  # to say that a sum goes on
 _FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
 _BRACKET = 2.5  # a sum inside a factor
 _CALL = 3.0
@@ -76,6 +76,8 @@ def form_cost(tree: Node, n_columns: int) -> float:
             return sum(cost(factor, True) for factor in node.factors)
         if type(node) is Sum:
             inside = sum(map(cost, node.terms)) + _TERM * (len(node.terms) - 1)
+            if any(type(term) in (Constant, Number) for term in node.terms):
+                inside += _CONSTANT_TERM - _TERM
             return inside + _BRACKET * is_factor
         if type(node) is Power:
             exponent = node.exponent

@@ -38,7 +38,7 @@ _EXACT_EXPONENT = 2.0  # nats against the simplest exact exponent, a priori
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.concatenate([_FRACTIONS, _FRACTIONS * math.pi, _FRACTIONS / math.pi])
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
-_RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4)
+_RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4, 3 / 2, 2 / 3)
 
 
 class _Role(Enum):
