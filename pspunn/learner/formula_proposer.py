@@ -94,6 +94,10 @@ class FormulaProposer:
         for proposals in self._searches:
             for proposal in proposals:
                 if found := self._candidate(proposal, scorer_of(proposal.loss), proposals):
+                    if found.loss != self._losses[0] and scorer_of(found.loss).is_exact(found.error):
+                        # With no noise, the mean is the median.
+                        plain = proposal._replace(loss=self._losses[0])
+                        found = self._candidate(plain, scorer_of(plain.loss), proposals) or found
                     yield found
                     break
 

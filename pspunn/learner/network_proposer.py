@@ -38,30 +38,43 @@ class NetworkProposer:
 
     def constant(self) -> Candidate:
         """Return the model with no input."""
-        objective = Objective(np.empty((0, len(self._rows.target))), self._whole_loss)
-        bases = Bases((), np.empty(0), np.empty(0))
-        candidate = self._candidate(Stage.of(objective, objective.constant_fit(), bases))
+        candidate = self._candidate(_constant(self._whole_loss))
         return replace(candidate, is_regularised=False, doubt=_CONSTANT)
 
-    def follow(self) -> Iterator[tuple[Stage, float]]:
-        """Yield each model of the path, with what it saves in nats over the constant."""
-        rows, bases = self._sample, self._bases()
-        if not bases.members or not np.ptp(rows.target) > 1e-13 * np.abs(rows.target).max():
-            return
-        objective = Objective(np.empty((0, len(rows.target))), self._loss)
-        constant = self._length(Stage.of(objective, objective.constant_fit(), bases))
-        directions = self._change.directions
-        for stage in follow_path(
-            rows.inputs, bases, self._loss, directions, self._budget, self._length
-        ):
-            self._stages.append(stage)
-            yield stage, constant - self._length(stage)
+    def follow(self) -> Iterator[Stage]:
+        """Yield each model of a path with hinges, and then of one with plain powers alone.
+
+        The second is there for shorter models, and ends when it is half as large as the best.
+        """
+        largest = np.inf
+        for has_factors in (True, False) if self._budget.has_factors else (False,):
+            for stage in self._path(has_factors):
+                self._stages.append(stage)
+                yield stage
+                if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
+                    return
+            if not self._stages or self._budget.expired:
+                return
+            largest = min(self._stages, key=self._length).model.n_exponents / 2
+
+    def finds_anything(self) -> bool:
+        """Tell whether some model of the path has a shorter description than the constant."""
+        constant = self._length(_constant(self._loss))
+        return any(self._length(stage) < constant for stage in self._path(self._budget.has_factors))
+
+    def _path(self, has_factors: bool) -> Iterator[Stage]:
+        rows, bases, directions = self._sample, self._bases, self._change.directions
+        if bases.members and np.ptp(rows.target) > 1e-13 * np.abs(rows.target).max():
+            if has_factors:
+                bases = bases.with_hinges(rows.inputs, self._hinged(bases), directions)
+            budget = replace(self._budget, has_factors=has_factors)
+            yield from follow_path(rows.inputs, bases, self._loss, directions, budget, self._length)
 
     def candidates(self) -> Iterator[Candidate]:
         """Yield the models so far that no smaller one beats, fitted to all rows."""
         stages, least = self._stages, np.inf
         if stages and self._rows.n_classes and not self._budget.expired:
-            first = stages[0]
+            first = min(stages, key=lambda each: (each.n_choices > each.model.n_exponents, each.n_choices))
             sizes = [size for size in _SHORTEST if size < first.model.n_exponents]
             stages = stages + [first.pruned(self._sample.inputs, size) for size in sizes]
         best = min(stages, key=self._length, default=None)
@@ -88,13 +101,10 @@ class NetworkProposer:
     def _writer(self) -> TreeWriter:
         return TreeWriter(self._rows.inputs, self._change.nodes, self._rows.is_test.tolist())
 
+    @cached_property
     def _bases(self) -> Bases:
-        rows, sample = self._rows, self._sample
-        usable = usable_inputs(sample.inputs, rows.is_test, sample.groups)
-        bases = Bases.of(rows.inputs, rows.is_test, usable)
-        if not self._budget.has_factors or not bases.members:
-            return bases
-        return bases.with_hinges(sample.inputs, self._hinged(bases), self._change.directions)
+        usable = usable_inputs(self._sample.inputs, self._rows.is_test, self._sample.groups)
+        return Bases.of(self._rows.inputs, self._rows.is_test, usable)
 
     def _hinged(self, bases: Bases) -> Integers:
         """Return the bases whose level or distance from the centre says most of the target."""
@@ -114,7 +124,7 @@ class NetworkProposer:
         return self._sample_scorer.mean(_row_errors(stage, self._sample_scorer))
 
     def _length(self, stage: Stage) -> float:
-        size = stage.model.n_exponents
+        size = stage.n_choices
         return self._sample_scorer.regularised_length(self._error(stage), size, stage.n_effective)
 
     def _candidate(self, stage: Stage) -> Candidate:
@@ -123,11 +133,16 @@ class NetworkProposer:
             held_out = self._change.predictions(stage.loss.predictions(stage.held_out[0]))
         errors = _row_errors(stage, scorer) if held_out is None else scorer.deviances(held_out)
         error = scorer.mean(errors)
-        length = scorer.regularised_length(error, stage.model.n_exponents, stage.n_effective)
+        length = scorer.regularised_length(error, stage.n_choices, stage.n_effective)
         formula = Formula(
             *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
         )
         return Candidate(formula, scorer.loss, held_out, error, length, True, _REGULARISED)
+
+
+def _constant(loss: TrainingLoss) -> Stage:
+    objective = Objective(np.empty((0, len(loss.target))), loss)
+    return Stage.of(objective, objective.constant_fit(), Bases((), np.empty(0), np.empty(0)))
 
 
 def _training_loss(rows: TrainingSet, loss: str) -> TrainingLoss:

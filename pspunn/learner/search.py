@@ -74,7 +74,7 @@ class Search:
             assert for_networks
             networks = NetworkProposer(for_networks, self.scorer(loss), budget)
             if not (best and not best.doubt and self._leaves_noise(best, budget)):
-                for stage, _ in networks.follow():
+                for stage in networks.follow():
                     self._report(
                         f"found a regularised model with {stage.model.n_exponents} exponents"
                     )
@@ -117,7 +117,7 @@ class Search:
             self.rows, target=residuals, precisions=np.ones(len(residuals)), has_sigma=False
         )
         networks = NetworkProposer(Substitution.identity(rows), Scorer(rows, "squared"), budget)
-        return all(saved <= 0 for _, saved in networks.follow())
+        return not networks.finds_anything()
 
     def _report(self, news: str) -> None:
         self._steps += 1

@@ -39,7 +39,9 @@ class Stage:
 
     @classmethod
     def of(cls, objective: Objective, fit: Fit, bases: Bases) -> "Stage":
-        """Hold each row of a fit out, and drop the bases that it does not use."""
+        """Hold each row of a fit out, and drop the units and bases that it does not use."""
+        if (model := fit.model.without_constant_units()) is not fit.model:
+            fit = objective.evaluate(model)
         used = np.flatnonzero(fit.model.exponents.any(axis=0))
         model, penalty = (
             fit.model._replace(exponents=fit.model.exponents[:, used]),
@@ -49,6 +51,11 @@ class Stage:
             penalty = replace(penalty, directions=penalty.directions[used])
         held_out, n_effective = held_out_outputs(objective, fit)
         return cls(bases.only(used), model, penalty, objective.loss, held_out, n_effective)
+
+    @property
+    def n_choices(self) -> int:
+        """How many things the path chose for it: its exponents, and the hinges that they raise."""
+        return self.model.n_exponents + sum(each.kind in ("max", "min") for each in self.bases.members)
 
     def refitted(self, inputs: Floats, loss: TrainingLoss, steps: int) -> "Stage":
         """Fit the same exponents to other rows, under the same penalty."""
