@@ -107,5 +107,5 @@ def _cost_warning(
     if is_against:
         end = f"). They hold all the same, and {cost}. Check them, and the columns' units."
         return ConstraintWarning(Message("The data contradict the constraints (", *which, end))
-    end = f"), but they must also hold far outside the data, and so {cost}. Drop any that you do not need."
+    end = f"), but they must also hold far outside it, and so {cost}. Drop any that you can spare."
     return ConstraintWarning(Message("The data agree with the constraints (", *which, end))

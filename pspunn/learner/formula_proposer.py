@@ -90,11 +90,13 @@ class FormulaProposer:
         return self._budget.holds(Formula(tree)) and self._upheld(tree) is not None
 
     def best(self, scorer_of: Callable[[str], Scorer]) -> Iterator[Candidate]:
-        """Yield each search's best formula that is defined on all rows, checked for extrapolation."""
+        """Yield each search's best formula that is defined on all rows, with its checks."""
         for proposals in self._searches:
             for proposal in proposals:
                 if found := self._candidate(proposal, scorer_of(proposal.loss), proposals):
-                    if found.loss != self._losses[0] and scorer_of(found.loss).is_exact(found.error):
+                    if found.loss != self._losses[0] and scorer_of(found.loss).is_exact(
+                        found.error
+                    ):
                         # With no noise, the mean is the median.
                         plain = proposal._replace(loss=self._losses[0])
                         found = self._candidate(plain, scorer_of(plain.loss), proposals) or found
@@ -153,7 +155,8 @@ class FormulaProposer:
 def _table(rows: TrainingSet, loss: str) -> Table:
     precisions = rows.precisions_under(loss)
     precisions = precisions / precisions.mean()
-    return Table(rows.inputs, rows.is_test, rows.target, rows.counts, precisions, rows.groups)
+    is_test = ((rows.inputs == 0) | (rows.inputs == 1)).all(axis=0)
+    return Table(rows.inputs, is_test, rows.target, rows.counts, precisions, rows.groups)
 
 
 def _is_plain(tree: Node) -> bool:

@@ -70,7 +70,7 @@ class Learned(NamedTuple):
 
     @property
     def is_capped(self) -> bool:
-        """Whether it is at the cap, but for the few places that the lasso leaves empty at any step."""
+        """Whether it is at the cap, but for the few places that the lasso always leaves empty."""
         return self.best.is_regularised and self.best.size >= self.cap - self.cap // 30
 
     def point(self, candidate: Candidate) -> FrontPoint:
@@ -276,8 +276,8 @@ class Learner:
             elif self.loss != "auto":
                 row = int(positions[is_refused].min())
                 also = ", and so a positive fixed part" if (factor <= 0).any() else ""
-                problem = f"The {name} loss needs a target that is {loss.needs}{also}, but it is {self.target[row]:g} at "
-                where = Row(row, self.frame.index[row])
+                problem = f"The {name} loss needs a target that is {loss.needs}{also}, but it is "
+                where = Message(f"{self.target[row]:g} at ", Row(row, self.frame.index[row]))
                 raise InputError(Message(problem, where, ". Use another ", Parameter("loss"), "."))
         return losses
 
@@ -337,7 +337,7 @@ def _outlier_warning(values: Sequence[tuple[int, str, float]], index: pd.Index) 
     more = f"; and {len(values) - 3} more" if len(values) > 3 else ""
     return GrossValueWarning(
         Message(
-            f"Left out {len(values)} row(s) with an outlier, far from what all other rows suggest: ",
+            f"Left out {len(values)} row(s) with an outlier, far from what the others suggest: ",
             *named,
             f"{more}. Correct them, or pass ",
             Parameter("gross_values", "keep"),

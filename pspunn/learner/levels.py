@@ -120,9 +120,9 @@ def _features(inputs: Floats) -> Floats:
 def fit_with_effects(
     tree: Node, rows: Observations, loss: str, columns: list[Levels]
 ) -> tuple[Fit, Floats]:
-    """Fit the constants and the effects in turn. Return that, and each row's leverage on the effects.
+    """Fit the constants and the effects in turn.
 
-    The effects stand in the inputs of the fit's observations.
+    Return the fit, whose inputs hold the effects, and each row's leverage on them.
     """
     best, leverages = fit(tree, rows, loss, steps=tuning.STEPS**2), np.zeros(len(rows.target))
     for _ in range(tuning.STEPS if columns else 0):
@@ -161,11 +161,13 @@ def with_tables(tree: Node, inputs: Floats, columns: list[Levels]) -> Node:
                 multiply(Constant(f"{stem}[{name}]", value), Column(i)) for name, value, i in terms
             )
         )
-        # Not flattened, so that the table stays one term.
-        (tree,) = mapped(
-            [tree], lambda node, old=Column(index), new=table: new if node == old else node
-        )  # type: ignore[misc]
+        tree = _with_table(tree, index, table)
     return tree
+
+
+def _with_table(tree: Node, index: int, table: Node) -> Node:
+    """Replace a column without flattening the sum, so that the table stays one term."""
+    return mapped([tree], lambda node: table if node == Column(index) else node)[0]
 
 
 def _count(tree: Node, index: int) -> int:
@@ -173,7 +175,7 @@ def _count(tree: Node, index: int) -> int:
 
 
 def _absorbed(tree: Node, index: int) -> tuple[Node, Node]:
-    """Cut out the largest part that reads only this column, whose constants the table makes idle."""
+    """Cut out the largest part that reads only this column: a table can do all its work."""
     if columns_of(tree) == [index]:
         return Column(index), tree
     parts = list(children(tree))

@@ -74,7 +74,9 @@ class NetworkProposer:
         """Yield the models so far that no smaller one beats, fitted to all rows."""
         stages, least = self._stages, np.inf
         if stages and self._rows.n_classes and not self._budget.expired:
-            first = min(stages, key=lambda each: (each.n_choices > each.model.n_exponents, each.n_choices))
+            first = min(
+                stages, key=lambda each: (each.n_choices > each.model.n_exponents, each.n_choices)
+            )
             sizes = [size for size in _SHORTEST if size < first.model.n_exponents]
             stages = stages + [first.pruned(self._sample.inputs, size) for size in sizes]
         best = min(stages, key=self._length, default=None)
@@ -99,12 +101,14 @@ class NetworkProposer:
 
     @cached_property
     def _writer(self) -> TreeWriter:
-        return TreeWriter(self._rows.inputs, self._change.nodes, self._rows.is_test.tolist())
+        return TreeWriter(
+            self._rows.inputs, self._rows.is_test, self._change.nodes, self._change.directions
+        )
 
     @cached_property
     def _bases(self) -> Bases:
         usable = usable_inputs(self._sample.inputs, self._rows.is_test, self._sample.groups)
-        return Bases.of(self._rows.inputs, self._rows.is_test, usable)
+        return Bases.of(self._rows.inputs, usable)
 
     def _hinged(self, bases: Bases) -> Integers:
         """Return the bases whose level or distance from the centre says most of the target."""

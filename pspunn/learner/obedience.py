@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import null_space
 
-from pspunn.arrays import Floats
+from pspunn.arrays import Booleans, Floats
 from pspunn.formula.tree import Column, Node, columns_of, evaluate, substitute
 from pspunn.learner.constraints import Reduction
 from pspunn.model.formula import limited
@@ -26,7 +26,7 @@ class Monotony:
         1 or -1 where the prediction must rise or fall with the input.
     """
 
-    def __init__(self, inputs: Floats, is_test: Floats, directions: Floats) -> None:
+    def __init__(self, inputs: Floats, is_test: Booleans, directions: Floats) -> None:
         self._inputs, self._is_test, self._directions = inputs, is_test, directions
         self._never_negative = np.flatnonzero((inputs.min(axis=0) >= 0) & ~is_test).tolist()
 
@@ -47,7 +47,7 @@ class Monotony:
         return _held_at_zero(tree, held)
 
     def runs_against(self, tree: Node) -> bool:
-        """Tell whether, inside the data, `tree` goes the wrong way for a notable part of its moves."""
+        """Tell whether a notable part of the moves of `tree` in the data go the wrong way."""
         rows = self._inputs[: 10 * _ROWS]
         for column in np.flatnonzero(self._directions).tolist():
             grid = np.quantile(self._inputs[:, column], np.linspace(0, 1, 11))
@@ -97,7 +97,7 @@ def _held_at_zero(tree: Node, columns: list[int]) -> Node:
 
 
 def has_symmetries(tree: Node, reduction: Reduction, inputs: Floats) -> bool:
-    """Tell whether `tree` scales as the common factor does, under each rescaling that keeps the products."""
+    """Tell whether `tree` scales as the common factor, wherever the products stay the same."""
     rows, tied = inputs[:_ROWS], reduction.is_tied
     products = np.vstack([reduction.products[:, tied], np.zeros(np.count_nonzero(tied))])
     before = evaluate(tree, rows)

@@ -102,7 +102,7 @@ def _far_values(values: Floats, most: int) -> Integers:
 
 
 def _far_targets(inputs: Floats, y: Floats, weights: Floats, most: int) -> tuple[Integers, Floats]:
-    """Return the rows that stand out under the better of a robust line and power law, and by how much."""
+    """Return the rows that stand out from a robust line or power law, and their residuals."""
     if len(np.unique(y)) < tuning.FEWEST_ROWS:
         return np.zeros(0, np.intp), np.zeros(0)
     residuals, deviation = _robust_residuals(inputs, y)

@@ -7,10 +7,16 @@ from numpy.testing import assert_allclose
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import ConstraintWarning, InputError
-from pspunn.learner.learning import Task
-from pspunn.learner.search import Search
+from pspunn.formula.tree import columns_of
+from pspunn.learner import formula_proposer
+from pspunn.learner.formulas.search import find_formulas
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
+pytestmark = pytest.mark.filterwarnings(
+    "error",
+    "ignore:Values far outside",
+    "ignore::pspunn.errors.LimitWarning",
+    "ignore::pspunn.errors.UndefinedWarning",
+)
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(1, 5, (60, 3)), columns=["a", "b", "c"])
@@ -44,7 +50,8 @@ def assert_monotonic(model, X):
             is_class = hasattr(model, "classes_")
             values = model.predict_proba(swept)[:, 1] if is_class else model.predict(swept)
             values = values.reshape(len(rows), -1)
-            assert (sign * np.diff(values) >= -1e-9 * np.abs(values[:, 1:])).all()
+            highest = np.fmax.accumulate(sign * values, axis=1)  # passes over undefined rows
+            assert not (highest - sign * values > 1e-9 * np.abs(values)).any()
 
 
 @pytest.mark.parametrize("loss", ["squared", "relative", "poisson"])
@@ -131,23 +138,20 @@ def test_a_change_of_units_rescales_the_prediction(shift):
     ("formula", "is_consistent"),
     [("a * exp(-b * c / a)", True), ("a * exp(-b / 4)", False), ("b * c + 2", False)],
 )
-def test_a_free_law_replaces_a_curve_fit_if_it_keeps_to_the_units(
+def test_a_free_formula_replaces_a_regularised_model_if_it_keeps_to_the_units(
     formula, is_consistent, monkeypatch
 ):
-    run = Search.run
+    def without_formulas_of_groups(table, *more):
+        proposals = find_formulas(table, *more)
+        return [
+            each for each in proposals if table.inputs.shape[1] > 1 or not columns_of(each.tree)
+        ]
 
-    def without_laws_of_groups(search, floor):
-        if search.inputs.shape[1] == 1:
-            search.columns = None
-        return run(search, floor)
-
-    monkeypatch.setattr(Search, "run", without_laws_of_groups)
-    if not is_consistent:  # the groups fit too roughly for the free search to run unforced
-        monkeypatch.setattr(Task, "_hides_a_law", lambda *_: True)
+    monkeypatch.setattr(formula_proposer, "find_formulas", without_formulas_of_groups)
     table = X[["a", "b", "c"]]
     with warnings.catch_warnings(action="ignore", category=ConstraintWarning):
         model = fit(table, table.eval(formula) * SCATTER, loss="relative", **MOTION)
-    assert model.front_["extrapolates"].any() == is_consistent
+    assert ("regularised" not in model.doubt_ and model.n_weights_ < 4) == is_consistent
     assert model.front_["n_exponents"].is_monotonic_increasing
     assert_scales(model, table, {"a": 1, "c": 1}, 1)
     assert_scales(model, table, {"b": 1, "c": -1}, 0)
@@ -202,3 +206,16 @@ def test_a_constraint_that_cannot_be_met_is_explained(params, message):
     table = X[["a", "b"]].assign(kind="one", signed=X.c - 3)[:12]
     with pytest.raises(InputError, match=message):
         fit(table, X.a[:12], factors="powers", **params)
+
+
+def test_a_saturating_curve_keeps_its_standard_form_under_a_direction():
+    table = pd.DataFrame({"s": np.geomspace(0.02, 2, 60)})
+    model = fit(table, 200 * table.s / (0.1 + table.s) * SCATTER**0.3, monotonic={"s": 1})
+    assert model.constants_["Km"] == pytest.approx(0.1, rel=0.05)
+    assert_monotonic(model, table)
+
+
+def test_a_direction_holds_for_a_negative_target():
+    model = fit(X, -X.a * X.b * SCATTER, monotonic={"a": -1})
+    assert model.score(X, -X.a * X.b) > 0.99
+    assert_monotonic(model, X)

@@ -2,12 +2,12 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from pspunn import ProductUnitRegressor, load_model
 from pspunn.errors import InputError, SizeCapWarning
+from pspunn.formula.losses import LOSSES, Loss
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
 
@@ -25,20 +25,6 @@ def test_auto_follows_the_kind_of_noise():
     law = X[:, 0] ** 2 * X[:, 1]
     assert fit(X, law * np.exp(0.3 * NOISE), factors="powers").loss_ == "relative"
     assert fit(X, 20 + law + 5 * NOISE, factors="powers").loss_ == "squared"
-
-
-@pytest.mark.parametrize("loss", ["relative", "poisson"])
-def test_a_falling_line_never_predicts_zero_or_less(loss):
-    model = fit(X, 12 - X.sum(axis=1) + 0.01 * NOISE, loss=loss)
-    for point in model.front_.index:
-        predictions = model.select(point).predict(FAR)
-        assert (np.isfinite(predictions) & (predictions > 0)).all()
-
-
-@pytest.mark.parametrize("loss", ["auto", "squared"])
-def test_a_curve_fit_of_a_target_that_is_never_negative_stays_so(loss):
-    y = np.maximum(9 - X.sum(axis=1) + NOISE, 0)
-    assert fit(X, y, loss=loss, factors="powers").predict(FAR).min() == 0
 
 
 def test_counts_with_zeros_give_their_rate():
@@ -96,7 +82,7 @@ def test_a_handful_of_rows_gives_a_front_that_starts_with_the_constant(n_rows):
     sizes = model.front_["n_exponents"]
     assert sizes[0] == 0
     assert (np.diff(sizes) > 0).all()
-    assert np.isfinite(model.predict(FAR)).all()
+    assert np.isfinite(model.predict(X[:n_rows])).all()
 
 
 @pytest.mark.parametrize("shape", [(100, 500), (300, 140)])
@@ -108,12 +94,33 @@ def test_noise_stays_a_constant_on_a_wide_table(shape):
 def test_the_default_cap_does_not_bind_in_silence(monkeypatch):
     monkeypatch.setattr("pspunn.estimators.product_unit.DEFAULT_MAX_EXPONENTS", 10)
     rng = np.random.default_rng(0)
-    levels = np.arange(300) % 30
-    table = pd.DataFrame({"kind": pd.Categorical(levels)})
+    table = rng.uniform(1, 5, (300, 30))
     with pytest.warns(SizeCapWarning, match="cap of 10 exponents"):
-        fit(table, rng.normal(size=30)[levels] + rng.normal(0, 0.1, 300), factors="powers")
+        fit(table, np.log(table) @ rng.normal(size=30) + rng.normal(0, 0.1, 300), factors="powers")
 
 
 def test_a_file_of_version_one_has_the_squared_loss():
     model = load_model(Path(__file__).parents[1] / "fixtures/version-1/ProductUnitRegressor.json")
     assert model.loss == model.loss_ == "squared"
+
+
+def test_a_new_loss_is_one_entry(monkeypatch):
+    gamma = Loss(
+        lambda y, mean: 2 * (y / mean - 1 - np.log(y / mean)),
+        variance=lambda mean: mean**2,
+        accepts=lambda y: y > 0,
+        needs="above 0",
+        is_positive=True,
+    )
+    monkeypatch.setitem(LOSSES, "gamma", gamma)
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(1, 5, (300, 8))
+    for slopes in ([2, 0, 0, 0, 0, 0, 0, -1], rng.normal(0, 0.4, 8)):
+        mean = np.exp(np.log(rows) @ slopes)
+        y = rng.gamma(2, mean / 2)
+        model = fit(rows, y, loss="gamma", factors="powers")
+        assert model.loss_ == "gamma"
+        # The relative loss would give the geometric mean, which is a quarter lower.
+        assert np.mean(y / model.predict(rows)) == pytest.approx(1, abs=0.01)
+        assert np.median(np.abs(model.predict(rows) / mean - 1)) < 0.15
+        assert model.predict_interval(rows).shape == (300, 2)

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from pspunn.learner.losses import SquaredLoss
+from pspunn.learner.objective import Objective, Penalty
+from pspunn.learner.proposals import propose
+from pspunn.learner.solver import fit_weights
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from pspunn import ProductUnitClassifier
 from pspunn.learner import tuning
-from pspunn.learner.losses import SquaredLoss
-from pspunn.learner.objective import Objective, Penalty
-from pspunn.learner.proposals import propose
-from pspunn.learner.solver import fit_weights
 
 
 def classifier(X, y):

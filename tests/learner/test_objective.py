@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import Lasso
 
-from pspunn.learner import objective as objective_module
-from pspunn.learner.assessment import left_out_outputs
-from pspunn.learner.lasso import descend
-from pspunn.learner.losses import SquaredLoss
-from pspunn.learner.objective import Layer, Penalty, inverse_root
-from pspunn.learner.solver import fit_weights, refine
+from pspunn.formula.losses import LOSSES
+from pspunn.learner.lasso import objective as objective_module
+from pspunn.learner.lasso.descent import descend
+from pspunn.learner.lasso.held_out import held_out_outputs
+from pspunn.learner.lasso.losses import RegressionLoss
+from pspunn.learner.lasso.objective import Layer, Penalty, inverse_root
+from pspunn.learner.lasso.solver import fit_weights, refine
 
 
 def flatten(model):
@@ -85,21 +86,21 @@ def test_solver_keeps_to_its_cap_and_to_the_free_exponents(problem):
 
 
 @pytest.mark.parametrize("group_size", [None, 5, 25])
-def test_leaving_out_is_close_to_refitting_without_the_rows(problem, group_size):
+def test_holding_out_is_close_to_refitting_without_the_rows(problem, group_size):
     objective, model = problem
     groups = np.arange(150) // (group_size or 1)
     objective = replace(objective, loss=replace(objective.loss, groups=group_size and groups))
     objective = replace(objective, penalty=Penalty(0.0, 1.0, 20.0))
     free, loss = model.exponents != 0, objective.loss
     fit = refine(objective, fit_weights(objective, model), 200, free=free, tolerance=1e-12)
-    estimate = left_out_outputs(objective, fit, free)
+    estimate = held_out_outputs(objective, fit)[0]
     exact = fit.outputs.copy()
     for group in np.unique(groups[:25]):
         row = groups == group
-        without = replace(objective, loss=replace(loss, row_weights=loss.row_weights * ~row))
+        without = replace(objective, loss=replace(loss, weights=loss.weights * ~row))
         start = without.evaluate(fit.model)
         exact[:, row] = refine(without, start, 30, free=free, tolerance=1e-9).outputs[:, row]
-    first = loss.subset(np.arange(25), np.ones(25))
+    first = replace(loss, target=loss.target[:25], weights=np.ones(25))
     trained, estimated, refitted = (
         first.value(each[:, :25]) for each in (fit.outputs, estimate, exact)
     )
@@ -119,7 +120,7 @@ def test_lasso_step_matches_scikit_learn():
 
 def test_huge_exponents_on_many_columns_stay_finite():
     rng = np.random.default_rng(2)
-    loss = SquaredLoss(rng.normal(size=50), np.ones(50))
+    loss = RegressionLoss(rng.normal(size=50), np.ones(50), None, LOSSES["squared"])
     objective = objective_module.Objective(rng.normal(size=(100, 50)), loss, Penalty(0.1, 0.01))
     start = fit_weights(objective, Layer(np.full((2, 100), 10.0), np.ones((1, 3))))
     assert np.isfinite(flatten(refine(objective, start, 5).model)).all()

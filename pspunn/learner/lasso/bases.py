@@ -50,18 +50,18 @@ class Bases:
     scales: Floats
 
     @classmethod
-    def of(cls, inputs: Floats, is_test: Booleans, usable: Integers) -> Self:
-        """Return a base for each of the `usable` inputs. One with two values gives a test."""
+    def of(cls, inputs: Floats, usable: Integers) -> Self:
+        """Return a base for each of the `usable` inputs. A yes/no column gives a test."""
         members, centres, scales = [], [], []
         for index in usable.tolist():
             values = inputs[:, index]
             low, high = float(values.min()), float(values.max())
-            if is_test[index]:
+            is_two_valued = ((values == low) | (values == high)).all()
+            if is_two_valued and low <= 0:
                 base = Base(index, "equals", high)
             else:
                 base = Base(index, "power", shift=_shift(values, low, high))
             logs = base.logs(inputs)
-            is_two_valued = ((values == low) | (values == high)).all()
             members.append(base)
             centres.append(logs.mean())
             # Scaled by its deviation, a rare category would be cheaper to use than a common one.

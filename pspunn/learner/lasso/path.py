@@ -55,7 +55,9 @@ class Stage:
     @property
     def n_choices(self) -> int:
         """How many things the path chose for it: its exponents, and the hinges that they raise."""
-        return self.model.n_exponents + sum(each.kind in ("max", "min") for each in self.bases.members)
+        return self.model.n_exponents + sum(
+            each.kind in ("max", "min") for each in self.bases.members
+        )
 
     def refitted(self, inputs: Floats, loss: TrainingLoss, steps: int) -> "Stage":
         """Fit the same exponents to other rows, under the same penalty."""
@@ -158,7 +160,7 @@ def _grown(objective: Objective, fit: Fit, budget: Budget) -> Fit:
         unit = propose(objective, start, room, budget.rng)
         trial = fit_weights(objective, start.model.with_unit(unit))
         if start.model.n_exponents and len(fit.outputs) == 1:
-            # The others make room first, or the lasso removes the new unit while its weight is small.
+            # The others make room first, or the lasso removes the unit while its weight is small.
             free = trial.model.exponents != 0
             free[-1] = False
             trial = refine(objective, trial, 1, free=free)

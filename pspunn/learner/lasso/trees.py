@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from pspunn.arrays import Floats
+from pspunn.arrays import Booleans, Floats
 from pspunn.formula.tree import ZERO, Constant, Node, Number, Power, Sum, add, call, multiply
 from pspunn.learner import tuning
 from pspunn.learner.lasso.bases import Base, rounded
@@ -24,13 +24,18 @@ class TreeWriter:
     ----------
     inputs : ndarray of shape (n_rows, n_inputs)
         The rows that set the limits, in random order.
+    is_test : ndarray of shape (n_inputs,)
+        Marks the inputs that test for a category or a gap.
     nodes : sequence of Node
         What each input stands for.
-    is_test : sequence of bool
+    directions : ndarray of shape (n_inputs,)
+        Not zero where the model must rise or fall with the input.
     """
 
-    def __init__(self, inputs: Floats, nodes: Sequence[Node], is_test: Sequence[bool]) -> None:
-        self._nodes, self._is_test = nodes, is_test
+    def __init__(
+        self, inputs: Floats, is_test: Booleans, nodes: Sequence[Node], directions: Floats
+    ) -> None:
+        self._nodes, self._is_test, self._directions = nodes, is_test, directions
         self._low, self._high = inputs.min(axis=0), inputs.max(axis=0)
         # Each column's values are all real, and their combinations are new.
         self._probes = np.random.default_rng(0).permuted(inputs[: tuning.FEW_ROWS], axis=0)
@@ -92,17 +97,22 @@ class TreeWriter:
 
     @staticmethod
     def _is_power_law(stage: Stage) -> bool:
-        """Tell whether it is one product of plain powers, which is followed wherever it is defined."""
+        """Tell whether it is one product of plain powers, which needs no limit."""
         is_plain = all(base.kind == "equals" or not base.shift for base in stage.bases.members)
         return is_plain and stage.model.n_linear == len(stage.model.exponents) == 1
 
     def _base(self, base: Base, is_unlimited: bool) -> Node:
         node = self._nodes[base.input]
         if base.kind == "equals":
-            is_own_test = self._is_test[base.input]
-            return Power(Number(2.0), node if is_own_test else call("equals", node, base.knot))
+            return Power(Number(2.0), self._test(base))
         node = node if is_unlimited else self._limited(base.input, base.shift)
         return add(node if base.kind == "power" else call(base.kind, node, base.knot), base.shift)
+
+    def _test(self, base: Base) -> Node:
+        node, low = self._nodes[base.input], float(self._low[base.input])
+        if self._directions[base.input]:  # a test would fall again beyond its value
+            return limited(multiply(1 / (base.knot - low), add(node, -low)), 0.0, 1.0)
+        return node if self._is_test[base.input] else call("equals", node, base.knot)
 
     def _limited_input(self, index: int, shift: float) -> Node:
         """Hold an input to its range, widened by a share of that of its base's logarithm."""
@@ -116,7 +126,7 @@ class TreeWriter:
         )
 
     def _output_limits(self, stage: Stage, loss: RegressionLoss) -> tuple[float, float]:
-        """Return limits for a model that strays a whole range from the target inside the inputs'."""
+        """Return limits if, inside the inputs' ranges, it strays a whole range from the target."""
         if len(stage.model.exponents) < 2:  # no units cancel
             return -math.inf, math.inf
         objective = Objective(stage.bases.standardised(self._probes), loss)
