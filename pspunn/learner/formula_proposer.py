@@ -19,7 +19,7 @@ from pspunn.formula.tree import (
     evaluate,
     nodes,
 )
-from pspunn.learner import levels
+from pspunn.learner import levels, tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import checks
 from pspunn.learner.formulas.search import Proposal, Table, find_formulas
@@ -139,7 +139,11 @@ class FormulaProposer:
         if not (self._budget.holds(formula) and error < np.inf):
             return None
         count = len(constants_of(tree)) + sum(len(column.tests) - 1 for column in columns)
-        length = scorer.length(best.deviance / rows.n_rows, count, proposal.form_cost)
+        cost = proposal.form_cost
+        if _is_plain(tree) and not any(type(node) is Sum for node in nodes(tree)):
+            # The path can write a power law too, and a form takes the shorter of its two codes.
+            cost = min(cost, tuning.EXPONENT_COST * formula.n_exponents)
+        length = scorer.length(scorer.deviances(held_out), count, cost)
         candidate = Candidate(formula, scorer.loss, held_out, error, length, False, NOT_THE_BEST)
         if not rivals:
             return candidate

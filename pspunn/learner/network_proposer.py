@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class NetworkProposer:
         self._sample = self._rows.sample(tuning.SEARCH_ROWS, budget.rng)
         self._whole_loss = _training_loss(self._rows, scorer.loss)
         self._stages: list[Stage] = []
+        self._scores = cache(self._score)
 
     def constant(self) -> Candidate:
         """Return the model with no input."""
@@ -124,12 +125,19 @@ class NetworkProposer:
         scores = sum(np.square(each @ gradient.T).sum(axis=1) for each in (logs, np.abs(logs) * 2))
         return np.sort(places[np.argsort(-scores, kind="stable")[: tuning.MOST_HINGED]])
 
+    def _score(self, stage: Stage) -> tuple[float, float]:
+        """Return a model's held-out error and description length on the sample."""
+        scorer = self._sample_scorer
+        errors = _row_errors(stage, scorer)
+        return scorer.mean(errors), scorer.regularised_length(
+            errors, stage.n_choices, stage.n_effective
+        )
+
     def _error(self, stage: Stage) -> float:
-        return self._sample_scorer.mean(_row_errors(stage, self._sample_scorer))
+        return self._scores(stage)[0]
 
     def _length(self, stage: Stage) -> float:
-        size = stage.n_choices
-        return self._sample_scorer.regularised_length(self._error(stage), size, stage.n_effective)
+        return self._scores(stage)[1]
 
     def _candidate(self, stage: Stage) -> Candidate:
         scorer, held_out = self._scorer, None
@@ -137,7 +145,7 @@ class NetworkProposer:
             held_out = self._change.predictions(stage.loss.predictions(stage.held_out[0]))
         errors = _row_errors(stage, scorer) if held_out is None else scorer.deviances(held_out)
         error = scorer.mean(errors)
-        length = scorer.regularised_length(error, stage.n_choices, stage.n_effective)
+        length = scorer.regularised_length(errors, stage.n_choices, stage.n_effective)
         formula = Formula(
             *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
         )

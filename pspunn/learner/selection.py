@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import betaln
 
 from pspunn.arrays import Floats
 from pspunn.formula import fitting
@@ -83,18 +84,34 @@ class Scorer:
         """Tell whether so small an error is the arithmetic's own."""
         return mean_error * self.rows.n_rows <= self._least
 
-    def length(self, mean_error: float, n_constants: float, form_cost: float) -> float:
-        """Return the description length of a model and its residuals."""
-        n_rows = self.rows.n_rows
-        error = mean_error * n_rows + self._least
-        return description_length(n_rows, error, self._null, n_constants, form_cost) + self._offset
-
-    def regularised_length(self, held_out_error: float, size: int, n_effective: float) -> float:
-        """Return the description length of a model that a penalty has fitted."""
-        coded = min(n_effective, tuning.CODED_CONSTANTS, self.rows.n_rows / 2)
+    def length(self, held_out_errors: Floats, n_constants: float, form_cost: float) -> float:
+        """Return the description length of a model and of its errors on held-out rows."""
+        rows, error = self.rows, self.mean(held_out_errors)
+        if not rows.n_classes and 0 < error < np.inf:
+            squares = held_out_errors * self.weights / rows.counts
+            error = min(error, _heavy_tailed(squares / error, rows.counts) * error)
         # The length divides by the rows less the constants, which a held-out error does not need.
-        error = held_out_error * (1 - coded / self.rows.n_rows)
-        return self.length(error, coded, tuning.EXPONENT_COST * size)
+        total = error * (rows.n_rows - n_constants) + self._least
+        length = description_length(rows.n_rows, total, self._null, n_constants, form_cost)
+        return length + self._offset
+
+    def regularised_length(self, errors: Floats, n_choices: int, n_effective: float) -> float:
+        """Return the `length` of a model of the lasso path, whose penalty is one more constant."""
+        count = min(n_effective + (n_choices > 0), tuning.CODED_CONSTANTS, self.rows.n_rows / 2)
+        return self.length(errors, count, tuning.EXPONENT_COST * n_choices)
+
+
+def _heavy_tailed(squares: Floats, counts: Floats) -> float:
+    """Return the variance of normal residuals that take as many nats as these do under Student's t.
+
+    Under a normal code alone, a term that fits one wild row would seem to pay.
+    """
+    nu, shares, scale = tuning.TAIL_DEGREES, counts / counts.sum(), 1.0
+    for _ in range(tuning.STEPS):  # expectation-maximisation
+        scale = shares @ (squares * (nu + 1) / (nu + squares / scale)) + 1e-300
+    nats = betaln(0.5, nu / 2) + np.log(nu * scale) / 2
+    nats += (nu + 1) / 2 * (shares @ np.log1p(squares / scale / nu))
+    return float(np.exp(2 * nats - 1) / (2 * np.pi))
 
 
 def reported(error: float, loss: str) -> float:

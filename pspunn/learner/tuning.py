@@ -44,12 +44,13 @@ MOST_HINGED = 40  # columns; bounds the time on wide tables
 NEGLIGIBLE_PROBABILITY = 1e-3  # adds next to no curvature, and skipping it saves most of the work
 MANY_CLASSES = 20  # with more, the curvature between classes is left out, or time grows as the cube
 
-# --- The description of a regularised model ---
+# --- The description length ---
 
-# The held-out error already pays for most of what the constants fit. The first few are coded as a
-# formula's are, so that a regularised model cannot undercut a true formula on a handful of rows.
-CODED_CONSTANTS = 6
-EXPONENT_COST = 0.2  # nats: a held-out row still helped to choose which exponents are not zero
+TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange et al., 1989)
+# The held-out error already pays for most of what a network's constants fit. The first few are
+# coded as a formula's are, so that it cannot undercut a true formula on a handful of rows.
+CODED_CONSTANTS = 8
+EXPONENT_COST = 0.1  # nats: a held-out row still helped to choose which exponents are not zero
 
 # --- The finished model ---
 

@@ -16,7 +16,8 @@ from pspunn.formula.tree import Constant, Number, constants_of, evaluate, substi
 from pspunn.model.uncertainty import STORED_LEVEL, Estimate, Stabiliser, student
 from pspunn.uncertainty.covariance import Covariance
 
-_MOST_WORK = 2e7  # rows x constants^3. Beyond it, the profile is taken to second order
+# Rows x constants^3, and constants. Beyond either, the profile is taken to second order.
+_MOST_WORK, _MOST_PROFILED = 2e7, 12
 _NEARLY_EXACT = 1e-8  # of noise to predictions: there, the deviance is mostly rounding error
 _STEP = 0.01  # in standard errors, for second derivatives
 _TOLERANCE = 0.01  # of an end's distance
@@ -70,7 +71,7 @@ class _Profile:
         degrees, skew = float(self._covariance.degrees[index]), self._skews[index]
         reach = student(degrees, STORED_LEVEL) * np.array([-1, 1])
         work = len(self._best.predictions) * len(self.names) ** 3
-        if self._is_straight or work > _MOST_WORK or not error:
+        if self._is_straight or work > _MOST_WORK or len(self.names) > _MOST_PROFILED or not error:
             with np.errstate(over="ignore"):
                 ends = centre + error * (np.expm1(skew * reach) / skew if skew else reach)
         else:

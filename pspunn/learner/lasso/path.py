@@ -115,7 +115,9 @@ def follow_path(
         if n_worse == tuning.PATIENCE or budget.expired:
             break
         if isinstance(loss, RegressionLoss):
-            before, ease = ease, _relevance(objective, fit, bases, stage)
+            # No column's penalty rises: that of an idle one stays while the others' falls.
+            before = ease
+            ease = np.maximum(_relevance(objective, fit, bases, stage), before * tuning.DECAY)
             model = model._replace(exponents=model.exponents * before / ease)
             objective = replace(objective, logs=logs * ease[:, None])
     if best is None:

@@ -7,7 +7,7 @@ from pspunn.learner import tuning
 from pspunn.learner.lasso.descent import descend
 from pspunn.learner.lasso.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
 
-_FIRST_DAMPING, _DAMPING_FACTOR, _MOST_RETRIES = 1e-3, 5, 9  # Marquardt's usual schedule
+_FIRST_DAMPING, _DAMPING_FACTOR, _MOST_RETRIES = 1e-3, 5, 11  # Marquardt's usual schedule
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
