@@ -17,7 +17,7 @@ class InputError(ValueError):
 
 
 class GrossValueWarning(UserWarning):
-    """A value so far from the rest that the fit set its row aside."""
+    """An outlier: a value so far from the rest that the fit left its row out."""
 
 
 class MissingCodeWarning(UserWarning):
