@@ -16,21 +16,25 @@ from pspunn.formula.tree import Constant, Number, constants_of, evaluate, substi
 from pspunn.model.uncertainty import STORED_LEVEL, Estimate, Stabiliser, student
 from pspunn.uncertainty.covariance import Covariance
 
-# Rows x constants^3, and constants. Beyond either, the profile is taken to second order.
-_MOST_WORK, _MOST_PROFILED = 2e7, 12
+_MOST_WORK = 2e7  # rows x constants^3
 _NEARLY_EXACT = 1e-8  # of noise to predictions: there, the deviance is mostly rounding error
 _STEP = 0.01  # in standard errors, for second derivatives
 _TOLERANCE = 0.01  # of an end's distance
 _MOST_TRIALS = 16
+_MOST_SKEW = 2.0  # beyond it, second order shows only that a profile flattens to one side
 _FARTHEST, _LARGEST_LOG = 1e4, 200.0  # in standard errors, and in the logarithm of a ratio
 
 
 def estimates_of(
-    best: Fit, covariance: Covariance, scale: Stabiliser, bounds: Bounds
+    best: Fit, covariance: Covariance, scale: Stabiliser, bounds: Bounds, refits: bool
 ) -> dict[str, Estimate | None]:
-    """Return each constant's estimate, or None if other constants can make up for any change."""
+    """Return each constant's estimate, or None if other constants can make up for any change.
+
+    Unless it `refits`, and that is not too much work, the profile is taken to second order.
+    """
     profile = _Profile(best, covariance, scale, bounds)
-    estimates = {name: profile.estimate(index) for index, name in enumerate(profile.names)}
+    refits = refits and len(best.predictions) * len(profile.names) ** 3 <= _MOST_WORK
+    estimates = {name: profile.estimate(index, refits) for index, name in enumerate(profile.names)}
     # The K of x / (K + x) passes from minus to plus infinity through a straight line. If noise has
     # made it negative, then the positive values that its user expects may fit too.
     falling = {n: e for n, e in estimates.items() if e and e.centre < 0 and e.low == -math.inf}
@@ -62,7 +66,7 @@ class _Profile:
         # A log-normal estimate has the skew error / centre.
         self._is_log = self._skews * self._centres > self._errors / 2
 
-    def estimate(self, index: int) -> Estimate | None:
+    def estimate(self, index: int, refits: bool) -> Estimate | None:
         centre, error = float(self._centres[index]), float(self._errors[index])
         if self._covariance.is_loose[index] or not math.isfinite(error):
             return None
@@ -70,10 +74,12 @@ class _Profile:
         limits = (-math.inf if least is None else least, math.inf if most is None else most)
         degrees, skew = float(self._covariance.degrees[index]), self._skews[index]
         reach = student(degrees, STORED_LEVEL) * np.array([-1, 1])
-        work = len(self._best.predictions) * len(self.names) ** 3
-        if self._is_straight or work > _MOST_WORK or len(self.names) > _MOST_PROFILED or not error:
+        if self._is_straight or not (refits and error):
             with np.errstate(over="ignore"):
                 ends = centre + error * (np.expm1(skew * reach) / skew if skew else reach)
+            is_log_normal = abs(skew * centre - error) < error / 10
+            if abs(skew * reach[1]) > _MOST_SKEW and not is_log_normal:
+                ends = np.where(skew * reach > 0, np.inf * reach, centre + error * reach)
         else:
             ends = np.array([self._end(index, *side) for side in zip(reach, limits, strict=True)])
         low, high = ends.clip(*limits).tolist()

@@ -34,10 +34,14 @@ from pspunn.model.uncertainty import (
     Uncertainty,
     stabiliser,
 )
-from pspunn.uncertainty.covariance import Covariance, covariance_of, with_dropped_inputs
+from pspunn.uncertainty.covariance import (
+    Covariance,
+    covariance_of,
+    with_dropped_inputs,
+)
 from pspunn.uncertainty.profile import estimates_of
 from pspunn.uncertainty.scatter import scatter_of
-from pspunn.uncertainty.unrounding import Unrounded, is_rounded, unrounded
+from pspunn.uncertainty.unrounding import is_rounded, unrounded, with_free_shifts
 
 SET_BY_CONSTRAINTS = "set by the constraints"
 UNDETERMINED = "the data cannot determine it"
@@ -50,12 +54,13 @@ _NO_BEST_FIT = "no interval: very different constants fit as well"
 _SEPARATED = "no interval: the classes are separated, so any larger constants fit as well"
 _NO_ROWS_LEFT = "no interval: there are as many constants as rows"
 
-_MOST_CONSTANTS = 60  # of a formula that was found
-_MOST_VALUES, _FEWEST_ROWS = 2_000_000, 1_000  # rows x (constants + inputs), or rows are sampled
+_MOST_CONSTANTS, _MOST_PROFILED = 60, 12  # of a formula that was found
+_MOST_VALUES, _FEWEST_ROWS = 2_000_000, 1_000  # rows x (constants^2 + inputs), or they are sampled
 _MOST_ROWS = 10_000  # pin the coverage of a 90% interval to a third of a percent
 _MOST_LEVERAGE = 0.9
 _REWEIGHTINGS = 25
 _CHANCE = 0.001
+_STEPS, _TOLERANCE, _LARGEST = 100, 1e-10, 1e250
 _EVEN = Stabiliser(1.0)
 
 
@@ -105,10 +110,8 @@ def uncertainty_of(
         optimism = n_chosen * (1 + math.log(max(rows.inputs.shape[1] / max(n_chosen, 1), 1)))
         found = Uncertainty(None, note=_TOO_LARGE)
         if count <= _MOST_CONSTANTS:
-            some = _sample(rows, count)
-            # A regularised model rounds nothing, and its other numbers only shift its columns.
-            whole = unrounded(tree, some.inputs) if held_out is None else Unrounded(tree, {})
-            found = _of_found(tree, whole, some, loss, fixed, has_sigma, optimism)
+            some, is_regularised = _sample(rows, count), held_out is not None
+            found = _of_found(tree, some, loss, fixed, has_sigma, optimism, is_regularised)
         if held_out is not None or found.scatter is None:
             total = predictions if held_out is None else sign * held_out
             found = replace(found, scatter=_total_scatter(rows, loss, total, has_sigma, optimism))
@@ -168,22 +171,26 @@ def misses_known_errors(best: Fit) -> bool:
 
 def _of_found(
     tree: Node,
-    unrounding: Unrounded,
     rows: Observations,
     loss: str,
     fixed: Collection[int],
     has_sigma: bool,
     optimism: float,
+    is_regularised: bool,
 ) -> Uncertainty:
     """Refit with no rounding and no penalty, since those would make intervals too narrow."""
-    whole, bases = unrounding
+    whole, bases = (with_free_shifts if is_regularised else unrounded)(tree, rows.inputs)
     values = constants_of(whole)
     held = [name for name, base in bases.items() if set(columns_of(base)) <= set(fixed)]
-    best = fit(substitute(whole, {name: Number(values[name]) for name in held}), rows, loss)
-    if not best.converged or len(best.names) >= len(rows.target):
+    free = substitute(whole, {name: Number(values[name]) for name in held})
+    best = fit(free, rows, loss, steps=_STEPS, tolerance=_TOLERANCE)
+    is_settled = best.converged and _is_finite(best) and len(best.names) < len(rows.target)
+    if is_regularised and not is_settled:
+        return Uncertainty(None, note=_NO_BEST_FIT)
+    if not is_settled:
         # The best exponent lies at 0 or at infinity, or the rows are too few to look for it.
-        whole, best = tree, fit(tree, rows, loss)
-    if not best.deviance < np.inf:
+        whole, best = tree, fit(tree, rows, loss, steps=_STEPS, tolerance=_TOLERANCE)
+    if not _is_finite(best):
         return Uncertainty(None, note=_NO_BEST_FIT)
     counts = None if has_sigma else _counts(best, loss)
     # A found formula that misses by more than the known errors is judged by how it misses.
@@ -191,8 +198,19 @@ def _of_found(
     covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
     if covariance is None:
         return Uncertainty(None, note=_NO_ROWS_LEFT)
-    found = _of_constants(whole, best, with_dropped_inputs(covariance, best), stabiliser(loss), {})
+    found = _of_constants(whole, best, with_dropped_inputs(covariance, best), stabiliser(loss))
+    if is_regularised:
+        return _if_determined(found)
     return replace(found, scatter=_noise(best, covariance, loss, counts, optimism=optimism))
+
+
+def _if_determined(found: Uncertainty) -> Uncertainty:
+    """Keep a regularised model's intervals if the data alone lead to constants like its own."""
+    for value, estimate, _ in found.findings.values():
+        low, high = estimate.interval(1 - _CHANCE) if estimate else (math.nan, math.nan)
+        if not -math.inf < low <= value <= high < math.inf:
+            return Uncertainty(None, note=_NO_BEST_FIT)
+    return found
 
 
 def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
@@ -202,7 +220,7 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
     if (count := len(constants_of(trees[1]))) > _MOST_CONSTANTS:
         return Uncertainty(None, note=_TOO_LARGE)
     rows = _sample(rows, count)
-    tree = trees[1]
+    whole = tree = with_free_shifts(trees[1], rows.inputs).tree
     weights, signs = rows.row_weights / rows.row_weights.mean(), 2.0 * rows.target - 1
     odds, share = evaluate(tree, rows.inputs), 1.0
     least = weights @ np.logaddexp(0, -signs * odds)
@@ -214,10 +232,12 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
         if (signs * best.predictions > 0).all():
             return Uncertainty(None, note=_SEPARATED)
         if share == 1 and abs(gain) < 1e-4:
+            if not (best.converged and _is_finite(best)):
+                break
             counts = weights if np.ptp(weights) else None
             covariance = covariance_of(best, _EVEN, has_sigma=True, counts=counts)
             assert covariance is not None
-            return _of_constants(trees[1], best, covariance, _EVEN, {})
+            return _if_determined(_of_constants(whole, best, covariance, _EVEN))
         if gain > 0:
             tree, odds, least, share = best.tree, best.predictions, least - gain, 1.0
         else:
@@ -226,10 +246,19 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
 
 
 def _of_constants(
-    printed: Node, best: Fit, covariance: Covariance, scale: Stabiliser, bounds: Bounds
+    printed: Node,
+    best: Fit,
+    covariance: Covariance,
+    scale: Stabiliser,
+    bounds: Bounds | None = None,
 ) -> Uncertainty:
-    """Return what is known of the constants of `printed`. Those that `best` lacks were held."""
-    values, estimates = constants_of(printed), estimates_of(best, covariance, scale, bounds)
+    """Return what is known of the constants of `printed`. Those that `best` lacks were held.
+
+    Only a stated formula has `bounds`, which may be empty.
+    """
+    refits = bounds is not None or len(best.names) <= _MOST_PROFILED
+    values = constants_of(printed)
+    estimates = estimates_of(best, covariance, scale, bounds or {}, refits)
     findings = {
         name: Finding(value, estimates[name], _note(name, value, estimates[name], covariance))
         if name in estimates
@@ -257,15 +286,23 @@ def _note(name: str, value: float, estimate: Estimate | None, covariance: Covari
 
 def _linearised(best: Fit, covariance: Covariance) -> Linearised:
     degrees = float(np.median(covariance.degrees)) if len(covariance.degrees) else math.inf
-    return Linearised(best.tree, covariance.root, covariance.loose, degrees)
+    root, loose = np.nan_to_num(covariance.root), np.nan_to_num(covariance.loose)
+    return Linearised(best.tree, root, loose, degrees)
 
 
 def _rival(tree: Node, rows: Observations, loss: str, has_sigma: bool) -> Linearised | None:
     best = fit(tree, _sample(rows, len(constants_of(tree))), loss, steps=20)
-    if not best.deviance < np.inf:
+    if not _is_finite(best):
         return None
     covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma)
     return covariance and _linearised(best, covariance)
+
+
+def _is_finite(best: Fit) -> bool:
+    """Tell whether a fit is defined, with no constant that has run off to infinity."""
+    return best.deviance < np.inf and all(
+        abs(v) < _LARGEST for v in constants_of(best.tree).values()
+    )
 
 
 def _signed(formula: Linearised, sign: float) -> Linearised:
@@ -351,7 +388,7 @@ def _statistics(
 
 
 def _sample(rows: Observations, n_constants: int) -> Observations:
-    most = max(_MOST_VALUES // (n_constants + rows.inputs.shape[1]), _FEWEST_ROWS)
+    most = max(_MOST_VALUES // (n_constants**2 + rows.inputs.shape[1]), _FEWEST_ROWS)
     return rows if len(rows.target) <= most else rows.take(_some(len(rows.target), most))
 
 

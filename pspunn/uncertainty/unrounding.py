@@ -20,6 +20,7 @@ from pspunn.formula.tree import (
     Node,
     Number,
     Power,
+    Sum,
     add,
     base_and_exponent,
     children,
@@ -28,11 +29,12 @@ from pspunn.formula.tree import (
     factors_of,
     multiply,
     power,
+    rewrite,
     substitute,
     terms_of,
     with_children,
 )
-from pspunn.model.formula import is_limit
+from pspunn.model.formula import inside_limits, is_limit
 
 _ROUNDED = "rounded "  # no formula's text can hold a name with a space
 _REDUNDANT = 1e-7  # what is left of a derivative that those of other constants can stand in for
@@ -74,6 +76,24 @@ def unrounded(tree: Node, inputs: Floats) -> Unrounded:
             redundant[name] = Number(values[name])
     bases = {name: base for name, base in rewriter.bases.items() if name not in redundant}
     return Unrounded(substitute(whole, redundant), bases)
+
+
+def with_free_shifts(tree: Node, inputs: Floats) -> Unrounded:
+    """Return a regularised model with a constant for the 70 of each ``(x + 70)^p``.
+
+    It rounds nothing else. A column of two values has no use for a shift.
+    """
+    shifts: dict[Node, Node] = {}
+
+    def change(node: Node) -> Node:
+        match node:
+            case Sum((base, Number(shift))) if type(inside_limits(base)) is Column:
+                if node not in shifts and len(np.unique(inputs[:, columns_of(base)])) > 2:
+                    shifts[node] = add(base, Constant(f"{_ROUNDED}{len(shifts) + 1}", shift))
+                return shifts.get(node, node)
+        return node
+
+    return Unrounded(rewrite(tree, change), {})
 
 
 def _lone_power(term: Node) -> tuple[int, float] | None:

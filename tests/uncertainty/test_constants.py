@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
@@ -160,3 +160,21 @@ def test_other_levels_keep_to_the_bounds_and_to_open_ends():
     low, high = Estimate(1, 0.3, 20, 0.5, np.inf).interval(0.5)
     assert 0.5 < low < 1
     assert high == np.inf
+
+
+def test_a_regularised_models_shift_has_an_interval_and_widens_its_neighbours():
+    X, noise = table(30, low=0, high=100)
+    y = 1e-9 * (X[:, 0] + 70) ** 6 * np.exp(0.05 * noise)
+    ends = intervals(tree_of("c * (x + 70)^p", c=1e-9, p=6), X[:, :1], y, held_out=y)
+    _, covariance = optimize.curve_fit(
+        lambda x, c, shift, p: c + p * np.log(x + shift), X[:, 0], np.log(y), [-20, 70, 6]
+    )
+    assert width(ends) == pytest.approx(2 * stats.t.ppf(0.975, 27) * covariance[2, 2] ** 0.5, 0.1)
+    assert ends.loc["constant in bracket with x", "low"] < 70
+
+
+def test_a_regularised_model_with_no_single_best_fit_has_no_interval():
+    X, noise = table(50)
+    tree = tree_of("c * x^p + d * x^q", c=1, p=0.5, d=1, q=0.5)
+    y = 2 * np.log(X[:, 0]) * X[:, 0] + noise / 1e3  # which two powers near without limit
+    assert intervals(tree, X, y, "squared", held_out=y).isna().all(axis=None)

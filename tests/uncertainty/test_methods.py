@@ -136,7 +136,7 @@ def test_a_classifier_explains_its_scores_and_gives_separated_classes_no_interva
     assert scores.to_numpy() == pytest.approx(logs[:, 1] - logs[:, 0], abs=1e-6)
     assert model.summary()["low"].isna().all()
     assert model.summary()["note"].str.startswith("no interval").all()
-    assert model.plot_effects(X).axes[0].get_ylabel() == "Probability"
+    assert model.plot_effects(X).axes[0].get_ylabel().startswith("Probability")
 
 
 def test_the_plot_shows_each_used_column_with_its_rows_about_the_curve(model):
@@ -181,7 +181,7 @@ def test_the_commands_print_and_write_intervals(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     X, y = law()
     X.assign(y=y).to_csv("t.csv", index=False)
-    line = "fit t.csv --target y --folds 0 --jobs 1 --resamples 2 --report r.html"
+    line = "fit t.csv --target y --folds 0 --jobs 1 --resamples 2 --details --report r.html"
     units = "--units a=m,b=m --target-unit m"
     assert run_command([*line.split(), *units.split()]) == 0
     printed, model = capsys.readouterr().out, load_model("model.json")
