@@ -208,7 +208,9 @@ def _if_determined(found: Uncertainty) -> Uncertainty:
     """Keep a regularised model's intervals if the data alone lead to constants like its own."""
     for value, estimate, _ in found.findings.values():
         low, high = estimate.interval(1 - _CHANCE) if estimate else (math.nan, math.nan)
-        if not -math.inf < low <= value <= high < math.inf:
+        # An infinite end is a finding only where the profile was followed by refitting.
+        is_known = high - low < math.inf or len(found.findings) <= _MOST_PROFILED
+        if not (low <= value <= high and is_known):
             return Uncertainty(None, note=_NO_BEST_FIT)
     return found
 

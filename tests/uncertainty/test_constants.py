@@ -173,7 +173,7 @@ def test_a_regularised_models_shift_has_an_interval_and_widens_its_neighbours():
     assert ends.loc["constant in bracket with x", "low"] < 70
 
 
-def test_a_regularised_model_with_no_single_best_fit_has_no_interval():
+def test_a_regularised_model_far_from_the_best_fit_has_no_interval():
     X, noise = table(50)
     tree = tree_of("c * x^p + d * x^q", c=1, p=0.5, d=1, q=0.5)
     y = 2 * np.log(X[:, 0]) * X[:, 0] + noise / 1e3  # which two powers near without limit
