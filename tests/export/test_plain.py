@@ -101,6 +101,9 @@ def test_a_dense_network_is_its_trees_and_its_text(random_model, seed):
     inputs = model.encoding.expand(model.encoding.read(frame))
     expected = model.network.outputs(inputs)
     assert model.formula.outputs(inputs) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    outputs, is_limited = model.formula.outputs_and_limited(inputs)
+    assert outputs == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    assert (is_limited <= model.network.outputs_and_limited(inputs)[1]).all()
     printed = read_back(estimator, frame)
     for k, left in enumerate([f"score({label})" for label in model.labels] or ["y"]):
         assert printed[left] == pytest.approx(expected[:, k], abs=0.03)
