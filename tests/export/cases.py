@@ -120,7 +120,11 @@ def formula_cases(n_random):
         f"{name}({', '.join(['x / 900 + 0.5', 's', '1.5'][: op.arity])})"
         for name, op in OPERATORS.items()
     )
-    for text in [" + ".join(calls), *THROUGH_INFINITY, *UNDEFINED]:
+    for text in [
+        " + ".join(calls),
+        *(" + ".join(THROUGH_INFINITY[i::3]) for i in range(3)),
+        *UNDEFINED,
+    ]:
         yield fitted(text, DOSES), DOSES
     yield from map(random_formula, range(n_random))
 

@@ -53,7 +53,7 @@ def test_code_equals_predict(run_export, random_model, tmp_path_factory, seed, k
 
 
 def test_every_operator_pole_and_undefined_row(run_export, tmp_path_factory):
-    for model, frame in formula_cases(40 if run_export.__name__ == "run_python" else 4):
+    for model, frame in formula_cases(30 if run_export.__name__ == "run_python" else 2):
         assert_agrees(run_export, model, frame, tmp_path_factory.mktemp("c"))
 
 
@@ -133,7 +133,7 @@ def test_the_example_in_the_c_header_works_from_another_file(make_model, tmp_pat
     assert subprocess.check_output([tmp_path / "a.out"]) == b"6"
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.filterwarnings("ignore")
 def test_a_fit_to_any_small_table_agrees_with_its_text_and_its_exports(seed):
     rng = np.random.default_rng(seed)

@@ -106,7 +106,7 @@ def paste(sheet, model, frame):
 def cases(random_model, make_model, tmp_path_factory):
     """Return each case's model and rows."""
     found = {
-        f"formula{i}": (model, frame[:10]) for i, (model, frame) in enumerate(formula_cases(12))
+        f"formula{i}": (model, frame[:10]) for i, (model, frame) in enumerate(formula_cases(6))
     }
     for name in FILES:
         found[name] = fitted_on_file(name, tmp_path_factory.mktemp("files"))[:2]

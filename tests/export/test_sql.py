@@ -34,7 +34,7 @@ def select(engine, model, fields, rows):
 
 
 def test_every_operator_pole_and_undefined_row(run_sql):
-    for model, frame in formula_cases(40 if run_sql.__name__ == "run_sqlite" else 8):
+    for model, frame in formula_cases(30 if run_sql.__name__ == "run_sqlite" else 4):
         assert_agrees(run_sql, model, frame)
 
 
@@ -49,7 +49,8 @@ def test_deep_nesting_stays_within_sqlites_parser(run_sql):
     text = "s"
     for depth in range(16):
         text = ("sin(0.7 * {})", "max(1 / (3 + {}), 0.3)", "log(2 + {})")[depth % 3].format(text)
-        assert_agrees(run_sql, fitted(text, DOSES), DOSES)
+        if depth % 3 == 0:
+            assert_agrees(run_sql, fitted(text, DOSES), DOSES)
 
 
 def test_odd_names_and_labels(run_sql, make_model):

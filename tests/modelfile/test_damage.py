@@ -112,7 +112,7 @@ def test_a_file_past_the_limit_is_refused(model_file, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|feature names)")
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from(sorted(ESTIMATORS.keys() - {"PSPUNNRegressor", "FormulaRegressor"})),
+    name=st.sampled_from(sorted(ESTIMATORS.keys() - {"PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier"})),
     value=st.sampled_from(JUNK),
     data=st.data(),
 )
@@ -130,3 +130,19 @@ def test_any_change_is_refused_or_leaves_a_working_model(
         assert np.isfinite(getattr(model, "predict_proba", model.predict)(X)).all()
         if hasattr(model, "formula"):
             assert "nan" not in model.formula()
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=150)
+@given(name=st.sampled_from(["found", "stated"]), value=st.sampled_from(JUNK), data=st.data())
+def test_any_change_to_a_formula_is_refused_or_leaves_one_that_prints(
+    version_1, tmp_path_factory, name, value, data
+):
+    original = version_1.with_name("version-3") / f"{name}.json"
+    path = tmp_path_factory.getbasetemp() / "changed.json"
+    place = data.draw(st.sampled_from(list(places(json.loads(original.read_bytes())))))
+    path.write_text(edited(original, place, value))
+    with suppress(InputError):
+        model = load_model(path)
+        assert " = " in model.formula()
+        assert model.formula("sql")

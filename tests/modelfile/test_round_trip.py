@@ -172,6 +172,20 @@ def test_version_2_files_predict_as_they_always_did(name, version_1):
         np.testing.assert_allclose(getattr(model, method)(X), values, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize("name", ["found", "stated", "classes", "swarm"])
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+def test_version_3_files_predict_as_they_always_did(name, version_1):
+    folder = version_1.with_name("version-3")
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    model, X = load_model(folder / f"{name}.json"), pd.DataFrame(expected["rows"])
+    for method, values in expected[name].items():
+        if method == "summary":
+            found = model.summary()[["estimate", "low", "high"]]
+        else:
+            found = getattr(model, method)(X)
+        np.testing.assert_allclose(found, values, rtol=1e-9, atol=1e-12)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor_loads(model_file, encoding):
     expected = load_model(model_file).formula()
