@@ -24,6 +24,7 @@ from pspunn.learner.formulas.candidates import Sample
 from pspunn.learner.formulas.monomials import Curves, Monomials
 
 _SHAPED_ENTRIES = 2_400  # rows times the arguments whose shapes and waves are all tried
+_COARSE = 35  # starts of each shape, where several columns share the work
 _FEW_CYCLES = 16  # of a wave that is not a term of its own in one column
 _FEWEST_SETTINGS = 4  # with fewer, any curve passes through the mean of each
 
@@ -129,6 +130,8 @@ class Library:
         for name, curve in _single_curves().items():
             x = self.sample.features(self.argument(name, argument))
             guesses = SHAPES[name].starts(x, x)
+            if len(self._varied) > 1:  # a coarser grid
+                guesses = guesses[:_COARSE]
             constants = np.array([list(guess.values()) for guess in guesses])
             columns = np.vstack([np.tile(x, len(guesses)), np.repeat(constants.T, len(x), axis=1)])
             blocks.append(evaluate(curve, columns.T).reshape(len(guesses), -1))

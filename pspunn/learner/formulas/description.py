@@ -13,7 +13,8 @@ _TERM, _CONSTANT_TERM = 2.0, 1.2  # to say that a sum goes on
 _FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
 _BRACKET = 2.5  # a sum inside a factor
 _CALL = 3.0
-_STANDARD_SHAPE = 1.0
+_STANDARD_SHAPE, _BASIC_SHAPE = 1.8, 0.5
+_BASIC_SHAPES = ("line", "power", "decay")  # far commoner than the rest
 
 
 def description_length(
@@ -48,7 +49,7 @@ def exponent_cost(value: float) -> float:
     """Return the nats of an exact exponent. Small whole ones are cheapest, and then halves."""
     denominator = next((each for each in (1, 2, 3, 4) if value * each % 1 == 0), 12)
     size = abs(value)
-    return math.log(max(size, 1)) + 0.5 * (value < 0) + (denominator - 1) * 1.5
+    return math.log(max(size, 1)) + 0.5 * (value < 0) + (denominator - 1) * 1.8
 
 
 def number_cost(value: float) -> float:
@@ -85,14 +86,15 @@ def form_cost(tree: Node, n_columns: int) -> float:
                 return cost(node.base, True) + exponent_cost(exponent.value)
             size = abs(exponent.value) if type(exponent) is Constant else 1.0
             oddness = _CALL if type(node.base) is Call and node.base.name != "abs" else 0.0
-            return cost(node.base, True) + cost(exponent) + _FACTOR + math.log1p(size) + oddness
+            return cost(node.base, True) + cost(exponent) + math.log1p(size) + oddness
         assert type(node) is Call
         if node.name == "sign":  # its column is paid for by the power of its size
             return 0.0
         if node.name not in SHAPES:
             return sum(map(cost, node.arguments)) + _CALL
         # A shape is standard in one column. In anything else it is one more function, among many.
+        own = _BASIC_SHAPE if node.name in _BASIC_SHAPES else _STANDARD_SHAPE
         is_standard = type(node.arguments[0]) is Column
-        return sum(map(cost, node.arguments)) + (_STANDARD_SHAPE if is_standard else 2 * _CALL)
+        return sum(map(cost, node.arguments)) + (own if is_standard else 2 * _CALL)
 
     return cost(tree)

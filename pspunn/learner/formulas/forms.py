@@ -15,6 +15,7 @@ from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Features
 from pspunn.formula.tree import (
     ONE,
+    ZERO,
     Call,
     Column,
     Constant,
@@ -208,7 +209,11 @@ class Freeing:
             size, argument = self._pinned(argument, shape.name)
             argument = multiply(new_constant(size), argument) if size != 1 else argument
         scales = (scale if flag else 1.0 for flag in _proportional(shape.name))
-        return call(shape.name, argument, *map(self, constants, scales))
+        freed = (
+            each if each == ZERO else self(each, size)
+            for each, size in zip(constants, scales, strict=True)
+        )
+        return call(shape.name, argument, *freed)
 
     def _pinned(self, node: Node, owner: str = "") -> tuple[float, Node]:
         """Return a sum's scale, and the sum without it."""

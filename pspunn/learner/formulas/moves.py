@@ -280,13 +280,17 @@ class Scan:
         if site.multiplies and (has_shape(site.node) or type(site.node) is Sum):
             return
         found: dict[str, tuple[float, Grid, int, Node, Node]] = {}
-        for argument, grid in self._library.shapes(products):
+        grids = self._library.shapes([] if site.multiplies else products)
+        residuals, basis = self._residuals, self._basis
+        if site.multiplies and grids:
+            residuals, basis = self._without_term(site.node, sensitivity)
+        for argument, grid in grids:
             rest = self._without(site.node, argument) if site.multiplies else ONE
-            if site.multiplies:
-                promises = self._replacing(grid, site.node, sensitivity, rest)
-            else:
-                promises, _ = self._gains(grid.curves, sensitivity)
-            for place in _best_of_each_kind(grid, promises, len(SHAPES)):
+            scale = evaluate(rest, self._sample.inputs) * self._parent.fit.roots
+            promises = (
+                grid.curves.gains(scale, residuals, basis)[0] + self.total - residuals @ residuals
+            )
+            for place in _best_of_each_kind(grid, promises, len(SHAPES) // len(grids)):
                 if promises[place] > found.get(grid.kinds[place], (0.0,))[0]:
                     found[grid.kinds[place]] = promises[place], grid, place, argument, rest
         for explained, grid, place, argument, rest in found.values():
@@ -301,16 +305,14 @@ class Scan:
         kept = multiply(*(each for each in factors_of(term) if columns_of(each) not in ([], own)))
         return self._freeing.product(kept) if scaling_of(term) else kept
 
-    def _replacing(self, grid: Grid, term: Node, sensitivity: Floats, rest: Node) -> Floats:
-        """Return the squares that each curve times `rest` would remove, in the place of `term`."""
+    def _without_term(self, term: Node, values: Floats) -> tuple[Floats, Floats]:
+        """Return the residuals of the other terms alone, and a basis of those terms."""
         roots, inputs = self._parent.fit.roots, self._sample.inputs
         others = [each for each in terms_of(self._parent.tree) if each is not term]
         columns = np.array([evaluate(written_out(each), inputs) * roots for each in others])
         basis = np.linalg.qr(columns.reshape(-1, len(roots)).T)[0]
-        residuals = self._parent.fit.residuals + sensitivity
-        residuals = residuals - basis @ (residuals @ basis)
-        explained, _ = grid.curves.gains(evaluate(rest, inputs) * roots, residuals, basis)
-        return np.asarray(self.total - (residuals @ residuals - explained))
+        residuals = self._parent.fit.residuals + values
+        return residuals - basis @ (residuals @ basis), basis
 
 
 def _best_of_each_kind(grid: Grid, promises: Floats, count: int) -> list[int]:
@@ -341,7 +343,7 @@ def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:
             for argument in base.arguments if has_other_columns else ():
                 if type(argument) in (Column, Constant):
                     yield _Site(argument, True)
-                else:
+                elif type(argument) is not Number:
                     yield from in_sum(argument)
         elif type(base) is Call and base.name not in ("abs", "sign"):
             yield from in_sum(base.arguments[0])

@@ -126,9 +126,7 @@ class _Plan:
         distance = abs(value - exact) / error
         is_inside = distance < self._quantile and 2 * exact % 1 == 0
         if is_inside or _odds(error, distance, _EXACT_EXPONENT + cost) > _ODDS:
-            return _Step(
-                self._saving + 1 + math.log1p(abs(value)) - cost - distance**2 / 2, k, exact
-            )
+            return _Step(self._saving + math.log1p(abs(value)) - cost - distance**2 / 2, k, exact)
         return _Step(0.0, k, exact)
 
     def exponents_and_zeros(self) -> Iterator[_Step]:
@@ -223,7 +221,8 @@ def _worked_out(node: Node) -> Node:
         return node
     plain = written_out(node)
     if columns_of(plain):
-        is_phase = node.name.endswith("sine") and ZERO not in node.arguments[:-1]
-        return plain if ZERO in node.arguments[1:] and not is_phase else node
+        # A phase of 0 leaves a sine a sine, and a missing power leaves a quadratic one.
+        constants = node.arguments[1 : -1 if node.name.endswith("sine") else None]
+        return plain if ZERO in constants and node.name != "quadratic" else node
     value = float(evaluate(plain, np.zeros((1, 0)))[0])
     return new_constant(value) if constants_of(plain) else Number(value)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.formula import fitting
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Program
@@ -45,6 +46,10 @@ _CONSTANT = 3.0  # about what a constant costs, in nats
 _LEAST_GAIN = 2.0  # nats that a move must promise, to be raced
 _RACED, _RACE_STEPS, _FINALISTS = 14, 8, 3
 _CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up on more rows
+_STRAY_SHARE = 0.8
+# A formula longer than this many nats, and this many more for each digit of fit, is no law in the
+# making. The lasso path fits such tables sooner.
+_LONGEST, _LONGER = 35, 12
 _CARRIED = 4  # formulas that go on to the next stage
 _MOST_CONSTANTS = 24
 # What a nat of form must buy, in the logarithm of the error, for each turn to choose a parent. A
@@ -94,6 +99,7 @@ def find_formulas(
     search = None
     with np.errstate(all="ignore"):
         for size, extensions in _STAGES:
+            size = len(table.target) if len(table.target) <= min(2 * size, MOST_ROWS) else size
             last, search = search, _Search(Sample(table, size, families), budget, allows)
             if last is None:
                 search.begin()
@@ -110,6 +116,14 @@ def _complexity(candidate: Candidate) -> float:
     return candidate.form_cost + _CONSTANT * candidate.n_constants
 
 
+def _digits(candidate: Candidate) -> float:
+    """Return the powers of ten by which a candidate cuts the deviance of a constant."""
+    noise = candidate.noise
+    return math.log10(
+        max(noise.null_deviance, noise.least) / max(candidate.fit.deviance, noise.least)
+    )
+
+
 def _size(candidate: Candidate) -> int:
     return sum(type(node) is Column for node in nodes(candidate.tree))
 
@@ -123,8 +137,13 @@ class _Search:
         self._scanned: set[_Key] = set()
         self._finished: dict[_Key, float] = {}
         constants = [sample.fitted(new_constant(), noise) for noise in sample.noises]
-        self.best = min(constants, key=lambda candidate: candidate.score)
+        self._constants = {each.noise: each for each in constants}
+        self._bests = dict(self._constants)
         self._found |= {(each.outline, each.noise): each for each in constants}
+
+    @property
+    def best(self) -> Candidate:
+        return min(self._bests.values(), key=lambda candidate: candidate.score)
 
     def ranked(self) -> list[Candidate]:
         forms: dict[str, Candidate] = {}
@@ -148,7 +167,8 @@ class _Search:
                 self._race([_Entry(tree) for tree in sums], noise)
         for noise in [self.best.noise] if has_several else sample.noises:
             if not self._is_done:
-                self._race(self._shapes(noise), noise, _FINALISTS * (1 if has_several else 2))
+                finalists = _FINALISTS * (1 if has_several else 2)
+                self._race(self._shapes(noise), noise, finalists, self._constants[noise])
         if common.exponents:  # most laws are a product of whole powers, times a correction
             self._extend(sample.fitted(sample.freed(common.node), self.best.noise))
 
@@ -210,31 +230,35 @@ class _Search:
         """Try the moves from one formula after another, until that stops paying."""
         fruitless = 0
         for turn in range(most):
-            before = self.best
-            if self._is_done or not (parent := self._parent(turn)):
+            # Large misfits always look relative, so every other turn is the first loss's.
+            noise = self.sample.noises[0] if turn % 2 else self.best.noise
+            before = self._bests[noise]
+            if self._is_done or not (parent := self._parent(noise, _THRIFT[turn % len(_THRIFT)])):
                 break
             self._extended.add((parent.outline, parent.noise))
             self._extend(parent)
-            fruitless = 0 if self.best.score < before.score - 1 else fruitless + 1
-            if fruitless > most // 4:
+            after = self._bests[noise]
+            is_shorter = _complexity(after) < _complexity(before) - 1
+            is_closer = before.score - after.score > _CLOSE * self.sample.n_rows
+            fruitless = 0 if is_shorter or is_closer else fruitless + 1
+            # The more precise the rows, the more there is to find in them.
+            if fruitless > min(_digits(after), most // 4):
                 break
 
-    def _parent(self, turn: int) -> Candidate | None:
-        thrift, plain = _THRIFT[turn % len(_THRIFT)], self.sample.noises[0]
-
+    def _parent(self, noise: Noise, thrift: float) -> Candidate | None:
         def priority(candidate: Candidate) -> tuple[bool, float]:
-            # Large misfits always look relative, so every other turn is the plain loss's.
-            waits = bool(turn % 2) and candidate.noise is not plain
-            return waits, 2 * candidate.score / self.sample.n_rows + thrift * _complexity(candidate)
+            fit = 2 * candidate.score / self.sample.n_rows
+            return candidate.noise is not noise, fit + thrift * _complexity(candidate)
 
-        # If the best formula cannot be improved, another can lead only to a shorter one.
-        waiting = [
-            each
-            for key, each in self._found.items()
-            if key not in self._extended
-            and (each is self.best or _complexity(each) + _CONSTANT < _complexity(self.best))
-        ]
-        return min(waiting, key=priority, default=None)
+        def may_lead(candidate: Candidate) -> bool:
+            # If the best formula cannot be improved, another can lead only to a shorter one.
+            best, complexity = self._bests[candidate.noise], _complexity(candidate)
+            if complexity > _LONGEST + _LONGER * _digits(candidate):
+                return False
+            return candidate is best or complexity + _CONSTANT < _complexity(best)
+
+        waiting = (each for key, each in self._found.items() if key not in self._extended)
+        return min(filter(may_lead, waiting), key=priority, default=None)
 
     def _extend(self, parent: Candidate) -> None:
         sample, noise = self.sample, parent.noise
@@ -255,7 +279,7 @@ class _Search:
                     )
                     for _, old, new, _, added, starts in moves
                 ]
-                self._race(entries, noise)
+                self._race(entries, noise, parent=base)
         if not self._is_done:
             self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
 
@@ -276,9 +300,15 @@ class _Search:
             counts[move.kind] += 1
         return [move for _, move in sorted(places, key=lambda each: each[0])[:_RACED]]
 
-    def _race(self, entries: Iterable[_Entry], noise: Noise, finalists: int = _FINALISTS) -> None:
+    def _race(
+        self,
+        entries: Iterable[_Entry],
+        noise: Noise,
+        finalists: int = _FINALISTS,
+        parent: Candidate | None = None,
+    ) -> None:
         """Fit each entry for a few steps, and finish those with the shortest descriptions."""
-        sample, results = self.sample, []
+        sample, results, best = self.sample, [], self._bests[noise]
         steps = _RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
         for tree, starts, most in entries:
             program = Program(written_out(tree), sample.features)
@@ -289,12 +319,20 @@ class _Search:
             errors, _, values = program.minimise(
                 matrix, noise.target, noise.roots, steps, sample.tolerance
             )
+            if parent and self._serves_stray_rows(parent, values):
+                continue
             deviance = fitting.deviance(sample.observations, noise.loss, values)
             # An exponent may yet be rounded, and so counts for half.
             count = len(program.names) - len(exponents_in(tree)) / 2
             cost = min(form_cost(tree, sample.n_columns), most)
             length = sample.length(noise, deviance, count, cost)
-            if length < math.inf and len(program.names) < sample.n_rows:
+            is_worse = length > best.score + _CLOSE * sample.n_rows + _CONSTANT * len(program.names)
+            is_longer = cost + _CONSTANT * count > _complexity(best)
+            if (
+                length < math.inf
+                and len(program.names) < sample.n_rows
+                and not (is_worse and is_longer)
+            ):
                 constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
                 results.append((length, tree, constants))
         results.sort(key=lambda result: result[0])
@@ -304,6 +342,13 @@ class _Search:
             if self._finished.get(key := (outline(tree), noise), math.inf) > length + 1:
                 self._finished[key], finalists = length, finalists - 1
                 self._finish(with_constants(tree, constants), noise)
+
+    def _serves_stray_rows(self, parent: Candidate, predictions: Floats) -> bool:
+        """Tell whether nearly all that `predictions` gain on `parent` is in a row or two."""
+        rows, deviance = self.sample.observations, parent.noise.loss.deviance
+        gains = deviance(rows.target, parent.fit.predictions) - deviance(rows.target, predictions)
+        gains = np.sort(gains * rows.row_weights)[::-1]
+        return bool(gains[: min(len(gains) // 15, 2)].sum() > _STRAY_SHARE * gains.sum() > 0)
 
     def _finish(self, tree: Node, noise: Noise) -> None:
         candidate = self.sample.fitted(self.sample.normalised(tree), noise)
@@ -318,4 +363,5 @@ class _Search:
         is_new = candidate.score < (known.score if known else math.inf)
         if is_new and self._allows(self.sample.for_table(candidate.tree)):
             self._found[key] = candidate
-            self.best = candidate if candidate.score < self.best.score else self.best
+            if candidate.score < self._bests[candidate.noise].score:
+                self._bests[candidate.noise] = candidate
