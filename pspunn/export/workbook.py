@@ -6,38 +6,27 @@ Names, categories and labels are cells that formulas point to, and each constant
 import io
 import math
 import re
-import string
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pspunn.errors import InputError
-from pspunn.export.code import Code, Listing, filled, result_trees
+from pspunn.export.code import result_trees
 from pspunn.export.constants import LEVEL, constant_rows
-from pspunn.export.excel import DEEPEST, LONGEST_FORMULA, ExcelPrinter, letters, packed, stored_as
+from pspunn.export.excel import letters, packed, stored_as
 from pspunn.export.plain import to_text
+from pspunn.export.workbook_cells import cell_names, finding_text, row_formulas
 from pspunn.extras import import_extra
-from pspunn.formula.tree import Constant
-from pspunn.model.encoding import EncodedColumn, NumberColumn, TextColumn
+from pspunn.model.encoding import EncodedColumn, TextColumn
 from pspunn.model.fitted import Label, ProductModel
 from pspunn.model.formula import Formula
 from pspunn.model.times import SECONDS_IN
 
 _MOST_COLUMNS, _LONGEST_TEXT = 16_384, 32_767  # Excel's limits
 _MOST_ROWS, _FEWEST_ROWS, _CHARACTERS_OF_ROWS = 1000, 10, 10_000_000
-_SHORT_PART = 120  # the terms of the longest sum then fit in one formula
 _DAYS_TO_1970 = 25_569
 _ROW = "\0"  # stands for the row's number in a formula of the sheet Rows
-# What is amiss with an input, from 0 to 4. A row's check names the worst.
-_FINDINGS = (
-    "OK",
-    "Empty, so the typical value is used",
-    "New category, so the most frequent is used",
-    "Outside the training range",
-    "Not a number",
-)
 _INPUT = {"bg_color": "#FFF9E5", "border": 1, "border_color": "#D9D2B8", "align": "right"}
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 15},
@@ -73,56 +62,6 @@ def to_workbook(
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         _Workbook(book, model, units or {}, target_unit or "").write()
     return content.getvalue()
-
-
-@dataclass(frozen=True)
-class _Formulas:
-    """The code for one row of inputs. `working` begins with a finding for each input."""
-
-    working: list[str]
-    prediction: str
-    probabilities: list[str]
-    check: str
-
-
-class _Printer(ExcelPrinter):
-    """Reads a constant by its cell's name, and a category from a cell that holds its place.
-
-    That is its place among the levels from 1, one more for a gap, or 0 for a new category.
-    """
-
-    def __init__(self, model: ProductModel, cells: dict[int, str], places: dict[int, str]) -> None:
-        super().__init__(model, cells)
-        self.places, self.names = places, _cell_names(model.formula.constants)
-
-    def constant(self, node: Constant) -> str:
-        return self.names[node.name]
-
-    def is_empty(self, position: int) -> str:
-        if isinstance(column := self.columns[position], NumberColumn):
-            return super().is_empty(position)
-        return f"{self.places[position]}={len(column.levels) + 1}"
-
-    def is_among(self, position: int, column: TextColumn, levels: Sequence[str]) -> str:
-        place = self.places[position]
-        if levels[1:]:  # all but the most frequent
-            others = 0, column.levels.index(column.fill) + 1, len(column.levels) + 1
-            return f"N(AND({','.join(f'{place}<>{other}' for other in others)}))"
-        return f"N({place}={column.levels.index(levels[0]) + 1})"
-
-
-def _cell_names(constants: Iterable[str]) -> dict[str, str]:
-    """Return a name that Excel takes for each constant. It ignores case, and c1 is an address."""
-    names, taken = {}, {"true", "false", "rc"}
-    for constant in constants:
-        name = "".join(c if c.isalpha() or c in string.digits else "_" for c in constant)
-        name = name.strip("_")[:200]
-        name = name if re.match(r"[A-Za-z]{4}|[A-Za-z]{2,3}(_|$)", name) else f"_{name}"
-        while name.lower() in taken:
-            name += "_"
-        taken.add(name.lower())
-        names[constant] = name
-    return names
 
 
 class _Workbook:
@@ -191,7 +130,7 @@ class _Workbook:
 
     def _write_constants(self) -> None:
         sheet, rows = self.constants, constant_rows(self.model)
-        names, share = _cell_names(row.name for row in rows), f"{LEVEL:.0%}"
+        names, share = cell_names(row.name for row in rows), f"{LEVEL:.0%}"
         headings = (
             "Constant",
             "Cell name",
@@ -221,41 +160,6 @@ class _Workbook:
         sheet.set_column(0, 5, _width(list(names)))
         sheet.freeze_panes(1, 0)
 
-    def _formulas(self, cells: list[str], names: str, step: Callable[[int], str]) -> _Formulas:
-        """Return the code over the inputs' `cells` and `names`. `step` gives a cell to work in."""
-        cell_of, count = dict(zip(self.columns, cells, strict=True)), len(cells)
-        places = {position: step(count + i) for i, position in enumerate(self.lists)}
-        printer, working = _Printer(self.model, cell_of, places), []
-        for position, column in self.columns.items():
-            if isinstance(column, NumberColumn):
-                number = printer.number_in(position, column)
-                low, high = map(printer.number, (column.low, column.high))
-                finding = f"IF(MEDIAN({low},{high},{number})={number},0,3)"
-            else:
-                finding = f"IF({places[position]}=0,2,0)"
-            working.append(f"IFERROR(IF({printer.is_empty(position)},1,{finding}),4)")
-        for position, (_, texts, numbers) in self.lists.items():
-            # MATCH would ignore case, and take * and ? for wildcards.
-            working.append(f'SUMPRODUCT(MAX(EXACT({cell_of[position]}&"",{texts}&"")*{numbers}))')
-        codes, n_classes = printer.translate(*self.trees), len(self.model.labels)
-        if n_classes:
-            labels = f"Working!$B$2:$B${n_classes + 1}"
-            best = _first_highest(codes[:n_classes], range(n_classes))[1]
-            codes = [filled("INDEX({0},{1})", labels, best), *codes[n_classes:]]
-        for longest in (math.inf, _SHORT_PART):
-            listing = Listing()
-            named = listing.steps(codes, lambda n: step(len(working) + n - 1), longest, DEEPEST)
-            steps, results = [text for _, text in named], [*map(listing.write, codes)]
-            # Half the length is kept free for longer addresses.
-            if max(map(len, steps + results)) < LONGEST_FORMULA // 2:
-                break
-        check = '"OK"'
-        if count:
-            span = f"{step(0)}:{step(count - 1).rpartition('!')[2]}"
-            worst = f"INDEX({names},MATCH(MAX({span}),{span},0))"
-            check = f'IF(MAX({span})=0,"OK",{worst}&": "&{_finding(f"MAX({span})")})'
-        return _Formulas(working + steps, results[0], results[1:], check)
-
     def _write_calculator(self) -> None:
         sheet, model, styles = self.calculator, self.model, self.styles
         columns, labels = self.columns.values(), model.labels
@@ -263,7 +167,9 @@ class _Workbook:
         below = top + len(columns) + 1
         cells = [f"Calculator!$B${top + i + 1}" for i in range(len(columns))]
         names = f"$A${top + 1}:$A${top + len(columns)}"
-        formulas = self._formulas(cells, names, lambda i: f"Working!$A${i + 2}")
+        formulas = row_formulas(
+            self.model, self.lists, cells, names, lambda i: f"Working!$A${i + 2}"
+        )
         for row, code in enumerate(formulas.working, start=1):
             self.working.write_formula(row, 0, _in_file(code), None, "")
 
@@ -280,7 +186,7 @@ class _Workbook:
             self._put(sheet, row, 2, self.units[position], "indented")
             self._put(sheet, row, 3, _range(column), "indented")
             self._validate(sheet, (row, 1, row, 1), position)
-            finding = _in_file(_finding(f"Working!$A${i + 2}"))
+            finding = _in_file(finding_text(f"Working!$A${i + 2}"))
             sheet.write_formula(row, 4, finding, styles["indented"], "OK")
 
         # A preview, and Excel's Protected View, show these stored results and compute nothing.
@@ -333,8 +239,12 @@ class _Workbook:
         check = count + 1 + len(titles)  # after a column for the row's name, and the inputs
         start = check + 2
         cells = [f"${letters(1 + i)}{_ROW}" for i in range(count)]
-        formulas = self._formulas(
-            cells, f"$B$1:${letters(count)}$1", lambda i: f"${letters(start + i)}{_ROW}"
+        formulas = row_formulas(
+            self.model,
+            self.lists,
+            cells,
+            f"$B$1:${letters(count)}$1",
+            lambda i: f"${letters(start + i)}{_ROW}",
         )
         if start + len(formulas.working) > _MOST_COLUMNS:
             raise InputError(
@@ -410,17 +320,6 @@ class _Workbook:
         sheet.conditional_format(*area, rule)
 
 
-def _first_highest(scores: Sequence[Code], among: range) -> tuple[Code, Code]:
-    """Return the highest of some scores, and the place from 1 of the first that has it."""
-    if len(among) == 1:
-        return scores[among[0]], str(among[0] + 1)
-    half = len(among) // 2
-    (a, first), (b, second) = (
-        _first_highest(scores, part) for part in (among[:half], among[half:])
-    )
-    return filled("MAX({0},{1})", a, b), filled("IF({0}<{1},{2},{3})", a, b, second, first)
-
-
 def _in_file(code: str) -> str:
     """Return code as a file holds it, where a function that is newer than 2007 has a prefix."""
     return re.sub(r'("[^"]*")|(NUMBERVALUE\()', lambda f: f[1] or f"_xlfn.{f[2]}", packed(code))
@@ -432,10 +331,6 @@ def _typical(column: EncodedColumn) -> Label:
         return column.fill
     days = (time.origin + column.fill * SECONDS_IN[time.unit]) / SECONDS_IN["days"]
     return days + _DAYS_TO_1970 if time.kind == "date" else days
-
-
-def _finding(number: str) -> str:
-    return f"CHOOSE(1+{number}," + ",".join(f'"{finding}"' for finding in _FINDINGS) + ")"
 
 
 def _input_style(column: EncodedColumn) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pspunn.arrays import Booleans, Floats
 from pspunn.errors import InputError, LimitWarning, Message, Part, Row, UndefinedWarning
-from pspunn.formula.tree import Column, Node, columns_of
+from pspunn.formula.tree import columns_of
 from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.formula import Formula, Layer
 from pspunn.model.links import Link, probabilities
@@ -142,12 +142,6 @@ class Model(Generic[_Network]):
         """The formula's units and their coefficients, with an entry for each hidden unit."""
         network: Any = self.network
         return network.layer if isinstance(network, Formula) else network.layer(self.encoding)
-
-    @property
-    def input_nodes(self) -> dict[str, Node]:
-        """The node of each input, under the name by which `parse` knows it."""
-        encoding = self.encoding
-        return {encoding.input_name(source): Column(i) for i, source in enumerate(encoding.inputs)}
 
     @cached_property
     def used_inputs(self) -> list[int]:

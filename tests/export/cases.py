@@ -37,11 +37,15 @@ ODD_NAMES = [
 ]
 
 
+def input_nodes(encoding):
+    return {encoding.input_name(s): tree.Column(i) for i, s in enumerate(encoding.inputs)}
+
+
 def fitted(formula, frame, /, encoding=None, **constants):
     """Return a regressor that predicts by `formula`, which is text or a tree."""
     encoding = encoding or Encoding.fit(frame, list(frame.columns))
     if isinstance(formula, str):
-        columns = Model(encoding, None).input_nodes
+        columns = input_nodes(encoding)
         formula = tree.with_constants(parse(formula, columns, constants=constants), constants)
     network = Formula(formula)
     outputs = network.outputs(encoding.expand(encoding.read(frame)))
@@ -54,7 +58,7 @@ def fitted(formula, frame, /, encoding=None, **constants):
 def read_back(estimator, frame, names=False):
     """Parse each printed equation, and return its values by its left side."""
     model = model_of(estimator)
-    inputs, known = model.encoding.expand(model.encoding.read(frame)), model.input_nodes
+    inputs, known = model.encoding.expand(model.encoding.read(frame)), input_nodes(model.encoding)
     constants, results = model.formula.constants, {}
     equations = re.split(r"\n(?! )", estimator.formula(names=names).split("\n\n")[0])
     for equation in sorted(equations, key=lambda equation: "' = clip(" not in equation):

@@ -16,7 +16,7 @@ import pytest
 from pspunn import FormulaRegressor, InputError, load_model, save_model
 from pspunn.cli.app import run_command
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.export import workbook
+from pspunn.export import workbook, workbook_cells
 from pspunn.model.encoding import Written
 from tests.export.cases import (
     FILES,
@@ -234,7 +234,7 @@ def test_a_workbook_keeps_within_excels_limits_and_names_out_of_formulas(cases, 
     formulas = [cell.value for cell in cells if cell.data_type == "f"]
     assert max(map(len, formulas)) <= 8192
     texts = set(re.findall('"([^"]*)"', "".join(formulas)))
-    assert texts == {"", ": ", *workbook._FINDINGS}
+    assert texts == {"", ": ", *workbook_cells._FINDINGS}
     rules = book["Calculator"].data_validations.dataValidation
     (choices,) = (rule.formula1.partition("!")[2] for rule in rules if rule.type == "list")
     listed = [cell.value for (cell,) in book["Working"][choices]]
