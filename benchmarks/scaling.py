@@ -49,7 +49,7 @@ def run(path: Path, seed: int) -> Row:
             }
         )
     scores = {
-        name: 100 * r2_score(np.log(y), np.log(np.maximum(predictions, floors)))
+        name: 100 * r2_score(np.log(y), np.log(np.fmax(predictions, floors)))
         for name, predictions in (("Product units", ours), ("Log-log", textbook))
     }
     return {
@@ -57,7 +57,7 @@ def run(path: Path, seed: int) -> Row:
         "seed": seed,
         **scores,
         "Lead": scores["Product units"] - scores["Log-log"],
-        "Not positive (%)": 100 * np.mean(ours <= 0),
+        "Not positive (%)": 100 * np.mean(~(ours > 0)),
         **pd.DataFrame(fits).mean(),
     }
 

@@ -65,8 +65,8 @@ class Fold:
         }
 
 
-def parse_arguments(description: str | None) -> argparse.Namespace:
-    """Read the command line that the accuracy benchmark and the ablation share."""
+def parse_arguments(description: str | None, *flags: tuple[str, str]) -> argparse.Namespace:
+    """Read the command line that the accuracy benchmark and the ablation share, and `flags`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "folders",
@@ -82,6 +82,8 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
     )
     parser.add_argument("--jobs", type=int, default=2, help="worker processes, of one thread each")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
+    for flag, meaning in flags:
+        parser.add_argument(flag, action="store_true", help=meaning)
     arguments = parser.parse_args()
     stems = list(EMBEDDED)
     for folder in arguments.folders:
@@ -94,16 +96,20 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
     return arguments
 
 
-def all_folds(folders: Sequence[Path], task: str | None, paper_seeds: int) -> Iterator[Fold]:
+def all_folds(
+    folders: Sequence[Path], task: str | None, paper_seeds: int, first_seed: int = 0
+) -> Iterator[Fold]:
     """Yield three folds of each data set for each seed. Only the paper's sets have several."""
     for name in EMBEDDED:
-        for seed in range(paper_seeds):
+        for seed in range(first_seed, first_seed + paper_seeds):
             yield from _folds(PAPER, name, *load_embedded(name), seed)
     for folder in folders:
         named = REGRESSION if REGRESSION in folder.resolve().name.lower() else CLASSIFICATION
         for path in sorted(folder.glob("*.csv")):
             table = pd.read_csv(path, keep_default_na=False, na_values=["", "?", "NA", "NaN"])
-            yield from _folds(task or named, path.stem, table.iloc[:, :-1], table.iloc[:, -1], 0)
+            yield from _folds(
+                task or named, path.stem, table.iloc[:, :-1], table.iloc[:, -1], first_seed
+            )
 
 
 def _folds(panel: str, name: str, X: pd.DataFrame, y: pd.Series, seed: int) -> Iterator[Fold]:

@@ -49,14 +49,16 @@ def headline(runs: pd.DataFrame, laws: pd.DataFrame) -> dict[str, float]:
         "Median fit over all sets (CPU s)": seconds.median(),
         "Slowest set (CPU s)": seconds.max(),
         "Laws recovered of 20, in the worst sample": laws.groupby("seed")["recovered"].sum().min(),
-        "Of those, extrapolating": laws.groupby("seed")["extrapolates"].sum().min(),
+        "Of those, passing the checks of extrapolation": laws.groupby("seed")["extrapolates"]
+        .sum()
+        .min(),
     }
 
 
 def report(runs: pd.DataFrame, laws: pd.DataFrame) -> str:
     """Return the whole page."""
     rows = [(name, f"{value:.4g}") for name, value in headline(runs, laws).items()]
-    absent = ", ".join(missing_methods())
+    absent = ", ".join(name for name in missing_methods() if name not in set(runs["method"]))
     parts = [
         "# Accuracy of the product-unit learner\n",
         f"Written by `python -m benchmarks.accuracy` on: {describe_machine()}. The method is in "

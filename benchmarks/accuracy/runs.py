@@ -86,8 +86,9 @@ def encoded(fold: Fold) -> tuple[Floats, Floats]:
 
 
 def score(fold: Fold, predictions: Any) -> float:
-    """Return the accuracy, or R2, times 100."""
+    """Return the accuracy, or R2, times 100. An undefined prediction counts as the mean."""
     if fold.task == REGRESSION:
+        predictions = np.where(np.isnan(predictions), fold.y_train.mean(), predictions)
         return 100 * r2_score(fold.y_test, predictions)
     return 100 * float(np.mean(predictions == fold.y_test))
 
@@ -121,7 +122,7 @@ def run_law(name: str, seed: int) -> Row:
         "law": name,
         "seed": seed,
         "recovered": (is_recovered := laws.is_recovered(name, model.exponents_)),
-        "extrapolates": is_recovered and model.front_["extrapolates"].any(),
+        "extrapolates": is_recovered and model.extrapolates_,
         "seconds": seconds,
         "formula": " ".join(model.formula().split("\n\n")[0].split()),
     }

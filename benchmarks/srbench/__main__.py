@@ -24,6 +24,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the folders equations and srbench")
     parser.add_argument("--jobs", type=int, default=2, help="worker processes, of one thread each")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
+    parser.add_argument(
+        "--track", choices=["tables", "equations"], help="keep the other's last run"
+    )
+    parser.add_argument("--keep-rivals", action="store_true", help="keep Operon's last run")
     arguments = parser.parse_args()
     for needed in ("equations/feynman.csv", "equations/feynman-units.csv", "srbench/published.csv"):
         if not (arguments.folder / needed).is_file():
@@ -31,19 +35,23 @@ def main() -> None:
     parallel, out = Parallel(arguments.jobs, verbose=5), arguments.out
     out.mkdir(parents=True, exist_ok=True)
 
-    folds = list(splits(arguments.folder / "srbench"))
-    fits = [(OURS, fold) for fold in folds]
-    if OPERON not in missing_methods():
-        small = (fold for fold in folds if len(fold.y_train) <= _MOST_ROWS_FOR_OPERON)
-        fits += [(OPERON, fold) for fold in small if not fold.number]
-    tables = pd.DataFrame(parallel(delayed(run_split)(*fit) for fit in fits))
-    write_text(out / "srbench.csv", tables.to_csv(index=False, float_format="%.6g"))
+    if arguments.track != "equations":
+        folds = list(splits(arguments.folder / "srbench"))
+        fits, kept = [(OURS, fold) for fold in folds], pd.DataFrame()
+        if arguments.keep_rivals:
+            kept = pd.read_csv(out / "srbench.csv").query("method != @OURS")
+        elif OPERON not in missing_methods():
+            small = (fold for fold in folds if len(fold.y_train) <= _MOST_ROWS_FOR_OPERON)
+            fits += [(OPERON, fold) for fold in small if not fold.number]
+        tables = pd.concat([pd.DataFrame(parallel(delayed(run_split)(*fit) for fit in fits)), kept])
+        write_text(out / "srbench.csv", tables.to_csv(index=False, float_format="%.6g"))
+    if arguments.track != "tables":
+        equations = read_equations(arguments.folder / "equations")
+        jobs = (delayed(run_equation)(each, *given) for given in _CONDITIONS for each in equations)
+        formulas = pd.DataFrame(parallel(jobs))
+        write_text(out / "feynman.csv", formulas.to_csv(index=False, float_format="%.6g"))
 
-    equations = read_equations(arguments.folder / "equations")
-    jobs = (delayed(run_equation)(each, *given) for given in _CONDITIONS for each in equations)
-    formulas = pd.DataFrame(parallel(jobs))
-    write_text(out / "feynman.csv", formulas.to_csv(index=False, float_format="%.6g"))
-
+    tables, formulas = (pd.read_csv(out / name) for name in ("srbench.csv", "feynman.csv"))
     published = pd.read_csv(arguments.folder / "srbench/published.csv")
     save_figure(draw(tables, published), out / "srbench.png")
     write_text(out / "srbench.md", page := report(formulas, tables, published))

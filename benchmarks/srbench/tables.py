@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 import sympy
-from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
 from benchmarks.accuracy.datasets import REGRESSION, Fold
-from benchmarks.accuracy.runs import OPERON, Row, run, timed_fit, warm_up
+from benchmarks.accuracy.runs import OPERON, Row, run, score, timed_fit, warm_up
 from pspunn import ProductUnitRegressor
 
 _SEEDS = (23654, 15795, 860, 5390, 16850, 29910, 4426, 21962, 14423, 28020)
@@ -50,6 +49,6 @@ def run_split(method: str, fold: Fold) -> Row:
     model = ProductUnitRegressor(loss="squared", random_state=fold.seed)
     with warnings.catch_warnings(action="ignore"):
         seconds = timed_fit(model, fold.X_train, fold.y_train)
-        r2 = r2_score(fold.y_test, model.predict(fold.X_test))
+        r2 = score(fold, model.predict(fold.X_test)) / 100
     size = sum(1 for _ in sympy.preorder_traversal(model.to_sympy()))
     return {**key, "r2": r2, "size": size, "seconds": seconds}

@@ -48,28 +48,34 @@ class NetworkProposer:
         The second is there for shorter models, and ends when it is half as large as the best.
         """
         largest = np.inf
-        for has_factors in (True, False) if self._budget.has_factors else (False,):
-            for stage in self._path(has_factors):
-                self._stages.append(stage)
-                yield stage
-                if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
-                    return
+        if self._budget.has_factors:
+            yield from self._followed(has_factors=True)
             if not self._stages or self._budget.expired:
                 return
             largest = min(self._stages, key=self._length).model.n_exponents / 2
+        for stage in self._followed(has_factors=False):
+            yield stage
+            if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
+                return
 
     def finds_anything(self) -> bool:
         """Tell whether some model of the path has a shorter description than the constant."""
         constant = self._length(_constant(self._loss))
-        return any(self._length(stage) < constant for stage in self._path(self._budget.has_factors))
+        return any(
+            self._length(stage) < constant for stage in self._followed(self._budget.has_factors)
+        )
 
-    def _path(self, has_factors: bool) -> Iterator[Stage]:
+    def _followed(self, has_factors: bool) -> Iterator[Stage]:
         rows, bases, directions = self._sample, self._bases, self._change.directions
         if bases.members and np.ptp(rows.target) > 1e-13 * np.abs(rows.target).max():
             if has_factors:
                 bases = bases.with_hinges(rows.inputs, self._hinged(bases), directions)
             budget = replace(self._budget, has_factors=has_factors)
-            yield from follow_path(rows.inputs, bases, self._loss, directions, budget, self._length)
+            for stage in follow_path(
+                rows.inputs, bases, self._loss, directions, budget, self._length
+            ):
+                self._stages.append(stage)
+                yield stage
 
     def candidates(self) -> Iterator[Candidate]:
         """Yield the models so far that no smaller one beats, fitted to all rows."""

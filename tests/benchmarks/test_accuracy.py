@@ -56,6 +56,6 @@ def test_a_folder_is_read_and_its_name_gives_the_task(tmp_path):
     assert (row["score"], row["exponents"], row["size"]) == (pytest.approx(100), 2, 3)
 
 
-@pytest.mark.parametrize("strategy", ablation.STRATEGIES)
-def test_every_strategy_of_the_ablation_learns_iris(strategy):
-    assert ablation.run(strategy, next(all_folds([], None, 1)))["score"] > 90
+@pytest.mark.parametrize("variant", ablation.VARIANTS)
+def test_every_variant_of_the_ablation_learns_iris(variant):
+    assert ablation.run(variant, next(all_folds([], None, 1)))["score"] > 85

@@ -87,8 +87,6 @@ def follow_path(
 ) -> Iterator[Stage]:
     """Yield a model for each penalty until they stop improving, and then go back from the best.
 
-    A unit that was hard to find can be easy to keep, so the way back has better small models.
-
     Parameters
     ----------
     inputs : ndarray of shape (n_rows, n_inputs)
@@ -120,10 +118,16 @@ def follow_path(
             ease = np.maximum(_relevance(objective, fit, bases, stage), before * tuning.DECAY)
             model = model._replace(exponents=model.exponents * before / ease)
             objective = replace(objective, logs=logs * ease[:, None])
-    if best is None:
-        return
-    objective, bases, model, place = best
-    for penalty in penalties[:place][::-1][: tuning.PATIENCE]:
+    if best is not None:
+        objective, bases, model, place = best
+        yield from _way_back(objective, bases, model, penalties[:place][::-1], budget)
+
+
+def _way_back(
+    objective: Objective, bases: Bases, model: Layer, penalties: list[Penalty], budget: Budget
+) -> Iterator[Stage]:
+    """Raise the penalty again. A unit that was hard to find can be easy to keep."""
+    for penalty in penalties[: tuning.PATIENCE]:
         if len(model.exponents) < 2 or budget.expired:
             return
         objective = replace(objective, penalty=penalty)
@@ -161,16 +165,18 @@ def _grown(objective: Objective, fit: Fit, budget: Budget) -> Fit:
             break
         unit = propose(objective, start, room, budget.rng)
         trial = fit_weights(objective, start.model.with_unit(unit))
-        if start.model.n_exponents and len(fit.outputs) == 1:
-            # The others make room first, or the lasso removes the unit while its weight is small.
-            free = trial.model.exponents != 0
-            free[-1] = False
-            trial = refine(objective, trial, 1, free=free)
-        trial = _refined(objective, trial, budget)
+        trial = _refined(objective, _with_room(objective, trial), budget)
         fit = trial if trial.value < fit.value else fit
         if len(fit.model.exponents) <= n_units:
             break
     return fit
+
+
+def _with_room(objective: Objective, fit: Fit) -> Fit:
+    """Make room for the newest unit, or the lasso removes it while its weight is small."""
+    free = fit.model.exponents != 0
+    free[-1] = False
+    return refine(objective, fit, 1, free=free) if free.any() and len(fit.outputs) == 1 else fit
 
 
 def _relevance(objective: Objective, fit: Fit, bases: Bases, stage: Stage) -> Floats:
