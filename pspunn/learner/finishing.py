@@ -7,6 +7,7 @@ import numpy as np
 
 from pspunn.arrays import Floats
 from pspunn.formula.fitting import linear_constants
+from pspunn.formula.simplify import in_reading_order
 from pspunn.formula.tree import (
     Column,
     Constant,
@@ -20,6 +21,7 @@ from pspunn.formula.tree import (
     evaluate,
     multiply,
     nodes,
+    terms_of,
 )
 from pspunn.model.formula import is_limit, limited, mapped
 
@@ -32,7 +34,7 @@ def negated(tree: Node, inputs: Floats) -> Node:
         lambda n: Constant(n.name, -n.value) if type(n) is Constant and n.name in linear else n,
     )
     if linear and np.array_equal(evaluate(turned, inputs), -evaluate(tree, inputs)):
-        return turned
+        return _ordered(turned)
     uses = Counter(
         part.name for node in nodes(tree) for part in children(node) if type(part) is Constant
     )
@@ -53,7 +55,12 @@ def negated(tree: Node, inputs: Floats) -> Node:
             return multiply(minus(first), *node.factors[1:])
         return multiply(-1.0, node)
 
-    return minus(tree)
+    return _ordered(minus(tree))
+
+
+def _ordered(tree: Node) -> Node:
+    """Put what is subtracted last, unless that would flatten a table of categories into terms."""
+    return tree if any(type(term) is Sum for term in terms_of(tree)) else in_reading_order(tree)
 
 
 def renamed(trees: Sequence[Node], taken: Collection[str]) -> tuple[Node, ...]:

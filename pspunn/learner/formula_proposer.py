@@ -131,7 +131,7 @@ class FormulaProposer:
         # The search may have weighed a wide-ranging target more evenly than this loss does. Its
         # constants then stay, unless those fitted here predict held-out rows better.
         found = fitting.deviance(best.observations, best.loss, evaluate(tree, inputs))
-        is_kept = best.deviance * (1 + 1 / rows.n_rows) < found < error * rows.n_rows
+        is_kept = best.deviance * (1.01 + 1 / rows.n_rows) < found < error * rows.n_rows
         tree = tree if is_kept and not columns else best.tree
         if (upheld := self._upheld(tree)) is None:
             return None
@@ -143,7 +143,9 @@ class FormulaProposer:
         if _is_plain(tree) and not any(type(node) is Sum for node in nodes(tree)):
             # The path can write a power law too, and a form takes the shorter of its two codes.
             cost = min(cost, tuning.EXPONENT_COST * formula.n_exponents)
-        length = scorer.length(scorer.deviances(held_out), count, cost)
+        # All its constants are paid for, so its residuals are only corrected for their leverage.
+        errors = np.sqrt(scorer.deviances(held_out)) * np.sqrt(scorer.deviances(best.predictions))
+        length = scorer.length(errors, count, cost)
         candidate = Candidate(formula, scorer.loss, held_out, error, length, False, NOT_THE_BEST)
         if not rivals:
             return candidate

@@ -81,9 +81,7 @@ class NetworkProposer:
         """Yield the models so far that no smaller one beats, fitted to all rows."""
         stages, least = self._stages, np.inf
         if stages and self._rows.n_classes and not self._budget.expired:
-            first = min(
-                stages, key=lambda each: (each.n_choices > each.model.n_exponents, each.n_choices)
-            )
+            first = min(stages, key=lambda each: each.model.n_exponents + each.n_shaped)
             sizes = [size for size in _SHORTEST if size < first.model.n_exponents]
             stages = stages + [first.pruned(self._sample.inputs, size) for size in sizes]
         best = min(stages, key=self._length, default=None)
@@ -135,9 +133,7 @@ class NetworkProposer:
         """Return a model's held-out error and description length on the sample."""
         scorer = self._sample_scorer
         errors = _row_errors(stage, scorer)
-        return scorer.mean(errors), scorer.regularised_length(
-            errors, stage.n_choices, stage.n_effective
-        )
+        return scorer.mean(errors), scorer.regularised_length(errors, stage)
 
     def _error(self, stage: Stage) -> float:
         return self._scores(stage)[0]
@@ -151,7 +147,7 @@ class NetworkProposer:
             held_out = self._change.predictions(stage.loss.predictions(stage.held_out[0]))
         errors = _row_errors(stage, scorer) if held_out is None else scorer.deviances(held_out)
         error = scorer.mean(errors)
-        length = scorer.regularised_length(errors, stage.n_choices, stage.n_effective)
+        length = scorer.regularised_length(errors, stage)
         formula = Formula(
             *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
         )

@@ -105,7 +105,10 @@ class Search:
 
     @cached_property
     def _varies(self) -> bool:
-        return len(self.rows.target) > 2 and bool(np.ptp(self.rows.inputs, axis=0).any())
+        rows = self.rows
+        return bool(
+            len(rows.target) > 2 and rows.target.any() and np.ptp(rows.inputs, axis=0).any()
+        )
 
     def _leaves_noise(self, formula: Candidate, budget: Budget) -> bool:
         """Tell whether the path finds nothing in a formula's residuals, and so cannot beat it."""

@@ -13,6 +13,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Constant, Node
 from pspunn.learner import tuning
 from pspunn.learner.formulas.description import description_length
+from pspunn.learner.lasso.path import Stage
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
 
@@ -84,21 +85,29 @@ class Scorer:
         """Tell whether so small an error is the arithmetic's own."""
         return mean_error * self.rows.n_rows <= self._least
 
-    def length(self, held_out_errors: Floats, n_constants: float, form_cost: float) -> float:
-        """Return the description length of a model and of its errors on held-out rows."""
-        rows, error = self.rows, self.mean(held_out_errors)
+    def length(self, row_errors: Floats, n_constants: float, form_cost: float) -> float:
+        """Return the description length of a model and of its errors, corrected for its fit."""
+        rows, error = self.rows, self.mean(row_errors)
         if not rows.n_classes and 0 < error < np.inf:
-            squares = held_out_errors * self.weights / rows.counts
+            squares = row_errors * self.weights / rows.counts
             error = min(error, _heavy_tailed(squares / error, rows.counts) * error)
-        # The length divides by the rows less the constants, which a held-out error does not need.
+        # The length divides by the rows less the constants, which corrected errors do not need.
         total = error * (rows.n_rows - n_constants) + self._least
         length = description_length(rows.n_rows, total, self._null, n_constants, form_cost)
         return length + self._offset
 
-    def regularised_length(self, errors: Floats, n_choices: int, n_effective: float) -> float:
-        """Return the `length` of a model of the lasso path, whose penalty is one more constant."""
-        count = min(n_effective + (n_choices > 0), tuning.CODED_CONSTANTS, self.rows.n_rows / 2)
-        return self.length(errors, count, tuning.EXPONENT_COST * n_choices)
+    def regularised_length(self, errors: Floats, stage: Stage) -> float:
+        """Return the `length` of a model of the lasso path.
+
+        Its penalty, breakpoints and shifts count as constants. It pays for its first few constants,
+        and for its first brackets and further units, what a formula would.
+        """
+        size, n_shaped = stage.model.n_exponents, stage.n_shaped
+        count = stage.n_effective + (size > 0) + n_shaped
+        count = min(count, tuning.CODED_CONSTANTS, self.rows.n_rows - 1)
+        n_parts = min(n_shaped + max(len(stage.model.exponents) - 1, 0), tuning.CODED_PARTS)
+        cost = tuning.EXPONENT_COST * (size + n_shaped) + tuning.PART_COST * n_parts
+        return self.length(errors, count, cost)
 
 
 def _heavy_tailed(squares: Floats, counts: Floats) -> float:

@@ -196,7 +196,7 @@ def test_units_and_directions_hold_against_the_data():
         ({"fixed": {"signed": 0.5}}, "'signed' to a broken power"),
         ({"fixed": {"a": 1, "b": 2}, "max_exponents": 1}, "more exponents than max_exponents"),
         ({"fixed": {"a": 1}, "monotonic": {"a": -1}}, "cannot be met"),
-        ({"fixed": {"signed": 1}, "monotonic": {"a": 1}}, "changes sign"),
+        ({"fixed": {"signed": 1, "a": 1}, "monotonic": {"a": 1}}, "changes sign"),
         ({"units": {"a": "m"}}, "needs target_unit"),
         ({"units": {"a": "m^"}, "target_unit": "m"}, "not a unit"),
         ({"units": {"a": "degC"}, "target_unit": "K"}, "arbitrary"),

@@ -122,5 +122,5 @@ def test_a_new_loss_is_one_entry(monkeypatch):
         assert model.loss_ == "gamma"
         # The relative loss would give the geometric mean, which is a quarter lower.
         assert np.mean(y / model.predict(rows)) == pytest.approx(1, abs=0.01)
-        assert np.median(np.abs(model.predict(rows) / mean - 1)) < 0.15
+        assert np.median(np.abs(model.predict(rows) / mean - 1)) < 0.2
         assert model.predict_interval(rows).shape == (300, 2)

@@ -53,11 +53,9 @@ class Stage:
         return cls(bases.only(used), model, penalty, objective.loss, held_out, n_effective)
 
     @property
-    def n_choices(self) -> int:
-        """How many things the path chose for it: its exponents, and the hinges that they raise."""
-        return self.model.n_exponents + sum(
-            each.kind in ("max", "min") for each in self.bases.members
-        )
+    def n_shaped(self) -> int:
+        """The number of bases that hold a constant of their own: a breakpoint or a shift."""
+        return sum(base.kind in ("max", "min") or base.shift != 0 for base in self.bases.members)
 
     def refitted(self, inputs: Floats, loss: TrainingLoss, steps: int) -> "Stage":
         """Fit the same exponents to other rows, under the same penalty."""

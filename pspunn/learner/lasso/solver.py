@@ -7,7 +7,7 @@ from pspunn.learner import tuning
 from pspunn.learner.lasso.descent import descend
 from pspunn.learner.lasso.objective import Entries, Fit, Layer, Objective, entries_of, inverse_root
 
-_FIRST_DAMPING, _DAMPING_FACTOR, _MOST_RETRIES = 1e-3, 5, 11  # Marquardt's usual schedule
+_FIRST_DAMPING, _DAMPING_FACTOR, _MOST_RETRIES = 1e-3, 8, 8  # Marquardt's schedule
 _NO_ENTRIES = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
@@ -71,7 +71,7 @@ def refine(
             damping = max(damping * _DAMPING_FACTOR, _FIRST_DAMPING / 100)
         else:
             break
-        damping /= _DAMPING_FACTOR
+        damping /= _DAMPING_FACTOR / 2
         gain, fit = fit.value - trial.value, trial
         if gain < tolerance * fit.value and not retry:
             break
