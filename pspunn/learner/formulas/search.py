@@ -12,10 +12,14 @@ from pspunn.formula import fitting
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.program import Program
 from pspunn.formula.tree import (
+    ONE,
+    Call,
     Column,
     Constant,
     Node,
+    Sum,
     add,
+    columns_of,
     constants_of,
     nodes,
     terms_of,
@@ -132,6 +136,7 @@ class _Search:
     def __init__(self, sample: Sample, budget: Budget, allows: Callable[[Node], bool]) -> None:
         self.sample, self._budget, self._allows = sample, budget, allows
         self._library = Library(sample)
+        self._common: Node = ONE
         self._found: dict[_Key, Candidate] = {}
         self._extended: set[_Key] = set()
         self._scanned: set[_Key] = set()
@@ -169,8 +174,14 @@ class _Search:
             if not self._is_done:
                 finalists = _FINALISTS * (1 if has_several else 2)
                 self._race(self._shapes(noise), noise, finalists, self._constants[noise])
-        if common.exponents:  # most laws are a product of whole powers, times a correction
-            self._extend(sample.fitted(sample.freed(common.node), self.best.noise))
+        self._common = common.node
+        self._correct_product()
+
+    def _correct_product(self) -> None:
+        """Extend the nearest product of whole powers. Most laws are one, times a correction."""
+        if columns_of(self._common):
+            product = self.sample.fitted(self.sample.freed(self._common), self.best.noise)
+            self._extend(product, 2 * _FINALISTS)
 
     def _shapes(self, noise: Noise) -> Iterable[_Entry]:
         """Yield every shape, also on a baseline, of the argument on which some shape fits best."""
@@ -206,6 +217,15 @@ class _Search:
                 self._extended.add((new.outline, noise))
             elif place < _CARRIED and not self._is_done:
                 self._finish(self.sample.freed(old.tree, exponents=True), noise)
+
+        self._common = last._common
+        is_product = all(type(node) not in (Sum, Call) for node in nodes(self.best.tree))
+        if (
+            _digits(self.best) > 1
+            and len(self.sample.inputs) < 2 * _STAGES[1][0]
+            and not is_product
+        ):
+            self._correct_product()
 
     def kept(self) -> list[Candidate]:
         """Return the best formulas, and each that is the best up to its size."""
@@ -260,7 +280,7 @@ class _Search:
         waiting = (each for key, each in self._found.items() if key not in self._extended)
         return min(filter(may_lead, waiting), key=priority, default=None)
 
-    def _extend(self, parent: Candidate) -> None:
+    def _extend(self, parent: Candidate, finalists: int = _FINALISTS) -> None:
         sample, noise = self.sample, parent.noise
         for frees_exponents in (False, True):
             tree = sample.freed(parent.tree, frees_exponents)
@@ -279,7 +299,7 @@ class _Search:
                     )
                     for _, old, new, _, added, starts in moves
                 ]
-                self._race(entries, noise, parent=base)
+                self._race(entries, noise, finalists, base)
         if not self._is_done:
             self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
 
@@ -322,8 +342,11 @@ class _Search:
             if parent and self._serves_stray_rows(parent, values):
                 continue
             deviance = fitting.deviance(sample.observations, noise.loss, values)
-            # An exponent may yet be rounded, and so counts for half.
-            count = len(program.names) - len(exponents_in(tree)) / 2
+            # An exponent may yet be rounded, and so may a coefficient near 1. They count for half.
+            constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
+            near_one = {name for name, value in constants.items() if 0.8 < abs(value) < 1.25}
+            near_one = near_one if len(self._library.numbers) > 1 else set()
+            count = len(constants) - len(exponents_in(tree) | near_one) / 2
             cost = min(form_cost(tree, sample.n_columns), most)
             length = sample.length(noise, deviance, count, cost)
             is_worse = length > best.score + _CLOSE * sample.n_rows + _CONSTANT * len(program.names)
@@ -333,7 +356,6 @@ class _Search:
                 and len(program.names) < sample.n_rows
                 and not (is_worse and is_longer)
             ):
-                constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
                 results.append((length, tree, constants))
         results.sort(key=lambda result: result[0])
         for length, tree, constants in results:
