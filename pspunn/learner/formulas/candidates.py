@@ -311,7 +311,7 @@ class Sample:
         for node in nodes(tree):
             if type(node) is Call and node.name in (*WAVES, "exp"):
                 sweep = float(np.ptp(values(node.arguments[0])[inside]))
-                cost += math.log1p(sweep) * (1.0 if node.name in WAVES else 0.5)
+                cost += math.log1p(sweep) if node.name in WAVES else math.log1p(sweep / 10) / 2
                 has_waves |= node.name in WAVES and sweep > math.pi
             elif type(node) is Call and node.name == "max":
                 cost += _SURPRISE

@@ -98,6 +98,15 @@ class Library:
             self._varied[: self._room] if len(self._varied) == 1 or self._room > 1 else []
         )
 
+    @cached_property
+    def digits(self) -> float:
+        """For one column, the powers of ten between the target's variance and its neighbours'."""
+        if len(self._varied) != 1:
+            return 0.0
+        target = self.sample.observations.target
+        steps = np.diff(target[np.argsort(self.sample.features(self._varied[0]), kind="stable")])
+        return float(np.nan_to_num(np.log10(2 * target.var() / np.mean(np.square(steps)))))
+
     def _has_settings(self, node: Node) -> bool:
         values = self.sample.features(node)
         return bool(np.isfinite(values).all() and len(np.unique(values)) >= _FEWEST_SETTINGS)

@@ -13,7 +13,7 @@ _TERM, _CONSTANT_TERM = 2.0, 1.2  # to say that a sum goes on
 _FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
 _BRACKET = 2.5  # a sum inside a factor
 _CALL = 3.0
-_STANDARD_SHAPE, _BASIC_SHAPE = 1.8, 0.5
+_STANDARD_SHAPE, _BASIC_SHAPE = 1.8, 0.5  # in place of a factor's
 _BASIC_SHAPES = ("line", "power", "decay")  # far commoner than the rest
 
 
@@ -48,8 +48,8 @@ def constant_cost(variance: float, explained: float, n_constants: float) -> floa
 def exponent_cost(value: float) -> float:
     """Return the nats of an exact exponent. Small whole ones are cheapest, and then halves."""
     denominator = next((each for each in (1, 2, 3, 4) if value * each % 1 == 0), 12)
-    size = abs(value)
-    return math.log(max(size, 1)) + 0.5 * (value < 0) + (denominator - 1) * 1.8
+    numerator = max(abs(value) * denominator, 1)
+    return math.log(numerator) + 0.5 * (value < 0) + (denominator - 1) * 1.8
 
 
 def number_cost(value: float) -> float:
@@ -95,6 +95,6 @@ def form_cost(tree: Node, n_columns: int) -> float:
         # A shape is standard in one column. In anything else it is one more function, among many.
         own = _BASIC_SHAPE if node.name in _BASIC_SHAPES else _STANDARD_SHAPE
         is_standard = type(node.arguments[0]) is Column
-        return sum(map(cost, node.arguments)) + (own if is_standard else 2 * _CALL)
+        return sum(map(cost, node.arguments)) + (own - _FACTOR if is_standard else 2 * _CALL)
 
     return cost(tree)

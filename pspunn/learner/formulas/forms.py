@@ -240,6 +240,10 @@ class Freeing:
             if type(base) in (Call, Sum) and not columns_of(base):
                 size *= _real_power(evaluate(written_out(base), np.zeros((1, 0)))[0], value)
                 continue
+            if type(base) is Call and (step := self._of_a_test(factor)):
+                size *= step[0]
+                freed.append(step[1])
+                continue
             if type(base) is Call and base.name == "exp" and exponent is not ONE:
                 freed.append(call("exp", self(base.arguments[0], value)))
                 continue
@@ -254,6 +258,16 @@ class Freeing:
                 base = Column(base.index)
             freed.append(self._power(base, exponent, value))
         return size, freed
+
+    def _of_a_test(self, factor: Node) -> tuple[float, Node] | None:
+        """Return a positive function of one test as its value at 0, and a ratio to the test."""
+        index, *others = columns_of(factor)
+        if others or index not in self._whole_only or self._features(Column(index)).max() != 1:
+            return None
+        off, on = evaluate(written_out(factor), np.outer([0.0, 1.0], np.ones(index + 1)))
+        if not 0 < on / off < math.inf or not np.isin(self._features(Column(index)), (0, 1)).all():
+            return None
+        return off, call("exp", multiply(new_constant(math.log(on / off)), Column(index)))
 
     def _call(self, node: Call) -> Node:
         argument, *others = node.arguments

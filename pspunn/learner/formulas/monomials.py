@@ -10,7 +10,7 @@ import numpy as np
 from pspunn.arrays import Floats
 from pspunn.formula.tree import Column, Node, add, call, divide, multiply, power, subtract
 from pspunn.learner.formulas.candidates import Sample
-from pspunn.learner.formulas.description import form_cost
+from pspunn.learner.formulas.description import exponent_cost, form_cost
 
 Exponents = tuple[tuple[int, float], ...]  # each atom's index, and its power
 
@@ -173,7 +173,7 @@ class Monomials:
 
     def cost(self, exponents: Exponents) -> float:
         """Return about the nats of a monomial's form."""
-        return sum(self._atom_costs[atom] + abs(each - 1) / 3 for atom, each in exponents)
+        return sum(self._atom_costs[atom] + exponent_cost(each) for atom, each in exponents)
 
     def monomial(self, exponents: Exponents) -> Monomial:
         """Return the monomial with these exponents."""

@@ -216,19 +216,16 @@ class Scan:
             yield Move("power", site, multiply(site, *factors), promise, multiply(*factors))
 
     def _factors(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Iterator[Move]:
-        """Multiply by functions of a monomial."""
-        if not monomial.exponents:
-            return
-        explained, value = self._test(monomial.values, sensitivity)
-        inner = multiply(scale := new_constant(value), self._node(monomial))
-        starts = self._starts(scale, sensitivity * monomial.values)
-        for kind, factor in (("sum", add(1.0, inner)), ("exponential", call("exp", inner))):
-            yield Move(kind, site, multiply(site, factor), explained, factor, starts)
-        # A function that levels off may do so at either end.
-        inverse = self._monomials.monomial(
-            tuple((atom, -each) for atom, each in monomial.exponents)
-        )
-        for argument in (monomial, inverse):
+        """Multiply by functions of a monomial, or of its reciprocal."""
+        inverse = tuple((atom, -each) for atom, each in monomial.exponents)
+        for argument in (monomial, self._monomials.monomial(inverse)) if inverse else ():
+            explained, value = self._test(argument.values, sensitivity)
+            if not explained:
+                continue
+            inner = multiply(scale := new_constant(value), self._node(argument))
+            starts = self._starts(scale, sensitivity * argument.values)
+            for kind, factor in (("sum", add(1.0, inner)), ("exponential", call("exp", inner))):
+                yield Move(kind, site, multiply(site, factor), explained, factor, starts)
             yield from self._functions(site, sensitivity, argument)
 
     def _functions(self, site: Node, sensitivity: Floats, argument: Monomial) -> Iterator[Move]:

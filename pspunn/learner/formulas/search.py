@@ -81,6 +81,15 @@ class _Entry(NamedTuple):
     form_cost: float = math.inf  # at most, once it is simplified
 
 
+class _Trial(NamedTuple):
+    """An entry after a few steps of its fit."""
+
+    length: float
+    complexity: float
+    tree: Node
+    constants: dict[str, float]
+
+
 def find_formulas(
     table: Table,
     losses: Sequence[str],
@@ -174,6 +183,10 @@ class _Search:
             if not self._is_done:
                 finalists = _FINALISTS * (1 if has_several else 2)
                 self._race(self._shapes(noise), noise, finalists, self._constants[noise])
+        if self._library.digits > _digits(self._bests[plain := sample.noises[0]]) + _CLOSE:
+            # A sum of peaks begins with one, which alone fits worse than a wave does.
+            for trial in self._trials(self._shapes(plain, ["gaussian"]), plain)[:1]:
+                self._extend(sample.fitted(with_constants(trial.tree, trial.constants), plain))
         self._common = common.node
         self._correct_product()
 
@@ -183,7 +196,7 @@ class _Search:
             product = self.sample.fitted(self.sample.freed(self._common), self.best.noise)
             self._extend(product, 2 * _FINALISTS)
 
-    def _shapes(self, noise: Noise) -> Iterable[_Entry]:
+    def _shapes(self, noise: Noise, names: Iterable[str] = SHAPES) -> Iterable[_Entry]:
         """Yield every shape, also on a baseline, of the argument on which some shape fits best."""
         library, basis = self._library, noise.roots[:, None] / np.linalg.norm(noise.roots)
         residuals = noise.target * noise.roots
@@ -197,7 +210,8 @@ class _Search:
             }
             arguments = [max(promises, key=promises.__getitem__)]
         for argument in arguments:
-            for name, shape in SHAPES.items():
+            for name in names:
+                shape = SHAPES[name]
                 tree = shape_call(name, own := library.argument(name, argument), {})
                 names = dict(zip(shape.constants, constants_of(tree), strict=True))
                 guesses = shape.starts(self.sample.features(own), noise.target)
@@ -228,10 +242,16 @@ class _Search:
             self._correct_product()
 
     def kept(self) -> list[Candidate]:
-        """Return the best formulas, and each that is the best up to its size."""
-        kept, least = [], math.inf
+        """Return the best formulas, those of the first loss, and the best up to each size."""
+        kept, least, n_plain = [], math.inf, 0
         for place, candidate in enumerate(self.ranked()):
-            if place < 2 * _CARRIED or _size(candidate) < least:
+            is_plain = candidate.noise is self.sample.noises[0]
+            n_plain += is_plain
+            if (
+                place < 2 * _CARRIED
+                or _size(candidate) < least
+                or (is_plain and n_plain <= _CARRIED)
+            ):
                 kept.append(candidate)
             least = min(least, _size(candidate))
         return kept
@@ -262,8 +282,10 @@ class _Search:
             is_closer = before.score - after.score > _CLOSE * self.sample.n_rows
             fruitless = 0 if is_shorter or is_closer else fruitless + 1
             # The more precise the rows, the more there is to find in them.
-            if fruitless > min(_digits(after), most // 4):
+            if fruitless > min(max(_digits(after), self._library.digits), most // 4):
                 break
+        if (self.best.outline, self.best.noise) not in self._extended:
+            self._cut(self.best)
 
     def _parent(self, noise: Noise, thrift: float) -> Candidate | None:
         def priority(candidate: Candidate) -> tuple[bool, float]:
@@ -300,8 +322,13 @@ class _Search:
                     for _, old, new, _, added, starts in moves
                 ]
                 self._race(entries, noise, finalists, base)
-        if not self._is_done:
-            self._race([_Entry(sample.freed(cut)) for cut in cuts(parent.tree)], noise, 1)
+        self._cut(parent)
+
+    def _cut(self, parent: Candidate) -> None:
+        if not self._budget.expired:
+            self._race(
+                [_Entry(self.sample.freed(cut)) for cut in cuts(parent.tree)], parent.noise, 1
+            )
 
     def _promising(self, parent: Candidate, scan: Scan) -> list[Move]:
         """Return the moves that promise most, of as many kinds as promise anything."""
@@ -327,12 +354,29 @@ class _Search:
         finalists: int = _FINALISTS,
         parent: Candidate | None = None,
     ) -> None:
-        """Fit each entry for a few steps, and finish those with the shortest descriptions."""
-        sample, results, best = self.sample, [], self._bests[noise]
+        """Finish the entries whose descriptions are shortest after a few steps."""
+        best = self._bests[noise]
+        for trial in self._trials(entries, noise, parent):
+            if not finalists or self._budget.expired:
+                break
+            is_worse = (
+                trial.length - _CLOSE * self.sample.n_rows > best.score + trial.complexity / 2
+            )
+            if is_worse and trial.complexity > _complexity(best):
+                continue
+            if self._finished.get(key := (outline(trial.tree), noise), math.inf) > trial.length + 1:
+                self._finished[key], finalists = trial.length, finalists - 1
+                self._finish(with_constants(trial.tree, trial.constants), noise)
+
+    def _trials(
+        self, entries: Iterable[_Entry], noise: Noise, parent: Candidate | None = None
+    ) -> list[_Trial]:
+        """Fit each entry for a few steps, and return them from the best to the worst."""
+        sample, trials = self.sample, []
         steps = _RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
         for tree, starts, most in entries:
             program = Program(written_out(tree), sample.features)
-            matrix = np.array([program.start(start) for start in starts])
+            matrix = np.array([program.start(start) for start in starts], dtype=float)
             if len(matrix) > _FINALISTS:
                 errors, _, _ = program.minimise(matrix, noise.target, noise.roots, 0, 0.0)
                 matrix = matrix[np.argsort(errors, kind="stable")[:2]]
@@ -341,29 +385,17 @@ class _Search:
             )
             if parent and self._serves_stray_rows(parent, values):
                 continue
-            deviance = fitting.deviance(sample.observations, noise.loss, values)
-            # An exponent may yet be rounded, and so may a coefficient near 1. They count for half.
+            # An exponent may yet be rounded, and so may a ratio near 1. They count for half.
             constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
-            near_one = {name for name, value in constants.items() if 0.8 < abs(value) < 1.25}
+            near_one = {name for name, value in constants.items() if abs(abs(value) - 1) < 0.2}
             near_one = near_one if len(self._library.numbers) > 1 else set()
             count = len(constants) - len(exponents_in(tree) | near_one) / 2
             cost = min(form_cost(tree, sample.n_columns), most)
+            deviance = fitting.deviance(sample.observations, noise.loss, values)
             length = sample.length(noise, deviance, count, cost)
-            is_worse = length > best.score + _CLOSE * sample.n_rows + _CONSTANT * len(program.names)
-            is_longer = cost + _CONSTANT * count > _complexity(best)
-            if (
-                length < math.inf
-                and len(program.names) < sample.n_rows
-                and not (is_worse and is_longer)
-            ):
-                results.append((length, tree, constants))
-        results.sort(key=lambda result: result[0])
-        for length, tree, constants in results:
-            if not finalists or self._is_done:
-                break
-            if self._finished.get(key := (outline(tree), noise), math.inf) > length + 1:
-                self._finished[key], finalists = length, finalists - 1
-                self._finish(with_constants(tree, constants), noise)
+            if length < math.inf and len(constants) < sample.n_rows:
+                trials.append(_Trial(length, cost + _CONSTANT * count, tree, constants))
+        return sorted(trials, key=lambda trial: trial.length)
 
     def _serves_stray_rows(self, parent: Candidate, predictions: Floats) -> bool:
         """Tell whether nearly all that `predictions` gain on `parent` is in a row or two."""
