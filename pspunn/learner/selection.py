@@ -100,12 +100,14 @@ class Scorer:
         """Return the `length` of a model of the lasso path.
 
         Its penalty, breakpoints and shifts count as constants. It pays for its first few constants,
-        and for its first brackets and further units, what a formula would.
+        and for its first sums and hinges, what a formula would.
         """
         size, n_shaped = stage.model.n_exponents, stage.n_shaped
         count = stage.n_effective + (size > 0) + n_shaped
         count = min(count, tuning.CODED_CONSTANTS, self.rows.n_rows - 1)
-        n_parts = min(n_shaped + max(len(stage.model.exponents) - 1, 0), tuning.CODED_PARTS)
+        # A power law is no sum, and a classifier's first unit has no rival that is.
+        n_plain = 1 if self.rows.n_classes else stage.model.n_linear
+        n_parts = min(n_shaped + max(len(stage.model.exponents) - n_plain, 0), tuning.CODED_PARTS)
         cost = tuning.EXPONENT_COST * (size + n_shaped) + tuning.PART_COST * n_parts
         return self.length(errors, count, cost)
 

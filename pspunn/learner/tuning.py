@@ -50,7 +50,7 @@ TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange e
 # The held-out error already pays for most of what a network's constants fit. The first few are
 # coded as a formula's are, so that it cannot undercut a true formula on a handful of rows.
 CODED_CONSTANTS = 8
-CODED_PARTS, PART_COST = 2, 2.5  # likewise for its brackets and further units, in nats each
+CODED_PARTS, PART_COST = 3, 2.5  # likewise for its sums and hinges, in nats each
 EXPONENT_COST = 0.1  # nats: a held-out row still helped to choose which exponents are not zero
 
 # --- The finished model ---
