@@ -234,10 +234,8 @@ class _ProductUnitLearner(ResamplingMixin):
             learned.warnings.append(SizeCapWarning(message))
         return learned
 
-    def _keep(
-        self, y: ArrayLike, learned: Learned, weights: Floats, constraints: Constraints, **more: Any
-    ) -> Self:
-        rows, fixed = learned.observations(weights), constraints.tied_inputs(learned.encoding)
+    def _keep(self, y: ArrayLike, learned: Learned, constraints: Constraints, **more: Any) -> Self:
+        rows, fixed = learned.observations(), constraints.tied_inputs(learned.encoding)
         uncertainties = Deferred(
             partial(_uncertainty, each, rows, fixed, learned.rows.has_sigma)
             for each in learned.front
@@ -407,7 +405,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         learned = self._learn(
             frame, y, labels, weights, groups, constraints, n_classes=len(self.classes_)
         )
-        return self._keep(y, learned, weights, constraints)
+        return self._keep(y, learned, constraints)
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -600,7 +598,7 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
             has_sigma=sigma is not None,
         )
         spread = self._fit_numbers(learned.rows.target)[1]
-        return self._keep(y, learned, weights, constraints, target_std=spread)
+        return self._keep(y, learned, constraints, target_std=spread)
 
     def _constraints(self) -> Constraints:
         return Constraints(

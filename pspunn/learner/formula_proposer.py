@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.formula import fitting
 from pspunn.formula.tree import (
     Call,
@@ -28,7 +29,7 @@ from pspunn.learner.substitution import Substitution
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
 
-NOT_THE_BEST = "another formula describes the rows better"
+_NOT_THE_BEST = "another formula describes the rows better"
 
 
 class FormulaProposer:
@@ -56,6 +57,8 @@ class FormulaProposer:
         self._columns: list[levels.Levels] = []
         self._change = self._with_effects(change, columns) if columns else change
         self._losses = losses
+        # Each candidate's tree and inputs, with the effects of categories still as columns.
+        self._as_fitted: dict[Candidate, tuple[Node, Floats]] = {}
 
     def _with_effects(self, change: Substitution, columns: list[levels.Levels]) -> Substitution:
         rows = change.rows
@@ -90,18 +93,21 @@ class FormulaProposer:
         return self._budget.holds(Formula(tree)) and self._upheld(tree) is not None
 
     def best(self, scorer_of: Callable[[str], Scorer]) -> Iterator[Candidate]:
-        """Yield each search's best formula that is defined on all rows, with its checks."""
+        """Yield each search's best formula that is defined on all rows, with its checks.
+
+        It takes the first loss if it is exact, or if the other does not shorten its description.
+        """
+        plainest = scorer_of(self._losses[0])
         for proposals in self._searches:
             for proposal in proposals:
-                if found := self._candidate(proposal, scorer_of(proposal.loss), proposals):
-                    if found.loss != self._losses[0] and scorer_of(found.loss).is_exact(
-                        found.error
-                    ):
-                        # With no noise, the mean is the median.
-                        plain = proposal._replace(loss=self._losses[0])
-                        found = self._candidate(plain, scorer_of(plain.loss), proposals) or found
-                    yield found
-                    break
+                scorer = scorer_of(proposal.loss)
+                if (found := self._candidate(proposal, scorer)) is None:
+                    continue
+                if scorer is not plainest and (plain := self._candidate(proposal, plainest)):
+                    is_plain = scorer.is_exact(found.error) or plain.length < found.length
+                    found = plain if is_plain else found
+                yield self._checked(found, proposal, proposals)
+                break
 
     def shorter(self, scorer: Scorer, size: int) -> Iterator[Candidate]:
         """Yield the best formula of each smaller size, fitted under the scorer's loss."""
@@ -112,9 +118,7 @@ class FormulaProposer:
             if 0 < count < size and (found := self._candidate(proposal, scorer)):
                 yield found
 
-    def _candidate(
-        self, proposal: Proposal, scorer: Scorer, rivals: Sequence[Proposal] = ()
-    ) -> Candidate | None:
+    def _candidate(self, proposal: Proposal, scorer: Scorer) -> Candidate | None:
         rows, tree = self._change.rows, proposal.tree
         columns = [each for each in self._columns if each.tests[0] in columns_of(tree)]
         observations = replace(scorer.observations, inputs=rows.inputs)
@@ -139,23 +143,26 @@ class FormulaProposer:
         if not (self._budget.holds(formula) and error < np.inf):
             return None
         count = len(constants_of(tree)) + sum(len(column.tests) - 1 for column in columns)
-        cost = proposal.form_cost
-        if _is_plain(tree) and not any(type(node) is Sum for node in nodes(tree)):
-            # The path can write a power law too, and a form takes the shorter of its two codes.
-            cost = min(cost, tuning.EXPONENT_COST * formula.n_exponents)
         # All its constants are paid for, so its residuals are only corrected for their leverage.
         errors = np.sqrt(scorer.deviances(held_out)) * np.sqrt(scorer.deviances(best.predictions))
-        length = scorer.length(errors, count, cost)
-        candidate = Candidate(formula, scorer.loss, held_out, error, length, False, NOT_THE_BEST)
-        if not rivals:
-            return candidate
-        others = [each for each in rivals if each is not proposal]
-        proposal, table = (
-            proposal._replace(tree=tree),
-            _table(replace(rows, inputs=inputs), scorer.loss),
-        )
-        trees = () if self._columns else tuple(checks.rivals(proposal, others))
-        return replace(candidate, doubt=checks.doubt(table, proposal, others), rivals=trees)
+        length = scorer.length(errors, count, proposal.form_cost)
+        if _is_plain(tree) and not any(type(node) is Sum for node in nodes(tree)) and not columns:
+            # The path can write a power law too, and a model takes the shorter of its two codes.
+            size = formula.n_exponents
+            length = min(length, scorer.length(errors, size + 1, tuning.EXPONENT_COST * size))
+        candidate = Candidate(formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST)
+        self._as_fitted[candidate] = tree, inputs
+        return candidate
+
+    def _checked(
+        self, found: Candidate, proposal: Proposal, proposals: list[Proposal]
+    ) -> Candidate:
+        tree, inputs = self._as_fitted[found]
+        others = [each for each in proposals if each is not proposal]
+        proposal = proposal._replace(tree=tree, loss=found.loss)
+        table = _table(replace(self._change.rows, inputs=inputs), found.loss)
+        rivals = () if self._columns else tuple(checks.rivals(proposal, others))
+        return replace(found, doubt=checks.doubt(table, proposal, others), rivals=rivals)
 
 
 def _table(rows: TrainingSet, loss: str) -> Table:

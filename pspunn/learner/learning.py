@@ -45,7 +45,9 @@ class Learned(NamedTuple):
     Attributes
     ----------
     rows : TrainingSet
-        Those that were fitted, and `positions` gives their places in the user's table.
+        Those that were fitted.
+    weights : ndarray of shape (n_rows,)
+        Theirs, as the user gave them.
     front : list of Candidate
         The Pareto front, from small to large.
     selected : int
@@ -56,7 +58,7 @@ class Learned(NamedTuple):
 
     encoding: Encoding
     rows: TrainingSet
-    positions: Integers
+    weights: Floats
     front: list[Candidate]
     selected: int
     cap: int
@@ -83,9 +85,9 @@ class Learned(NamedTuple):
             error = float(largest * np.average((residuals / largest) ** 2, weights=weights) ** 0.5)
         return FrontPoint(candidate.formula, error, loss, candidate.doubt)
 
-    def observations(self, weights: Floats) -> Observations:
-        """Return the fitted rows with the user's `weights`, on the scale of the loss."""
-        rows = replace(self.rows, precisions=weights[self.positions])
+    def observations(self) -> Observations:
+        """Return the fitted rows with the user's weights on the scale of the loss."""
+        rows = replace(self.rows, precisions=self.weights)
         return Observations(
             rows.inputs, rows.target, rows.precisions_under(self.best.loss), rows.groups
         )
@@ -127,10 +129,38 @@ class Learner:
     progress: Progress
 
     def learn(self) -> Learned:
-        """Search without the rows that hold an outlier, unless the model then predicts them."""
+        """Return the search's result, in which mere copies of a row only add to its weight."""
         positions = np.flatnonzero(self.weights)
         if not len(positions):
             raise InputError("Every row has a weight of zero. At least one must be positive.")
+        repeats = repeated_rows(self._rows_of_frame(positions), self.target[positions])
+        originals = self._originals(positions, repeats)
+        weights = np.bincount(originals, self.weights[positions], len(self.weights))
+        learned, left_out, encoding = replace(self, weights=weights)._without_outliers()
+        inputs_of = dict(left_out)
+        copies = np.flatnonzero(np.isin(originals, list(inputs_of)))
+        left_out = [Outlier(int(positions[i]), inputs_of[originals[i]]) for i in copies]
+        values = tuple(self._value(each, encoding) for each in left_out)
+        notes = [_outlier_warning(values, self.frame.index)] if values else []
+        if repeats is not None and self.groups is None:
+            notes += _repeats_warnings(repeats)
+        return learned._replace(outliers=values, warnings=notes + learned.warnings)
+
+    def _originals(self, positions: Integers, repeats: Integers | None) -> Integers:
+        """Return the first copy of each row, if all rows with equal inputs are mere copies."""
+        if repeats is None or self.has_sigma:
+            return positions
+        originals = positions[np.unique(repeats, return_index=True)[1][repeats]]
+        labels = [self.target] if self.groups is None else [self.target, self.groups]
+        are_copies = all((each[originals] == each[positions]).all() for each in labels)
+        return originals if are_copies else positions
+
+    def _without_outliers(self) -> tuple[Learned, list[Outlier], Encoding]:
+        """Search without the rows that hold an outlier, unless the model then predicts them.
+
+        Return the outliers too, and the encoding whose inputs they name.
+        """
+        positions = np.flatnonzero(self.weights)
         left_out = list[Outlier]()
         if not (self.keeps_outliers or self.n_classes):
             left_out = _placed(outliers.coded_targets(self.target[positions]), positions)
@@ -149,11 +179,7 @@ class Learner:
             learned = self._learned(*encoded)
             if len(confirmed := self._unexplained(suspects, learned, encoding)) < len(suspects):
                 learned = self._learned(*self._encoded(_without(positions, confirmed)))
-        left_out = sorted(left_out + confirmed, key=lambda each: each.row)
-        values = tuple(self._value(each, encoding) for each in left_out)
-        if values:
-            learned.warnings.insert(0, _outlier_warning(values, self.frame.index))
-        return learned._replace(outliers=values)
+        return learned, left_out + confirmed, encoding
 
     def _sign(self, positions: Integers) -> float:
         is_signed = self.loss == "auto" or (self.loss and not LOSSES[self.loss].is_positive)
@@ -174,42 +200,31 @@ class Learner:
         return encoding, inputs, positions[order]
 
     def _learned(self, encoding: Encoding, inputs: Floats, positions: Integers) -> Learned:
-        groups, notes = self._grouping(positions)
-        sign, weights, ones = (
-            self._sign(positions),
-            self.weights[positions],
-            np.ones(len(positions)),
-        )
+        sign, weights = self._sign(positions), self.weights[positions]
+        weights, ones = weights / weights.max(), np.ones(len(positions))
         is_test = np.array([source.kind != "number" for source in encoding.inputs])
         target = self.target[positions] if self.n_classes else self.target[positions] * sign
-        plain = TrainingSet(
-            inputs, is_test, target, ones, ones, groups, self.n_classes, self.has_sigma
+        groups = self._groups(positions)
+        rows = TrainingSet(
+            inputs, is_test, target, ones, weights, groups, self.n_classes, self.has_sigma
         )
-        as_precisions = replace(plain, precisions=weights / weights.max())
-        as_counts = replace(plain, counts=effective_counts(weights))
-        # Weights that would leave few rows are more likely to be precisions. The residuals decide.
-        is_open = not (self.n_classes or self.has_sigma) and np.ptp(weights) > 0
-        is_precise = self.has_sigma or (is_open and as_counts.n_rows < len(ones) / 2)
-        search, best, others, more = self._searched(
-            as_precisions if is_precise else as_counts, encoding, positions, sign
-        )
+        as_counts = replace(rows, counts=effective_counts(weights), precisions=ones)
+        # Weights that would leave few rows are more likely to be precisions. The residuals decide,
+        # where the reading matters.
+        share = as_counts.n_rows / len(ones)
+        is_open = not (self.n_classes or self.has_sigma) and share < 1 - tuning.NOTABLE_COST
+        is_precise = self.has_sigma or (is_open and share < 1 / 2)
+        found = self._searched(rows if is_precise else as_counts, encoding, positions, sign)
+        search, best, others, notes = found
         if is_open and is_precise != (survey_counts(search.residuals(best), weights) is None):
-            search, best, others, more = self._searched(
-                as_counts if is_precise else as_precisions, encoding, positions, sign
-            )
-        front = pareto_front(best, others)
+            found = self._searched(as_counts if is_precise else rows, encoding, positions, sign)
+            search, best, others, notes = found
+        front, cap = pareto_front(best, others), self._budget(search.columns).max_exponents
         taken = {column.name for column in encoding.columns}
-        finished = [_finished(each, sign, inputs[: tuning.FEWEST_ROWS], taken) for each in front]
+        models = [_finished(each, sign, inputs[: tuning.FEWEST_ROWS], taken) for each in front]
         rows = replace(search.rows, target=self.target[positions])
-        return Learned(
-            encoding,
-            rows,
-            positions,
-            finished,
-            front.index(best),
-            self._budget(search.columns).max_exponents,
-            notes + more,
-        )
+        weights = self.weights[positions]
+        return Learned(encoding, rows, weights, models, front.index(best), cap, notes)
 
     def _searched(
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
@@ -231,25 +246,13 @@ class Learner:
         n_levels = sum(len(column.tests) for column in columns) if self.adds_levels else 0
         return replace(self.budget, max_exponents=self.budget.max_exponents + n_levels)
 
-    def _grouping(self, positions: Integers) -> tuple[Integers | None, list[Warning]]:
-        """Return the groups that are held out together, and a warning if many rows repeat."""
+    def _groups(self, positions: Integers) -> Integers | None:
+        """Return the groups that are held out together: the user's, joined by equal inputs."""
         given = None if self.groups is None else self.groups[positions]
-        repeats, notes = repeated_rows(self.frame.iloc[positions], self.target[positions]), []
-        if repeats is not None and given is None:
-            n_distinct = repeats.max() + 1
-            if n_distinct < (1 - tuning.NOTABLE_REPEATS) * len(positions):
-                notes.append(
-                    RepeatedRowsWarning(
-                        f"The {len(positions):,} rows have only {n_distinct:,} distinct sets of "
-                        "inputs. Rows with equal inputs are held out together when an error is "
-                        "estimated; keep them together in your own cross-validation too."
-                    )
-                )
+        repeats = repeated_rows(self.frame.iloc[positions], self.target[positions])
         # One group cannot be held out, and repeats can tie all groups into one.
         choices = (joined(given, repeats), joined(given, None), repeats)
-        return next((each for each in choices if each is not None and each.any()), None), list(
-            notes
-        )
+        return next((each for each in choices if each is not None and each.any()), None)
 
     def _losses(self, rows: TrainingSet, encoding: Encoding, positions: Integers) -> list[str]:
         """Return the losses to choose from, or refuse the one that was asked for."""
@@ -327,6 +330,17 @@ def _finished(candidate: Candidate, sign: float, inputs: Floats, taken: set[str]
         held_out = -held_out
     formula = Formula(*renamed(trees, taken))
     return replace(candidate, formula=formula, held_out=held_out, rivals=rivals)
+
+
+def _repeats_warnings(repeats: Integers) -> list[Warning]:
+    if (n_distinct := repeats.max() + 1) >= (1 - tuning.NOTABLE_REPEATS) * len(repeats):
+        return []
+    message = (
+        f"The {len(repeats):,} rows have only {n_distinct:,} distinct sets of inputs. Rows with "
+        "equal inputs are held out together when an error is estimated; keep them together in "
+        "your own cross-validation too."
+    )
+    return [RepeatedRowsWarning(message)]
 
 
 def _outlier_warning(values: Sequence[tuple[int, str, float]], index: pd.Index) -> Warning:

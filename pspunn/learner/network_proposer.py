@@ -81,9 +81,10 @@ class NetworkProposer:
         """Yield the models so far that no smaller one beats, fitted to all rows."""
         stages, least = self._stages, np.inf
         if stages and self._rows.n_classes and not self._budget.expired:
-            first = min(stages, key=lambda each: each.model.n_exponents + each.n_shaped)
-            sizes = [size for size in _SHORTEST if size < first.model.n_exponents]
-            stages = stages + [first.pruned(self._sample.inputs, size) for size in sizes]
+            plain = [each for each in stages if not each.has_hinges]
+            parent = min(plain or stages, key=self._length)
+            sizes = [size for size in _SHORTEST if size < parent.model.n_exponents]
+            stages = stages + [parent.pruned(self._sample.inputs, size) for size in sizes]
         best = min(stages, key=self._length, default=None)
         for stage in sorted(stages, key=lambda each: (each.model.n_exponents, self._error(each))):
             if stage is best or (self._error(stage) < least and stage.model.n_exponents):

@@ -71,6 +71,8 @@ class Scorer:
         self._least = float(np.square(_ROUNDING * target * roots).sum()) + 1e-300
         # The logarithm of the Jacobian, from the loss's scale to the target's.
         self._offset = -float(rows.counts @ np.log(roots / np.sqrt(rows.counts) + 1e-300))
+        if LOSSES[loss].predicts != "mean":
+            self._offset += tuning.MEDIAN_COST * rows.n_rows
 
     def deviances(self, predictions: Floats) -> Floats:
         """Return each row's deviance, which is infinite where its prediction is not allowed."""
@@ -102,14 +104,14 @@ class Scorer:
         Its penalty, breakpoints and shifts count as constants. It pays for its first few constants,
         and for its first sums and hinges, what a formula would.
         """
-        size, n_shaped = stage.model.n_exponents, stage.n_shaped
-        count = stage.n_effective + (size > 0) + n_shaped
+        model, n_shaped = stage.model, stage.n_shaped
+        cost = tuning.EXPONENT_COST * (model.n_exponents + n_shaped)
+        if self.rows.n_classes:  # no formula competes
+            return self.length(errors, 0, cost)
+        count = stage.n_effective + (model.n_exponents > 0) + n_shaped
         count = min(count, tuning.CODED_CONSTANTS, self.rows.n_rows - 1)
-        # A power law is no sum, and a classifier's first unit has no rival that is.
-        n_plain = 1 if self.rows.n_classes else stage.model.n_linear
-        n_parts = min(n_shaped + max(len(stage.model.exponents) - n_plain, 0), tuning.CODED_PARTS)
-        cost = tuning.EXPONENT_COST * (size + n_shaped) + tuning.PART_COST * n_parts
-        return self.length(errors, count, cost)
+        n_parts = min(n_shaped + len(model.exponents) - model.n_linear, tuning.CODED_PARTS)
+        return self.length(errors, count, cost + tuning.PART_COST * n_parts)
 
 
 def _heavy_tailed(squares: Floats, counts: Floats) -> float:

@@ -47,9 +47,10 @@ MANY_CLASSES = 20  # with more, the curvature between classes is left out, or ti
 # --- The description length ---
 
 TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange et al., 1989)
+MEDIAN_COST = 0.05  # nats a row: people expect a mean, and a slight skew is not worth giving it up
 # The held-out error already pays for most of what a network's constants fit. The first few are
 # coded as a formula's are, so that it cannot undercut a true formula on a handful of rows.
-CODED_CONSTANTS = 8
+CODED_CONSTANTS = 6
 CODED_PARTS, PART_COST = 3, 2.5  # likewise for its sums and hinges, in nats each
 EXPONENT_COST = 0.1  # nats: a held-out row still helped to choose which exponents are not zero
 

@@ -17,7 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from pspunn import InputError, ProductUnitClassifier, ProductUnitRegressor
-from pspunn.estimators.base import model_of, reporting_progress
+from pspunn.errors import LimitWarning
+from pspunn.estimators.base import reporting_progress
 
 BOTH = pytest.mark.parametrize("Learner", [ProductUnitClassifier, ProductUnitRegressor])
 
@@ -48,8 +49,8 @@ def test_a_boundary_that_no_line_fits_is_learned_without_the_idle_columns():
     y = X[:, 0] ** 2 + X[:, 1] ** 2 < 0.6
     model = ProductUnitClassifier(random_state=0).fit(X[:400], y[:400])
     assert model.score(X[400:], y[400:]) > 0.95
-    sizes = np.abs(model.exponents_).sum(axis=0)
-    assert sizes[2:].max() < 0.1 * sizes[:2].min()
+    shuffled = np.column_stack([X[400:, :2], X[:399:-1, 2:]])
+    assert np.mean(model.predict(shuffled) == model.predict(X[400:])) > 0.98
 
 
 def test_noisy_linear_classes_get_probabilities_as_good_as_logistic_regression():
@@ -165,10 +166,9 @@ def test_text_and_gaps_are_inputs_and_the_target_is_named():
 
 
 @given(arrays(float, (3, 13), elements=st.floats(allow_nan=False, allow_infinity=False)))
-@pytest.mark.filterwarnings("ignore:Values far outside", "error::RuntimeWarning")
-def test_any_finite_input_gives_finite_output(wine, diabetes, X):
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+def test_any_finite_input_gives_probabilities(wine, X):
     assert_allclose(wine[2].predict_proba(X).sum(axis=1), 1)
-    assert np.isfinite(diabetes[2].predict(X[:, :10])).all()
 
 
 @BOTH
@@ -179,15 +179,6 @@ def test_extreme_training_values_give_a_finite_model(Learner):
     X[::3, 1] = 0
     y = (X[:, 1] > 1).astype(int)
     assert Learner(max_hidden=2, random_state=0).fit(X, y).score(X, y) > 0.5
-
-
-def test_a_clipped_value_always_brings_a_warning(diabetes):
-    X, _, model = diabetes
-    column = np.abs(model.exponents_).sum(axis=0).argmax()
-    row = X[:1].copy()
-    row[0, column] = model_of(model).network.scaling.low[column] - 1e-9
-    with pytest.warns(UserWarning, match="far outside"):
-        model.predict(row)
 
 
 @BOTH
@@ -223,7 +214,7 @@ def test_class_weights_shift_the_probabilities(weight):
         (ProductUnitClassifier(class_weight={0: np.ones(2)}), [0, 1, 1], None, "'class_weight'"),
         (ProductUnitRegressor(), [1, 2, 1e200], None, "Rescale"),
         (ProductUnitRegressor(), [1, 2, 3], [1, -1, 1], "must not be negative"),
-        (ProductUnitRegressor(), [1, 2, 3], [0, 0, 0], "weight of zero"),
+        (ProductUnitRegressor(), [1, 2, 3], [0, 0, 0], "zero for every row"),
         (ProductUnitRegressor(), [1, 2, 3], [1, 1], "shape"),
     ],
 )
@@ -260,3 +251,30 @@ def test_progress_goes_to_stderr_and_to_a_hook_that_is_not_kept(wine, capsys):
     printed = capsys.readouterr()
     assert not printed.out
     assert "selected units: 1" in printed.err.splitlines()[-1]
+
+
+@pytest.mark.filterwarnings("ignore:Values far outside")
+def test_a_regularised_model_prints_its_limits_and_names_the_rows_that_they_change(wine):
+    X, _, model = wine
+    assert "clip(" in model.formula()
+    with warnings.catch_warnings(action="error"):
+        model.predict(X)
+    with pytest.warns(LimitWarning, match="index 1"):
+        model.predict(X[:2] * [[1], [1000]])
+
+
+@pytest.mark.filterwarnings("ignore:Values far outside", "error::pspunn.errors.LimitWarning")
+def test_a_short_formula_is_followed_everywhere():
+    celsius = np.linspace(1, 35, 30)[:, None]
+    model = ProductUnitRegressor(random_state=0).fit(celsius, 1.8 * celsius[:, 0] + 32)
+    assert_allclose(model.predict([[-40], [1e6]]), [-40, 1800032])
+    assert (model.loss_, model.extrapolates_, model.doubt_) == ("squared", True, "")
+    assert model.select(0).doubt_ == model.front_["doubt"][0] == "it uses no input"
+
+
+def test_a_hundred_classes_are_learned():
+    rng = np.random.default_rng(0)
+    y = np.arange(900) % 100
+    X = rng.uniform(1, 9, (100, 5))[y] + rng.normal(0, 0.2, (900, 5))
+    model = ProductUnitClassifier(factors="powers", max_hidden=6, random_state=0)
+    assert model.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9

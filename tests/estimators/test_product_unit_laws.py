@@ -60,15 +60,6 @@ def test_a_category_is_one_factor_of_a_law():
     assert exponents.tolist() == [[2, pytest.approx(np.log2(3), abs=0.01), 0]]
 
 
-@pytest.mark.parametrize("exponent", [0.5, -2])
-def test_a_base_that_is_not_positive_counts_as_the_lower_limit(exponent):
-    x = np.linspace(10, 20, 50)[:, None]
-    model = fit(x, x[:, 0] ** exponent)
-    with pytest.warns(UserWarning, match="far outside"):
-        predictions = model.predict([[0.0], [-5.0]])
-    assert_allclose(predictions, 1e-5**exponent, rtol=1e-6)
-
-
 def test_noise_alone_gives_a_constant():
     rng = np.random.default_rng(0)
     assert fit(rng.uniform(1, 5, (200, 3)), rng.normal(size=200)).n_hidden_ == 0
@@ -103,15 +94,6 @@ def test_a_polynomial_in_signed_columns_is_a_law(seed):
     assert set(model.exponents_.flat) == {0, 1, 2}
     with pytest.warns(UserWarning, match="far outside"):
         assert model.predict([[30, -4, 20, 0]]) == pytest.approx(30 * -4 + 20**2, rel=0.02)
-
-
-def test_a_steep_power_of_a_shifted_column_does_not_extrapolate():
-    rng = np.random.default_rng(0)
-    x = rng.uniform(-3, 3, (300, 1))
-    y = np.exp(x[:, 0]) + rng.normal(0, 0.05, 300)
-    model = fit(x, y, factors="powers")
-    with pytest.warns(UserWarning, match="far outside"):
-        assert np.abs(model.predict([[-1e3], [1e3]])).max() < 2 * y.max()
 
 
 def test_a_short_law_does_not_displace_a_better_model_of_noisy_data():

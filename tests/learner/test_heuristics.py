@@ -1,36 +1,25 @@
-"""Each step of the search that only improves a fit, against the same search without it."""
+"""Each step of the learner that only improves a fit, against the same learner without it."""
 
 import numpy as np
-import pandas as pd
-from pspunn.learner.losses import SquaredLoss
-from pspunn.learner.objective import Objective, Penalty
-from pspunn.learner.proposals import propose
-from pspunn.learner.solver import fit_weights
-from sklearn.datasets import load_iris
+import pytest
 from sklearn.metrics import log_loss
 
-from pspunn import ProductUnitClassifier
-from pspunn.learner import tuning
+from pspunn import ProductUnitClassifier, ProductUnitRegressor
+from pspunn.formula.losses import LOSSES
+from pspunn.learner import selection, tuning
+from pspunn.learner.formula_proposer import FormulaProposer
+from pspunn.learner.lasso import path
+from pspunn.learner.lasso.losses import CrossEntropy, RegressionLoss
+from pspunn.learner.lasso.objective import Objective, Penalty
+from pspunn.learner.lasso.solver import fit_weights
+from pspunn.learner.lasso.units import propose
+from pspunn.learner.training import TrainingSet
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def classifier(X, y):
-    return ProductUnitClassifier(random_state=0).fit(X, y)
-
-
-def test_a_shrunk_model_gets_fractions_where_the_data_do_not_object():
-    exponents = classifier(*load_iris(return_X_y=True)).exponents_
-    twelfths = exponents[exponents != 0] * 12
-    assert np.isclose(twelfths, twelfths.round(), rtol=1e-12).mean() >= 0.5
-
-
-def test_the_ratio_of_a_category_is_not_snapped_as_if_it_were_a_power():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({f"kind {k}": rng.choice(["no", "yes"], 300) for k in range(8)})
-    y = (X == "yes") @ np.linspace(1, 3, 8) + rng.logistic(size=300) > 8
-    exponents = classifier(X, y).exponents_
-    twelfths = exponents[exponents != 0] * 12
-    assert len(twelfths) >= 6
-    assert not np.isclose(twelfths, twelfths.round(), rtol=1e-12).any()
+    return ProductUnitClassifier(factors="powers", random_state=0).fit(X, y)
 
 
 def test_calibration_improves_the_probabilities_of_new_rows(monkeypatch):
@@ -42,11 +31,11 @@ def test_calibration_improves_the_probabilities_of_new_rows(monkeypatch):
         return log_loss(y[100:], classifier(X[:100], y[:100]).predict_proba(X[100:]))
 
     calibrated = new_rows_loss()
-    monkeypatch.setattr(tuning, "SHARPNESS_RANGE", (1.0, 1.0))
+    monkeypatch.setattr(CrossEntropy, "inverse_temperature", lambda *_: 1.0)
     assert calibrated < 0.95 * new_rows_loss()
 
 
-def test_climbing_back_gives_better_small_models(monkeypatch):
+def test_the_way_back_gives_better_small_models(monkeypatch):
     X = np.random.default_rng(2).uniform(1, 5, (400, 8))
     y = (X[:, 0] / X[:, 1] > 1.3) + 2 * (X[:, 2] * X[:, 3] > 9)
 
@@ -54,21 +43,65 @@ def test_climbing_back_gives_better_small_models(monkeypatch):
         front = classifier(X, y).front_.set_index("n_exponents")["error"]
         return front.reindex(range(20), method="ffill")
 
-    climbed = error_by_size()
-    monkeypatch.setattr(tuning, "STAGES_BACK", 0)
-    assert (climbed / error_by_size()).min() < 0.9
+    with_it = error_by_size()
+    monkeypatch.setattr(path, "_way_back", lambda *_: ())
+    assert (with_it / error_by_size()).min() < 0.9
+
+
+def test_the_adaptive_penalty_keeps_idle_columns_out(monkeypatch):
+    monkeypatch.setattr(FormulaProposer, "_searches", [])
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 3, (1200, 15))
+    y = np.sin(X[:, 0] * X[:, 1]) + rng.normal(0, 0.05, 1200)
+
+    def new_rows_error():
+        model = ProductUnitRegressor(max_hidden=4, random_state=0).fit(X[:200], y[:200])
+        return 1 - model.score(X[200:], y[200:])
+
+    adaptive = new_rows_error()
+    monkeypatch.setattr(path, "_relevance", lambda *_: 1.0)
+    assert adaptive < 0.7 * new_rows_error()
+
+
+def test_fitting_one_wild_row_does_not_shorten_the_description(monkeypatch):
+    noise, ones = np.random.default_rng(0).normal(size=200), np.ones(200)
+    target = np.linspace(0, 20, 200) + noise
+    scorer = selection.Scorer(
+        TrainingSet(ones[:, None], ones[:1] < 0, target, ones, ones), "squared"
+    )
+
+    def saved_by_a_spike():
+        with_wild_row = scorer.length(np.append(noise[1:], 15) ** 2, 2, 5)
+        return with_wild_row - scorer.length(np.append(noise[1:], 0) ** 2, 5, 10)
+
+    assert saved_by_a_spike() < 0
+    monkeypatch.setattr(tuning, "TAIL_DEGREES", 1e6)
+    assert saved_by_a_spike() > 20
+
+
+def test_a_network_does_not_undercut_the_true_curve_on_a_dozen_rows(monkeypatch):
+    conc = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)
+    noises = np.random.default_rng(0).normal(0, 8, (5, 12))
+
+    def n_networks():
+        model = ProductUnitRegressor(random_state=0)
+        fits = (model.fit(conc[:, None], 200 * conc / (0.06 + conc) + each) for each in noises)
+        return sum("regularised" in each.doubt_ for each in fits)
+
+    assert n_networks() == 0
+    monkeypatch.setattr(tuning, "CODED_CONSTANTS", 1)
+    monkeypatch.setattr(tuning, "CODED_PARTS", 0)
+    assert n_networks() >= 3
 
 
 def test_a_proposed_unit_explains_most_of_a_planted_one():
     rng = np.random.default_rng(0)
     logs = rng.normal(size=(20, 400))
-    target = np.exp(0.7 * logs[3] - 0.5 * logs[11])
-    objective = Objective(logs, SquaredLoss(target, np.ones(400)), Penalty(0.1, 0.002, 0.2))
+    loss = RegressionLoss(
+        np.exp(0.7 * logs[3] - 0.5 * logs[11]), np.ones(400), None, LOSSES["squared"]
+    )
+    objective = Objective(logs, loss, Penalty(0.1, 0.002, 0.2))
     constant = objective.constant_fit()
-    left = [
-        fit_weights(
-            objective, constant.model.with_unit(propose(objective, constant, 20, rng))
-        ).value
-        for _ in range(10)
-    ]
+    units = [propose(objective, constant, 20, rng) for _ in range(10)]
+    left = [fit_weights(objective, constant.model.with_unit(unit)).value for unit in units]
     assert max(left) < 0.2 * constant.value

@@ -53,6 +53,11 @@ class Stage:
         return cls(bases.only(used), model, penalty, objective.loss, held_out, n_effective)
 
     @property
+    def has_hinges(self) -> bool:
+        """Whether some base is a hinge."""
+        return any(base.kind in ("max", "min") for base in self.bases.members)
+
+    @property
     def n_shaped(self) -> int:
         """The number of bases that hold a constant of their own: a breakpoint or a shift."""
         return sum(base.kind in ("max", "min") or base.shift != 0 for base in self.bases.members)
