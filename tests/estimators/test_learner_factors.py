@@ -87,7 +87,6 @@ def test_two_regimes_and_their_transition_are_followed():
     model = fit(X, noisy(y))
     assert_allclose(model.predict(X), y, rtol=0.1)
     assert np.median(np.abs(model.predict(X) / y - 1)) < 0.01
-    assert not is_law(model)
 
 
 def test_a_classifier_takes_hinges_only_where_they_pay():

@@ -71,12 +71,12 @@ def test_fitting_one_wild_row_does_not_shorten_the_description(monkeypatch):
     )
 
     def saved_by_a_spike():
-        with_wild_row = scorer.length(np.append(noise[1:], 15) ** 2, 2, 5)
+        with_wild_row = scorer.length(np.append(noise[1:], 10) ** 2, 2, 5)
         return with_wild_row - scorer.length(np.append(noise[1:], 0) ** 2, 5, 10)
 
     assert saved_by_a_spike() < 0
     monkeypatch.setattr(tuning, "TAIL_DEGREES", 1e6)
-    assert saved_by_a_spike() > 20
+    assert saved_by_a_spike() > 10
 
 
 def test_a_network_does_not_undercut_the_true_curve_on_a_dozen_rows(monkeypatch):

@@ -19,7 +19,7 @@ def test_models_found_on_a_sample_are_refitted_on_all_rows(monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_ROWS", 100)
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 5, (20_000, 3))
-    y = X[:, 0] ** 1.41 / X[:, 1] * np.exp(0.05 * rng.normal(size=20_000))
+    y = 2.37 * X[:, 0] ** 1.41 / X[:, 1] * np.exp(0.05 * rng.normal(size=20_000))
     model = ProductUnitRegressor(random_state=0, factors="powers").fit(X, y)
     best = np.polyfit(np.log(X[:, 0]), np.log(y * X[:, 1]), 1)[0]
     assert model.exponents_.tolist() == [[pytest.approx(best, abs=1e-6), -1, 0]]
