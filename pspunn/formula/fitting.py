@@ -221,7 +221,7 @@ def fit(
     share = 1.0
     for _ in range(min(_REWEIGHTINGS, steps + 1) if is_reweighted else 1):
         target, roots = linearised(observations, loss, predictions)
-        if share < 1:  # the last step overshot
+        if predictions is not None and share < 1:  # the last step overshot
             target = predictions + share * (target - predictions)
         _, flags, values = program.minimise(trial, target, roots, steps, tolerance)
         reached = deviance(observations, loss, values)

@@ -17,14 +17,16 @@ from pspunn.jit import compiled
 
 FEATURE, CONSTANT, NUMBER, ADD, MULTIPLY, POWER, FIRST_OPERATOR = range(7)
 # Not Python's integers, for each of which numba would compile a function again.
-ON_NOTHING, ON_NONLINEAR, ON_LINEAR = np.arange(3)
+_INTEGERS: Any = np.arange(-1, 3)
+_VALUE, _ZERO, _ONE = _INTEGERS[:3]
+ON_NOTHING, ON_NONLINEAR, ON_LINEAR = _INTEGERS[1:]
 
 _BLOCK = 512  # rows at a time, so that memory does not grow with the table
 _ROUNDING = 1e-13  # what is left of a column that is a combination of the others
 
 # What only `minimise` calls allocates nothing. Without wrappers and reference counts, it compiles
 # in a fraction of the time.
-_INNER: dict[str, Any] = {
+_INNER: Any = {
     "error_model": "numpy",
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
@@ -135,7 +137,7 @@ def _forward(
             elif kind == POWER:
                 _raise(u, v, 0.0, out)
             else:
-                _operate(kind - FIRST_OPERATOR, np.intp(-1), u[:size], v[:size], out, out)
+                _operate(kind - FIRST_OPERATOR, _VALUE, u[:size], v[:size], out, out)
 
 
 @_kernel
@@ -219,7 +221,7 @@ def _penalise(triangle: Floats, width: int, column: int, weight: float, block: F
     """Add a row that pulls one unknown towards 0."""
     for j in range(width):
         block[j, 0] = weight if j == column else 0.0
-    _absorb(triangle, block, width, np.intp(1))
+    _absorb(triangle, block, width, _ONE)
 
 
 @_kernel
@@ -259,7 +261,7 @@ def _factorise(
                 column[i] *= root[i]
         _absorb(triangle, block, count + 1, size)
     for j in range(n_linear):
-        norm = _norm(triangle, np.intp(0), j)
+        norm = _norm(triangle, _ZERO, j)
         if triangle[j, j] <= _ROUNDING * norm:
             _penalise(triangle, count + 1, j, norm if norm else 1.0, block)
     error = triangle[count, count] ** 2
@@ -272,7 +274,7 @@ def _project(problem: Any, constants: Floats, stale: int, work: Any, triangle: F
     n_linear = problem[5]
     constants[:n_linear] = 0.0
     error = _factorise(problem, constants, ON_LINEAR, stale, work, triangle)
-    _solve(triangle, np.intp(0), n_linear, constants)
+    _solve(triangle, _ZERO, n_linear, constants)
     return error
 
 
@@ -299,7 +301,7 @@ def _descend(
             for i in range(n_linear, j + 1):
                 slope += triangle[i, j] * triangle[i, count]
             is_held = constants[j] <= bounds[0, j] if slope < 0 else constants[j] >= bounds[1, j]
-            if is_held or not scales[j] > _ROUNDING * _norm(triangle, np.intp(0), j):
+            if is_held or not scales[j] > _ROUNDING * _norm(triangle, _ZERO, j):
                 for i in range(j + 1):
                     damped[i, j] = 0.0
         for j in range(n_linear, count):

@@ -52,7 +52,7 @@ def simplify(tree: Node, positive: Collection[int] = ()) -> Node:
 
 
 def in_reading_order(tree: Node) -> Node:
-    """Order the outermost terms as people do: what is subtracted last, and before that a constant."""
+    """Order the outermost terms as people do: what is added, a constant, what is subtracted."""
 
     def place(term: Node) -> tuple[bool, bool]:
         sizes = (each.value for each in factors_of(term) if isinstance(each, Number | Constant))

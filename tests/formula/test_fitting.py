@@ -27,7 +27,7 @@ def rows(count=40, seed=0):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_derivatives_agree_with_finite_differences(name):
-    arguments = ", ".join(["a * x^b / 4", "c * z"][: OPERATORS[name].arity])
+    arguments = ", ".join(["a * x^b / 4", "c * z", "a"][: OPERATORS[name].arity])
     tree = formula(f"c * {name}({arguments}) + (a + z)^c / (b + x)^2", a=0.7, b=0.9, c=0.3)
     inputs, _ = rows(600)
     values, jacobian = gradient(tree, inputs)

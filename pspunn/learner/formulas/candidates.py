@@ -29,7 +29,12 @@ from pspunn.formula.tree import (
     substitute,
     with_constants,
 )
-from pspunn.learner.formulas.description import constant_cost, description_length, form_cost
+from pspunn.learner.formulas.description import (
+    USUAL_CONSTANT,
+    constant_cost,
+    description_length,
+    form_cost,
+)
 from pspunn.learner.formulas.forms import (
     WAVES,
     Freeing,
@@ -154,6 +159,22 @@ class Candidate:
     def outline(self) -> str:
         """What it shares with other fits of the same form."""
         return outline(self.tree)
+
+    @property
+    def key(self) -> tuple[str, Noise]:
+        """What it shares with other fits of the same form under the same loss."""
+        return self.outline, self.noise
+
+    @property
+    def complexity(self) -> float:
+        """About the nats of its form and constants."""
+        return self.form_cost + USUAL_CONSTANT * self.n_constants
+
+    @property
+    def digits(self) -> float:
+        """The powers of ten by which it cuts the deviance of a constant."""
+        least = self.noise.least
+        return math.log10(max(self.noise.null_deviance, least) / max(self.fit.deviance, least))
 
     @property
     def is_exact(self) -> bool:

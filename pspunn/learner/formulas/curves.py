@@ -20,7 +20,7 @@ from pspunn.formula.tree import (
     multiply,
     subtract,
 )
-from pspunn.learner.formulas.candidates import Sample
+from pspunn.learner.formulas.candidates import Noise, Sample
 from pspunn.learner.formulas.monomials import Curves, Monomials
 
 _SHAPED_ENTRIES = 2_400  # rows times the arguments whose shapes and waves are all tried
@@ -107,6 +107,25 @@ class Library:
         steps = np.diff(target[np.argsort(self.sample.features(self._varied[0]), kind="stable")])
         return float(np.nan_to_num(np.log10(2 * target.var() / np.mean(np.square(steps)))))
 
+    @property
+    def has_room(self) -> bool:
+        """Whether the rows are few enough to try the functions of monomials on."""
+        return self._room > 0
+
+    def best_argument(self, noise: Noise) -> Node | None:
+        """Return the column, or product of columns, on which some shape fits the target best."""
+        if len(self.arguments) < 2:
+            return next(iter(self.arguments), None)
+        basis = noise.roots[:, None] / np.linalg.norm(noise.roots)
+        residuals = noise.target * noise.roots
+        residuals = residuals - basis @ (residuals @ basis)
+        products = [each.node for _, each in self.monomials.best(noise.roots, residuals, basis, 1)]
+        promises = {
+            argument: grid.curves.gains(noise.roots, residuals, basis)[0].max()
+            for argument, grid in self.shapes(products)
+        }
+        return max(promises, key=promises.__getitem__)
+
     def _has_settings(self, node: Node) -> bool:
         values = self.sample.features(node)
         return bool(np.isfinite(values).all() and len(np.unique(values)) >= _FEWEST_SETTINGS)
@@ -152,7 +171,7 @@ class Library:
     def _factors(self, monomial: Node) -> Grid:
         """Return the logarithm of each of `FACTORS`, at several scales of a monomial."""
         values = self.sample.features(monomial)
-        if not (self._room and self._is_curved(monomial)):
+        if not (self.has_room and self._is_curved(monomial)):
             return Grid(Curves(np.empty((0, len(values)))), [], [])
         sizes = np.abs(values[values != 0])
         typical, largest = np.median(sizes), sizes.max()

@@ -9,6 +9,8 @@ import math
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.tree import Call, Column, Constant, Node, Number, Power, Product, Sum
 
+USUAL_CONSTANT = 3.0  # about what a constant costs, for the search's estimates
+
 _TERM, _CONSTANT_TERM = 2.0, 1.2  # to say that a sum goes on
 _FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
 _BRACKET = 2.5  # a sum inside a factor

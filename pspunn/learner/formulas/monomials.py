@@ -53,8 +53,8 @@ def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
 
     def relevance(index: int) -> float:
         pairs = (inputs[:, index], target), (np.abs(inputs[:, index]), np.abs(target))
-        ranks = [[np.argsort(np.argsort(each)) for each in pair] for pair in pairs]
-        return max(abs(np.corrcoef(*pair)[0, 1]) for pair in ranks)
+        ranks = (np.argsort(np.argsort(pair)).astype(float) for pair in pairs)
+        return float(max(abs(np.corrcoef(pair)[0, 1]) for pair in ranks))
 
     varying = np.flatnonzero(np.ptp(inputs, axis=0) > 0).tolist()
     if len(varying) > _COMBINED:

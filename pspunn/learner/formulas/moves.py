@@ -101,7 +101,8 @@ class Scan:
     def moves(self) -> Iterator[Move]:
         """Yield the most promising moves, from a test of monomials at every site."""
         sites = list(_sites(self._parent.tree, len(self._library.columns) > 1))
-        terms, factors = [], []
+        terms: list[tuple[float, Node, Floats, Monomial]] = []
+        factors = terms.copy()
         for site, sensitivity in zip(sites, self._sensitivities(sites), strict=True):
             if not 0 < np.abs(sensitivity).max() < math.inf:
                 continue
@@ -120,10 +121,10 @@ class Scan:
                         yield from self._factors(site.node, sensitivity, monomial)
             elif type(site.node) is Sum:
                 yield from self._waves(site, sensitivity, [])
-        for _, *place in sorted(terms, key=itemgetter(0))[:_PLACES]:
-            yield self._term(*place)
-        for _, *place in sorted(factors, key=itemgetter(0))[:_PLACES]:
-            yield from self._factors(*place)
+        for place in sorted(terms, key=itemgetter(0))[:_PLACES]:
+            yield self._term(*place[1:])
+        for place in sorted(factors, key=itemgetter(0))[:_PLACES]:
+            yield from self._factors(*place[1:])
 
     def _node(self, monomial: Monomial) -> Node:
         return self._freeing.product(monomial.node) if self._frees else monomial.node
@@ -189,7 +190,7 @@ class Scan:
         return hints
 
     def _exponents(self, term: Node) -> dict[int, float]:
-        """Return the exponent of each column that is a factor of `term`, by its place as an atom."""
+        """Return the exponent of each column that is a factor of `term`, by its atom."""
         exponents = {}
         for base, exponent in map(base_and_exponent, factors_of(term)):
             column = base.arguments[0] if type(base) is Call and base.name == "abs" else base

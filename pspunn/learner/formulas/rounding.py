@@ -151,9 +151,9 @@ class _Plan:
             size = abs(above / below)
             ratio = math.copysign(min(_RATIOS, key=lambda each: abs(size - each)), above / below)
             difference = self._root[:, k] - ratio * self._root[:, other]
-            error = np.sqrt(difference @ difference)
+            error = float(np.sqrt(difference @ difference))
             cost = _PRIORS[role] + number_cost(ratio)
-            odds = _odds(error / abs(above), (above - ratio * below) / error, cost)
+            odds = _odds(error / abs(above), np.divide(above - ratio * below, error), cost)
             yield _Step(float(odds) - _ODDS, k, ratio, other)
 
     def take(self, step: _Step) -> None:
