@@ -201,7 +201,7 @@ class Formula:
             sums = [f for f in factors if type(f) is Sum and counts[id(f)]]
             if len(sums) != 1 or not is_monomial(others):
                 return [factors]
-            inner = [all_factors(part) for part in sums[0].terms]
+            inner = [each for part in sums[0].terms for each in multiplied_out(part)]
             varying = [part for part in sums[0].terms if counts[id(part)]]
             is_shift = len(varying) == 1 and type(varying[0]) is Column
             if is_shift or len(inner) > _LONGEST_MULTIPLIED or not all(map(is_monomial, inner)):

@@ -66,10 +66,12 @@ class _Stepwise:
                 return self._pruned(fewer)
         return length, chosen
 
-    def run(self, most: int = _MOST_TERMS, first: Iterable[int] = (0,)) -> dict[int, float]:
+    def run(
+        self, most: int = _MOST_TERMS, first: Iterable[int] = (0,), patience: int = _PATIENCE
+    ) -> dict[int, float]:
         """Return the coefficient of each chosen curve. By default the constant is chosen first."""
         best = self._pruned(chosen := list(first))
-        while len(chosen) < min(most, self._n_rows / 2, len(best[1]) + _PATIENCE + 1):
+        while len(chosen) < min(most, self._n_rows - 2, len(best[1]) + patience + 1):
             if (new := self._next(chosen)) is None:
                 break
             chosen = [*chosen, new]
@@ -128,6 +130,22 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
         yield multiply(new_constant(), *factors), monomials.monomial(tuple(whole))
 
 
+def linear_model(sample: Sample, monomials: Monomials, noise: Noise) -> Node:
+    """Return a sum of plain columns. Among all monomials, few rows would not single them out."""
+    count = 1 + monomials.n_columns
+    curves, costs = monomials.curves.values[:count], monomials.costs[:count]
+    stepwise = _Stepwise(curves, costs, noise.target, noise.roots, sample.n_rows)
+    return _sum(monomials, stepwise.run(2 * _MOST_TERMS, patience=_MOST_TERMS))
+
+
+def _sum(monomials: Monomials, chosen: dict[int, float]) -> Node:
+    terms = (
+        (value / monomials.scales[k], monomials.monomial(monomials.exponents[k]).node)
+        for k, value in sorted(chosen.items())
+    )
+    return add(*(multiply(new_constant(value), node) for value, node in terms))
+
+
 def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -> Iterator[Node]:
     """Yield `common` times a sum of monomials, a power of such a sum, or a ratio of two."""
     y, roots = noise.target / common.values, noise.roots * np.abs(common.values)
@@ -136,13 +154,6 @@ def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -
     size = float(np.abs(y).max())
     if not 0 < size < 1e100 or size < 1e-100:
         return
-
-    def terms(chosen: dict[int, float]) -> Node:
-        parts = (
-            (value / monomials.scales[k], monomials.monomial(monomials.exponents[k]).node)
-            for k, value in chosen.items()
-        )
-        return add(*(multiply(new_constant(value), node) for value, node in parts))
 
     transforms: list[tuple[float, Callable[[Node], Node]]] = [(1, lambda total: total)]
     if y.all():
@@ -160,7 +171,7 @@ def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -
             monomials.curves.values, monomials.costs, y**exponent, weights, sample.n_rows
         )
         if chosen := stepwise.run():
-            yield multiply(new_constant(), common.node, restore(terms(chosen)))
+            yield multiply(new_constant(), common.node, restore(_sum(monomials, chosen)))
     # y = N / (1 + D) is y = N - y * D, which is linear in the coefficients of both.
     count = min(len(monomials.curves.values), 200)
     curves = np.vstack(
@@ -171,4 +182,6 @@ def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -
     above = {k: value for k, value in chosen.items() if k < count}
     below = {k - count + 1: value / size for k, value in chosen.items() if k >= count}
     if above and below:
-        yield multiply(common.node, divide(terms(above), add(1.0, terms(below))))
+        yield multiply(
+            common.node, divide(_sum(monomials, above), add(1.0, _sum(monomials, below)))
+        )
