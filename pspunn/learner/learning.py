@@ -85,6 +85,19 @@ class Learned(NamedTuple):
             error = float(largest * np.average((residuals / largest) ** 2, weights=weights) ** 0.5)
         return FrontPoint(candidate.formula, error, loss, candidate.doubt)
 
+    def isolated_rows(self) -> list[Outlier]:
+        """Return the rows whose target a regressor misses by far more than all the others'."""
+        rows, loss = self.rows, self.best.loss
+        if rows.n_classes:
+            return []
+        predictions = self.best.formula.outputs(rows.inputs)[:, 0]
+        precisions = rows.precisions_under(loss)
+        roots = np.sqrt(precisions / precisions.max())
+        by_loss = np.sqrt(LOSSES[loss].deviance(rows.target, predictions)) * roots
+        least = np.sqrt(LOSSES[loss].deviance(rows.target, rows.target * (1 + 1e-6))) * roots
+        residuals = np.nan_to_num(by_loss) * np.sign(rows.target - predictions)
+        return outliers.left_by_model(rows.inputs, residuals, np.nan_to_num(least).max() + 1e-300)
+
     def observations(self) -> Observations:
         """Return the fitted rows with the user's weights on the scale of the loss."""
         rows = replace(self.rows, precisions=self.weights)
@@ -177,6 +190,9 @@ class Learner:
             if suspects:
                 encoded = self._encoded(_without(positions, suspects))
             learned = self._learned(*encoded)
+            if not self.keeps_outliers and (more := learned.isolated_rows()):
+                suspects += _placed(more, encoded[2])
+                learned = self._learned(*self._encoded(_without(positions, suspects)))
             if len(confirmed := self._unexplained(suspects, learned, encoding)) < len(suspects):
                 learned = self._learned(*self._encoded(_without(positions, confirmed)))
         return learned, left_out + confirmed, encoding

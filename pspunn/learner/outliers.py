@@ -32,7 +32,7 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
     """Return the isolated values of rows in random order, at most one a row."""
     if len(y) <= tuning.FEWEST_ROWS:
         return []
-    most, found = max(1, int(tuning.OUTLIER_SHARE * len(y))), {}
+    most, found = _most(len(y)), {}
     for index, values in enumerate(inputs.T):
         rows = _far_values(values, most)
         if has_classes:
@@ -50,6 +50,24 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
         rows = rest[rows][~_lie_together(rest[rows], residuals > 0, inputs)]
         outliers += [Outlier(row, None) for row in rows.tolist()]
     return sorted(outliers, key=lambda each: each.row)
+
+
+def left_by_model(inputs: Floats, residuals: Floats, least: float) -> list[Outlier]:
+    """Return the isolated rows that a fitted model misses by far more than all others.
+
+    A line or a power law cannot show these on a curve. Residuals under `least` are rounding.
+    """
+    if len(residuals) <= tuning.FEWEST_ROWS:
+        return []
+    residuals = residuals - np.median(residuals)
+    deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
+    rows = _standing_out(residuals / deviation, _most(len(residuals)))
+    rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
+    return [Outlier(row, None) for row in rows.tolist()]
+
+
+def _most(n_rows: int) -> int:
+    return max(1, int(tuning.OUTLIER_SHARE * n_rows))
 
 
 def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
@@ -118,11 +136,11 @@ def _far_targets(inputs: Floats, y: Floats, weights: Floats, most: int) -> tuple
             residuals = of_logs
     # A row that is known to be imprecise may be far off.
     residuals = residuals * np.sqrt(np.minimum(weights / np.median(weights), 1))
-    rows = standing_out(residuals, most)
+    rows = _standing_out(residuals, most)
     return rows, residuals[rows]
 
 
-def standing_out(residuals: Floats, most: int) -> Integers:
+def _standing_out(residuals: Floats, most: int) -> Integers:
     """Return up to `most` rows whose residuals, in deviations, are far beyond all others."""
     order = np.argsort(-np.abs(residuals), kind="stable")[: most + 1]
     sizes = np.abs(residuals[order])

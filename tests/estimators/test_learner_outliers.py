@@ -122,3 +122,12 @@ def test_a_row_that_is_known_to_be_imprecise_is_no_outlier():
     model = ProductUnitRegressor(random_state=0, factors="powers").fit(X, y, sigma=sigma)
     assert model.gross_values_.empty
     assert_allclose(model.predict(X), LINE, atol=0.1)
+
+
+def test_a_typo_inside_the_range_of_a_curve_is_an_outlier():
+    x = pd.DataFrame({"x": np.linspace(0, 12, 80)})
+    truth = 50 + 40 * np.sin(2 * x.x)
+    y = (truth + 0.5 * NOISE).mask(x.index == 5, lambda values: values / 10)
+    with pytest.warns(GrossValueWarning, match="at index 5"):
+        model = ProductUnitRegressor(random_state=0).fit(x, y)
+    assert_allclose(model.predict(x), truth, atol=0.4)
