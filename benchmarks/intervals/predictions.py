@@ -66,7 +66,9 @@ def one_beyond(sample: str, name: str, seed: int) -> dict[str, Any]:
 def beyond_jobs(n_seeds: int) -> list[tuple[str, str, int]]:
     """Return the arguments of every `one_beyond`. Each law has two designs, of one seed."""
     curves = [(CURVES, name, seed) for name in everyday.CURVES for seed in range(n_seeds)]
-    return curves + [(each.name, name, 0) for each in textbook.DESIGNS[1:] for name in textbook.LAWS]
+    return curves + [
+        (each.name, name, 0) for each in textbook.DESIGNS[1:] for name in textbook.LAWS
+    ]
 
 
 def beyond_table(outcomes: list[dict[str, Any]]) -> ReportTable:

@@ -1,0 +1,1 @@
+"""The search for formulas on four tracks: ``python -m benchmarks.search DATA``."""
