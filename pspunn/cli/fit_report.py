@@ -85,6 +85,7 @@ def _sections(result: FitResult, positive: str | None) -> Iterator[PagePart]:
     yield from map(Caution, result.cautions)
     if model.has_formula and model.used_columns:
         yield _effects(result)
+    yield result.no_intervals
     yield from _constants(result)
     yield from _scores(result, positive)
     yield Heading("Where it applies")

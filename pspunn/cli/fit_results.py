@@ -70,10 +70,21 @@ class FitResult:
 
     @cached_property
     def constants(self) -> pd.DataFrame:
-        """The table of the formula's constants. It is empty if none has an interval to show."""
-        if not self.model.has_formula or self.model.uncertainty is None:
+        """The table of the formula's constants. A found formula has one only with intervals."""
+        if not self.model.has_formula or self.no_intervals:
             return pd.DataFrame()
         return constants_table(self.estimator)
+
+    @cached_property
+    def no_intervals(self) -> str:
+        """Why none of a found formula's constants has an interval, if that is so."""
+        if self.is_own or not self.model.has_formula:
+            return ""
+        summary = self.estimator.summary()
+        if summary.empty or summary["low"].notna().any():
+            return ""
+        why = summary["note"].iloc[0].removeprefix("no interval: ")
+        return f"Its constants have no intervals: {why}."
 
     @property
     def no_formula(self) -> str:
@@ -206,7 +217,7 @@ def _print_formula(result: FitResult, details: bool) -> None:
         return
     formula, _, notes = to_text(result.model, names=result.is_own).partition("\n\n")
     print(formula)
-    print_sentences(notes.splitlines())
+    print_sentences([*notes.splitlines(), *filter(None, [result.no_intervals])])
     n_constants = len(result.constants)
     if n_constants > _MOST_CONSTANTS_PRINTED and not (details or result.is_own):
         print_sentences([f"--details gives intervals for its {n_constants} constants."])

@@ -101,6 +101,8 @@ def test_class_weights_are_not_advised_to_a_method_that_takes_none(run):
     data = "x,y\n" + "".join(f"{x % 3}.5,{'rare' if x < 3 else 'usual'}\n" for x in range(30))
     printed = run(f"{FIT} --method pspunn --max-hidden 1", data)
     assert "of class 'rare'. Use the probabilities.\n" in printed.out
+    assert "Its constants have no intervals: " in printed.out
+    assert "std error" not in printed.out
 
 
 def test_an_outlier_is_named_by_its_line_and_counts_in_the_headline(run):
