@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pspunn.runner import run_study
     from pspunn.study.saved import load_results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CascadeCorrelationClassifier",

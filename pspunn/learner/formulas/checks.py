@@ -9,7 +9,7 @@ from pspunn.arrays import Floats
 from pspunn.formula.fitting import Fit, fit, gradient
 from pspunn.formula.tree import Node, columns_of, evaluate
 from pspunn.learner.formulas.candidates import Table
-from pspunn.learner.formulas.forms import Freeing
+from pspunn.learner.formulas.forms import Freeing, has_standard_names
 from pspunn.learner.formulas.search import MOST_ROWS, Proposal
 
 _CHANCE = 0.002  # that a test fails a true formula
@@ -40,7 +40,10 @@ def doubt(table: Table, proposal: Proposal, proposals: Sequence[Proposal]) -> st
         if not np.isfinite(forecasts).all():
             return "it is undefined a little beyond the data"
         tests = np.flatnonzero(table.is_test).tolist()
-        freed = Freeing(rows.features, tests, exponents=True)(proposal.tree)
+        # What the search rounded is freed again. A standard shape's exponents were never fitted.
+        freed = proposal.tree
+        if not has_standard_names(freed):
+            freed = Freeing(rows.features, tests, exponents=True)(freed)
         fitted, loose = (
             fit(tree, rows, proposal.loss, steps=20) for tree in (proposal.tree, freed)
         )

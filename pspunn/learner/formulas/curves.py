@@ -88,7 +88,7 @@ class Library:
             if type(atom) is Column and atom.index < sample.n_columns
         ]
         self.numbers = [atom for atom in self.columns if atom.index not in sample.whole_only]
-        self.factors = cache(self._factors)
+        self.factors, self.breaks = cache(self._factors), cache(self._breaks)
         self._shape_grids, self._periodogram = cache(self._shapes), cache(self._new_periodogram)
         self._is_curved = cache(self._has_settings)
         self._varied = list(filter(self._is_curved, self.numbers))
@@ -98,14 +98,14 @@ class Library:
             self._varied[: self._room] if len(self._varied) == 1 or self._room > 1 else []
         )
 
-    @cached_property
-    def digits(self) -> float:
-        """For one column, the powers of ten between the target's variance and its neighbours'."""
+    def digits(self, noise: Noise) -> float:
+        """Return how many digits a formula of one column could reach, by the steps between rows."""
         if len(self._varied) != 1:
             return 0.0
-        target = self.sample.observations.target
-        steps = np.diff(target[np.argsort(self.sample.features(self._varied[0]), kind="stable")])
-        return float(np.nan_to_num(np.log10(2 * target.var() / np.mean(np.square(steps)))))
+        order = np.argsort(self.sample.features(self._varied[0]), kind="stable")
+        rows = self.sample.observations.take(order)
+        steps = noise.loss.deviance(rows.target[1:], rows.target[:-1]) @ rows.row_weights[1:]
+        return float(np.nan_to_num(np.log10(2 * noise.null_deviance / steps)))
 
     @property
     def has_room(self) -> bool:
@@ -167,6 +167,13 @@ class Library:
             starts += guesses
         values = np.vstack(blocks)
         return Grid(Curves(values / np.abs(values).max(axis=1, keepdims=True)), kinds, starts)
+
+    def _breaks(self, column: Node) -> Grid:
+        """Return the logarithm of a column, held from below at each of some breakpoints."""
+        x = self.sample.features(column)
+        starts = SHAPES["hinge"].starts(x, x)
+        logs = np.log(np.maximum(x, [[start["breakpoint"]] for start in starts]))
+        return Grid(Curves(logs), ["break"] * len(starts), starts)
 
     def _factors(self, monomial: Node) -> Grid:
         """Return the logarithm of each of `FACTORS`, at several scales of a monomial."""

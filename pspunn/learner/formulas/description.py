@@ -87,11 +87,13 @@ def form_cost(tree: Node, n_columns: int) -> float:
             if type(exponent) is Number:
                 return cost(node.base, True) + exponent_cost(exponent.value)
             size = abs(exponent.value) if type(exponent) is Constant else 1.0
-            oddness = _CALL if type(node.base) is Call and node.base.name != "abs" else 0.0
-            return cost(node.base, True) + cost(exponent) + math.log1p(size) + oddness
+            is_odd = type(node.base) is Call and node.base.name not in ("abs", "max")
+            return cost(node.base, True) + cost(exponent) + math.log1p(size) + _CALL * is_odd
         assert type(node) is Call
         if node.name == "sign":  # its column is paid for by the power of its size
             return 0.0
+        if node.name == "max":  # a hinge pays for its place, which depends on the rows
+            return sum(map(cost, node.arguments))
         if node.name not in SHAPES:
             return sum(map(cost, node.arguments)) + _CALL
         # A shape is standard in one column. In anything else it is one more function, among many.

@@ -5,6 +5,7 @@ constants. So a shape is extended like any other node, and keeps its names until
 """
 
 import math
+import re
 from collections.abc import Collection, Iterable
 from functools import cache
 from itertools import count
@@ -101,6 +102,11 @@ def named(tree: Node, taken: Collection[str] = ()) -> Node:
             names[old] = stem if is_free else next(each for each in choices if each not in used)
     renamed = {old: Constant(new, values[old]) for old, new in names.items()}
     return written_out(substitute(tree, dict(renamed.items())))  # type: ignore[arg-type]
+
+
+def has_standard_names(tree: Node) -> bool:
+    """Tell whether `named` found a shape in `tree`."""
+    return not all(re.fullmatch(r"c\d+", name) for name in constants_of(tree))
 
 
 def outline(tree: Node) -> str:
@@ -234,13 +240,13 @@ class Freeing:
         for factor in factors:
             base, exponent = base_and_exponent(factor)
             value = exponent.value if isinstance(exponent, Number | Constant) else 1.0
-            if isinstance(base, Number | Constant):
+            if isinstance(base, Number | Constant) and not columns_of(exponent):
                 size *= _real_power(base.value, value)
                 continue
             if type(base) in (Call, Sum) and not columns_of(base):
                 size *= _real_power(evaluate(written_out(base), np.zeros((1, 0)))[0], value)
                 continue
-            if type(base) is Call and (step := self._of_a_test(factor)):
+            if type(base) in (Call, Constant) and (step := self._of_a_test(factor)):
                 size *= step[0]
                 freed.append(step[1])
                 continue
@@ -271,6 +277,8 @@ class Freeing:
 
     def _call(self, node: Call) -> Node:
         argument, *others = node.arguments
+        if node.name == "max" and type(argument) is Column and type(others[0]) is Constant:
+            return call("max", Column(argument.index), new_constant(others[0].value))
         if node.name in ("abs", "sign") or (node.name == "log" and type(argument) is Column):
             return Call(node.name, node.arguments)
         return call(node.name, self._within(node.name)(argument), *others)
@@ -279,7 +287,7 @@ class Freeing:
         if type(exponent) is Constant:
             return Power(base, new_constant(value))
         is_fixed = type(base) is Column and base.index in self._whole_only
-        is_fixed |= type(base) is Call and (base.name != "abs")
+        is_fixed |= type(base) is Call and (base.name not in ("abs", "max"))
         if is_fixed or not self._exponents or (exponent is ONE and type(base) is not Column):
             return power(base, exponent)
         if type(base) is not Column:

@@ -116,6 +116,7 @@ class Scan:
                 yield from self._waves(site, sensitivity, products)
                 yield from self._shapes(site, sensitivity, products[:1])
                 if site.multiplies:
+                    yield from self._breaks(site.node, sensitivity)
                     hints = [each for each in self._hints(site) if np.isfinite(each.values).all()]
                     for monomial in hints[:_PER_SITE]:
                         yield from self._factors(site.node, sensitivity, monomial)
@@ -215,6 +216,17 @@ class Scan:
             factors = [Power(bases[k], new_constant(0.0)) for k in order[:count]]
             promise = min(explained[order[:count]].sum(), self.total)
             yield Move("power", site, multiply(site, *factors), promise, multiply(*factors))
+
+    def _breaks(self, site: Node, sensitivity: Floats) -> Iterator[Move]:
+        """Change a column's exponent from some value on, which makes a broken power law."""
+        for column in self._library.arguments:
+            grid = self._library.breaks(column)
+            promises, exponents = self._gains(grid.curves, sensitivity)
+            for place in _best_of_each_kind(grid, promises, 1):
+                base = call("max", column, new_constant(grid.starts[place]["breakpoint"]))
+                factor = Power(base, exponent := new_constant(exponents[place]))
+                starts = self._starts(exponent, sensitivity * grid.curves.values[place])
+                yield Move("break", site, multiply(site, factor), promises[place], factor, starts)
 
     def _factors(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Iterator[Move]:
         """Multiply by functions of a monomial, or of its reciprocal."""
@@ -343,7 +355,7 @@ def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:
                     yield _Site(argument, True)
                 elif type(argument) is not Number:
                     yield from in_sum(argument)
-        elif type(base) is Call and base.name not in ("abs", "sign"):
+        elif type(base) is Call and base.name not in ("abs", "sign", "max"):
             yield from in_sum(base.arguments[0])
 
     return in_sum(tree, True)

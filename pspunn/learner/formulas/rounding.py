@@ -194,6 +194,8 @@ def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
         if type(node) is not Call:
             continue
         argument, *constants = node.arguments
+        if node.name == "max":
+            roles |= dict.fromkeys(constants_of(*constants), _Role.MEASURED)
         if node.name in WAVES:
             roles |= {
                 each.name: _Role.PHASE for each in terms_of(argument) if type(each) is Constant

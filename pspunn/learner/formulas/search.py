@@ -128,11 +128,14 @@ class _Stage:
         for noise in noises:
             finalists = FINALISTS * len(noises)
             self.pool.race(self._shapes(noise), noise, finalists, self.pool.constants[noise])
-        plain = self.sample.noises[0]
-        if self._library.digits > self.pool.bests[plain].digits + CLOSE:
-            # A sum of peaks begins with one, which alone fits worse than a wave does.
-            for trial in self.pool.trials(self._shapes(plain, ["gaussian"]), plain)[:1]:
-                self._extend(self.sample.fitted(trial.tree, plain))
+        # A sum of peaks begins with one peak, and a broken power law with one power. Alone they
+        # fit worse than many other curves, so they get a turn unless a short one has done.
+        for name, noise in (("gaussian", noises[0]), ("power", noises[-1])):
+            best = self.pool.bests[noise]
+            if self._library.digits(noise) > best.digits + CLOSE or best.complexity > _LONGEST:
+                entries = [*self._shapes(noise, [name])][: 1 if name == "power" else None]
+                for trial in self.pool.trials(entries, noise)[:1]:
+                    self._extend(self.sample.fitted(trial.tree, noise))
 
     def _shapes(self, noise: Noise, names: Iterable[str] = SHAPES) -> Iterator[Entry]:
         """Yield each shape, also on a baseline, of the argument on which some shape fits best."""
@@ -186,7 +189,7 @@ class _Stage:
             is_closer = before.score - after.score > CLOSE * self.sample.n_rows
             fruitless = 0 if is_shorter or is_closer else fruitless + 1
             # The more precise the rows, the more there is to find in them.
-            if fruitless > min(max(after.digits, self._library.digits), most // 4):
+            if fruitless > min(max(after.digits, self._library.digits(noise)), most // 4):
                 break
         if pool.best.key not in self._extended:
             self._cut(pool.best)
