@@ -9,6 +9,7 @@ import numpy as np
 from pspunn.arrays import Floats
 from pspunn.formula.fitting import linearised
 from pspunn.formula.losses import LOSSES
+from pspunn.formula.tree import ONE, Column, columns_of
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.formula_proposer import FormulaProposer
@@ -116,10 +117,16 @@ class Search:
         if scorer.is_exact(formula.error):
             return True
         residuals = self.residuals(formula) * np.sqrt(scorer.weights / self.rows.counts)
-        rows = replace(
-            self.rows, target=residuals, precisions=np.ones(len(residuals)), has_sigma=False
-        )
-        networks = NetworkProposer(Substitution.identity(rows), Scorer(rows, "squared"), budget)
+        ones = np.ones(len(residuals))
+        rows = replace(self.rows, target=residuals, precisions=ones, has_sigma=False)
+        # Categories that have a constant each have nothing more to say.
+        used = set(columns_of(formula.formula.tree))
+        spent = {index for each in self.columns if each.tests[0] in used for index in each.tests}
+        nodes = tuple(Column(i) for i in range(rows.inputs.shape[1]) if i not in spent)
+        if not nodes:
+            return True
+        change = Substitution(rows, nodes, ONE, np.zeros(len(nodes)))
+        networks = NetworkProposer(change, Scorer(rows, "squared"), budget)
         return not networks.finds_anything()
 
     def _report(self, news: str) -> None:

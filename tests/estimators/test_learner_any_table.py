@@ -47,7 +47,8 @@ def check_regressor(seed):
     assert_allclose(exported, predictions, atol=tolerance)
     function = sympy.lambdify([sympy.Symbol(name) for name in X], model.to_sympy())
     if "[" not in model.formula():
-        assert_allclose(function(*X.to_numpy().T), predictions, atol=tolerance)
+        with np.errstate(over="ignore"):  # far from a steep logistic step
+            assert_allclose(function(*X.to_numpy().T), predictions, atol=tolerance)
     order = rng.permutation(len(y))
     turned = ProductUnitRegressor(random_state=0).fit(X.iloc[order], -y[order])
     assert_allclose(-turned.predict(X), predictions, atol=tolerance)
