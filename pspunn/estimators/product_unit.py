@@ -1,277 +1,30 @@
 """The product-unit learners: the estimators to use on your own data."""
 
-import sys
-import time
-import warnings
-from collections.abc import Callable, Mapping
-from functools import partial
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from numpy.typing import ArrayLike
 
-from pspunn import limits
 from pspunn.arrays import Floats, Integers
-from pspunn.errors import InputError, Message, Parameter, SizeCapWarning, suggestion
+from pspunn.errors import InputError, Message, Parameter, suggestion
 from pspunn.estimators.base import (
     TableClassifier,
     model_of,
-    one_blas_thread,
-    report_progress,
-    target_name,
 )
 from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import (
-    POSITIVE,
-    RANDOM_STATE,
-    VERBOSE,
     Rule,
-    generator,
-    integer,
     number,
-    one_of,
 )
-from pspunn.estimators.resampling import ResamplingMixin, Rows
-from pspunn.estimators.rows import checked_weights, group_codes
-from pspunn.formula.fitting import Observations
+from pspunn.estimators.product_unit_base import SHARED_RULES, ProductUnitLearner, by_column
+from pspunn.estimators.rows import checked_weights
 from pspunn.formula.losses import LOSSES
-from pspunn.jit import announcing_compilation
-from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Constraints, describe_groups
-from pspunn.learner.learning import Learned, Learner
-from pspunn.learner.selection import Candidate
-from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.links import Link
-from pspunn.model.uncertainty import Deferred, Uncertainty
-from pspunn.uncertainty.record import uncertainty_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
-def _by_column(values: str, accepts: Callable[[Any], bool]) -> Rule:
-    return Rule(
-        f"a dict from columns to {values}",
-        lambda given: (
-            isinstance(given, dict)
-            and all(
-                isinstance(key, str | Integral) and accepts(value) for key, value in given.items()
-            )
-        ),
-    ).or_none()
-
-
-_SHARED_RULES = {
-    "max_hidden": integer(1, limits.MAX_HIDDEN),
-    "max_exponents": integer(1, limits.MAX_HIDDEN * limits.MAX_INPUTS).or_none(),
-    "time_limit": POSITIVE.or_none(),
-    "verbose": VERBOSE,
-    "random_state": RANDOM_STATE,
-    "factors": one_of("auto", "powers"),
-    "monotonic": _by_column(
-        "1, -1 or 0", lambda value: number(-1, 1).accepts(value) and not value % 1
-    ),
-    "gross_values": one_of("exclude", "keep"),
-}
-
-
-class _ProductUnitLearner(ResamplingMixin):
-    """What the classifier and the regressor share: the search, and the front that it leaves."""
-
-    max_hidden: int
-    max_exponents: int | None
-    time_limit: float | None
-    verbose: bool
-    random_state: Any
-    factors: str
-    monotonic: dict[Any, int] | None
-    gross_values: str
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        """The models to choose from, a row each, from the smallest to the largest."""
-        model = model_of(self)
-        rows = [
-            {
-                "n_hidden": point.network.n_hidden,
-                "n_exponents": point.network.n_exponents,
-                "error": point.error,
-                "extrapolates": point.extrapolates,
-                "selected": index == model.selected,
-                "loss": point.loss,
-                "doubt": point.doubt,
-            }
-            for index, point in enumerate(model.front)
-        ]
-        return pd.DataFrame(rows).rename_axis("point")
-
-    @property
-    def extrapolates_(self) -> bool:
-        """Whether the formula passes the checks of extrapolation. That is evidence, not proof."""
-        return not self.doubt_
-
-    @property
-    def doubt_(self) -> str:
-        """Which check of extrapolation the formula fails, in words. Empty if it passes them all."""
-        model = model_of(self)
-        return model.front[model.selected].doubt
-
-    @property
-    def n_weights_(self) -> int:
-        """The number of fitted constants in the formula."""
-        return len(model_of(self).formula.constants)
-
-    @property
-    def gross_values_(self) -> pd.DataFrame:
-        """The values whose rows the fit left out: `row` (a position in X), `column` and `value`."""
-        return pd.DataFrame(list(model_of(self).outliers), columns=["row", "column", "value"])
-
-    def select(self, point: int) -> Self:
-        """Switch to another model on the front, without refitting.
-
-        Parameters
-        ----------
-        point : int
-            An index of `front_`.
-
-        Returns
-        -------
-        self
-            Its predictions, formula and exports are now those of `point`.
-        """
-        model = model_of(self)
-        rule = integer(0, len(model.front) - 1)
-        if not rule.accepts(point):
-            raise InputError(f"The point must be {rule.wanted}, a row of front_. Got {point!r}.")
-        self._model = model.select(int(point))
-        return self
-
-    def plot_front(self, ax: "Axes | None" = None) -> "Axes":
-        """Plot the estimated error of each model on the front against its size.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made, outside pyplot.
-
-        Returns
-        -------
-        matplotlib Axes
-            Save it with ``ax.figure.savefig("front.png")``.
-        """
-        from pspunn.report.front import draw_front  # matplotlib is slow to import
-
-        return draw_front(self.front_, self._model.error_name, ax)
-
-    def _rows(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
-    ) -> Rows:
-        frame, target = clone(self)._start_fit(X, y)
-        weights = checked_weights(sample_weight, None, len(frame))
-        return Rows(frame, target, weights, group_codes(groups, len(frame)))
-
-    def _learn(
-        self,
-        frame: pd.DataFrame,
-        y: ArrayLike,
-        target: NDArray[Any],
-        weights: Floats,
-        groups: ArrayLike | None,
-        constraints: Constraints,
-        *,
-        n_classes: int = 0,
-        loss: str = "",
-        has_sigma: bool = False,
-    ) -> Learned:
-        budget = Budget(
-            self.max_hidden,
-            self.max_exponents or DEFAULT_MAX_EXPONENTS,
-            generator(self.random_state),
-            time.monotonic() + (self.time_limit or np.inf),
-            has_factors=self.factors == "auto",
-        )
-        self.n_iter_ = 0
-
-        def report(done: int, total: int, news: str) -> None:
-            self.n_iter_ += 1
-            report_progress(done, total)
-            if self.verbose:
-                print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
-
-        learner = Learner(
-            frame=frame,
-            target=target,
-            target_name=target_name(y),
-            weights=weights,
-            has_sigma=has_sigma,
-            groups=group_codes(groups, len(frame)),
-            n_classes=n_classes,
-            loss=loss,
-            constraints=constraints,
-            keeps_outliers=self.gross_values == "keep",
-            encode=self._encode,
-            budget=budget,
-            adds_levels=self.max_exponents is None,
-            progress=report,
-        )
-        with one_blas_thread(), announcing_compilation("the learner's solver"):
-            learned = learner.learn()
-        if budget.expired and not learned.best.size:
-            learned.warnings.append(
-                ConvergenceWarning(
-                    f"The time limit of {self.time_limit:g} s ended the search before any formula "
-                    "beat a constant, so the model ignores its inputs. Allow more time."
-                )
-            )
-        if learned.is_capped and self.max_exponents is None:
-            problem = f"The model has reached the cap of {learned.cap} exponents"
-            advice = ", and a larger one may be more accurate. To allow that, raise "
-            message = Message(problem, advice, Parameter("max_exponents"), ".")
-            learned.warnings.append(SizeCapWarning(message))
-        return learned
-
-    def _keep(self, y: ArrayLike, learned: Learned, constraints: Constraints, **more: Any) -> Self:
-        rows, fixed = learned.observations(), constraints.tied_inputs(learned.encoding)
-        uncertainties = Deferred(
-            partial(_uncertainty, each, rows, fixed, learned.rows.has_sigma)
-            for each in learned.front
-        )
-        self._finish_fit(
-            y,
-            learned.encoding,
-            learned.best.formula,
-            front=tuple(map(learned.point, learned.front)),
-            selected=learned.selected,
-            loss=learned.best.loss,
-            outliers=learned.outliers,
-            uncertainties=uncertainties,
-            **more,
-        )
-        for note in learned.warnings:
-            warnings.warn(note, stacklevel=3)
-        return self
-
-
-def _uncertainty(
-    candidate: Candidate, rows: Observations, fixed: list[int], has_sigma: bool
-) -> Uncertainty:
-    with one_blas_thread():
-        return uncertainty_of(
-            candidate.formula.trees,
-            rows,
-            candidate.loss,
-            held_out=candidate.held_out if candidate.is_regularised else None,
-            rivals=candidate.rivals,
-            fixed=fixed,
-            has_sigma=has_sigma,
-        )
-
-
-class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
+class ProductUnitClassifier(ProductUnitLearner, TableClassifier):
     """A classifier whose class scores are short sums of products of powers.
 
     It chooses the number of product units, and the inputs of each, from the training rows. The
@@ -282,7 +35,8 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
     max_hidden : int, default=12
         The most product units in a model.
     max_exponents : int, optional
-        The most non-zero exponents in a model, over all its units. None means 400.
+        The most non-zero exponents in a model, over all its units. None means 400, plus one for
+        each category of a column that has more than 12.
     class_weight : dict or "balanced", optional
         A weight for each label, which multiplies `sample_weight`.
     time_limit : float, optional
@@ -293,13 +47,14 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
     random_state : int, RandomState or Generator, optional
         One seed gives one model.
     factors : {"auto", "powers"}, default="auto"
-        "auto" also allows a bend such as ``max(x, 3)``, or a test such as ``[x = 4]``, where it
-        pays on left-out rows.
+        "auto" also allows a hinge such as ``max(x, 3)``, or a test such as ``[x = 4]``, where it
+        pays on held-out rows.
     monotonic : dict, optional
         For two classes: 1 for a column with which the second class's probability never falls, and
         -1 for one with which it never rises.
     gross_values : {"exclude", "keep"}, default="exclude"
-        What to do with a row that holds a value far from all others in its column, such as -999.
+        What to do with a row that holds an outlier: an isolated value, far from all others in its
+        column and in its class.
 
     Attributes
     ----------
@@ -314,10 +69,12 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
     output_weights_, intercept_ : ndarray
         The weights and constants of `formula`. With two classes, the first's are zero.
     front_ : DataFrame
-        The models that `select` can switch to: `n_hidden`, `n_exponents`, `error` (the Brier
-        score, by approximate leave-one-out), `extrapolates`, `selected` and `loss`.
+        The Pareto front, whose models `select` can switch to: `n_hidden`, `n_exponents`, `error`
+        (the Brier score on held-out rows), `extrapolates`, `selected`, `loss` and `doubt`.
     gross_values_ : DataFrame
-        The values whose rows were left out: `row` (a position in X), `column` and `value`.
+        The outliers, whose rows were left out: `row` (a position in X), `column` and `value`.
+    n_weights_ : int
+        The number of fitted constants.
     n_iter_ : int
         The steps that the search took.
     n_features_in_ : int
@@ -335,7 +92,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
 
     _link: ClassVar[Link] = "softmax"
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **_SHARED_RULES,
+        **SHARED_RULES,
         "class_weight": Rule(
             "None, 'balanced' or a dict from labels to numbers of at least 0",
             lambda value: (
@@ -388,7 +145,7 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
             Only their ratios matter. A row of weight zero is left out.
         groups : array-like of shape (n_samples,), optional
             A label for each row. Rows with one label, such as the measurements of one specimen,
-            are left out together when an error is estimated. So are rows with equal inputs.
+            are held out together when an error is estimated. So are rows with equal inputs.
 
         Returns
         -------
@@ -423,18 +180,20 @@ class ProductUnitClassifier(_ProductUnitLearner, TableClassifier):
         return weights * np.array([given.get(label, 1.0) for label in classes], float)[labels]
 
 
-class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
-    """A regressor that is a short sum of products of powers.
+class ProductUnitRegressor(ProductUnitLearner, IntervalRegressor):
+    """Symbolic regression: finds a short formula, such as a sum of products of powers.
 
-    It chooses the number of product units, and the inputs of each, from the training rows. A true
-    power law comes out with its exponents in the units of the data, and extrapolates.
+    It searches over formulas, standard curves among them, and follows a lasso path of product-unit
+    networks. The model with the shortest description length is selected. A true power law comes
+    out with its exponents in the units of the data.
 
     Parameters
     ----------
     max_hidden : int, default=12
         The most product units in a model.
     max_exponents : int, optional
-        The most non-zero exponents in a model, over all its units. None means 400.
+        The most non-zero exponents in a model, over all its units. None means 400, plus one for
+        each category of a column that has more than 12.
     time_limit : float, optional
         Seconds after which the search ends with what it has found. The model then depends on
         the machine's speed. By default the work is bounded by counts.
@@ -444,12 +203,12 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
         One seed gives one model.
     loss : {"auto", "squared", "relative", "poisson"}, default="auto"
         "squared" predicts the mean. "relative" is the squared error of logarithms, for a positive
-        target, and predicts the median. "poisson" is for counts, and predicts the mean. Neither of
-        those two ever predicts a negative number. "auto" takes the one of the first two that
-        explains left-out rows better.
+        target, and predicts the median. "poisson" is for counts, and predicts the mean. "auto"
+        takes "squared", unless "relative" describes the rows clearly better.
     factors : {"auto", "powers"}, default="auto"
-        "auto" also allows ``(1 + u)^p``, ``exp(u)``, ``sin(u)``, ``cos(u)`` and ``log(u)`` of a
-        product u, bends, and unshifted powers of signed columns, where they pay on left-out rows.
+        "auto" also allows sums inside a factor, functions such as ``exp`` and ``sin``, standard
+        curves and hinges, where they shorten the description. "powers" allows only sums of
+        products of powers.
     fixed : dict, optional
         ``{"height": 1}`` makes the prediction exactly proportional to ``height^1``. Here and below
         a key is a column's name, or its position from 0.
@@ -461,8 +220,8 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
         Every term then has the dimension of `target_unit`, and every inner product has none.
     target_unit : str, optional
     gross_values : {"exclude", "keep"}, default="exclude"
-        What to do with a row that holds a value far from what all others suggest, such as -999 or
-        a slipped decimal point.
+        What to do with a row that holds an outlier: an isolated value far from what all other rows
+        suggest, such as one with a misplaced decimal point, or a target of -999.
 
     Attributes
     ----------
@@ -480,10 +239,17 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
     output_weights_, intercept_ : ndarray
         The weights and constant of `formula`.
     front_ : DataFrame
-        The models that `select` can switch to: `n_hidden`, `n_exponents`, `error` (the root mean
-        squared error, by approximate leave-one-out), `extrapolates`, `selected` and `loss`.
+        The Pareto front, whose models `select` can switch to: `n_hidden`, `n_exponents`, `error`
+        (the root mean squared error on held-out rows), `extrapolates`, `selected`, `loss` and
+        `doubt`.
+    extrapolates_ : bool
+        Whether the formula passes the checks of extrapolation. That is evidence, and no proof.
+    doubt_ : str
+        The check that it fails, in words.
     gross_values_ : DataFrame
-        The values whose rows were left out: `row` (a position in X), `column` and `value`.
+        The outliers, whose rows were left out: `row` (a position in X), `column` and `value`.
+    n_weights_ : int
+        The number of fitted constants.
     n_iter_ : int
         The steps that the search took.
     n_features_in_ : int
@@ -501,13 +267,13 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **_SHARED_RULES,
+        **SHARED_RULES,
         "loss": Rule(
             f"one of {', '.join(map(repr, ['auto', *LOSSES]))}",
             lambda name: isinstance(name, str) and (name == "auto" or name in LOSSES),
         ),
-        "fixed": _by_column("powers from -100 to 100", number(-100, 100).accepts),
-        "units": _by_column("units as text", lambda unit: isinstance(unit, str)),
+        "fixed": by_column("powers from -100 to 100", number(-100, 100).accepts),
+        "units": by_column("units as text", lambda unit: isinstance(unit, str)),
         "target_unit": Rule("a unit as text", lambda unit: isinstance(unit, str)).or_none(),
     }
 
@@ -572,7 +338,7 @@ class ProductUnitRegressor(_ProductUnitLearner, IntervalRegressor):
             is left out.
         groups : array-like of shape (n_samples,), optional
             A label for each row. Rows with one label, such as the measurements of one specimen,
-            are left out together when an error is estimated. So are rows with equal inputs.
+            are held out together when an error is estimated. So are rows with equal inputs.
         sigma : array-like of shape (n_samples,), optional
             The known standard error of each value of `y`. Intervals then rest on these, and
             `statistics_` has chi-square.

@@ -64,7 +64,7 @@ def constrained_candidates(
     )
     is_costly = ours.error > (1 + tuning.NOTABLE_COST) * before or before == np.inf
     if is_costly and ours.length > theirs.length + _CLEARLY_SHORTER:
-        is_against = loose.is_tied.any() or monotony.runs_against(theirs.formula.trees[-1])
+        is_against = bool(loose.is_tied.any()) or monotony.runs_against(theirs.formula.trees[-1])
         notes.append(_cost_warning(constraints, ours, before, is_against))
         doubt = "a model without the constraints fits clearly better"
         found = [replace(each, doubt=each.doubt or doubt) for each in found]

@@ -148,7 +148,7 @@ class Learner:
             raise InputError("Every row has a weight of zero. At least one must be positive.")
         repeats = repeated_rows(self._rows_of_frame(positions), self.target[positions])
         originals = self._originals(positions, repeats)
-        weights = np.bincount(originals, self.weights[positions], len(self.weights))
+        weights = np.bincount(originals, self.weights[positions], len(self.weights)).astype(float)
         learned, left_out, encoding = replace(self, weights=weights)._without_outliers()
         inputs_of = dict(left_out)
         copies = np.flatnonzero(np.isin(originals, list(inputs_of)))
@@ -251,7 +251,7 @@ class Learner:
         budget = self._budget(columns)
         search = Search(rows, columns, self._losses(rows, encoding, positions), self.progress)
         if self.constraints.names():
-            signs = {key: sign * value for key, value in self.constraints.monotonic.items()}
+            signs = {key: int(sign * value) for key, value in self.constraints.monotonic.items()}
             constraints = replace(self.constraints, monotonic=signs)
             found, short, notes = constrained_candidates(search, constraints, encoding, budget)
         else:

@@ -55,7 +55,7 @@ class Levels:
 
     def totals(self, values: Floats) -> Floats:
         """Return the sum in each category, kept above zero."""
-        return np.bincount(self.codes, values) + 1e-300
+        return np.bincount(self.codes, values).astype(float) + 1e-300
 
 
 def many_levelled(encoding: Encoding, inputs: Floats) -> list[Levels]:
@@ -97,7 +97,8 @@ def first_effects(rows: TrainingSet, columns: list[Levels]) -> dict[Levels, Floa
 
     y, is_log = rows.target, False
     if (y > 0).all():
-        is_log = fitted(np.log(y), columns)[0] + weights @ np.log(y) < fitted(y, columns)[0]
+        jacobian = float(weights @ np.log(y))
+        is_log = fitted(np.log(y), columns)[0] + jacobian < fitted(y, columns)[0]
     y = np.log(y) if is_log else y
     for column in columns:
         fewer = [other for other in columns if other is not column]

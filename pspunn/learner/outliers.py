@@ -32,7 +32,7 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
     """Return the isolated values of rows in random order, at most one a row."""
     if len(y) <= tuning.FEWEST_ROWS:
         return []
-    most, found = _most(len(y)), {}
+    most, found = _most(len(y)), dict[int, int]()
     for index, values in enumerate(inputs.T):
         rows = _far_values(values, most)
         if has_classes:

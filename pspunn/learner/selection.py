@@ -62,7 +62,7 @@ class Scorer:
         self.rows, self.loss, self.weights = rows, loss, rows.weights(loss)
         if rows.n_classes:
             shares = np.bincount(rows.target.astype(np.intp), self.weights) / rows.n_rows
-            self._null, self._offset = rows.n_rows * (1 - shares @ shares), 0.0
+            self._null, self._offset = rows.n_rows * float(1 - shares @ shares), 0.0
             self._least = 0.5  # rows cannot vouch for less than about one mistake
             return
         self.observations = rows.observations(loss)

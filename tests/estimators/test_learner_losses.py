@@ -92,7 +92,7 @@ def test_noise_stays_a_constant_on_a_wide_table(shape):
 
 
 def test_the_default_cap_does_not_bind_in_silence(monkeypatch):
-    monkeypatch.setattr("pspunn.estimators.product_unit.DEFAULT_MAX_EXPONENTS", 10)
+    monkeypatch.setattr("pspunn.estimators.product_unit_base.DEFAULT_MAX_EXPONENTS", 10)
     rng = np.random.default_rng(0)
     table = rng.uniform(1, 5, (300, 30))
     with pytest.warns(SizeCapWarning, match="cap of 10 exponents"):

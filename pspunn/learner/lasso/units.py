@@ -57,7 +57,8 @@ def propose(objective: Objective, fit: Fit, room: int, rng: np.random.Generator)
     sizes = np.minimum(2 ** rng.integers(4, size=(len(directions), 1)), room)
     directions *= _ranks(directions) < sizes
     directions /= np.abs(directions).sum(axis=1, keepdims=True) + 1e-300
-    totals = np.exp(rng.uniform(*np.log(tuning.UNIT_SIZES), (len(directions), 1)))
+    gentlest, sharpest = np.log(tuning.UNIT_SIZES)
+    totals = np.exp(rng.uniform(gentlest, sharpest, (len(directions), 1)))
     pool = directions * totals * rng.choice([-1, 1], totals.shape)
     return pool[score(pool).argmax()]
 
