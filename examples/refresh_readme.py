@@ -20,7 +20,7 @@ def _rerun(session: str, folder: str) -> str:
 
 
 def main() -> None:
-    """Rewrite the pages that are named, or else both, and examples/friction.png."""
+    """Rewrite the pages that are named, or else both, and examples/enzyme.png."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "examples", Path(folder, "examples"))
         for page in (ROOT / name for name in sys.argv[1:] or ("README.md", "docs/tutorial.md")):
@@ -31,7 +31,7 @@ def main() -> None:
             )
             page.write_text(text, "utf-8")
         if (picture := Path(folder, "plots", "effects.png")).exists():
-            shutil.copy(picture, ROOT / "examples" / "friction.png")
+            shutil.copy(picture, ROOT / "examples" / "enzyme.png")
 
 
 if __name__ == "__main__":

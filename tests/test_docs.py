@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -89,3 +90,9 @@ def test_the_page_on_limits_lists_them_all():
     stated = re.findall(r"\| ([\d,e]+) \|$", page, re.M)
     actual = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert sorted(float(value.replace(",", "")) for value in stated) == sorted(actual)
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    """If a docstring has changed, run docs/write_reference.py."""
+    writer = runpy.run_path(str(ROOT / "docs/write_reference.py"))
+    assert writer["page"]() == writer["PAGE"].read_text("utf-8")
