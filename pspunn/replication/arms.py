@@ -20,8 +20,10 @@ from pspunn.replication.claims import (
 from pspunn.report.document import Heading, Part, ReportTable
 from pspunn.study.report import wording
 from pspunn.study.report.runs import StudyRuns, across_sets
+from pspunn.study.results import MethodSummary
 
 _MORE_ACCURATE = Claim(0, "The first is more accurate than the second", ("first", "second"))
+_YES_OR_NO = {HOLDS: "yes", FAILS: "no"}
 _BRACKETS = "In brackets: the data sets won-tied-lost, and the mean difference"
 
 
@@ -65,17 +67,40 @@ def arms_section(
     return [Heading("With other settings and searches", 3), table, _gains(study)]
 
 
+def _variants(study: StudyRuns) -> list[MethodSummary]:
+    """Return the paper's PSPUNN and those that stand in for it, or nothing if none does."""
+    lineups = [lineup(study), *arm_lineups(study).values()]
+    found = list({m[LEADER].name: m[LEADER] for m in lineups if LEADER in m}.values())
+    return found if len(found) > 1 and study.datasets_of("classification") else []
+
+
+def _rivals(study: StudyRuns) -> list[MethodSummary]:
+    return [*_variants(study)[:1], *(method for method in study.methods if method.name == "linear")]
+
+
+def _against(study: StudyRuns, method: MethodSummary, rival: MethodSummary) -> Finding:
+    return find(study, _MORE_ACCURATE, {"first": method, "second": rival})
+
+
+def gains_bullets(study: StudyRuns) -> list[tuple[str, str]]:
+    """Say whether each PSPUNN is more accurate than the paper's, and than a linear model."""
+    bullets = []
+    for rival in _rivals(study) if (variants := _variants(study)) else ():
+        answers = (
+            f"“{method.label}”: {_against(study, method, rival).shown(_YES_OR_NO)}."
+            for method in variants
+            if method is not rival
+        )
+        text = f"{' '.join(answers)} {_BRACKETS} in points."
+        bullets.append((f"Which PSPUNN is more accurate than “{rival.label}”?", text))
+    return bullets
+
+
 def _gains(study: StudyRuns) -> Part:
     """Set each PSPUNN against the paper's and a linear model, to show which part is weak."""
-    lineups = [lineup(study), *arm_lineups(study).values()]
-    variants = list({m[LEADER].name: m[LEADER] for m in lineups if LEADER in m}.values())
-    datasets = study.datasets_of("classification")
-    if len(variants) < 2 or not datasets:
-        return ""
-    rivals = [variants[0], *(method for method in study.methods if method.name == "linear")]
     rows, numbers = [], []
-    for method in variants:
-        cells = [study.cell(dataset, method) for dataset in datasets]
+    for method in _variants(study):
+        cells = [study.cell(dataset, method) for dataset in study.datasets_of("classification")]
         empty, fits = sum(cell.n_empty for cell in cells), sum(len(cell.fits) for cell in cells)
         means = {column: across_sets(cells, column) for column in ("test_score", "n_hidden")}
         row = {
@@ -84,14 +109,16 @@ def _gains(study: StudyRuns) -> Part:
             "Hidden units": wording.number(means["n_hidden"], 1),
             "Empty or no better": f"{empty} of {fits}",
         }
-        for rival in rivals:
+        for rival in _rivals(study):
             row[f"Against {rival.label}"] = "-"
             if rival is not method:
-                finding = find(study, _MORE_ACCURATE, {"first": method, "second": rival})
+                finding = _against(study, method, rival)
                 row[f"Against {rival.label}"] = finding.shown({HOLDS: "better", FAILS: "worse"})
                 names = {"method": method.name, "against": rival.name}
                 numbers.append(names | means | {"empty_or_no_better": empty} | finding.numbers())
         rows.append(row)
+    if not rows:
+        return ""
     return ReportTable(
         "gains",
         "What each change to PSPUNN gains",

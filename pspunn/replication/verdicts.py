@@ -8,7 +8,7 @@ import pandas as pd
 
 from pspunn.methods import LEADER
 from pspunn.replication import discrete
-from pspunn.replication.arms import arm_findings, arms_section
+from pspunn.replication.arms import arm_findings, arms_section, gains_bullets
 from pspunn.replication.claims import (
     CLAIMS,
     DIFFERENCES,
@@ -58,7 +58,7 @@ def claims_sections(study: StudyRuns) -> tuple[list[Part], list[Part]]:
         lead = f"Claim {claim.number}. {claim.statement}."
         bullets.append((lead, " ".join(filter(None, sentences))))
     across = _across(findings)
-    return [Bullets(bullets)], [
+    return [Bullets([*bullets, *gains_bullets(study)])], [
         Heading("The paper's claims"),
         f"{_RULE} {DIFFERENCES}",
         across,

@@ -141,10 +141,10 @@ def _tuned(study: StudyRuns) -> list[ReportTable]:
 
     methods = [method for method in study.methods if method.tune]
     cells = [cell for cell in study.cells(study.datasets, methods) if cell.fits]
-    tuned = " ".join(f"{method.label} tunes {'/'.join(method.tune)}." for method in methods)
+    tuned = "; ".join(f"{'/'.join(method.tune)} for “{method.label}”" for method in methods)
     note = (
         f"Each fit chose by {study.results.inner_folds}-fold cross-validation on its training "
-        f"rows. In brackets: the number of fits that chose a value. {tuned}"
+        f"rows. In brackets: the number of fits that chose a value. The parameter is {tuned}."
     )
     title = "The values that tuning chose"
     table = wording.matrix("tuned", title, cells, choices, lambda c: {"chosen": choices(c)}, note)

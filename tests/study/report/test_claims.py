@@ -153,6 +153,7 @@ def test_an_arm_decides_again_only_the_pairs_that_it_changes(make_results, parts
     assert parts["Claim 5"].endswith("holds for “B”; cannot tell for “A”.")
     gains = parts["gains"].frame.iloc[1, -2:].tolist()
     assert gains == ["better (8-0-0, +20.0)", "worse (0-0-8, -5.0)"]
+    assert "“tuned”: no (0-0-8" in parts["Which PSPUNN is more accurate than “Linear model”?"]
     assert "after" not in parts["headline"].frame
     assert "Against the best" not in parts["ranks-classification"].frame
 
