@@ -217,8 +217,8 @@ def speeds(unit):
 
 
 @remembered
-@pytest.mark.parametrize(("fitted", "given"), [("m/s", "km/h"), ("€", "$"), ("%", "kg")])
-def test_predict_refuses_another_unit_than_the_fit_had(run, fitted, given):
+@pytest.mark.parametrize(("fitted", "given"), [("m/s", "kg"), ("€", "$"), ("%", "kg")])
+def test_predict_refuses_a_unit_that_it_cannot_convert(run, fitted, given):
     run("fit t.csv --target y --folds 0", speeds(f" {fitted}"))
     (_, (prediction,)) = records(run("predict model.json t.csv", f"v\n10 {fitted}\n"))
     assert float(prediction) == pytest.approx(300, rel=1e-3)
@@ -251,4 +251,5 @@ def test_a_version_1_file_keeps_its_unit(run):
     save_model(load_model(fixture), "model.json")
     (_, (prediction,)) = records(run("predict model.json t.csv", "v\n10 m/s\n"))
     assert float(prediction) == pytest.approx(300, rel=1e-3)
-    assert "fitted on 'm/s'" in run("predict model.json t.csv", "v\n36 km/h\n", status=1).err
+    (_, (converted,)) = records(run("predict model.json t.csv", "v\n36 km/h\n"))
+    assert float(converted) == pytest.approx(float(prediction))
