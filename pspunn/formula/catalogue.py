@@ -30,10 +30,13 @@ class Shape:
     guess : callable
         From the argument's values and the target's, starts for the constants that are not linear,
         in the order of reading.
+    is_usual : callable
+        Whether the constants, by name, have the signs that the field would expect.
     """
 
     text: str
     guess: Callable[[Floats, Floats], Starts]
+    is_usual: Callable[[Mapping[str, float]], bool] = lambda constants: True
 
     @cached_property
     def template(self) -> Node:
@@ -131,6 +134,10 @@ def _shifted_activations(x: Floats, y: Floats) -> Starts:
     return [(rate / np.ptp(1 / (x + shift)), shift) for shift in shifts for rate in (-5, -1, 1, 5)]
 
 
+def _positive(*names: str) -> Callable[[Mapping[str, float]], bool]:
+    return lambda constants: all(constants[name] > 0 for name in names)
+
+
 SHAPES: dict[str, Shape] = {
     "line": Shape("slope * x + intercept", lambda x, y: [()]),
     "quadratic": Shape("a * x^2 + b * x + c", lambda x, y: [()]),
@@ -138,14 +145,20 @@ SHAPES: dict[str, Shape] = {
     "logarithm": Shape("a * log(x) + b", lambda x, y: [()]),
     "decay": Shape("A * exp(-k * x)", lambda x, y: zip(_rates(x))),
     "plateau": Shape("plateau + (y0 - plateau) * exp(-k * x)", lambda x, y: zip(_rates(x))),
-    "association": Shape("plateau * (1 - exp(-k * x))", lambda x, y: zip(_rates(x))),
+    "association": Shape(
+        "plateau * (1 - exp(-k * x))", lambda x, y: zip(_rates(x)), _positive("k")
+    ),
     "two_decays": Shape(
-        "A1 * exp(-k1 * x) + A2 * exp(-k2 * x)", lambda x, y: combinations(_decay_rates(x)[::-1], 2)
+        "A1 * exp(-k1 * x) + A2 * exp(-k2 * x)",
+        lambda x, y: combinations(_decay_rates(x)[::-1], 2),
+        lambda c: _positive("k1", "k2")(c) and c["A1"] * c["A2"] > 0,
     ),
     "absorption": Shape(
-        "A * (exp(-ke * x) - exp(-ka * x))", lambda x, y: combinations(_decay_rates(x), 2)
+        "A * (exp(-ke * x) - exp(-ka * x))",
+        lambda x, y: combinations(_decay_rates(x), 2),
+        _positive("ke", "ka"),
     ),
-    "michaelis_menten": Shape("Vmax * x / (Km + x)", lambda x, y: zip(_sizes(x))),
+    "michaelis_menten": Shape("Vmax * x / (Km + x)", lambda x, y: zip(_sizes(x)), _positive("Km")),
     "hill": Shape(
         "Emax * x^hill / (EC50^hill + x^hill)", lambda x, y: [dose[::-1] for dose in _doses(x, y)]
     ),

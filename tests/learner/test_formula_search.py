@@ -11,7 +11,7 @@ from pspunn.formula.tree import Column, Number, constants_of, evaluate, nodes, w
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import checks
 from pspunn.learner.formulas.description import description_length, form_cost
-from pspunn.learner.formulas.forms import outline
+from pspunn.learner.formulas.forms import outline, shape_call
 from pspunn.learner.formulas.search import Table, find_formulas
 
 COLUMNS = {name: Column(index) for index, name in enumerate("abcde")} | {"x": Column(0)}
@@ -150,6 +150,14 @@ def test_simpler_forms_cost_less():
     texts = ["k * a", "k * a^2", "k * a^0.5", "k * exp(p * a)", "k * exp(p * a) + q * b"]
     costs = [form_cost(with_constants(parse(text, COLUMNS), {"p": 1}), 2) for text in texts]
     assert costs == sorted(set(costs))
+
+
+def test_a_shape_with_an_odd_sign_loses_its_discount():
+    costs = [
+        form_cost(shape_call("michaelis_menten", Column(0), {"Vmax": 3, "Km": km}), 1)
+        for km in (2, -2)
+    ]
+    assert costs[1] > costs[0] + 3
 
 
 def doubt(text, x, y, others=()):

@@ -96,9 +96,14 @@ def form_cost(tree: Node, n_columns: int) -> float:
             return sum(map(cost, node.arguments))
         if node.name not in SHAPES:
             return sum(map(cost, node.arguments)) + _CALL
-        # A shape is standard in one column. In anything else it is one more function, among many.
+        # A shape is standard in one column, with the usual signs. Else it is one more function.
         own = _BASIC_SHAPE if node.name in _BASIC_SHAPES else _STANDARD_SHAPE
-        is_standard = type(node.arguments[0]) is Column
+        shape, (argument, *constants) = SHAPES[node.name], node.arguments
+        values = [each.value if type(each) is Constant else math.nan for each in constants]
+        is_standard = type(argument) is Column and (
+            math.isnan(sum(values))
+            or shape.is_usual(dict(zip(shape.constants, values, strict=True)))
+        )
         return sum(map(cost, node.arguments)) + (own - _FACTOR if is_standard else 2 * _CALL)
 
     return cost(tree)
