@@ -26,7 +26,8 @@ _NOTES = {
     REAL: f"The ratio is the learner's root mean squared error on {N_FOLDS} held-out folds, over "
     "that of the field's own model, fitted by FormulaRegressor on the same folds. Each subject is "
     "a curve; of the chicks, every fifth. Errors of mercury and steam are in logarithms, and those "
-    "of dnase-means in units of each row's sigma. Dates are given as decimal years.",
+    "of dnase-means in units of each row's sigma. Dates are given as decimal years. A held-out "
+    "first or last row is an extrapolation, and an undefined prediction gives an infinite ratio.",
     NIST: 'The learner gets the rows and `loss="squared"`, but no formula. A problem is solved if '
     f"the sum of squares is at most {NIST_LIMIT} times the certified one. That is a test of the "
     "fit, not of the form.",
@@ -61,6 +62,12 @@ def _seconds(fits: pd.DataFrame) -> dict[str, str]:
     return {"Median CPU s": f"{seconds.median():.2f}", "Mean CPU s": f"{seconds.mean():.2f}"}
 
 
+def _missed(track: str, name: str, fits: pd.DataFrame) -> str:
+    if track == EVERYDAY:
+        return f"{name} ({(~fits['solved']).sum()} of {len(fits)})"
+    return name if track == SRSD else f"{name} ({fits['miss'].item():.3g})"
+
+
 def _track_table(track: str, fits: pd.DataFrame) -> str:
     groups = dict(list(fits.groupby("group", sort=False))) | {"all": fits}
     rows = []
@@ -68,20 +75,17 @@ def _track_table(track: str, fits: pd.DataFrame) -> str:
         scores = {"Solved": _share(part["solved"])}
         if track == REAL:
             scores = {
-                "Median ratio": f"{part['miss'].fillna(np.inf).median():.2f}",
+                "Median ratio": f"{part['miss'].median():.2f}",
                 f"Over {REAL_LIMIT}": _share(~part["solved"]),
             }
         rows.append({"Problems": group} | scores | _seconds(part))
     missed = [
-        f"{name} ({part['miss'].item():.3g})"
-        if track in (REAL, NIST)
-        else f"{name} ({len(part)} of {fits['seed'].nunique()})"
-        if track == EVERYDAY
-        else str(name)
-        for name, part in fits[~fits["solved"]].groupby("problem", sort=False)
+        _missed(track, str(name), part)
+        for name, part in fits.groupby("problem", sort=False)
+        if not part["solved"].all()
     ]
     note = f"{_NOTES[track]}\n\nMissed: {'; '.join(missed) or 'nothing'}."
-    return markdown_table(_TITLES[track], pd.DataFrame(rows), note)
+    return f"{markdown_table(_TITLES[track], pd.DataFrame(rows))}\n{note}\n"
 
 
 def _rivals_table(rivals: pd.DataFrame, ours: pd.DataFrame) -> str:
@@ -100,11 +104,12 @@ def _rivals_table(rivals: pd.DataFrame, ours: pd.DataFrame) -> str:
                 "pspunn on the same": _share(same["solved"]),
             }
         )
-    return markdown_table("Rivals", pd.DataFrame(rows), _RIVALS)
+    return f"{markdown_table('Rivals', pd.DataFrame(rows))}\n{_RIVALS}\n"
 
 
 def report(fits: pd.DataFrame) -> str:
     """Return the page."""
+    fits = fits.fillna({"miss": np.inf})
     ours, rivals = fits[fits["method"] == OURS], fits[fits["method"] != OURS]
     parts = [
         "# The search for formulas\n",
