@@ -96,7 +96,9 @@ class Learned(NamedTuple):
         by_loss = np.sqrt(LOSSES[loss].deviance(rows.target, predictions)) * roots
         least = np.sqrt(LOSSES[loss].deviance(rows.target, rows.target * (1 + 1e-6))) * roots
         residuals = np.nan_to_num(by_loss) * np.sign(rows.target - predictions)
-        return outliers.left_by_model(rows.inputs, residuals, np.nan_to_num(least).max() + 1e-300)
+        return outliers.left_by_model(
+            rows.inputs, rows.target, residuals, np.nan_to_num(least).max() + 1e-300
+        )
 
     def observations(self) -> Observations:
         """Return the fitted rows with the user's weights on the scale of the loss."""

@@ -48,11 +48,11 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
         few = inputs[np.ix_(rest, varying[: min(len(rest) // 3, tuning.MOST_HINGED)])]
         rows, residuals = _far_targets(few, y[rest], weights[rest], most)
         rows = rest[rows][~_lie_together(rest[rows], residuals > 0, inputs)]
-        outliers += [Outlier(row, None) for row in rows.tolist()]
+        outliers += [Outlier(row, None) for row in _without_blanks(rows, inputs, y)]
     return sorted(outliers, key=lambda each: each.row)
 
 
-def left_by_model(inputs: Floats, residuals: Floats, least: float) -> list[Outlier]:
+def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) -> list[Outlier]:
     """Return the isolated rows that a fitted model misses by far more than all others.
 
     A line or a power law cannot show these on a curve. Residuals under `least` are rounding.
@@ -63,7 +63,14 @@ def left_by_model(inputs: Floats, residuals: Floats, least: float) -> list[Outli
     deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
     rows = _standing_out(residuals / deviation, _most(len(residuals)))
     rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
-    return [Outlier(row, None) for row in rows.tolist()]
+    return [Outlier(row, None) for row in _without_blanks(rows, inputs, y)]
+
+
+def _without_blanks(rows: Integers, inputs: Floats, y: Floats) -> list[int]:
+    """Drop a reading near 0 at a time or a dose of 0: a curve may rise from there at any speed."""
+    starts_at_zero = (inputs.min(axis=0) == 0) & (np.mean(inputs == 0, axis=0) < 1 / 4)
+    is_at_start = (inputs[rows][:, starts_at_zero & (inputs.max(axis=0) != 1)] == 0).any(axis=1)
+    return rows[~(is_at_start & (np.abs(y[rows]) < np.median(np.abs(y))))].tolist()
 
 
 def _most(n_rows: int) -> int:

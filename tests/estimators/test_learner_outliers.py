@@ -131,3 +131,10 @@ def test_a_typo_inside_the_range_of_a_curve_is_an_outlier():
     with pytest.warns(GrossValueWarning, match="at index 5"):
         model = ProductUnitRegressor(random_state=0).fit(x, y)
     assert_allclose(model.predict(x), truth, atol=0.4)
+
+
+def test_the_start_of_a_steep_rise_is_no_outlier():
+    hours = np.array([0, 0.6, 1, 2, 3.5, 5, 7, 9, 12, 24])
+    level = np.append(0.1, 9 * np.exp(-0.09 * hours[1:] + 0.02 * NOISE[:9]))
+    assert not suspects(hours[:, None], level, np.ones(10), False)
+    assert suspects(hours[:, None] + 1, level, np.ones(10), False)

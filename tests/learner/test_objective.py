@@ -10,7 +10,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.learner.lasso import objective as objective_module
 from pspunn.learner.lasso.descent import descend
 from pspunn.learner.lasso.held_out import held_out_outputs
-from pspunn.learner.lasso.losses import RegressionLoss
+from pspunn.learner.lasso.losses import CrossEntropy, RegressionLoss
 from pspunn.learner.lasso.objective import Layer, Penalty, inverse_root
 from pspunn.learner.lasso.solver import fit_weights, refine
 
@@ -130,3 +130,15 @@ def test_inverse_root_inverts_and_survives_a_singular_matrix():
     root = inverse_root(np.array([[4.0, 2], [2, 2]]))
     assert_allclose(root.T @ root, [[0.5, -0.5], [-0.5, 1]])
     assert np.isfinite(inverse_root(np.ones((3, 3)))).all()
+
+
+def test_holding_a_group_out_never_perfects_a_classifier():
+    rng = np.random.default_rng(0)
+    labels = np.append(np.zeros(297, int), [1, 2, 2])
+    loss = CrossEntropy(labels, np.ones(300), np.arange(300) // 2, 3)
+    objective = objective_module.Objective(rng.normal(size=(1, 300)), loss, Penalty(0, 1e-9, 0))
+    # The third class is too unlikely to add any curvature.
+    fit = objective.evaluate(Layer(np.array([[0.1]]), np.array([[0, 0], [0, -3.0], [0, -8]])))
+    held_out = held_out_outputs(objective, fit)[0]
+    assert loss.value(held_out) > loss.value(fit.outputs)
+    assert (held_out[labels, np.arange(300)] <= fit.outputs[labels, np.arange(300)])[-2:].all()

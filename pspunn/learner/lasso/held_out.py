@@ -26,4 +26,9 @@ def held_out_outputs(objective: Objective, fit: Fit) -> tuple[Floats, float]:
     shifts = held_out_shifts(
         whitened, count + fit.model.weights.size, slope, curvature, loss.groups
     )
+    if loss.groups is not None and len(fit.outputs) > 1:
+        # The Hessian leaves out negligible probabilities, so a leverage can pass 1. The step then
+        # points the wrong way, as if holding the group out improved its prediction.
+        is_overshot = np.bincount(loss.groups, leverages)[loss.groups] >= 1
+        shifts = np.where(is_overshot, -np.abs(shifts), shifts)
     return loss.moved(fit.outputs, shifts), float(leverages.sum())
