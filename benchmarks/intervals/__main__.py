@@ -16,8 +16,8 @@ def main() -> None:
     """Run the four measurements, and write their page."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of real tables as CSV, with the target last")
-    parser.add_argument("--stated", type=int, default=300, help="samples of each stated formula")
-    parser.add_argument("--found", type=int, default=50, help="samples of each law to search")
+    parser.add_argument("--stated", type=int, default=250, help="samples of each stated formula")
+    parser.add_argument("--found", type=int, default=36, help="samples of each law to search")
     parser.add_argument("--curves", type=int, default=2, help="samples of each everyday curve")
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks/intervals.md"))
