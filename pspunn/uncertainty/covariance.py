@@ -116,10 +116,10 @@ def with_dropped_inputs(covariance: Covariance, fit: Fit) -> Covariance:
     counts by the chance that it belongs there (Buckland, Burnham and Augustin, 1997).
     """
     inputs, basis, groups = fit.observations.inputs, covariance.basis, fit.observations.groups
-    slopes = np.empty((len(inputs), 0))
+    slopes, labels = np.empty((len(inputs), 0)), _labels(inputs, columns_of(fit.tree))
     for term in terms_of(fit.tree):
         if (kept := columns_of(term)) and slopes.size < _MOST_DROPPED_VALUES:
-            others = np.delete(inputs, kept, axis=1)
+            others = np.delete(inputs, [*kept, *labels], axis=1)
             logs = np.where(others.min(axis=0) > 0, np.log(others), others)
             sizes = evaluate(term, inputs) * fit.roots
             slopes = np.hstack([slopes, sizes[:, None] * (logs - logs.mean(axis=0))])
@@ -141,6 +141,20 @@ def with_dropped_inputs(covariance: Covariance, fit: Fit) -> Covariance:
     root = np.linalg.qr(np.hstack([covariance.root, hidden]).T).R.T
     errors = np.hypot(covariance.errors, np.linalg.norm(hidden, axis=1))
     return covariance._replace(root=root, errors=errors)
+
+
+def _labels(inputs: Floats, used: list[int]) -> list[int]:
+    """Return the 0/1 inputs that only name one setting of those `used`, as "blank" names dose 0.
+
+    Such an input is no other cause. Keeping it would only throw its rows away.
+    """
+    tests = np.flatnonzero(((inputs == 0) | (inputs == 1)).all(axis=0)).tolist()
+    settings = inputs[:, used]
+
+    def is_one_setting(rows: Booleans) -> bool:
+        return bool((settings[rows] == settings[rows][:1]).all())
+
+    return [i for i in tests if any(is_one_setting(inputs[:, i] == value) for value in (0, 1))]
 
 
 def loose_constants(fit: Fit) -> list[str]:

@@ -178,3 +178,10 @@ def test_a_regularised_model_far_from_the_best_fit_has_no_interval():
     tree = tree_of("c * x^p + d * x^q", c=1, p=0.5, d=1, q=0.5)
     y = 2 * np.log(X[:, 0]) * X[:, 0] + noise / 1e3  # which two powers near without limit
     assert intervals(tree, X, y, "squared", held_out=y).isna().all(axis=None)
+
+
+def test_a_dropped_label_for_one_dose_widens_no_interval():
+    x = np.repeat([0, 1, 2, 4, 8, 16.0], 3)
+    y, tree = (0.06 + x) * np.exp(0.03 * table(18)[1]), tree_of("c * x + d", c=1, d=0.06)
+    labelled = intervals(tree, np.column_stack([x, x == 0]), y)
+    pd.testing.assert_frame_equal(labelled, intervals(tree, x[:, None], y))
