@@ -43,6 +43,7 @@ class FormulaProposer:
     losses : sequence of str
     upheld : callable
         Returns a tree as it keeps to the directions, or None if it cannot.
+    is_loss_named : bool
     """
 
     def __init__(
@@ -52,11 +53,12 @@ class FormulaProposer:
         losses: Sequence[str],
         budget: Budget,
         upheld: Callable[[Node], Node | None],
+        is_loss_named: bool,
     ) -> None:
         self._rows, self._budget, self._upheld = change.rows, budget, upheld
         self._columns: list[levels.Levels] = []
         self._change = self._with_effects(change, columns) if columns else change
-        self._losses = losses
+        self._losses, self._is_loss_named = losses, is_loss_named
         # Each candidate's tree and inputs, with the effects of categories still as columns.
         self._as_fitted: dict[Candidate, tuple[Node, Floats]] = {}
 
@@ -136,7 +138,7 @@ class FormulaProposer:
         # constants then stay, unless those fitted here predict held-out rows better.
         found = fitting.deviance(best.observations, best.loss, evaluate(tree, inputs))
         is_kept = best.deviance * (1.01 + 1 / rows.n_rows) < found < error * rows.n_rows
-        tree = tree if is_kept and not columns else best.tree
+        tree = tree if is_kept and not (columns or self._is_loss_named) else best.tree
         if (upheld := self._upheld(tree)) is None:
             return None
         formula = Formula(levels.with_tables(upheld, inputs, columns))

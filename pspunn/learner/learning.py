@@ -248,10 +248,25 @@ class Learner:
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
     ) -> tuple[Search, Candidate, list[Candidate], list[Warning]]:
         """Return a search, the model that it selects, all its candidates, and warnings."""
-        rows, notes = rows.with_design_effect(), list[Warning]()
+        if rows.groups is None or self.groups is not None or self.n_classes:
+            return self._searched_once(rows.with_design_effect(), encoding, positions, sign)
+        # Replicates are each evidence, unless they agree in what a fitted curve misses.
+        first = search, best, _, _ = self._searched_once(rows, encoding, positions, sign)
+        residuals = search.residuals(best)
+        counted = rows.with_design_effect(residuals / (np.abs(residuals).max() or 1.0))
+        if not rows.n_rows > tuning.NOTABLE_DESIGN_EFFECT * counted.n_rows:
+            return first
+        second = self._searched_once(counted, encoding, positions, sign)
+        return first if self.budget.expired else second
+
+    def _searched_once(
+        self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
+    ) -> tuple[Search, Candidate, list[Candidate], list[Warning]]:
+        notes = list[Warning]()
         columns = many_levelled(encoding, rows.inputs)
         budget = self._budget(columns)
-        search = Search(rows, columns, self._losses(rows, encoding, positions), self.progress)
+        losses = self._losses(rows, encoding, positions)
+        search = Search(rows, columns, losses, self.progress, self.loss != "auto")
         if self.constraints.names():
             signs = {key: int(sign * value) for key, value in self.constraints.monotonic.items()}
             constraints = replace(self.constraints, monotonic=signs)

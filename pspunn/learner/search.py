@@ -33,12 +33,15 @@ class Search:
         The text columns with many categories.
     losses : sequence of str
         Those that accept the target, the plainest first. A classifier's is ``[""]``.
+    is_loss_named : bool
+        Whether the user chose the loss, which a formula's constants must then minimise.
     """
 
     rows: TrainingSet
     columns: list[Levels]
     losses: Sequence[str]
     progress: Progress
+    is_loss_named: bool = False
     _scorers: dict[str, Scorer] = field(default_factory=dict)
     _steps: int = 0
 
@@ -65,7 +68,9 @@ class Search:
         found, formulas, losses = list[Candidate](), None, self.losses
         if not self.rows.n_classes and self._varies:
             upheld = monotony.upheld if monotony else lambda tree: tree
-            formulas = FormulaProposer(for_formulas, self.columns, losses, budget.halved(), upheld)
+            formulas = FormulaProposer(
+                for_formulas, self.columns, losses, budget.halved(), upheld, self.is_loss_named
+            )
             found = [each for each in formulas.best(self.scorer) if each.size]
         best = shortest(found) if found else None
         if best:

@@ -87,14 +87,25 @@ class TrainingSet:
         counts = effective_counts(self.counts[rows] / np.minimum(chances[rows], 1))
         return replace(self.take(rows), counts=counts * min(1, self.n_rows / counts.sum()))
 
-    def with_design_effect(self) -> Self:
+    def with_design_effect(self, residuals: Floats | None = None) -> Self:
         """Count the rows of a group as less evidence, the more their residuals agree (Kish's).
 
-        The residuals are those of a linear model.
+        Unless some are given, the residuals are those of a linear model.
         """
         groups = self.groups
         if groups is None or (n_groups := len(np.unique(groups))) == len(groups):
             return self
+        residuals = self._linear_residuals(n_groups) if residuals is None else residuals[:, None]
+        sizes = np.bincount(groups)
+        means = (
+            np.array([np.bincount(groups, each)[groups] for each in residuals.T]) / sizes[groups]
+        )
+        within = np.square(residuals.T - means).sum() / (len(groups) - n_groups)
+        agreement = np.clip(1 - within / (residuals.var(axis=0).sum() + 1e-300), 0, 1)
+        effect = 1 + (sizes @ sizes / len(groups) - 1) * agreement
+        return replace(self, counts=self.counts / effect)
+
+    def _linear_residuals(self, n_groups: int) -> Floats:
         if self.n_classes:
             residuals = np.eye(self.n_classes)[self.target.astype(np.intp)]
         else:
@@ -105,14 +116,7 @@ class TrainingSet:
             centred = self.inputs - self.inputs.mean(axis=0)
             centred /= np.abs(centred).max(axis=0) + 1e-300
             residuals = residuals - centred @ np.linalg.lstsq(centred, residuals)[0]
-        sizes = np.bincount(groups)
-        means = (
-            np.array([np.bincount(groups, each)[groups] for each in residuals.T]) / sizes[groups]
-        )
-        within = np.square(residuals.T - means).sum() / (len(groups) - n_groups)
-        agreement = np.clip(1 - within / (residuals.var(axis=0).sum() + 1e-300), 0, 1)
-        effect = 1 + (sizes @ sizes / len(groups) - 1) * agreement
-        return replace(self, counts=self.counts / effect)
+        return residuals
 
 
 def canonical_sign(target: Floats) -> float:

@@ -12,6 +12,7 @@ DEFAULT_MAX_EXPONENTS = 400  # far more than anyone would read; a step's time gr
 SEARCH_ROWS = 6_000  # more rows sharpen the constants, but seldom change the form
 FEW_LEVELS = 12  # values of a number that may be a code, or categories that are searched one by one
 FEWEST_ROWS = 8  # to show what is usual, or to stand on one side of a hinge
+NOTABLE_DESIGN_EFFECT = 2.0  # rows that count as one, from which a second search is worth its time
 
 # --- The lasso path ---
 

@@ -80,3 +80,13 @@ def test_eight_rows_give_a_line_and_ten_tell_two_classes_apart():
 def test_bad_groups_are_refused(groups, message):
     with pytest.raises(InputError, match=message):
         ProductUnitRegressor().fit(NEW[:3], [1, 2, 3], groups=groups)
+
+
+def test_replicates_along_a_bent_curve_are_each_evidence():
+    x = np.repeat(np.linspace(0.5, 6, 14), 12)
+    truth = np.exp(-0.19 * x) / (0.006 + 0.0105 * x)
+    y = truth + 3 * np.random.default_rng(0).normal(size=len(x))
+    with pytest.warns(RepeatedRowsWarning):
+        model = ProductUnitRegressor(random_state=0).fit(x[:, None], y)
+    # Three constants from 168 rows miss by about 3 * sqrt(3 / 168) = 0.4.
+    assert np.sqrt(np.mean((model.predict(x[:, None]) - truth) ** 2)) < 0.9

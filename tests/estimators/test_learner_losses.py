@@ -124,3 +124,12 @@ def test_a_new_loss_is_one_entry(monkeypatch):
         assert np.mean(y / model.predict(rows)) == pytest.approx(1, abs=0.01)
         assert np.median(np.abs(model.predict(rows) / mean - 1)) < 0.2
         assert model.predict_interval(rows).shape == (300, 2)
+
+
+def test_a_named_loss_is_the_one_that_is_minimised():
+    x = np.linspace(0, 5, 16)
+    y = 900 * np.exp(-1.3 * x) * (1 + 0.02 * np.random.default_rng(3).normal(size=16))
+    model = ProductUnitRegressor(loss="squared", random_state=0).fit(x[:, None], y)
+    # At the least sum of squares, no change of scale helps.
+    predictions = model.predict(x[:, None])
+    assert predictions @ y / (predictions @ predictions) == pytest.approx(1, abs=1e-7)

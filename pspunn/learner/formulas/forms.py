@@ -237,7 +237,7 @@ class Freeing:
     def _factors(self, factors: Iterable[Node]) -> tuple[float, list[Node]]:
         """Return the product of the constant factors, and the others freed."""
         size, freed = 1.0, []
-        for factor in factors:
+        for factor in self._gathered(factors):
             base, exponent = base_and_exponent(factor)
             value = exponent.value if isinstance(exponent, Number | Constant) else 1.0
             if isinstance(base, Number | Constant) and not columns_of(exponent):
@@ -264,6 +264,29 @@ class Freeing:
                 base = Column(base.index)
             freed.append(self._power(base, exponent, value))
         return size, freed
+
+    def _gathered(self, factors: Iterable[Node]) -> list[Node]:
+        """Return factors with one power of each positive column, even of one inside a bracket."""
+        powers: dict[Node, list[tuple[float, bool]]] = {}
+        others = []
+        for factor in factors:
+            base, outer = base_and_exponent(factor)
+            parts = [base_and_exponent(part) for part in factors_of(base)]
+            exponents = [each for _, each in parts if isinstance(each, Number | Constant)]
+            is_plain = all(
+                type(each) is Column and self._features(each).min() > 0 for each, _ in parts
+            )
+            if is_plain and len(exponents) == len(parts) and isinstance(outer, Number | Constant):
+                for (column, _), inner in zip(parts, exponents, strict=True):
+                    is_fitted = Constant in (type(inner), type(outer))
+                    powers.setdefault(column, []).append((inner.value * outer.value, is_fitted))
+            else:
+                others.append(factor)
+        for column, shares in reversed(powers.items()):
+            total = sum(value for value, _ in shares)
+            is_fitted = any(flag for _, flag in shares)
+            others.insert(0, power(column, new_constant(total) if is_fitted else total))
+        return others
 
     def _of_a_test(self, factor: Node) -> tuple[float, Node] | None:
         """Return a positive function of one test as its value at 0, and a ratio to the test."""
