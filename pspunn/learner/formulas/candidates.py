@@ -20,13 +20,16 @@ from pspunn.formula.tree import (
     Evaluator,
     Node,
     Power,
+    Product,
     add,
     columns_of,
     constants_of,
     factors_of,
+    multiply,
     nodes,
     rewrite,
     substitute,
+    terms_of,
     with_constants,
 )
 from pspunn.learner.formulas.description import (
@@ -266,6 +269,10 @@ class Sample:
                 match factors_of(node.arguments[0]):
                     case (Constant(name, value), Column(index)) if index in self._tests:
                         return Power(Constant(name, float(np.exp(value))), Column(index))
+            if type(node) is Product and any(map(is_shape, node.factors)):
+                # Among other factors, a power law is one more power.
+                powers = (type(each) is Call and each.name == "power" for each in node.factors)
+                return self.simplified(written_out(node)) if any(powers) else node
             # The constants of a shape have their field's meaning only if it is of one column.
             is_odd = type(node) is Call and is_shape(node) and type(node.arguments[0]) is not Column
             return self.simplified(written_out(node)) if is_odd else node
@@ -274,7 +281,9 @@ class Sample:
         shifts = {
             copy: add(Column(index), -origins[index]) for index, copy in self.from_origin.items()
         }
-        return substitute(named(in_reading_order(rewrite(tree, plain))), dict(shifts.items()))  # type: ignore[arg-type]
+        return substitute(
+            _coefficients_first(named(in_reading_order(rewrite(tree, plain)))), dict(shifts.items())
+        )  # type: ignore[arg-type]
 
     def length(self, noise: Noise, deviance: float, n_constants: float, cost: float) -> float:
         """Return the description length of a formula."""
@@ -351,6 +360,14 @@ class Sample:
         if len(columns_of(tree)) == 1 and not has_waves:
             cost += _SURPRISE * turns.any()
         return float(cost) if cost < math.inf else math.inf
+
+
+def _coefficients_first(tree: Node) -> Node:
+    terms = (
+        multiply(*sorted(factors_of(term), key=lambda factor: type(factor) is not Constant))
+        for term in terms_of(tree)
+    )
+    return add(*terms)
 
 
 def noise_families(target: Floats, losses: Sequence[str]) -> list[tuple[str, Loss]]:

@@ -130,12 +130,23 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
         yield multiply(new_constant(), *factors), monomials.monomial(tuple(whole))
 
 
-def linear_model(sample: Sample, monomials: Monomials, noise: Noise) -> Node:
-    """Return a sum of plain columns. Among all monomials, few rows would not single them out."""
-    count = 1 + monomials.n_columns
-    curves, costs = monomials.curves.values[:count], monomials.costs[:count]
-    stepwise = _Stepwise(curves, costs, noise.target, noise.roots, sample.n_rows)
-    return _sum(monomials, stepwise.run(2 * _MOST_TERMS, patience=_MOST_TERMS))
+def polynomials(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[Node]:
+    """Yield polynomials of each low degree. Among all monomials they are easily missed."""
+    degrees = np.array(
+        [
+            sum(
+                each if each > 0 and atom < monomials.n_columns and each % 1 == 0 else np.inf
+                for atom, each in exponents
+            )
+            for exponents in monomials.exponents
+        ]
+    )
+    for degree in (1, 2, 3):
+        places = np.flatnonzero(degrees <= degree)
+        curves, costs = monomials.curves.values[places], monomials.costs[places]
+        stepwise = _Stepwise(curves, costs, noise.target, noise.roots, sample.n_rows)
+        chosen = stepwise.run(2 * _MOST_TERMS, patience=_MOST_TERMS // degree**2 + 1)
+        yield _sum(monomials, {places[k]: value for k, value in chosen.items()})
 
 
 def _sum(monomials: Monomials, chosen: dict[int, float]) -> Node:

@@ -187,7 +187,9 @@ class _Plan:
 
 
 def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
-    has_several = len(set(columns_of(tree)) - sample.whole_only) > 1
+    # A column that barely varies can stand in for a constant, and so make another look exact.
+    numbers = set(columns_of(tree)) - sample.whole_only
+    has_several = len(numbers) > 1 and numbers.isdisjoint(sample.from_origin)
     roles = dict.fromkeys(constants_of(tree), _Role.RATIO if has_several else _Role.WITH_UNITS)
     roles |= dict.fromkeys(exponents_in(tree), _Role.EXPONENT)
     for node in nodes(tree):

@@ -112,7 +112,7 @@ class _Stage:
         for noise in sample.noises:
             products = list(regressions.products(sample, monomials, noise))
             pool.race([Entry(tree) for tree, _ in products], noise)
-            pool.race([Entry(regressions.linear_model(sample, monomials, noise))], noise)
+            pool.race(map(Entry, regressions.polynomials(sample, monomials, noise)), noise, 2)
             nearest[noise] = products[0][1]
         noise, has_several = pool.best.noise, len(self._library.numbers) > 1
         common = nearest[noise] if has_several else one
