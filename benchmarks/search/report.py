@@ -5,8 +5,8 @@ import pandas as pd
 
 from benchmarks.accuracy.report import markdown_table
 from benchmarks.machine import describe_machine
-from benchmarks.search.rivals import MAX_LENGTH, POLISHED_R2
-from benchmarks.search.runs import OURS
+from benchmarks.search.rivals import EGGP_NODES, OPERON_NODES, POLISHED_R2
+from benchmarks.search.runs import OURS, STALL_MULTIPLE, STALL_SECONDS
 from benchmarks.search.tracks import (
     EVERYDAY,
     N_FOLDS,
@@ -40,16 +40,19 @@ _RIVALS = (
     "A rival's budget is a multiple of pspunn's median CPU time on the track when the rival was "
     "run. It is spent as a number of evaluations, so the table gives the time really used. Rivals "
     "run on the first seed. Where they have fewer problems than the track, these are evenly spaced "
-    "through its list, and pspunn is scored on the same ones.\n\n"
+    "through its list, and pspunn is scored on the same ones. A fit that takes over "
+    f"{STALL_MULTIPLE} times its budget and {STALL_SECONDS} seconds more has stalled: it is "
+    "stopped, counts as a miss, and is left out of the times.\n\n"
     "Both have arithmetic, powers, squares, roots, exp, log, sin and cos, and on the curves tanh "
-    f"and max or abs. They have up to {MAX_LENGTH} nodes, one thread and scaled columns, and fit "
-    "their constants by squared error. On the curves Operon chooses by description length, given "
+    f"and max or abs. Operon has up to {OPERON_NODES} nodes and eggp {EGGP_NODES}. They get "
+    "one thread and scaled columns, and fit their constants by squared error. "
+    "On the curves Operon chooses by description length, given "
     'the true noise, and eggp by training error, as its `predict` does. "Any on its front" lets '
     "the judge choose, so no rule of selection could do better. Operon works in single precision, "
     f"and both stop short of {SRSD_LIMIT:g}. So on SRSD we refit each of their models with R2 over "
     f"{POLISHED_R2} in double precision, on relative errors and free of charge, and take the one "
-    "that best fits the training rows. eggp takes no seed, so its figures vary between runs. Both "
-    "are built for runs of minutes to hours, which these budgets do not test."
+    "that best fits the training rows. eggp takes no seed, so its figures vary between runs. "
+    "These budgets say nothing of what either finds in minutes or hours."
 )
 
 
@@ -100,7 +103,7 @@ def _rivals_table(rivals: pd.DataFrame, ours: pd.DataFrame) -> str:
                 **_seconds(part),
                 "Solved": _share(part["solved"]),
                 "Any on its front": part["on_front"].astype(bool).sum(),
-                "Crashes": part["seconds"].isna().sum(),
+                "Crashes and stalls": part["seconds"].isna().sum(),
                 "pspunn on the same": _share(same["solved"]),
             }
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 import warnings
 from collections.abc import Callable
@@ -14,9 +15,10 @@ from scipy.optimize import least_squares
 from benchmarks.search.tracks import SRSD_LIMIT, Task, judge_exact, sizes_of
 from pspunn.arrays import Floats
 
-MAX_LENGTH, POLISHED_R2 = 30, 0.99
+OPERON_NODES, EGGP_NODES = 30, 20  # eggp's default is 15, and it stalls more with more
+POLISHED_R2 = 0.99
 _POLISHING_STEPS = 25
-_NAMES = {"np": np, "max": np.maximum} | {
+_NAMES = {"np": np, "min": np.minimum, "max": np.maximum} | {
     name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "inf", "nan")
 }
 
@@ -51,10 +53,10 @@ def operon(task: Task, effort: float, seed: int) -> tuple[list[Expression], floa
 
     symbols = "add,sub,mul,div,pow,square,sqrt,exp,log,sin,cos,constant,variable"
     model = SymbolicRegressor(
-        allowed_symbols=symbols + (",tanh,fmax" if task.noise else ""),
+        allowed_symbols=symbols + (",tanh,fmin" if task.noise else ""),  # "fmin" gives it max
         objectives=["r2", "length"],
         optimizer_iterations=5,
-        max_length=MAX_LENGTH,
+        max_length=OPERON_NODES,
         population_size=int(np.clip(np.sqrt(effort), 20, 1000)),
         generations=1_000_000,
         max_evaluations=int(effort),
@@ -77,7 +79,7 @@ def eggp(task: Task, effort: float, seed: int) -> tuple[list[Expression], float]
     model = EGGP(
         gen=max(round(effort / population), 1),
         nPop=population,
-        maxSize=MAX_LENGTH,
+        maxSize=EGGP_NODES,
         nonterminals="add,sub,mul,div,power,square,sqrt,exp,log,sin,cos"
         + (",tanh,abs" if task.noise else ""),
         optRepeat=1,
@@ -100,7 +102,7 @@ class Rival(NamedTuple):
     pace: float
 
 
-RIVALS = {"Operon": Rival(operon, "pyoperon", 100_000), "eggp": Rival(eggp, "eggp", 250)}
+RIVALS = {"Operon": Rival(operon, "pyoperon", 150_000), "eggp": Rival(eggp, "eggp", 300)}
 
 
 def scaled(task: Task) -> tuple[Task, float]:
@@ -137,14 +139,19 @@ def polished(model: Expression, X: Floats, y: Floats) -> Expression:
     return Expression(model.code, best.x)
 
 
-def run_rival(name: str, task: Task, effort: float, seed: int) -> tuple[list[Floats], float]:
+def run_rival(
+    name: str, task: Task, effort: float, seed: int, limit: float
+) -> tuple[list[Floats], float]:
     """Return the predictions of each model on a rival's front, its choice first, and its seconds.
 
-    On exact rows the choice is the polished model that best fits the training rows.
+    On exact rows the choice is the polished model that best fits the training rows. The process
+    ends if this takes over `limit` CPU seconds, as eggp can stall and cannot be interrupted.
     """
+    signal.setitimer(signal.ITIMER_PROF, limit)
     task, factor = scaled(task)
     with warnings.catch_warnings(action="ignore"):
         front, seconds = RIVALS[name].run(task, effort, seed)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         if not task.noise:
             front = _by_exactness(front, task)
         return [factor * model(task.X_test) for model in front], seconds

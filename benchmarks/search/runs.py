@@ -16,6 +16,7 @@ from benchmarks.search.tracks import Problem
 from pspunn import ProductUnitRegressor
 
 OURS = "pspunn"
+STALL_MULTIPLE, STALL_SECONDS = 3, 2
 
 
 def _key(problem: Problem) -> Row:
@@ -47,17 +48,17 @@ def run_ours(problem: Problem) -> Row:
 
 
 def run_against(name: str, problems: list[Problem], budget: float) -> Iterator[Row]:
-    """Run a rival, for about `budget` CPU seconds a fit. One that crashes has solved nothing.
+    """Run a rival, for about `budget` CPU seconds a fit. A crash or a stall solves nothing.
 
     Their own limits are in whole seconds of wall time. So each fit is given an effort instead: the
     evaluations that the budget buys at the median pace of the fits before it.
     """
-    start = partial(ProcessPoolExecutor, 1, get_context("spawn"))
-    worker, paces = start(), []
+    start = partial(ProcessPoolExecutor, 1, get_context("fork"))
+    worker, paces, limit = start(), [], STALL_MULTIPLE * budget + STALL_SECONDS
     try:
         for problem in problems:
             effort = budget * float(np.median(paces or [RIVALS[name].pace]))
-            job = worker.submit(run_rival, name, problem.tasks[0], effort, problem.seed)
+            job = worker.submit(run_rival, name, problem.tasks[0], effort, problem.seed, limit)
             try:
                 front, seconds = job.result()
             except BrokenExecutor:
