@@ -21,7 +21,10 @@ def repeated_rows(X: pd.DataFrame, y: Any) -> NDArray[np.intp] | None:
     groups = np.zeros(len(X), np.intp)
     settings = []
     for _, column in X.items():
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        try:
+            codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        except TypeError:  # a cell such as a dict, which the encoding refuses by name
+            return None
         groups = pd.factorize(groups * len(distinct) + codes)[0]
         if groups.max() + 1 == len(X):
             return None

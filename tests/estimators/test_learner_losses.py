@@ -39,7 +39,7 @@ def test_counts_with_zeros_give_their_rate():
 )
 def test_a_constant_target_is_predicted(loss, value):
     model = fit(X, np.full(60, value), loss=loss)
-    assert model.loss_ == loss.replace("auto", "squared")
+    assert model.loss_ == (loss if value else "squared")  # no logarithm gives a mean of 0
     assert_allclose(model.predict(FAR), value)
 
 

@@ -112,7 +112,9 @@ def test_a_file_past_the_limit_is_refused(model_file, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*(unseen|far outside|A limit|feature names)")
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from(sorted(ESTIMATORS.keys() - {"PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier"})),
+    name=st.sampled_from(
+        sorted(ESTIMATORS.keys() - {"PSPUNNRegressor", "FormulaRegressor", "EPUNNClassifier"})
+    ),
     value=st.sampled_from(JUNK),
     data=st.data(),
 )

@@ -15,7 +15,6 @@ from pspunn.learner.formulas.search import MOST_ROWS, Proposal
 _CHANCE = 0.002  # that a test fails a true formula
 _TOLERANCE = 0.1  # of a prediction, up to half a range beyond the data
 _OUTER_SHARE = 0.2
-_MEDIAN_OF_CHI_SQUARE = 0.455  # with one degree of freedom
 _AS_GOOD = 5.0  # nats
 _EXACT = 1e-9  # of the target: smaller residuals are rounding, which has patterns of its own
 
@@ -92,8 +91,9 @@ def _fails_outer_rows(fitted: Fit, values: Floats) -> bool:
     for ends in (order, order[::-1]):
         inner = fit(fitted.tree, rows.take(ends[n_outer:]), fitted.loss, steps=20, tolerance=1e-6)
         # The outer rows may be noisier, which the steps between their residuals show.
-        steps = np.diff(fitted.residuals[ends[:n_outer]])
-        outer = np.median(np.square(steps)) / (2 * _MEDIAN_OF_CHI_SQUARE) if len(steps) else 0.0
+        # The largest step may be the very break that is looked for.
+        squares = np.sort(np.square(np.diff(fitted.residuals[ends[:n_outer]])))[:-1]
+        outer = squares.sum() / max(2 * len(squares), 1)
         noise = max(inner.deviance / max(spare, 1), outer)
         statistic = max(fitted.deviance - inner.deviance, 0.0) / n_outer / noise
         if spare < 1 or not fdtrc(n_outer, spare, statistic) > _CHANCE:
