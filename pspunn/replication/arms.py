@@ -92,7 +92,8 @@ def gains_bullets(study: StudyRuns) -> list[tuple[str, str]]:
             if method is not rival
         )
         text = f"{' '.join(answers)} {_BRACKETS} in points."
-        bullets.append((f"Which PSPUNN is more accurate than “{rival.label}”?", text))
+        name = "the paper's" if rival is variants[0] else f"“{rival.label}”"
+        bullets.append((f"Which PSPUNN is more accurate than {name}?", text))
     return bullets
 
 
