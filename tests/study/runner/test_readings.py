@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from pspunn import load_results
+from pspunn.study.plan import prepare_study
+from pspunn.study.spec import read_spec
 
 EXPERIMENTS = Path(__file__).parents[3] / "experiments"
 SPEC = """
@@ -55,6 +57,18 @@ def test_a_reading_refits_what_it_changes_and_rivals_follow_its_own_pspunn(lab):
 def test_a_mistake_is_named(lab, old, new, message):
     assert lab.run(SPEC.replace(old, new)) == 1
     assert message in lab.stderr
+
+
+@pytest.mark.parametrize("name", ["replication", "extended", "trainers"])
+def test_the_committed_experiments_are_sound_and_have_their_results(lab, name):
+    spec = read_spec(EXPERIMENTS / f"{name}.toml")
+    offline = [entry for entry in spec.datasets if entry.uci is None]
+    methods = [entry.model_copy(update={"per_dataset": {}}) for entry in spec.methods]
+    spec = spec.model_copy(update={"datasets": offline, "methods": methods})
+    planned = {entrant.summary.name for entrant in prepare_study(spec, EXPERIMENTS, name).entrants}
+    runs = pd.read_csv(EXPERIMENTS.parent / "results" / name / "runs.csv")
+    assert set(runs["method"]) == planned
+    assert runs["error"].isna().all()
 
 
 def test_the_how_to_leads_from_an_optimiser_to_a_figure_and_a_table(lab):
