@@ -175,7 +175,7 @@ def test_the_replication_starts_with_the_fits_that_reproduce_runs():
 
     paper, replication = paper_study(), load_study(EXPERIMENTS / "replication.toml")
     first, second = settings_by_run(paper), settings_by_run(replication)
-    assert len(first) == 4 * 4 * 3
+    assert len(first) == 6 * 4 * 3
     assert first == {name: second[name] for name in first}
     with_controls = vars(discrete_task(paper.spec).work) | {"controls": True}
     assert with_controls == vars(discrete_task(replication.spec).work)
