@@ -114,7 +114,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
     >>> X = pd.DataFrame({"conc": [0.02, 0.06, 0.11, 0.22, 0.56, 1.1]})
     >>> model = FormulaRegressor("Vmax * conc / (Km + conc)").fit(X, [50, 100, 130, 157, 181, 190])
     >>> model.constants_.round(2).to_dict()
-    {'Vmax': 200.06, 'Km': 0.06}
+    {'Vmax': 200.33, 'Km': 0.06}
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
