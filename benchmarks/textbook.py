@@ -138,7 +138,7 @@ def run(name: str, design: Design, seed: int) -> Row:
         "design": design.name,
         "seed": seed,
         "holds": miss < TOLERANCE,
-        "called_a_law": model.front_["extrapolates"][model.front_["selected"]].item(),
+        "passes": model.front_["extrapolates"][model.front_["selected"]].item(),
         "miss": miss,
         "seconds": seconds,
         "formula": " ".join(model.formula().split("\n\n")[0].split()),
@@ -147,13 +147,11 @@ def run(name: str, design: Design, seed: int) -> Row:
 
 def report(fits: pd.DataFrame) -> str:
     """Return the page."""
-    fits = fits.assign(
-        right=fits["called_a_law"] & fits["holds"], wrong=fits["called_a_law"] & ~fits["holds"]
-    )
-    counts = fits.groupby("design", sort=False)[["called_a_law", "right", "wrong"]].sum()
-    counts.columns = pd.Index(["Called a law", "And holds", "And fails"])
+    fits = fits.assign(right=fits["passes"] & fits["holds"], wrong=fits["passes"] & ~fits["holds"])
+    counts = fits.groupby("design", sort=False)[["passes", "right", "wrong"]].sum()
+    counts.columns = pd.Index(["Pass the checks", "And holds", "And fails"])
     counts.insert(0, "Fits", fits.groupby("design").size())
-    verdicts = np.select([fits["right"], fits["wrong"]], ["law", "FALSE LAW"], "curve fit")
+    verdicts = np.select([fits["right"], fits["wrong"]], ["passes", "PASSES WRONGLY"], "doubted")
     each = fits.assign(verdict=verdicts).pivot(index="law", columns="design", values="verdict")
     return "\n".join(
         [

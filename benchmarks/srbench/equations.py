@@ -73,7 +73,7 @@ def run_equation(equation: Equation, noise: float, with_units: bool, seed: int =
         "noise": noise,
         "units": with_units,
         "solved": is_solved,
-        "called_a_law": point["extrapolates"],
+        "passes": point["extrapolates"],
         "r2": r2,
         "exponents": point["n_exponents"],
         "seconds": seconds,

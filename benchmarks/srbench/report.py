@@ -48,14 +48,14 @@ def _summary_table(title: str, summary: pd.DataFrame, note: str, with_time: bool
 def _equations_table(formulas: pd.DataFrame) -> str:
     rows = []
     for (with_units, noise), fits in formulas.groupby(["units", "noise"]):
-        laws = fits[fits["called_a_law"]]
+        laws = fits[fits["passes"]]
         is_false = ~laws["solved"]
         rows.append(
             {
                 "Noise": f"{noise:.0%}",
                 "Units given": "yes" if with_units else "no",
                 "Solved (%)": f"{100 * fits['solved'].mean():.1f}",
-                "Called a law": len(laws),
+                "Pass the checks": len(laws),
                 "Of those, not the true formula": f"{is_false.sum()} ({is_false.mean():.0%})",
                 "Median fit (CPU s)": f"{fits['seconds'].median():.1f}",
                 "Slowest": f"{fits['seconds'].max():.0f}",

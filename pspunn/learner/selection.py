@@ -108,6 +108,8 @@ class Scorer:
         cost = tuning.EXPONENT_COST * (model.n_exponents + n_shaped)
         if self.rows.n_classes:  # no formula competes
             return self.length(errors, 0, cost)
+        if self.rows.inputs.shape[1] == 1:  # a formula can follow any curve, in far fewer symbols
+            cost = tuning.PART_COST * max(model.n_exponents - 1, 0)
         count = stage.n_effective + (model.n_exponents > 0) + n_shaped
         count = min(count, tuning.CODED_CONSTANTS, self.rows.n_rows - 1)
         n_parts = min(n_shaped + len(model.exponents) - model.n_linear, tuning.CODED_PARTS)

@@ -1,3 +1,6 @@
+import warnings
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,3 +144,12 @@ def test_a_formula_that_is_undefined_on_a_row_beyond_the_sample_gives_way(monkey
     y = noisy(np.sqrt(6 - X.a), 0.001)
     X.loc[7, "a"] = 7
     assert fit(X, y, gross_values="keep").score(X, y) > 0.7
+
+
+def test_a_measured_curve_of_one_column_gets_a_short_formula():
+    pipes = pd.read_csv(Path(__file__).parents[2] / "examples" / "friction.csv")
+    with warnings.catch_warnings(action="ignore"):  # of its repeated inputs
+        model = fit(pipes[["Re"]], pipes["friction"])
+    assert len(model.constants_) <= 8
+    # Laminar flow: 8 / Re.
+    assert_allclose(model.predict(pd.DataFrame({"Re": [50.0, 500]})), [0.16, 0.016], rtol=0.1)

@@ -14,10 +14,10 @@ def fits(design, first):
 def test_most_laws_hold_beyond_the_data_and_pass_the_checks():
     found = fits(RELATIVE, 0)
     assert found["holds"].mean() > 2 / 3
-    assert found["called_a_law"].mean() > 1 / 2
+    assert found["passes"].mean() > 1 / 2
 
 
 def test_from_few_rows_a_formula_that_passes_the_checks_seldom_fails():
     found = fits(FEW, 3)
-    assert found["called_a_law"].any()
-    assert (found["called_a_law"] & ~found["holds"]).sum() <= 1
+    assert found["passes"].any()
+    assert (found["passes"] & ~found["holds"]).sum() <= 1

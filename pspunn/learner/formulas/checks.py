@@ -7,9 +7,9 @@ from scipy.special import fdtrc, ndtr
 
 from pspunn.arrays import Floats
 from pspunn.formula.fitting import Fit, fit, gradient
-from pspunn.formula.tree import Node, columns_of, evaluate
+from pspunn.formula.tree import Column, Node, add, call, columns_of, evaluate, multiply, power
 from pspunn.learner.formulas.candidates import Table
-from pspunn.learner.formulas.forms import Freeing, has_standard_names
+from pspunn.learner.formulas.forms import Freeing, has_standard_names, new_constant
 from pspunn.learner.formulas.search import MOST_ROWS, Proposal
 
 _CHANCE = 0.002  # that a test fails a true formula
@@ -43,6 +43,7 @@ def doubt(table: Table, proposal: Proposal, proposals: Sequence[Proposal]) -> st
         freed = proposal.tree
         if not has_standard_names(freed):
             freed = Freeing(rows.features, tests, exponents=True)(freed)
+        freed = multiply(freed, call("exp", add(*(_bend(table, index) for index in columns))))
         fitted, loose = (
             fit(tree, rows, proposal.loss, steps=20) for tree in (proposal.tree, freed)
         )
@@ -69,6 +70,16 @@ def doubt(table: Table, proposal: Proposal, proposals: Sequence[Proposal]) -> st
         if any(_is_off(evaluate(other, beyond) - forecasts, sizes) for other in others):
             return "another formula fits as well, and differs beyond the data"
     return ""
+
+
+def _bend(table: Table, index: int) -> Node:
+    """Return a curvature in one column, of size 0. The rows can only say that it is small."""
+    low, high = table.inputs[:, index].min(), table.inputs[:, index].max()
+    place: Node = Column(index)
+    if 0 < 10 * low < high:
+        place, low, high = call("log", place), np.log(low), np.log(high)
+    centred = multiply(float(2 / (high - low)), add(place, float(-(low + high) / 2)))
+    return multiply(new_constant(0.0), power(centred, 2))
 
 
 def _is_off(differences: Floats, sizes: Floats) -> bool:
