@@ -26,10 +26,10 @@ def test_the_page_counts_and_names_false_laws():
         {
             "law": ["A", "B", "C"],
             "design": "few",
-            "called_a_law": [True, True, False],
+            "passes": [True, True, False],
             "holds": [True, False, True],
         }
     )
     page = report(fits)
-    for line in ("| few | 3 | 2 | 1 | 1 |", "| B | FALSE LAW |", "| C | curve fit |"):
+    for line in ("| few | 3 | 2 | 1 | 1 |", "| B | PASSES WRONGLY |", "| C | doubted |"):
         assert line in page
