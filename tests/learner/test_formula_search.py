@@ -178,3 +178,11 @@ def test_each_check_of_extrapolation_gives_its_reason():
     assert "undefined" in doubt("p * log(x - 9) + q", x, noisy(np.log(x - 9), 0.02, 0))
     assert "loosely" in doubt("p * x + q", x, noisy(2 * x - 15, 2, 0))
     assert "another formula" in doubt("p * x + q", x, line, ["p * x + q + 40 * max(x - 20, 0)"])
+
+
+def test_a_column_that_barely_varies_does_not_stand_in_for_a_constant():
+    # 3.6 volts times 1 would be the slope exactly, and would save a constant.
+    rng = np.random.default_rng(0)
+    inputs = np.column_stack([rng.uniform(1, 9, 60), rng.uniform(3.59, 3.61, 60)])
+    found = [search(inputs, noisy(3.6 * inputs[:, 0] + 5, 0.05, seed))[0].tree for seed in range(3)]
+    assert not any(Column(1) in nodes(tree) for tree in found)

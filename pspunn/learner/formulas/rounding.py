@@ -33,6 +33,7 @@ from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, wri
 
 _ODDS = math.log(10)  # that an exact value needs against chance
 _RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
+_STEADY = 0.05  # of a column's size: a smaller range is lost in ordinary noise
 _EXACT_EXPONENT = 2.0  # nats against the simplest exact exponent, a priori
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
@@ -189,7 +190,8 @@ class _Plan:
 def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
     # A column that barely varies can stand in for a constant, and so make another look exact.
     numbers = set(columns_of(tree)) - sample.whole_only
-    has_several = len(numbers) > 1 and numbers.isdisjoint(sample.from_origin)
+    values = [sample.features(Column(index)) for index in numbers]
+    has_several = len(numbers) > 1 and all(np.ptp(x) > _STEADY * np.abs(x).max() for x in values)
     roles = dict.fromkeys(constants_of(tree), _Role.RATIO if has_several else _Role.WITH_UNITS)
     roles |= dict.fromkeys(exponents_in(tree), _Role.EXPONENT)
     for node in nodes(tree):
