@@ -278,12 +278,11 @@ class Sample:
             return self.simplified(written_out(node)) if is_odd else node
 
         origins = self.table.origins
-        shifts = {
+        shifts: dict[str | int, Node] = {
             copy: add(Column(index), -origins[index]) for index, copy in self.from_origin.items()
         }
-        return substitute(
-            _coefficients_first(named(in_reading_order(rewrite(tree, plain)))), dict(shifts.items())
-        )  # type: ignore[arg-type]
+        ordered = in_reading_order(rewrite(tree, plain))
+        return substitute(_coefficients_first(named(ordered)), shifts)
 
     def length(self, noise: Noise, deviance: float, n_constants: float, cost: float) -> float:
         """Return the description length of a formula."""

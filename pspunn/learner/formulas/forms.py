@@ -82,7 +82,7 @@ def written_out(tree: Node) -> Node:
     return tree if is_same else with_children(tree, written)
 
 
-def named(tree: Node, taken: Collection[str] = ()) -> Node:
+def named(tree: Node) -> Node:
     """Write out `tree`, with its field's name for each constant of a shape, and else c1, c2..."""
     values, names = constants_of(tree), dict[str, str]()
     shapes = [node for node in nodes(tree) if type(node) is Call and is_shape(node)]
@@ -97,11 +97,11 @@ def named(tree: Node, taken: Collection[str] = ()) -> Node:
         if old not in names:
             joint = "_" if stem[-1:].isdigit() else ""
             choices = (f"{stem or 'c'}{joint}{number}" for number in count(1))
-            used = {*taken, *names.values()}
+            used = set(names.values())
             is_free = usual.count(stem) == 1 and stem not in used
             names[old] = stem if is_free else next(each for each in choices if each not in used)
-    renamed = {old: Constant(new, values[old]) for old, new in names.items()}
-    return written_out(substitute(tree, dict(renamed.items())))  # type: ignore[arg-type]
+    renamed: dict[str | int, Node] = {old: Constant(new, values[old]) for old, new in names.items()}
+    return written_out(substitute(tree, renamed))
 
 
 def has_standard_names(tree: Node) -> bool:
