@@ -48,6 +48,8 @@ class Learned(NamedTuple):
         Those that were fitted.
     weights : ndarray of shape (n_rows,)
         Theirs, as the user gave them.
+    positions : ndarray of shape (n_rows,)
+        Theirs in the user's table.
     front : list of Candidate
         The Pareto front, from small to large.
     selected : int
@@ -59,6 +61,7 @@ class Learned(NamedTuple):
     encoding: Encoding
     rows: TrainingSet
     weights: Floats
+    positions: Integers
     front: list[Candidate]
     selected: int
     cap: int
@@ -242,7 +245,7 @@ class Learner:
         models = [_finished(each, sign, inputs[: tuning.FEWEST_ROWS], taken) for each in front]
         rows = replace(search.rows, target=self.target[positions])
         weights = self.weights[positions]
-        return Learned(encoding, rows, weights, models, front.index(best), cap, notes)
+        return Learned(encoding, rows, weights, positions, models, front.index(best), cap, notes)
 
     def _searched(
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
