@@ -45,6 +45,12 @@ def constants_table(estimator: Any) -> pd.DataFrame:
     return _tidied(rows, "constant")
 
 
+def noise_sentences(estimator: Any) -> list[str]:
+    """Say what the intervals allow for, and the standard errors may not."""
+    notes = dict.fromkeys(estimator.summary(LEVEL)["note"])
+    return [f"Each {n.removeprefix('the ')}." for n in notes if n.startswith("the interval ")]
+
+
 def derived_table(estimator: Any, entries: Sequence[str]) -> pd.DataFrame:
     """Return the value and the interval of each entry, such as ``half-life = log(2) / k``."""
     rows = []
@@ -117,7 +123,7 @@ def _p(value: float) -> str:
 
 def resample(estimator: Any, table: TrainingTable, count: int, jobs: int) -> Stability:
     """Refit on `count` resamples of the table, in up to `jobs` processes."""
-    roles = table.roles.get("weight"), table.roles.get("group", table.roles.get("block"))
+    roles = table.roles.get("weight"), table.roles.get("group")
     by_row = (None if values is None else values.to_numpy() for values in roles)
     with (
         progress_bar("Resampling") as progress,
@@ -125,7 +131,7 @@ def resample(estimator: Any, table: TrainingTable, count: int, jobs: int) -> Sta
         closing(LocalWorkers(min(jobs, count))) as workers,
     ):
         run = workers.map if jobs > 1 else starmap
-        return resampled(estimator, (table.X, table.y, *by_row), count, run, table.sigma)
+        return resampled(estimator, (table.timed_inputs, table.y, *by_row), count, run, table.sigma)
 
 
 def stability_sentences(stability: Stability) -> Iterator[str]:

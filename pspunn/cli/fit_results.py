@@ -11,6 +11,7 @@ import pandas as pd
 
 from pspunn.cli.fit_constants import (
     constants_table,
+    noise_sentences,
     rival_formulas,
     stability_sentences,
     statistics_sentences,
@@ -26,7 +27,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.model.encoding import NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.report.scores import shown_number, shown_scores
-from pspunn.text import counted, listed, natural_key, one_line
+from pspunn.text import counted, listed, natural_key, one_line, shown
 
 _MOST_CONSTANTS_PRINTED = 12
 _MOST_RANGES_PRINTED = 8
@@ -99,9 +100,10 @@ class FitResult:
         return MEASURE_OF_LOSS.get(loss, LOSSES[loss].measure) if loss else self.model.error_name
 
     def statistics(self) -> list[str]:
-        """Give the statistics that go with a formula of the user's own, or with known errors."""
+        """Say what the noise is like. A formula of the user's own, or sigmas, bring statistics."""
         is_wanted = self.is_own or (self.table.sigma is not None and self.model.front)
-        return list(statistics_sentences(self.estimator)) if is_wanted else []
+        notes = noise_sentences(self.estimator) if len(self.constants) else []
+        return [*notes, *(statistics_sentences(self.estimator) if is_wanted else ())]
 
     def ranges(self, most_levels: int = 4) -> dict[str, str]:
         """Return the values in training of each column that the model uses."""
@@ -110,7 +112,7 @@ class FitResult:
             if not isinstance(column, NumberColumn):
                 values = listed(sorted(column.levels, key=natural_key), most_levels)
             elif column.time:
-                values = f"from {column.time.text(column.low)} to {column.time.text(column.high)}"
+                values = f"from {column.text(column.low)} to {column.text(column.high)}"
             else:
                 # Years and seconds since 1970 need more digits than most numbers.
                 size, width = max(-column.low, column.high), column.high - column.low
@@ -139,8 +141,6 @@ class FitResult:
             yield f"The columns' dimensionless groups are: {'; '.join(groups)}."
         elif parameters.get("units"):
             yield "The columns form no dimensionless group, so the units set the exponents."
-        if "block" in self.table.roles:
-            yield "The fit and its intervals allow for residuals that follow each other in time."
         if model.front and model.used_columns and not self.doubt():
             yield (
                 "It passed the extrapolation checks, but other formulas may fit these rows as well "
@@ -233,7 +233,11 @@ def _print_formula(result: FitResult, details: bool) -> None:
 def _range_sentence(result: FitResult) -> str:
     rows = counted(len(result.table.y), "row")
     if not (ranges := [f"{name} {values}" for name, values in result.ranges().items()]):
-        return f"Fitted on {rows}. It is a constant: none of the columns helped to predict them."
+        tried = "none of the columns"
+        clock, is_tried = result.table.clock, "spare" in result.table.roles
+        if clock is not None and clock.name not in result.table.X and not is_tried:
+            tried = f"{shown(str(clock.name))} is no input, and none of the other columns"
+        return f"Fitted on {rows}. It is a constant: {tried} helped to predict them."
     if len(ranges) > _MOST_RANGES_PRINTED:
         n_more = len(ranges) - _MOST_RANGES_PRINTED
         ranges[_MOST_RANGES_PRINTED:] = [f"and {n_more} more, which --report lists"]

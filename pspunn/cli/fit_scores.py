@@ -12,7 +12,7 @@ from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
 from pspunn.estimators.resampling import form_of
 from pspunn.evaluation.assessment import Assessment
-from pspunn.evaluation.recipe import predictions_of
+from pspunn.model.fitted import predictions_of
 from pspunn.report.scores import Scorecard, shown_score
 from pspunn.text import counted, listed, row_list, shown
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 
 from pspunn.cli.fit_constants import derived_table, resample
@@ -16,12 +17,14 @@ from pspunn.cli.messages import in_the_commands_words, progress_bar, say
 from pspunn.data.training import TrainingTable
 from pspunn.errors import InputError, RepeatedRowsWarning
 from pspunn.estimators.base import keep_model, model_of
-from pspunn.evaluation.assessment import CrossValidation
+from pspunn.evaluation.assessment import CrossValidation, order_in
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
-from pspunn.evaluation.time_order import TimeOrder, time_order
 from pspunn.grouping import repeated_rows
 from pspunn.model.fitted import Model
+from pspunn.model.times import TimeScale
 from pspunn.modelfile import save_model
+from pspunn.text import shown
+from pspunn.uncertainty.time_order import TimeOrder
 
 _MANY_ROWS = 10_000
 _SECONDS_TO_START_WORKERS = 4
@@ -53,12 +56,10 @@ class FitSteps:
             if len(self._table.y) < len(table.y):  # so that the ranges are those of these rows
                 self._fit("Fitting again, without those rows")
             table = self._table
-        self._order = order = time_order(table, model_of(self._estimator))
-        if order and order.clock and self._recipe.takes("groups"):
-            # Such rows are less evidence than their number, for the choice of a formula and for
-            # its intervals.
-            self._table = replace(table, roles={**table.roles, "block": order.blocks()})
-            self._fit("Fitting again, on blocks of time")
+        self._order = order_in(table, model_of(self._estimator))
+        is_search = hasattr(self._estimator, "front_")
+        if self._order and is_search and "spare" in table.roles:
+            self._try_dates(table.roles["spare"])
         if point is not None:
             front = self._estimator.front_
             if point >= len(front):
@@ -86,16 +87,30 @@ class FitSteps:
         if folds != 0:
             found = self._searched(search) if search else None
             recipes = [self._recipe, search] if search and found else [self._recipe]
-            validation = CrossValidation(recipes, table, result.model, outlier_rows(estimator))
+            outliers = outlier_rows(estimator)
+            validation = CrossValidation(recipes, table, result.model, outliers, self._order)
             folds = folds or (3 if len(table.y) > _MANY_ROWS else 5)
             with progress_bar("Cross-validating") as progress:
-                assessment = validation.run(folds, self._workers(folds), progress, self._order)
+                assessment = validation.run(folds, self._workers(folds), progress)
             if assessment:
                 result = replace(result, verdict=Verdict(assessment, estimator, table), found=found)
         if resamples:
             stability = resample(estimator, table, resamples, self._workers(resamples))
             result = replace(result, stability=stability)
         return result
+
+    def _try_dates(self, dates: pd.Series) -> None:
+        """Search again with the dates that the residuals follow, and keep them if they help."""
+        table, estimator, name = self._table, self._estimator, str(dates.name)
+        self._table = replace(table, X=pd.concat([table.X, dates], axis=1))
+        self._fit(f"Fitting again, with {shown(name)}")
+        if table.X.shape[1] not in model_of(self._estimator).used_columns:
+            self._table, self._estimator = table, estimator
+            return
+        note = f"Column {shown(name)} is an input after all, as {TimeScale.fit(dates).description}."
+        say(note)
+        self._table = replace(self._table, notes=(*table.notes, note))
+        self._order = order_in(self._table, model_of(self._estimator))
 
     def _fit(self, description: str) -> None:
         self._seconds = 0.0

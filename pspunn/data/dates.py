@@ -104,6 +104,7 @@ def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: 
     (month_first, month_form), (day_first, day_form) = (_in_order(texts, d) for d in (False, True))
     dotted = any((found := _DAY_AND_MONTH.search(text)) and found[2] == "." for text in texts)
     lead = day_first.count() - month_first.count() or dotted
+    lead = lead or _runs_through_midnight(day_first) - _runs_through_midnight(month_first)
     lead = {"dmy": 1, "mdy": -1}[order] if order else lead
     dates, form = (day_first, day_form) if lead > 0 else (month_first, month_form)
     are_alike = day_first.rank().equals(month_first.rank()) if order_only else False
@@ -115,6 +116,13 @@ def _dates(distinct: Distinct, texts: pd.Series, known_format: str, order_only: 
         raise distinct.refuse(dates.isna().idxmax(), "is not a date, such as 2024-01-31.")
     written.date_format = form
     return dates
+
+
+def _runs_through_midnight(dates: pd.Series) -> bool:
+    """Tell whether a log pauses no longer from one date to the next than it does within a date."""
+    dates = dates.dropna().sort_values()
+    steps, is_same_day = dates.diff(), dates.dt.normalize().diff() == pd.Timedelta(0)
+    return bool(steps[~is_same_day].max() <= 1.5 * steps[is_same_day].max())
 
 
 def digits_format(texts: pd.Series) -> str:

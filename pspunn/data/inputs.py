@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class Inputs:
             raise InputError(
                 f"Column {listed(c.name for c in both)} is in two options that conflict."
             )
+        self._dates: list[str] = []  # that were left out
         table.restore_text(self.text)
 
     def read(self, kept: Booleans, for_fit: bool) -> pd.DataFrame:
@@ -73,6 +75,7 @@ class Inputs:
             times = left_out.pop(_UNNAMED_DATES) + left_out.pop(_PAST_MIDNIGHT, [])
             self.number.update(table.find(name) for name in times)
             inputs |= {name: self._read(table.find(name), kept, for_fit) for name in times}
+        self._dates = left_out.get(_UNNAMED_DATES, [])
         notes = [Message(f"Left out {listed(own)}: ", why, ".") for why, own in left_out.items()]
         if not inputs:
             check = "Every column is the target, has another role or is dropped."
@@ -84,6 +87,15 @@ class Inputs:
         if renamed := [c.name for c in columns if c.written_name not in ("", c.name)]:
             table.notes.append(f"Columns that repeat a name are called {listed(renamed)}.")
         return pd.DataFrame(inputs, copy=False)
+
+    def spare_dates(self, clock: pd.Series | None, kept: Booleans) -> pd.Series | None:
+        """Return the clock as an input, if `read` left it out only for being dates."""
+        found, table, n_notes = None, self.table, len(self.table.notes)
+        if clock is not None and clock.name in self._dates:
+            with suppress(InputError):
+                found = _time_input(table, table.find(str(clock.name)), kept).rename(clock.name)
+        del table.notes[n_notes:]
+        return found
 
     def _read(self, column: RawColumn, kept: Booleans, for_fit: bool) -> Any:
         """Return a column's values, or as text the reason to leave it out."""

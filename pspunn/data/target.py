@@ -22,16 +22,13 @@ from pspunn.data.dates import read_times
 from pspunn.data.spelling import parse_number
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
+from pspunn.model.times import TIME_NAME
 from pspunn.text import listed, shown
 
 TASKS = ("classification", "regression")
 
 _MOST_NUMBERED_CLASSES = 10
 _CLASS_NAME = re.compile(r"(?i)(^|[\W_])(class|label|category|type)$")
-# A capital T is more often a temperature.
-_TIME_NAME = re.compile(
-    r"(^|[\W_])(t|(?i:time|timestamp|date|datetime|(year|month|week|day|hour|minute|second)s?))($|[\W_])"
-)
 _IF_AMOUNTS = Message(" If they are amounts, pass ", Option("task", "regression"), ".")
 _IF_CLASSES = Message(" If they are classes, pass ", Option("task", "classification"), ".")
 
@@ -173,7 +170,7 @@ def read_clock(table: RawTable, targets: list[RawColumn], kept: Booleans) -> pd.
     found, n_notes = [], len(table.notes)
     for column in (each for each in table.columns if each not in targets):
         with suppress(InputError):
-            if _TIME_NAME.search(column.name) or glance(table, column) == DATES:
+            if TIME_NAME.search(column.name) or glance(table, column) == DATES:
                 times = read_role(table, "time", column, kept, as_text=False)
                 is_in_order = times.is_monotonic_increasing or times.is_monotonic_decreasing
                 if times.min() != times.max() and (is_in_order or times.dtype.kind == "M"):

@@ -39,10 +39,21 @@ class TrainingTable:
     notes: tuple[str, ...]  # sentences for the user on what was read, left out and chosen
     written: dict[str, Written] = field(default_factory=dict)  # how the file wrote each column
     # Without gaps: a "group" as categories, a "time" as numbers or dates, a "weight" as numbers,
-    # and a "sigma", which the target's own cells may give, as numbers above zero.
+    # and a "sigma", which the target's own cells may give, as numbers above zero. A "spare" is
+    # the clock as an input would be, if it was left out only for being dates.
     roles: dict[str, pd.Series] = field(default_factory=dict)
     rows: Integers | None = None  # the number of each row as an editor or a spreadsheet shows it
     names: tuple[str, ...] = ()  # all the file's columns, in order
+
+    @property
+    def clock(self) -> pd.Series | None:
+        """Each row's time, if the user named a column for it or the file seems to have one."""
+        return self.roles.get("time", self.roles.get("clock"))
+
+    @property
+    def timed_inputs(self) -> pd.DataFrame:
+        """X with the `clock` as its index, which is where an estimator looks for one first."""
+        return self.X if self.clock is None else self.X.set_axis(pd.Index(self.clock, name="time"))
 
     @property
     def sigma(self) -> pd.Series | None:
@@ -227,6 +238,8 @@ def _split(
     if find_clock and (clock := read_clock(table, targets, kept)) is not None:
         values["clock"] = clock
     X, rows = inputs.read(kept, for_fit=True), table.rows[kept]
+    if (spare := inputs.spare_dates(values.get("clock"), kept)) is not None:
+        values["spare"] = spare
     y = pd.Series(readings[is_present], name=name, dtype=readings.dtype)
     if len(targets) > 1:
         each = is_present[kept].nonzero()[0]

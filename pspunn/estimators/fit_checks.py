@@ -72,8 +72,8 @@ def warn_of_doubts(best: Fit, has_sigma: bool) -> None:
     """Warn of a fit whose constants, or their intervals, mean less than they seem to."""
     if has_sigma and misses_known_errors(best):
         warnings.warn(
-            "The rows scatter more than their sigmas allow, so the constants' intervals are too "
-            "narrow. Check the formula and the sigmas.",
+            "The rows scatter more than their sigmas allow, so the intervals follow the scatter. "
+            "Check the formula and the sigmas.",
             stacklevel=3,
         )
     if loose := loose_constants(best):

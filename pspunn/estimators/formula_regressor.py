@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -42,6 +43,7 @@ from pspunn.model.uncertainty import Deferred, stabiliser
 from pspunn.text import counted, listed, shown
 from pspunn.uncertainty.deriving import differences_of
 from pspunn.uncertainty.record import uncertainty_of_stated
+from pspunn.uncertainty.time_order import with_order
 
 _ALL = "all"
 _OPEN = (-math.inf, math.inf)
@@ -201,9 +203,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         tests = self._tests(equation, encoding)
         values = encoding.read(frame)
         kept = np.flatnonzero((weights > 0) & ~self._gaps(equation, tests, encoding, values, frame))
-        rows = Observations(
-            encoding.expand(values), target, weights, group_codes(groups, len(frame))
-        ).take(kept)
+        codes = group_codes(groups, len(frame))
+        rows = Observations(encoding.expand(values), target, weights, codes).take(kept)
+        rows = with_order(rows, frame, kept)
         rows = self._on_the_scale_of_the_loss(rows, sigma is not None, frame, kept)
         rng = generator(0 if self.random_state is None else self.random_state)
         problem = Problem(equation, rows, LOSSES[self.loss], self.initial or {}, bounds, rng)
@@ -335,7 +337,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         if has_sigma:
             weights = weights / stabiliser(self.loss).slope(rows.target) ** 2
         is_weighted = has_sigma or (weights != 1).any()
-        return Observations(rows.inputs, rows.target, weights if is_weighted else None, rows.groups)
+        return replace(rows, weights=weights if is_weighted else None)
 
     def _check_sizes(self, equation: Equation, tests: Mapping[str, Any], n_rows: int) -> None:
         count = len(constants_of(equation.tree)) + sum(len(each) - 1 for each in tests.values())

@@ -159,10 +159,10 @@ class ProductUnitClassifier(ProductUnitLearner, TableClassifier):
             problem = f" needs two classes, and there are {len(self.classes_)}."
             raise InputError(Message(Parameter("monotonic"), problem))
         constraints = Constraints(monotonic=self.monotonic or {})
-        learned = self._learn(
+        learned, rows = self._learn(
             frame, y, labels, weights, groups, constraints, n_classes=len(self.classes_)
         )
-        return self._keep(y, learned, constraints)
+        return self._keep(y, learned, rows, constraints)
 
     def _with_class_weights(self, weights: Floats, labels: Integers) -> Floats:
         if self.class_weight == "balanced":
@@ -353,7 +353,7 @@ class ProductUnitRegressor(ProductUnitLearner, IntervalRegressor):
             self._constraints(),
         )
         target, _, _ = self._fit_numbers(target, weights)
-        learned = self._learn(
+        learned, rows = self._learn(
             frame,
             y,
             target,
@@ -364,7 +364,7 @@ class ProductUnitRegressor(ProductUnitLearner, IntervalRegressor):
             has_sigma=sigma is not None,
         )
         spread = self._fit_numbers(learned.rows.target)[1]
-        return self._keep(y, learned, constraints, target_std=spread)
+        return self._keep(y, learned, rows, constraints, target_std=spread)
 
     def _constraints(self) -> Constraints:
         return Constraints(

@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
-from pspunn.arrays import Floats
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, SizeCapWarning
 from pspunn.estimators.base import (
     model_of,
@@ -42,8 +43,10 @@ from pspunn.learner.constraints import Constraints
 from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.selection import Candidate
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
+from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import Deferred, Uncertainty
 from pspunn.uncertainty.record import uncertainty_of
+from pspunn.uncertainty.time_order import clock_of, time_order, with_order
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -169,7 +172,10 @@ class ProductUnitLearner(ResamplingMixin):
     ) -> Rows:
         frame, target = clone(self)._start_fit(X, y)
         weights = checked_weights(sample_weight, None, len(frame))
-        return Rows(frame, target, weights, group_codes(groups, len(frame)))
+        codes = group_codes(groups, len(frame))
+        if codes is None:
+            codes = _blocks_of_time(model_of(self), frame, target, weights)
+        return Rows(frame, target, weights, codes)
 
     def _learn(
         self,
@@ -183,7 +189,8 @@ class ProductUnitLearner(ResamplingMixin):
         n_classes: int = 0,
         loss: str = "",
         has_sigma: bool = False,
-    ) -> Learned:
+    ) -> tuple[Learned, Observations]:
+        """Return the result of the search, and the rows as its intervals are to take them."""
         budget = Budget(
             self.max_hidden,
             self.max_exponents or DEFAULT_MAX_EXPONENTS,
@@ -216,7 +223,21 @@ class ProductUnitLearner(ResamplingMixin):
             progress=report,
         )
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            learned = learner.learn()
+            learned, blocks = learner.learn(), None
+            if groups is None and not budget.expired:
+                first = Model(learned.encoding, learned.best.formula)
+                if n_classes:
+                    first = replace(first, classes=np.arange(n_classes), link="softmax")
+                blocks = _blocks_of_time(first, frame, target, weights)
+                if blocks is None and learned.best.is_regularised:  # it can follow a drift itself
+                    constant = replace(first, network=learned.front[0].formula)
+                    blocks = _blocks_of_time(constant, frame, target, weights)
+            if blocks is not None:
+                learned = replace(learner, groups=blocks).learn()
+        rows = learned.observations()
+        if not n_classes:  # a model of the drift says more than a few blocks do
+            rows = rows if blocks is None else replace(rows, groups=None)
+            rows = with_order(rows, frame, learned.positions)
         if budget.expired and not learned.best.size:
             learned.warnings.append(
                 ConvergenceWarning(
@@ -229,10 +250,17 @@ class ProductUnitLearner(ResamplingMixin):
             advice = ", and a larger one may be more accurate. To allow that, raise "
             message = Message(problem, advice, Parameter("max_exponents"), ".")
             learned.warnings.append(SizeCapWarning(message))
-        return learned
+        return learned, rows
 
-    def _keep(self, y: ArrayLike, learned: Learned, constraints: Constraints, **more: Any) -> Self:
-        rows, fixed = learned.observations(), constraints.tied_inputs(learned.encoding)
+    def _keep(
+        self,
+        y: ArrayLike,
+        learned: Learned,
+        rows: Observations,
+        constraints: Constraints,
+        **more: Any,
+    ) -> Self:
+        fixed = constraints.tied_inputs(learned.encoding)
         uncertainties = Deferred(
             partial(_uncertainty, each, rows, fixed, learned.rows.has_sigma)
             for each in learned.front
@@ -251,6 +279,16 @@ class ProductUnitLearner(ResamplingMixin):
         for note in learned.warnings:
             warnings.warn(note, stacklevel=3)
         return self
+
+
+def _blocks_of_time(
+    model: Model[Any], frame: pd.DataFrame, target: NDArray[Any], weights: Floats
+) -> Integers | None:
+    """Return groups for rows whose residuals follow each other, or a search would fit the drift."""
+    if (clock := clock_of(frame)) is None:
+        return None
+    order = time_order(clock, model, frame, target, weights > 0)
+    return order.blocks() if order else None
 
 
 def _uncertainty(

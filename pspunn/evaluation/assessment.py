@@ -18,14 +18,14 @@ from pspunn.errors import InputError
 from pspunn.estimators.base import model_of, one_blas_thread
 from pspunn.estimators.resampling import Terms, form_of
 from pspunn.evaluation.baselines import EncodedFold, baselines_for
-from pspunn.evaluation.folds import Fold, forward_split, split
+from pspunn.evaluation.folds import Fold, block_split, forward_split, split
 from pspunn.evaluation.processes import LocalWorkers
-from pspunn.evaluation.recipe import Progress, Recipe, predictions_of
-from pspunn.evaluation.time_order import TimeOrder
+from pspunn.evaluation.recipe import OWN_FORMULA, Progress, Recipe
 from pspunn.grouping import joined, repeated_rows
-from pspunn.model.fitted import Model
+from pspunn.model.fitted import Model, predictions_of
 from pspunn.report.scores import Scorecard
 from pspunn.text import listed
+from pspunn.uncertainty.time_order import TimeOrder, time_order
 
 _FEWEST_ROWS = 4
 
@@ -74,14 +74,15 @@ class CrossValidation:
     table: TrainingTable
     saved: Model[Any]
     outliers: Sequence[int] = ()  # rows that are tested, but that nothing is trained on
+    order: TimeOrder | None = None  # in which the saved model's residuals follow each other
 
-    def run(
-        self, n_folds: int, jobs: int, progress: Progress, order: TimeOrder | None = None
-    ) -> Assessment | None:
+    def run(self, n_folds: int, jobs: int, progress: Progress) -> Assessment | None:
         """Cross-validate, with fewer folds if need be. Too few rows give None."""
-        found = None
+        found, order = None, self.order
         if order and "time" not in self.table.roles:
-            found = self._assess(order.folds(n_folds), jobs, progress, order)
+            found = self._assess(
+                block_split(order.places, n_folds, order.memory), jobs, progress, order
+            )
             # Without times, the file may just list one series of measurements after another. If
             # even blocks show the relation to be real, it is scored as in any other table.
             if found and (order.clock or not _beats_the_trivial(found)):
@@ -142,7 +143,10 @@ class CrossValidation:
         ]
         if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
             return None
-        shared = self.recipes, table, self._classes, self.saved.loss
+        # A baseline for the user's own formula is another curve through the same columns.
+        is_own = self.recipes[0].method == OWN_FORMULA
+        columns = (is_own and self.saved.used_columns) or list(range(table.X.shape[1]))
+        shared = self.recipes, table, columns, self._classes, self.saved.loss
         outcomes = []
         progress(0, len(folds))
         with closing(LocalWorkers(min(jobs, len(folds)))) as workers:
@@ -163,13 +167,35 @@ class CrossValidation:
         if is_undefined.all():
             return None
         predictions = {name: np.where(np.isfinite(p), p, trivial) for name, p in found.items()}
-        groups = tested_by if order or "block" in table.roles else _groups(table)[rows]
+        groups = tested_by if order or (self.order and self.order.clock) else _groups(table)[rows]
         actual, weights = _coded(table.y, self._classes)[rows], self._weights[rows]
         card = Scorecard(
             actual, predictions, weights, self._classes, self.saved.loss, tested_by, groups
         )
         baselines, forms = list(found)[len(self.recipes) :], [form for _, form in outcomes]
         return Assessment(card, baselines, rows, is_outlier[rows], is_undefined, forms, order)
+
+
+def order_in(table: TrainingTable, model: Model[Any]) -> TimeOrder | None:
+    """Return the order in which the model's residuals follow each other, if they do.
+
+    Without a column of times, the order of the file is tried, unless it is sorted by some column.
+    """
+    if "group" in table.roles or (table.clock is None and _is_sorted(table)):
+        return None
+    # The replicates of one row of the file share its time.
+    rows = pd.Series(np.arange(len(table.y)) if table.rows is None else table.rows)
+    return time_order(rows if table.clock is None else table.clock, model, table.X, table.y)
+
+
+def _is_sorted(table: TrainingTable) -> bool:
+    for values in (table.y, *(column for _, column in table.X.items())):
+        if values.dtype.kind == "O":
+            values = pd.Series(pd.factorize(values)[0])  # in order of appearance
+        is_monotonic = values.is_monotonic_increasing or values.is_monotonic_decreasing
+        if is_monotonic and values.iloc[0] != values.iloc[-1]:
+            return True
+    return False
 
 
 def _beats_the_trivial(assessment: Assessment) -> bool:
@@ -201,6 +227,7 @@ def _coded(y: pd.Series, classes: tuple[str, ...]) -> NDArray[Any]:
 def _predict_fold(
     recipes: Sequence[Recipe],
     table: TrainingTable,
+    columns: list[int],
     classes: tuple[str, ...],
     loss: str,
     train: Integers,
@@ -227,8 +254,9 @@ def _predict_fold(
                     model = model_of(recipe.fit(known))
                     found[recipe.label] = _predicted(model, X_test, classes)
                     forms[recipe.label] = form_of(model)
+        parts = known.X.iloc[:, columns], X_test.iloc[:, columns]
         fold = EncodedFold.of(
-            known.X, X_test, y, weights, _groups(known), len(classes), table.sigma is not None
+            *parts, y, weights, _groups(known), len(classes), table.sigma is not None
         )
         for name, predict in baselines_for(table.y.to_numpy(), bool(classes), loss).items():
             found[name] = predict(fold)

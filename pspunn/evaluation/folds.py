@@ -64,5 +64,17 @@ def forward_split(
     ]
 
 
+def block_split(places: Integers, n_folds: int, memory: float) -> list[Fold]:
+    """Test each of `n_folds` stretches of time by a fit that also leaves out the rows beside it."""
+    n_rows = len(places)
+    stretch, margin = places * n_folds // n_rows, min(memory, n_rows / n_folds / 2)
+    folds = []
+    for test in (np.flatnonzero(stretch == each) for each in np.unique(stretch)):
+        start = places[test].min()
+        is_far = (places < start - margin) | (places >= start + len(test) + margin)
+        folds.append((np.flatnonzero(is_far), test))
+    return folds
+
+
 def _numbered(labels: NDArray[Any]) -> Integers:
     return pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]

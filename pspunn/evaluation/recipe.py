@@ -1,37 +1,24 @@
 """Fitting one method, or the user's own formula, to a table."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
-from pspunn.arrays import Floats
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import reporting_progress
 from pspunn.methods import METHODS, Method
-from pspunn.model.fitted import Model
-from pspunn.model.links import probabilities
 
 Progress = Callable[[int, int], None]
 
 OWN_FORMULA = "formula"
-_ROWS_PER_BATCH = 5_000
 _METHODS = {
     **METHODS,
     OWN_FORMULA: Method("Your formula", {"regression": "pspunn.FormulaRegressor"}),
 }
-# Blocks of time are found only where the user has named no groups.
-_FIT_PARAMETERS = {
-    "weight": "sample_weight",
-    "sigma": "sigma",
-    "group": "groups",
-    "block": "groups",
-}
+_FIT_PARAMETERS = {"weight": "sample_weight", "sigma": "sigma", "group": "groups"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +60,7 @@ class Recipe:
 
     def fit(self, table: TrainingTable, progress: Progress | None = None) -> Any:
         """Return an estimator fitted to the table, with the weights and groups that it takes."""
-        X, y = table.X, table.y
+        X, y = table.timed_inputs, table.y
         model = self.estimator()
         # A fixed-size PSPUNN has no size of its own. Cascade-Correlation can stop by itself.
         from_pspunn = _METHODS[self.method].from_pspunn
@@ -90,14 +77,3 @@ class Recipe:
         if self.size is not None:
             model.select(max(int((model.front_["n_exponents"] <= self.size).sum()) - 1, 0))
         return model
-
-
-def predictions_of(model: Model[Any], X: pd.DataFrame) -> Floats:
-    """Return numbers or probabilities without a warning, and with NaN where there are none."""
-    with warnings.catch_warnings(action="ignore"):
-        values = model.encoding.read(X)
-        batches = (slice(i, i + _ROWS_PER_BATCH) for i in range(0, len(X), _ROWS_PER_BATCH))
-        outputs = np.vstack(
-            [model.network.outputs(model.encoding.expand(values, b)) for b in batches]
-        )
-        return probabilities(outputs, model.link) if model.link else outputs[:, 0]

@@ -7,6 +7,7 @@ linearised at the last predictions: iteratively reweighted least squares.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,18 +37,22 @@ class Observations:
         What each row's deviance is multiplied by.
     groups : ndarray of shape (n_rows,) or None
         Numbers from 0. The rows of a group are held out together.
+    times, sequence : ndarray of shape (n_rows,) or None
+        Each row's place by a clock, and in the user's table.
     """
 
     inputs: Floats
     target: Floats
     weights: Floats | None = None
     groups: Integers | None = None
+    times: Integers | None = None
+    sequence: Integers | None = None
 
     def take(self, rows: Integers | slice) -> "Observations":
         """Return some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return Observations(self.inputs[rows], self.target[rows], weights, groups)
+        by_row = self.weights, self.groups, self.times, self.sequence
+        taken: list[Any] = [None if each is None else each[rows] for each in by_row]
+        return Observations(self.inputs[rows], self.target[rows], *taken)
 
     @cached_property
     def features(self) -> Features:

@@ -67,6 +67,10 @@ class NumberColumn:
         """The name for an axis or a key, such as ``date (years since 1988-01-01)``."""
         return f"{self.name} ({self.time.description})" if self.time else self.name
 
+    def text(self, number: float) -> str:
+        """Write a value for a message, as a date or a duration if it stands for one."""
+        return self.time.text(number) if self.time and abs(number) < np.inf else f"{number:g}"
+
 
 @dataclass(frozen=True)
 class TextColumn:

@@ -237,8 +237,8 @@ class Model(Generic[_Network]):
             numbers = values[position]
             if (far := numbers[(numbers < lowest) | (numbers > highest)]).size:
                 findings.append(
-                    f"{column.name!r} in {far.size} row(s), such as {far[0]:g} "
-                    f"(trained on {column.low:g} to {column.high:g})"
+                    f"{column.name!r} in {far.size} row(s), such as {column.text(far[0])} "
+                    f"(trained on {column.text(column.low)} to {column.text(column.high)})"
                 )
         if findings:
             more = f"; and {len(findings) - 3} more columns" if len(findings) > 3 else ""
@@ -247,6 +247,17 @@ class Model(Generic[_Network]):
                 f"{'; '.join(findings[:3])}{more}.",
                 stacklevel=4,  # the caller of an estimator's predict
             )
+
+
+def predictions_of(model: Model[Any], frame: pd.DataFrame) -> Floats:
+    """Return numbers or probabilities without a warning, and with NaN where there are none."""
+    with warnings.catch_warnings(action="ignore"):
+        values, step = model.encoding.read(frame), _FEWEST_ROWS_PER_BATCH
+        batches = (slice(i, i + step) for i in range(0, len(frame), step))
+        outputs = np.vstack(
+            [model.network.outputs(model.encoding.expand(values, b)) for b in batches]
+        )
+        return probabilities(outputs, model.link) if model.link else outputs[:, 0]
 
 
 def _rows(frame: pd.DataFrame, is_named: Booleans) -> Message:

@@ -167,7 +167,9 @@ def _warn_of_rows_outside(model: Model[Any], values: list[Floats]) -> None:
             is_far = _distances(column, values[position]) > _NEAR
             is_outside |= is_far
             if is_far.any():
-                names.append(f"{column.name!r} ({column.low:g} to {column.high:g})")
+                names.append(
+                    f"{column.name!r} ({column.text(column.low)} to {column.text(column.high)})"
+                )
     if names:
         more = f" and {len(names) - 3} more columns" if len(names) > 3 else ""
         warnings.warn(

@@ -13,6 +13,10 @@ from pspunn.errors import InputError
 
 TimeUnit = Literal["seconds", "minutes", "hours", "days", "years"]
 
+# A capital T is more often a temperature.
+TIME_NAME = re.compile(
+    r"(^|[\W_])(t|(?i:time|timestamp|date|datetime|(year|month|week|day|hour|minute|second)s?))($|[\W_])"
+)
 SECONDS_IN: dict[TimeUnit, int] = {
     "seconds": 1,
     "minutes": 60,

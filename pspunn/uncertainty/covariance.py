@@ -1,4 +1,4 @@
-"""The covariance of a fit's constants, under even or uneven noise, groups and weights."""
+"""The covariance of a fit's constants, under uneven or drifting noise, groups and weights."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,16 @@ from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import Fit, held_out_shifts
 from pspunn.formula.tree import columns_of, evaluate, terms_of
 from pspunn.model.uncertainty import Stabiliser
-from pspunn.uncertainty.scatter import noise_shape
+from pspunn.uncertainty.noise import Noise, drifting_noise, uneven_noise
+from pspunn.uncertainty.time_order import autocorrelation_of
+
+UNEVEN = "the interval allows for uneven noise"
+DRIFTING = "the interval allows for residuals that follow each other"
 
 _COLLINEAR = 1e-13  # a singular value of the scaled Jacobian that is only rounding error
 _ROUNDING = 1e-14  # of a prediction: the least noise that rows can be known to have
 _OWN_ROW = 0.999  # the leverage of a row that alone fixes a constant, and so shows no noise
-_PRIOR_ROWS = 8  # that the assumed variances are worth, against the rows' own squares
+_PRIOR_ROWS = 20  # that the modelled variances are worth, against the rows' own squares
 # A dropped input may have an effect too weak to keep. These say how likely that is before the
 # rows are seen, and the variance of such an effect in squared standard errors.
 _ODDS_OF_AN_EFFECT, _WEAK_EFFECT = 1 / 3, 9.0
@@ -37,9 +41,12 @@ class Covariance(NamedTuple):
     is_loose : ndarray of bool
         The constants that take part in those.
     errors : ndarray of shape (n_constants,)
-        The standard errors to report. Unevenness of the noise changes `root`, but not these.
+        The standard errors to report. What only the residuals suggest changes `root` alone.
     degrees : ndarray of shape (n_constants,)
-    is_uneven : bool
+    note : str
+        What of that kind `root` allows for.
+    unseen : float
+        How much larger the noise is than the residuals suggest, as the fit follows its drift.
     """
 
     root: Floats
@@ -49,7 +56,8 @@ class Covariance(NamedTuple):
     is_loose: Booleans
     errors: Floats
     degrees: Floats
-    is_uneven: bool = False
+    note: str = ""
+    unseen: float = 1.0
 
     @property
     def leverages(self) -> Floats:
@@ -68,7 +76,6 @@ def covariance_of(
     *,
     has_sigma: bool = False,
     counts: Floats | None = None,
-    is_noise_stated: bool = False,
 ) -> Covariance | None:
     """Return the covariance of the constants, or None if no row is left to show the noise.
 
@@ -78,8 +85,6 @@ def covariance_of(
         Whether the weights are the known 1 / variance of each row.
     counts : ndarray, optional
         The rows' survey weights, if the fit's weights are or include such.
-    is_noise_stated : bool
-        Whether the user has said how the noise varies. If not, the residuals are asked.
     """
     basis, moves, loose, is_loose = _decomposed(fit.jacobian)
     residuals, groups = fit.residuals, fit.observations.groups
@@ -91,21 +96,24 @@ def covariance_of(
     errors = noise * np.linalg.norm(moves, axis=1)
     degrees = np.full(len(moves), np.inf if has_sigma else n_left)
     plain = Covariance(noise * moves, moves, basis, loose, is_loose, errors, degrees)
-    if noise <= rounding or not (rows := plain.shows_noise).any() or not basis.size:
+    if noise <= rounding or n_left < 1 or not (residuals.any() and basis.size):
         return plain
-    variances = np.ones(len(residuals)) if counts is None else counts
-    is_uneven = False
-    if not (has_sigma or is_noise_stated):
-        even = (residuals / np.sqrt(variances))[rows] / np.sqrt(1 - plain.leverages[rows])
-        shape = noise_shape(even, fit.predictions[rows], np.ones(len(even)), scale)
-        variances, is_uneven = variances * shape.sizes(fit.predictions) ** 2, bool(shape.growth)
-    if groups is not None and len(np.unique(groups)) in (1, len(groups)):
-        groups = None
-    if groups is None and counts is None:
-        return (
-            _sandwich(plain, fit, variances, None)._replace(is_uneven=True) if is_uneven else plain
-        )
-    robust = _sandwich(plain, fit, variances, groups)
+    usual = np.ones(len(residuals)) if counts is None else counts
+    uneven = None if has_sigma else uneven_noise(fit, basis, moves, usual, scale)
+    modelled = uneven or Noise(usual, np.zeros(len(moves)))
+    if groups is not None and len(np.unique(groups)) not in (1, len(groups)):
+        robust = _by_groups(plain, fit, modelled.variances, groups)
+    elif drifting := drifting_noise(fit, basis, moves, modelled.variances):
+        robust = _with_drift(plain, drifting, modelled.doubts)
+    elif uneven or counts is not None:
+        robust = _by_rows(plain, residuals, modelled)._replace(note=UNEVEN if uneven else "")
+    else:
+        return plain
+    # A standard error is that of least squares, unless the table itself says that this is wrong.
+    times = fit.observations.times
+    is_series = times is not None and autocorrelation_of(residuals, times)
+    if robust.note and counts is None and not is_series:
+        return robust
     return robust._replace(errors=np.linalg.norm(robust.root, axis=1))
 
 
@@ -178,41 +186,60 @@ def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats, Booleans]:
     return left[:n_rows, is_firm], moves, loose / norms[:, None], np.asarray(loose.any(axis=1))
 
 
-def _sandwich(
-    plain: Covariance, fit: Fit, variances: Floats, groups: Integers | None
-) -> Covariance:
-    """Return the covariance that the residuals of each row or group show.
+def _by_rows(plain: Covariance, residuals: Floats, noise: Noise) -> Covariance:
+    """Return the sandwich estimate, with each row's own square drawn towards the modelled noise.
+
+    The fewer rows decide a constant, the less their own squares count.
+    """
+    basis, variances, shown = plain.basis, noise.variances, plain.shows_noise
+    from_all = ((basis @ (basis.T @ (basis * variances[:, None]))) * basis).sum(axis=1)
+    expected = variances * (1 - 2 * plain.leverages) + from_all
+    ratios = np.ones(len(residuals))
+    ratios[shown] = residuals[shown] ** 2 / np.maximum(expected, 1e-12 * variances)[shown]
+    level = ratios[shown].mean()
+    counts = _effective(np.square(basis @ plain.moves.T) * variances[:, None])
+    trust = np.median(counts) / (np.median(counts) + _PRIOR_ROWS)
+    squares = variances * (level + np.where(shown, trust * (ratios - level), 0))
+    degrees = 1 / (trust**2 / counts + (1 - trust**2) / plain.degrees + noise.doubts / 2)
+    return _sandwich(plain, basis.T @ (basis * squares[:, None]), degrees)
+
+
+def _by_groups(plain: Covariance, fit: Fit, variances: Floats, groups: Integers) -> Covariance:
+    """Return the sandwich estimate over whole groups.
 
     `variances` are in proportion to what each row's is thought to be. They give the degrees of
-    freedom, by Satterthwaite's rule: few, where a few rows or groups decide a constant.
+    freedom, by Satterthwaite's rule: few, where a few groups decide a constant.
     """
     basis, residuals, rank = plain.basis, fit.residuals, plain.basis.shape[1]
-    ones, variances = np.ones(len(residuals)), variances / variances.max()
-    shifts = held_out_shifts(lambda rows: basis[rows].T, rank, residuals, ones, groups)
+    ones = np.ones(len(residuals))
     # Residuals are too small, and held-out errors as much too large.
-    errors = residuals + shifts / 2
-    parts = np.square(basis @ plain.moves.T) * variances[:, None]
-    if groups is None:
-        # Where few rows decide, their own squares say little, and `variances` count for more.
-        shown, degrees = plain.shows_noise, _effective(parts)
-        trust = np.median(degrees) / (np.median(degrees) + _PRIOR_ROWS)
-        expected = variances * np.mean(errors[shown] ** 2 / variances[shown])
-        squares = np.where(shown, trust * errors**2 + (1 - trust) * expected, expected)
-        strengths, axes = np.linalg.eigh(basis.T @ (basis * squares[:, None]))
-        degrees = 1 / (trust**2 / degrees + (1 - trust**2) / plain.degrees)
-    else:
-        scores, parts = (
-            np.array([np.bincount(groups, column) for column in each.T], float).T
-            for each in (basis * errors[:, None], parts)
-        )
-        strengths, axes = np.linalg.eigh(scores.T @ scores)
-        # A group that alone fixes a constant leaves no residual, yet it is as noisy as any.
-        least = np.square(plain.errors).sum() / np.square(plain.moves).sum()
-        is_hidden = strengths < (1 - _OWN_ROW) * least
-        strengths = np.where(is_hidden, least, strengths)
-        hidden = np.square(plain.moves @ axes[:, is_hidden]).sum(axis=1)
-        degrees = np.minimum(_effective(parts), len(np.unique(groups)) - 1)
-        degrees = np.where(hidden > np.square(plain.moves).sum(axis=1) / 2, np.inf, degrees)
+    errors = residuals + held_out_shifts(lambda i: basis[i].T, rank, residuals, ones, groups) / 2
+    parts = np.square(basis @ plain.moves.T) * (variances / variances.max())[:, None]
+    scores, parts = (
+        np.array([np.bincount(groups, column) for column in each.T], float).T
+        for each in (basis * errors[:, None], parts)
+    )
+    strengths, axes = np.linalg.eigh(scores.T @ scores)
+    # A group that alone fixes a constant leaves no residual, yet it is as noisy as any.
+    least = np.square(plain.errors).sum() / np.square(plain.moves).sum()
+    is_hidden = strengths < (1 - _OWN_ROW) * least
+    hidden = np.square(plain.moves @ axes[:, is_hidden]).sum(axis=1)
+    degrees = np.minimum(_effective(parts), len(np.unique(groups)) - 1)
+    degrees = np.where(hidden > np.square(plain.moves).sum(axis=1) / 2, np.inf, degrees)
+    return _sandwich(plain, (axes * np.where(is_hidden, least, strengths)) @ axes.T, degrees)
+
+
+def _with_drift(plain: Covariance, noise: Noise, other_doubts: Floats) -> Covariance:
+    assert noise.projected is not None
+    total, (n_rows, rank) = noise.variances.sum(), plain.basis.shape
+    unseen = np.sqrt(total * (1 - rank / n_rows) / (total - np.trace(noise.projected)))
+    degrees = 1 / (1 / (n_rows - rank) + (noise.doubts + other_doubts) / 2)
+    return _sandwich(plain, noise.projected, degrees)._replace(note=DRIFTING, unseen=unseen)
+
+
+def _sandwich(plain: Covariance, projected: Floats, degrees: Floats) -> Covariance:
+    """Return the covariance under noise that has the covariance `projected` along the basis."""
+    strengths, axes = np.linalg.eigh(projected)
     root = plain.moves @ (axes * np.sqrt(np.maximum(strengths, 0)))
     return plain._replace(root=root, degrees=np.clip(degrees, 1, plain.degrees))
 

@@ -45,10 +45,10 @@ from pspunn.uncertainty.unrounding import is_rounded, unrounded, with_free_shift
 
 SET_BY_CONSTRAINTS = "set by the constraints"
 UNDETERMINED = "the data cannot determine it"
-UNEVEN = "the interval allows for uneven noise"
 ROUNDED = "rounded; free_estimate is the best fit"
 MANY_CLASSES = "no interval: with more than two classes, other constants give the same model"
 SWARM = "no interval: the search did not end at a best fit, and other constants fit as well"
+_BEYOND_SIGMA = "the interval follows the residuals, which exceed the sigmas"
 _TOO_LARGE = "no interval: the formula has too many constants to read one by one"
 _NO_BEST_FIT = "no interval: very different constants fit as well"
 _SEPARATED = "no interval: the classes are separated, so any larger constants fit as well"
@@ -129,10 +129,10 @@ def uncertainty_of_stated(best: Fit, loss: str, bounds: Bounds, has_sigma: bool)
     with np.errstate(all="ignore"):
         counts = None if has_sigma else _counts(best, loss)
         has_precisions = counts is None and np.ptp(best.observations.row_weights) > 0
-        is_stated = bool(has_precisions or stabiliser(loss) != _EVEN)
-        covariance = covariance_of(
-            best, stabiliser(loss), has_sigma=has_sigma, counts=counts, is_noise_stated=is_stated
-        )
+        covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
+        if covariance and has_sigma and misses_known_errors(best):
+            shown = covariance_of(best, stabiliser(loss))
+            covariance = shown and shown._replace(errors=covariance.errors, note=_BEYOND_SIGMA)
         rank = len(best.predictions) if covariance is None else covariance.basis.shape[1]
         statistics = _statistics(best.observations, loss, best.predictions, rank, has_sigma)
         if covariance is None:
@@ -283,7 +283,7 @@ def _note(name: str, value: float, estimate: Estimate | None, covariance: Covari
         return f"the data set no {'upper' if estimate.high == math.inf else 'lower'} limit on it"
     if abs(value - estimate.centre) > estimate.error / 100 and is_rounded(name):
         return ROUNDED
-    return UNEVEN if covariance.is_uneven else ""
+    return covariance.note
 
 
 def _linearised(best: Fit, covariance: Covariance) -> Linearised:
@@ -343,7 +343,7 @@ def _noise(
         errors = np.where(np.isfinite(held_out), (errors + held_out) / 2, errors)
     some = shown[_some(len(shown), _MOST_ROWS)]
     scatter = scatter_of(
-        errors[some],
+        errors[some] * covariance.unseen,
         best.predictions[some],
         stabiliser(loss),
         None if counts is None else counts[some],

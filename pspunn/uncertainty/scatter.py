@@ -21,7 +21,7 @@ _ROWS_FOR_A_TAIL = 5  # with fewer beyond a quantile, the other rows count for m
 _TAIL_DEGREES = 4  # real errors have heavier tails than normal ones
 
 
-def noise_shape(errors: Floats, predictions: Floats, counts: Floats, scale: Stabiliser) -> Scatter:
+def _noise_shape(errors: Floats, predictions: Floats, counts: Floats, scale: Stabiliser) -> Scatter:
     """Choose how the noise grows, by a Laplace likelihood, which one wild row does not sway."""
     rows = slice(None, None, -(-len(errors) // _SHAPE_ROWS))
     errors, predictions, counts = np.abs(errors[rows]), predictions[rows], counts[rows]
@@ -67,7 +67,7 @@ def scatter_of(
         quantile, that is Student's, as in a textbook.
     """
     counts = np.ones(len(errors)) if counts is None else counts
-    shape = noise_shape(errors, predictions, counts, scale)
+    shape = _noise_shape(errors, predictions, counts, scale)
     sizes = shape.sizes(predictions)
     errors = errors / sizes
     worth = counts.sum() / _design_effect(errors, counts, groups)

@@ -6,10 +6,10 @@ import pytest
 
 from pspunn.data.training import TrainingTable
 from pspunn.estimators.base import model_of
-from pspunn.evaluation.assessment import CrossValidation
+from pspunn.evaluation.assessment import CrossValidation, order_in
+from pspunn.evaluation.folds import block_split
 from pspunn.evaluation.processes import LocalWorkers
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
-from pspunn.evaluation.time_order import time_order
 
 
 def table_of(y, task="regression", X=None, **roles):
@@ -34,8 +34,8 @@ def quiet(done, total):
 def assessed_formula(table, equation, n_folds=5, in_order=True, **params):
     recipe = Recipe(OWN_FORMULA, "regression", 0, {"equation": equation, **params})
     model = model_of(recipe.fit(table))
-    order = time_order(table, model) if in_order else None
-    return CrossValidation([recipe], table, model).run(n_folds, 1, quiet, order)
+    order = order_in(table, model) if in_order else None
+    return CrossValidation([recipe], table, model, order=order).run(n_folds, 1, quiet)
 
 
 def test_no_row_is_predicted_by_a_fit_that_saw_it():
@@ -145,7 +145,7 @@ def test_a_block_is_tested_by_a_fit_that_saw_neither_it_nor_its_neighbours():
     values = walks(0)
     table = table_of(values[:, 0], X=values[:, 1:], clock=pd.Series(range(100), name="day"))
     order = assessed_formula(table, "a + b * x0").order
-    folds = order.folds(5)
+    folds = block_split(order.places, 5, order.memory)
     assert np.concatenate([test for _, test in folds]).tolist() == list(range(100))
     assert all(np.abs(train[:, None] - test).min() > 3 for train, test in folds)
 

@@ -1,0 +1,210 @@
+"""What the residuals show of the noise: whether it is uneven, and whether it drifts.
+
+A few dozen residuals cannot show each row's variance, least of all on the rows that decide a
+constant, to which the fit clings. So a number of simple models of the noise are averaged, each by
+its restricted likelihood (REML), which allows for that. Where they disagree, intervals widen.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpbtrf, dtbtrs
+from scipy.special import softmax
+
+from pspunn.arrays import Floats, Integers
+from pspunn.formula.fitting import Fit
+from pspunn.formula.tree import columns_of
+from pspunn.model.uncertainty import Stabiliser
+
+# The chances, before the rows are seen, that the noise is even, that it goes with a power of the
+# prediction, and that it changes along something else.
+_EVEN, _WITH_THE_PREDICTION, _OTHERWISE = 0.5, 0.35, 0.15
+_STILL_EVEN = 0.4  # the chance that keeps the textbook's intervals, in nine even samples of ten
+_POWERS = np.array([-0.5, 0, 0.25, 0.5, 0.75, 1, 1, 1.25])  # proportional noise is the commonest
+_LOG_RATIOS = np.array([-2.4, -1.6, -0.8, 0.8, 1.6, 2.4])  # of the noise from one end to the other
+_MOST_TRENDS = 3
+_LEAST_SIZE = 1e-4  # of the largest prediction
+_DRIFTING = 0.2  # the chance, before the rows are seen
+_WHITE_SHARES = (0.02, 0.3, 0.7, 0.93)  # of the variance, that does not drift
+_MEMORIES = 8
+_RUNS, _RUN_ROWS = 50, 40  # the rows that judge a large table's noise
+_NEGLIGIBLE = 1e-3
+
+
+class Noise(NamedTuple):
+    """The noise of a fit's weighted residuals.
+
+    Attributes
+    ----------
+    variances : ndarray of shape (n_rows,)
+    doubts : ndarray of shape (n_constants,)
+        The variance, among the models of the noise, of the logarithm of a constant's variance.
+    projected : ndarray of shape (rank, rank) or None
+        If the noise drifts, its covariance along the columns of the fit's basis.
+    """
+
+    variances: Floats
+    doubts: Floats
+    projected: Floats | None = None
+
+
+def uneven_noise(
+    fit: Fit, basis: Floats, moves: Floats, usual: Floats, scale: Stabiliser
+) -> Noise | None:
+    """Return the noise, unless its variances may well be in proportion to the `usual` ones."""
+    rows = _runs(len(usual))
+    both = _with_residuals(basis, fit.residuals, rows)
+    if len(both) <= both.shape[1]:  # one degree of freedom shows a size, and no shape
+        return None
+    shapes, priors = zip(*_shapes(fit, usual, scale), strict=True)
+    fits = [
+        _likelihood(both / sizes[rows, None], np.log(sizes[rows]).sum())
+        for sizes in (np.sqrt(usual) * np.exp(times * logs) for logs, times in shapes)
+    ]
+    likelihoods, scales = np.array(fits).T
+    chances = softmax(likelihoods + np.log(priors))
+    if not chances[0] <= _STILL_EVEN:
+        return None
+    likely, influences = np.flatnonzero(chances > _NEGLIGIBLE), np.square(basis @ moves.T)
+    variances, of_constants = np.zeros(len(usual)), []
+    for index in likely:
+        logs, times = shapes[index]
+        own = scales[index] * usual * np.exp(2 * times * logs)
+        variances += chances[index] / chances[likely].sum() * own
+        of_constants.append(own @ influences)
+    return Noise(variances, _doubts(np.array(of_constants), chances[likely]))
+
+
+def drifting_noise(fit: Fit, basis: Floats, moves: Floats, variances: Floats) -> Noise | None:
+    """Return the noise if it more likely drifts than not. Its size goes with `variances`.
+
+    A model is white noise plus a first-order autoregression, along one order of the rows. With a
+    long memory, that is a random walk.
+    """
+    sizes, models, fits = np.sqrt(variances), [], []
+    scaled, residuals = basis / sizes[:, None], fit.residuals / sizes
+    for places in _orders(fit):
+        rows = np.argsort(places, kind="stable")[_runs(len(places))]
+        both = _with_residuals(scaled, residuals, rows)
+        if len(both) <= both.shape[1]:
+            return None
+        independent, steps = _likelihood(both, 0.0)[0], np.diff(places[rows])
+        for memory, white in product(np.geomspace(1, places.max(), _MEMORIES), _WHITE_SHARES):
+            likelihood, scale = _likelihood(*_whitened(both, np.exp(-steps / memory), white))
+            models.append((places, math.exp(-1 / memory), white))
+            fits.append((likelihood - independent, scale))
+    if not models:
+        return None
+    likelihoods, scales = np.array(fits).T
+    if not np.mean(np.exp(np.minimum(likelihoods, 100))) * _DRIFTING > 1 - _DRIFTING:
+        return None
+    chances, scaled = softmax(likelihoods), basis * sizes[:, None]
+    likely = np.flatnonzero(chances > _NEGLIGIBLE)
+    chances = chances[likely] / chances[likely].sum()
+    projected = np.array([scales[index] * _projected(scaled, *models[index]) for index in likely])
+    return Noise(
+        variances * (chances @ scales[likely]),
+        _doubts(((moves @ projected) * moves).sum(axis=2), chances),
+        np.tensordot(chances, projected, 1),
+    )
+
+
+def _shapes(
+    fit: Fit, usual: Floats, scale: Stabiliser
+) -> Iterator[tuple[tuple[Floats, float], float]]:
+    """Yield the logarithm of the noise's size, as two factors, with its chance. The first is 0."""
+    sizes = np.abs(fit.predictions) / (np.abs(fit.predictions).max() or 1)
+    yield (sizes, 0.0), _EVEN
+    # What the loss has already allowed for is taken off.
+    powers = _POWERS[1 - scale.power != _POWERS] - (1 - scale.power)
+    for floor in (sizes.min() / 4, np.quantile(sizes, 0.3)):
+        logs = np.log(np.hypot(sizes, max(floor, _LEAST_SIZE)))
+        for power in powers:
+            yield (logs, power), _WITH_THE_PREDICTION / 2 / len(powers)
+    rows, misses = fit.observations, _ranks(np.abs(fit.residuals) / np.sqrt(usual))
+    causes = [rows.row_weights, *(rows.inputs[:, index] for index in columns_of(fit.tree))]
+    trends, count = list[Floats](), 0
+    for trend in (each for cause in causes for each in _trends(cause)):
+        trends = sorted([*trends, trend], key=lambda each: -abs(each @ misses) / each.std())
+        trends, count = trends[:_MOST_TRENDS], count + 1
+    for trend, ratio in product(trends, _LOG_RATIOS):
+        yield (trend, ratio), _OTHERWISE / count / len(_LOG_RATIOS)
+
+
+def _trends(values: Floats) -> Iterator[Floats]:
+    """Yield ways to go along some values, each 1 long: upwards, and from the middle outwards."""
+    ranks = _ranks(values)
+    for trend in (ranks, np.abs(ranks))[: len(np.unique(ranks)) - 1]:
+        yield (trend - trend.mean()) / np.ptp(trend)
+
+
+def _ranks(values: Floats) -> Floats:
+    """Return ranks about 0. Equal values share their mean rank."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[which] - len(values) / 2
+
+
+def _orders(fit: Fit) -> list[Integers]:
+    """Return the different orders that the rows were given, and that of a curve's one column."""
+    rows, orders = fit.observations, list[Integers]()
+    columns = [rows.inputs[:, index] for index in columns_of(fit.tree)]
+    amounts = [values for values in columns if not np.isin(values, (0, 1)).all()]
+    given = [each for each in (rows.times, rows.sequence) if each is not None]
+    for values in (*given, *(amounts if len(amounts) == 1 else ())):
+        places = np.unique(values, return_inverse=True)[1]
+        is_old = any((places == old).all() or (places == old.max() - old).all() for old in orders)
+        if places.max() > 1 and not is_old:
+            orders.append(places)
+    return orders
+
+
+def _runs(n_rows: int) -> Integers:
+    """Return all positions, or runs of them from all over, in which neighbours stay together."""
+    if n_rows <= _RUNS * _RUN_ROWS:
+        return np.arange(n_rows)
+    starts = np.arange(_RUNS) * (n_rows - _RUN_ROWS) // (_RUNS - 1)
+    return (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
+
+
+def _with_residuals(basis: Floats, residuals: Floats, rows: Integers) -> Floats:
+    """Return a basis for some of the rows, with their residuals as a last column."""
+    left, singular, _ = np.linalg.svd(basis[rows], full_matrices=False)
+    return np.column_stack([left[:, singular > 1e-10 * singular.max()], residuals[rows]])
+
+
+def _likelihood(whitened: Floats, log_determinant: float) -> tuple[float, float]:
+    """Return the restricted log-likelihood of a model of the noise, and its best variance.
+
+    `whitened` is `_with_residuals`, divided by a root of the model's covariance.
+    """
+    lengths = np.abs(np.diagonal(np.linalg.qr(whitened, mode="r")))
+    degrees = len(whitened) - len(lengths) + 1
+    logs = np.log(np.maximum(lengths, 1e-300))
+    return -log_determinant - logs[:-1].sum() - degrees * logs[-1], lengths[-1] ** 2 / degrees
+
+
+def _whitened(values: Floats, links: Floats, white: float) -> tuple[Floats, float]:
+    """Return the arguments of `_likelihood`. `links` are the drift's correlations from row to row.
+
+    Each row less `links` times the last has a tridiagonal covariance.
+    """
+    changes = np.vstack([values[:1], values[1:] - links[:, None] * values[:-1]])
+    diagonal = np.r_[1, (1 - white) * (1 - links**2) + white * (1 + links**2)]
+    root = dpbtrf(np.array([diagonal, np.r_[-white * links, 0]]), lower=1)[0]
+    return dtbtrs(root, changes, uplo="L")[0], np.log(root[0]).sum()
+
+
+def _projected(basis: Floats, places: Integers, link: float, white: float) -> Floats:
+    """Return the covariance along `basis` of drifting noise whose variance is 1."""
+    totals = np.array([np.bincount(places, column) for column in basis.T]).T
+    band = np.array([np.ones(len(totals)), np.full(len(totals), -link)])
+    earlier = totals.T @ dtbtrs(band, totals, uplo="L")[0]
+    return white * basis.T @ basis + (1 - white) * (earlier + earlier.T - totals.T @ totals)
+
+
+def _doubts(variances: Floats, chances: Floats) -> Floats:
+    logs = np.log(np.maximum(variances, 1e-300))
+    return np.average((logs - np.average(logs, 0, chances)) ** 2, 0, chances)

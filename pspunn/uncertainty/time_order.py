@@ -1,0 +1,121 @@
+"""The order of rows in time, and whether their residuals follow each other in it.
+
+Such rows are less evidence than their number. A row that is held out alone lies between two
+neighbours that were fitted, so even unrelated random walks seem to predict each other.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pspunn.arrays import Floats, Integers
+from pspunn.formula.fitting import Observations
+from pspunn.model.fitted import Model, predictions_of
+from pspunn.model.times import TIME_NAME, as_times
+
+_STANDARD_ERRORS = 3.0  # independent rows pass this about once in a thousand tables
+_LEAST_AUTOCORRELATION = 0.2  # a neighbour then explains 4% of a residual's variance
+_FORGOTTEN = 0.05  # an autocorrelation that no longer matters
+_FEWEST_BLOCKS, _MOST_BLOCKS = 5, 30
+_SORTED = 0.9  # the share of steps that go one way, in a table that is sorted within its parts
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class TimeOrder:
+    """An order of the rows in which each residual resembles the last.
+
+    Attributes
+    ----------
+    clock : str
+        The column that gives the order. Empty if it is just the order of the file.
+    places : ndarray of shape (n_rows,)
+        Each row's place in the order. Rows of one time share the first of their places.
+    autocorrelation : float
+        Of the ranks of neighbouring residuals.
+    """
+
+    clock: str
+    places: Integers
+    autocorrelation: float
+
+    @property
+    def memory(self) -> float:
+        """The number of rows over which the resemblance fades."""
+        return math.log(_FORGOTTEN) / math.log(self.autocorrelation)
+
+    def blocks(self) -> Integers:
+        """Return for each row a block of time, long enough to be nearly independent of the next."""
+        n_rows = len(self.places)
+        count = int(np.clip(n_rows / (2 * self.memory), _FEWEST_BLOCKS, _MOST_BLOCKS))
+        return pd.factorize(self.places * count // n_rows)[0]
+
+
+def clock_of(frame: pd.DataFrame) -> pd.Series | None:
+    """Return an index of times, or else a column of dates, or one of times that run in order."""
+    index, found = frame.index, []
+    is_named = index.dtype.kind in "iuf" and TIME_NAME.search(str(index.name))
+    if (is_named or index.dtype.kind in "mM" or type(index) is pd.PeriodIndex) and _ticks(index):
+        return index.to_series()
+    for name, column in frame.items():
+        is_named = column.dtype.kind in "iuf" and TIME_NAME.search(str(name))
+        times = column if is_named else as_times(column)
+        if times is not None and _ticks(times) and (times.dtype.kind == "M" or _is_in_order(times)):
+            found.append(times.rename(name))
+    return min(found, key=lambda times: times.dtype.kind != "M", default=None)
+
+
+def with_order(rows: Observations, frame: pd.DataFrame, positions: Integers) -> Observations:
+    """Return the rows that came from `positions` in `frame`, with their times and sequence."""
+    clock, steps = clock_of(frame), np.diff(rows.target[np.argsort(positions)])
+    # Sorting by the target would make any residuals follow each other.
+    is_sorted = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _SORTED * len(steps)
+    times = None if clock is None else _places(clock)[positions]
+    return replace(rows, times=times, sequence=None if is_sorted else positions)
+
+
+def time_order(
+    clock: pd.Series, model: Model[Any], frame: pd.DataFrame, target: Any, is_fitted: Any = True
+) -> TimeOrder | None:
+    """Return the order of `clock`, if the model's residuals follow each other in it."""
+    places, rows = _places(clock), np.broadcast_to(is_fitted, len(clock))
+    if not (found := autocorrelation_of(_residuals(model, frame, target)[rows], places[rows])):
+        return None
+    return TimeOrder("" if clock.name is None else str(clock.name), places, found)
+
+
+def autocorrelation_of(residuals: Floats, places: Integers) -> float:
+    """Return that of the ranks of neighbouring residuals, or 0 unless it is beyond doubt."""
+    if len(np.unique(places)) < _FEWEST_BLOCKS:
+        return 0.0
+    ranks = pd.DataFrame(residuals[np.argsort(places, kind="stable")]).rank().to_numpy()
+    ranks = ranks - ranks.mean(axis=0)
+    found = float(np.sum(ranks[1:] * ranks[:-1]) / (np.sum(ranks**2) or 1))
+    is_clear = found >= max(_LEAST_AUTOCORRELATION, _STANDARD_ERRORS / len(ranks) ** 0.5)
+    return found if is_clear else 0.0
+
+
+def _residuals(model: Model[Any], frame: pd.DataFrame, target: Any) -> Floats:
+    """Return (n_rows, n_outputs), with 0 for a residual that is undefined or mere rounding."""
+    actual, predicted = np.asarray(target), predictions_of(model, frame)
+    if model.labels:
+        # Rows of a sure class would follow each other in the size of their tiny residuals.
+        return np.nan_to_num(np.round((actual[:, None] == model.classes) - predicted))
+    residuals = actual.astype(float) - predicted
+    size = np.abs(predicted[np.isfinite(predicted)]).max(initial=0)
+    return np.where(np.abs(residuals) > _ROUNDING * size, residuals, 0)[:, None]
+
+
+def _places(clock: pd.Series) -> Integers:
+    return clock.rank(method="min").to_numpy(np.intp) - 1
+
+
+def _ticks(times: pd.Series | pd.Index) -> bool:
+    return not times.hasnans and bool(times.min() != times.max())
+
+
+def _is_in_order(times: pd.Series) -> bool:
+    return bool(times.is_monotonic_increasing or times.is_monotonic_decreasing)
