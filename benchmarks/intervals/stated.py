@@ -87,7 +87,8 @@ CASES = {
 }
 
 
-def _curve(case: Case) -> Any:
+def curve_of(case: Case) -> Any:
+    """Return the formula as a function of x and its constants."""
     tree = parse(case.formula, {"x": Column(0)})
     return lambda x, *values: evaluate(
         with_constants(tree, dict(zip(case.truth, values, strict=True))), x[:, None]
@@ -96,7 +97,7 @@ def _curve(case: Case) -> Any:
 
 def _measured(case: Case, x: Floats, rng: np.random.Generator) -> tuple[Floats, dict[str, Any]]:
     """Return noisy values at `x`, and what a fit is told of them."""
-    exact, normal = _curve(case)(x, *case.truth.values()), rng.standard_normal(len(x))
+    exact, normal = curve_of(case)(x, *case.truth.values()), rng.standard_normal(len(x))
     uneven, groups = rng.lognormal(0, 0.8, len(x)), np.arange(len(x)) // _ROWS_IN_A_GROUP
     match case.kind:
         case "proportional":
@@ -115,9 +116,9 @@ def _measured(case: Case, x: Floats, rng: np.random.Generator) -> tuple[Floats, 
     return exact + case.noise * normal, {}
 
 
-def _textbook(case: Case, y: Floats, told: dict[str, Any]) -> Floats:
+def textbook(case: Case, y: Floats, told: dict[str, Any]) -> Floats:
     """Return whether estimate +- t x error holds each constant. The fit starts at the truth."""
-    truth, curve = np.array([*case.truth.values()], float), _curve(case)
+    truth, curve = np.array([*case.truth.values()], float), curve_of(case)
     link = np.log if case.loss == "relative" else np.positive
     sigma = told.get("sigma", told.get("sample_weight", np.ones(len(y))) ** -0.5)
     sigma = np.sqrt(np.maximum(y, 1)) if case.loss == "poisson" else sigma
@@ -132,6 +133,11 @@ def _textbook(case: Case, y: Floats, told: dict[str, Any]) -> Floats:
     return np.abs(values - truth) <= reach
 
 
+def holds(table: pd.DataFrame, truth: Any) -> Floats:
+    """Tell which of some intervals hold the truth."""
+    return ((table["low"] <= truth) & (truth <= table["high"])).to_numpy()
+
+
 def one_experiment(name: str, repeat: int) -> dict[str, Any]:
     """Fit one sample with no starting values, and return which intervals hold the truth."""
     case, rng = CASES[name], np.random.default_rng([zlib.crc32(name.encode()), repeat])
@@ -144,15 +150,12 @@ def one_experiment(name: str, repeat: int) -> dict[str, Any]:
         model.fit(pd.DataFrame({"x": case.x}), y, **told)
         constants = model.summary(LEVEL).set_index("name").loc[list(case.truth)]
         solved = model.solve("x", readings, level=LEVEL)
-        textbook = _textbook(case, y, told)
-
-    def holds(table: pd.DataFrame, truth: Any) -> Floats:
-        return ((table["low"] <= truth) & (truth <= table["high"])).to_numpy()
+        theirs = textbook(case, y, told)
 
     return {
         "case": name,
         "constants": holds(constants, [*case.truth.values()]),
-        "textbook": textbook,
+        "textbook": theirs,
         "derived": holds(model.derive(case.derived, LEVEL), value),
         "inverse": holds(solved, unknown),
         "unsolved": solved["estimate"].isna().to_numpy(),
@@ -162,8 +165,8 @@ def one_experiment(name: str, repeat: int) -> dict[str, Any]:
 def stated_table(outcomes: list[dict[str, Any]]) -> ReportTable:
     """Show each case's coverage."""
 
-    def spread(holds: pd.Series) -> str:
-        shares = np.mean(holds.tolist(), axis=0)
+    def spread(hits: pd.Series) -> str:
+        shares = np.mean(hits.tolist(), axis=0)
         return f"{shares.min():.1%} to {shares.max():.1%}"
 
     rows = [

@@ -92,7 +92,7 @@ def fit(
         _fitting(
             "NAME",
             "'squared' error, 'relative' error, or 'poisson' for counts. The default, 'auto', "
-            "chooses between the first two.",
+            "chooses between the first two. --formula also takes 'binomial', for 0 or 1.",
         ),
     ] = None,
     weight: Annotated[str | None, _fitting("COLUMN", "How much each row counts.")] = None,
@@ -179,6 +179,8 @@ def fit(
     own = {"per": per, "initial": initial, "bounds": bounds}
     if formula is None:
         _refuse({**own, "no_search": no_search or None}, "needs --formula.")
+        if options.get("loss") == "binomial":
+            raise InputError("--loss binomial needs --formula. Leave it out to search for classes.")
     else:
         others = {"method": None if method == "product-unit" else method, "point": point}
         others |= {"resamples": resamples, "task": None if task == "regression" else task}

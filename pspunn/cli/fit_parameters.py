@@ -12,6 +12,7 @@ from pspunn.cli.messages import say
 from pspunn.data.training import TrainingTable
 from pspunn.errors import InputError, Option, suggestion
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
+from pspunn.formula.losses import LOSSES, SEARCHED_LOSSES
 from pspunn.methods import METHODS
 from pspunn.model.encoding import Written
 from pspunn.model.units import conversion_factor, dimension, spelt_out
@@ -109,7 +110,7 @@ def own_recipes(
         )
     loss = given.get("loss", "squared")
     if loss == "auto":
-        raise InputError("With --formula, choose the --loss: squared, relative or poisson.")
+        raise InputError(f"With --formula, choose the --loss: {', '.join(LOSSES)}.")
     params = {"equation": formula, "loss": loss}
     if "per" in given:
         params["per"] = per_columns(table, given["per"])
@@ -122,7 +123,12 @@ def own_recipes(
     search = {name: given[name] for name in _OF_THE_SEARCH if name in given}
     return (
         Recipe(OWN_FORMULA, table.task, seed, params),
-        Recipe("product-unit", table.task, seed, {**search, "loss": loss}),
+        Recipe(
+            "product-unit",
+            table.task,
+            seed,
+            {**search, "loss": loss if loss in SEARCHED_LOSSES else "squared"},
+        ),
     )
 
 

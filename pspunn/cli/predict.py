@@ -16,6 +16,7 @@ from pspunn.text import match_key, row_list, shown
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pspunn.arrays import Floats
     from pspunn.data.matching import PredictionTable
     from pspunn.data.table import ReadOptions
     from pspunn.model.fitted import Model
@@ -55,6 +56,7 @@ def predict(
             metavar="LOW:HIGH", help="With --solve, look only in this range, such as 0:2.5."
         ),
     ] = None,
+    replicates: reading.ReplicatesOption = None,
     encoding: reading.EncodingOption = None,
     separator: reading.SeparatorOption = None,
     decimal: reading.DecimalOption = None,
@@ -68,6 +70,8 @@ def predict(
     """Write a prediction for each row of a table, or with --solve the input that gives it."""
     level = None if interval is None else _level(interval)
     span = None if between is None else _span(between, solve)
+    if replicates and solve is None:
+        raise InputError("--replicates needs --solve.")
     if out is not None:
         check_output(out, model, data)
     write = table_writer(out)
@@ -86,9 +90,13 @@ def predict(
     else:
         unknown = _column_to_solve_for(fitted, solve)
         needed = [i for i in fitted.used_columns if fitted.encoding.columns[i].name != unknown]
-        table = read_new_rows(fitted, data, options, needed, keep=keep or (), target=fitted.target)
+        truth = {"target": fitted.target, "replicates": replicates or ()}
+        table = read_new_rows(fitted, data, options, needed, keep=keep or (), **truth)
+        table, readings = table.side_by_side()
         with in_the_commands_words(table.row_label):
-            answers = _solutions(fitted, unknown, table, level or _LEVEL_OF_A_SOLUTION, span)
+            answers = _solutions(
+                fitted, unknown, table, readings, level or _LEVEL_OF_A_SOLUTION, span
+            )
     if taken := [name for name in table.kept if name in answers]:
         raise InputError(f"--keep {taken[0]}: the output has its own column of that name.")
     write(table.kept.join(answers))
@@ -139,16 +147,18 @@ def _solutions(
     model: "Model[Any]",
     column: str,
     table: "PredictionTable",
+    readings: "Floats",
     level: float,
     span: tuple[float, float] | None,
 ) -> "pd.DataFrame":
+    import numpy as np
+
     from pspunn.uncertainty.solving import solutions
 
-    assert table.y is not None
-    is_given = table.y.notna().to_numpy()
+    is_given = ~np.isnan(readings).all(axis=1)
     if not is_given.any():
         raise InputError(f"--solve needs values of {shown(model.target)}, and there are none.")
-    found = solutions(model, column, table.y[is_given].to_numpy(), table.X[is_given], level, span)
+    found = solutions(model, column, readings[is_given], table.X[is_given], level, span)
     found = found.set_axis(table.X.index[is_given]).reindex(table.X.index)
     found["note"] = found["note"].where(is_given, f"no value of {model.target}")
     if (is_open := found["estimate"].isna().to_numpy()).any():

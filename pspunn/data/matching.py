@@ -39,6 +39,13 @@ class PredictionTable:
         """Return ``row 12`` for the row at `position` of X, numbered as in the file."""
         return f"row {self.rows[position]}"
 
+    def side_by_side(self) -> tuple["PredictionTable", Floats]:
+        """Return each row of the file once, and the targets: (n_rows, n_replicates)."""
+        count = max(int(np.sum(self.rows == self.rows[:1])), 1)
+        X, kept = (part[::count].reset_index(drop=True) for part in (self.X, self.kept))
+        table = PredictionTable(X, self.notes, kept, None, self.rows[::count])
+        return table, np.asarray(self.y, float).reshape(-1, count)
+
 
 def load_prediction_table(
     path: str | os.PathLike[str],

@@ -118,7 +118,7 @@ def read_replicates(table: RawTable, name: str, columns: list[RawColumn]) -> Flo
     table.written[name].unit = units.pop()
     if len(columns) > 1:
         names = listed(column.name for column in columns)
-        table.notes.append(f"Each value in {names} is one row, with the target {shown(name)}.")
+        table.notes.append(f"Each value in {names} is one reading of the target {shown(name)}.")
     return values
 
 

@@ -1,16 +1,29 @@
 """What can go wrong in the fit of a stated formula, said so that the user can mend it."""
 
+import re
 import warnings
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from pspunn.arrays import Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, Row
 from pspunn.export.plain import written
+from pspunn.formula.equation import Equation
 from pspunn.formula.fitting import Fit
-from pspunn.formula.tree import Evaluator, children, columns_of, constants_of, with_constants
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Evaluator,
+    Node,
+    Power,
+    children,
+    columns_of,
+    constants_of,
+    evaluate,
+    with_constants,
+)
 from pspunn.model.encoding import Encoding
 from pspunn.model.fitted import Model
 from pspunn.model.formula import Formula
@@ -19,6 +32,33 @@ from pspunn.uncertainty.covariance import loose_constants
 from pspunn.uncertainty.record import misses_known_errors
 
 _EXTREME = 1e130  # times the target. The squares of much more than this overflow
+_LOG_NAME = re.compile(r"(?i)(?<![a-z])(log|lg|ln)(dose|conc|[cdmx]?(?![a-z]))")
+
+
+def refuse_log_doses(equation: Equation, encoding: Encoding, inputs: Floats) -> None:
+    """Refuse a dose-response shape of a dose's logarithm. It fits well, with a wrong Hill slope."""
+
+    def is_log(node: Node) -> bool:
+        match node:
+            case Column(index):
+                return bool(_LOG_NAME.search(encoding.input_name(encoding.inputs[index])))
+            case Call(name, _) if name in ("exp", "log", "log10"):
+                return name != "exp"
+            case Power(base, _):
+                return is_log(base)
+        return any(map(is_log, children(node)))
+
+    for shape, dose, _ in equation.shapes:
+        if "hill" not in shape.constants or constants_of(dose):
+            continue
+        text = written(Model(encoding, Formula(dose)), dose, names=True)
+        if (least := evaluate(dose, inputs).min(initial=0)) < 0 or is_log(dose):
+            why = f"goes down to {least:g}" if least < 0 else "seems to be a logarithm"
+            power = f"10^{text}" if type(dose) is Column else "the dose"
+            raise InputError(
+                f"A dose-response shape takes the dose itself, and {text} {why}. If that is a "
+                f"dose's log10, write {power} in its place. If not, write the formula out in full."
+            )
 
 
 def undefined_error(

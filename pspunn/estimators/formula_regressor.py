@@ -17,8 +17,13 @@ from sklearn.utils import Tags
 from pspunn import limits
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, Row, suggestion
-from pspunn.estimators.base import model_of, one_blas_thread, target_name
-from pspunn.estimators.fit_checks import refuse_far_origin, undefined_error, warn_of_doubts
+from pspunn.estimators.base import as_floats, model_of, one_blas_thread, target_name
+from pspunn.estimators.fit_checks import (
+    refuse_far_origin,
+    refuse_log_doses,
+    undefined_error,
+    warn_of_doubts,
+)
 from pspunn.estimators.formula import FormulaMixin
 from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import RANDOM_STATE, Rule, generator, one_of
@@ -90,9 +95,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
     per : dict, optional
         ``{"state": ["Vmax", "Km"]}`` gives those constants a value in each category of the column
         ``state``, with names such as ``Km[treated]``. ``"all"`` stands for every constant.
-    loss : {"squared", "relative", "poisson"}, default="squared"
+    loss : {"squared", "relative", "poisson", "binomial"}, default="squared"
         "relative" is the squared error of logarithms, for noise in proportion to a positive target.
-        "poisson" is for counts.
+        "poisson" is for counts, and "binomial" for the probability of a target that is 0 or 1.
     random_state : int, RandomState or Generator, optional
         For drawing the starts. None is the same as 0, so that a fit can be repeated.
 
@@ -182,7 +187,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             A row with a gap in a column of the formula is left out, with a warning.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
-            Only their ratios matter. A row of weight zero is left out.
+            Only their ratios matter. A row of weight zero is left out. Under the binomial loss they
+            are numbers of trials, and the target may be the share of them that succeeded.
         groups : array-like of shape (n_samples,), optional
             A label for each row. Rows with one label, such as those of one subject, may err alike,
             and the intervals allow for that.
@@ -197,6 +203,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         frame, target = self._start_fit(X, y)
         weights = checked_weights(sample_weight, sigma, len(frame))
         target, spread, _ = self._fit_numbers(target, weights)
+        if LOSSES[self.loss].is_share and sample_weight is not None:
+            weights = weights * np.max(as_floats(sample_weight, "sample_weight"))
         encoding = Encoding.fit(*self._with_categories(frame))
         columns = {encoding.input_name(s): Column(i) for i, s in enumerate(encoding.inputs)}
         equation, bounds = self._read(columns, target_name(y))
@@ -206,9 +214,11 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         codes = group_codes(groups, len(frame))
         rows = Observations(encoding.expand(values), target, weights, codes).take(kept)
         rows = with_order(rows, frame, kept)
+        refuse_log_doses(equation, encoding, rows.inputs)
         rows = self._on_the_scale_of_the_loss(rows, sigma is not None, frame, kept)
         rng = generator(0 if self.random_state is None else self.random_state)
-        problem = Problem(equation, rows, LOSSES[self.loss], self.initial or {}, bounds, rng)
+        loss = replace(LOSSES[self.loss], may_be_certain=True)
+        problem = Problem(equation, rows, loss, self.initial or {}, bounds, rng)
         self._check_sizes(equation, tests, len(kept))
         with one_blas_thread(), announcing_compilation("the fit of formulas"):
             best = problem.best_fit_by_category(tests) if tests else problem.best_fit()
@@ -329,6 +339,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
             raise InputError(
                 Message(Parameter("loss", self.loss), needs, Row(first, frame.index[first]), ".")
             )
+        if loss.is_share and (weights == 1).all() and (rows.target % 1).any():
+            problem = " needs the number of trials behind each share. Give it as each row's weight."
+            raise InputError(Message(Parameter("loss", self.loss), problem))
         if has_sigma and loss.variance:
             problem = " sets each row's error itself. Leave out "
             raise InputError(

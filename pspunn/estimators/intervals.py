@@ -119,8 +119,9 @@ class IntervalRegressor(TableRegressor):
         ----------
         column : str
             The column to solve for.
-        y : float or array-like of shape (n_readings,)
-            Each is taken for one new measurement, as noisy as those that were fitted.
+        y : float or array-like of shape (n_readings,) or (n_readings, n_replicates)
+            Each is taken for one new measurement, as noisy as those that were fitted. Replicates
+            side by side are averaged, which narrows the interval.
         X : DataFrame, dict or array-like, optional
             The other columns that the formula uses: one row, or one for each reading.
         level : float, default=0.95
@@ -136,8 +137,10 @@ class IntervalRegressor(TableRegressor):
             curve is too flat to set a limit.
         """
         model, readings = model_of(self), np.atleast_1d(as_floats(y, "The readings"))
-        if readings.ndim > 1 or np.isinf(readings).any():
-            raise InputError("The readings must be one finite number, or a list of them.")
+        if readings.ndim > 2 or np.isinf(readings).any():
+            raise InputError(
+                "The readings must be one finite number, or a list or a table of them."
+            )
         if between is not None and not _is_range(between):
             raise InputError(f"between must be two numbers, the lower first. Got {between!r}.")
         names = [each.name for each in model.encoding.columns]

@@ -69,7 +69,10 @@ def deviance(observations: Observations, loss: Loss, predictions: Floats) -> flo
     """Return the weighted sum of the rows' deviances, which is infinite if one is undefined."""
     with np.errstate(all="ignore"):
         total = float(observations.row_weights @ loss.deviance(observations.target, predictions))
-    is_allowed = not loss.is_positive or predictions.min() > 0
+    if loss.may_be_certain:  # where the target is not at the same limit, the total is infinite
+        is_allowed = not loss.is_positive or loss.accepts(predictions).all()
+    else:
+        is_allowed = not loss.is_positive or predictions.min() > 0
     return total if is_allowed and total < np.inf else np.inf
 
 
@@ -83,6 +86,7 @@ def linearised(
     target, roots = np.array(observations.target, dtype=float), np.sqrt(observations.row_weights)
     if predictions is None:
         predictions = target if loss.transform else target + np.abs(target).mean() / 10
+        predictions = (target + 0.5) / 2 if loss.is_share else predictions
     with np.errstate(all="ignore"):
         if loss.transform:
             operator = OPERATORS[loss.transform]
@@ -91,7 +95,8 @@ def linearised(
             target = predictions + (operator.value(target / loss.unit) - transformed) / slopes
             roots = roots * slopes
         if loss.variance:
-            roots = roots / np.sqrt(loss.variance(predictions))
+            variances = loss.variance(predictions)
+            roots = np.where(variances == 0, 0, roots / np.sqrt(variances))
     return target, roots
 
 

@@ -26,6 +26,10 @@ class Loss:
         Marks the targets that it can take. `needs` says the same in words.
     is_positive : bool
         Whether predictions must be above 0, so that effects are expected to multiply.
+    is_share : bool
+        Whether they must be below 1 too. A row's weight is then its number of trials.
+    may_be_certain : bool
+        Whether a prediction may be at such a limit, on a row whose target is.
     predicts : {"mean", "median"}
     measure : str
         The name of the mean deviance, or of its root if `variance` is None.
@@ -38,6 +42,8 @@ class Loss:
     accepts: Callable[[Floats], Booleans] = np.isfinite
     needs: str = ""
     is_positive: bool = False
+    is_share: bool = False
+    may_be_certain: bool = False
     predicts: str = "mean"
     measure: str = "mean deviance"
 
@@ -65,4 +71,16 @@ LOSSES: dict[str, Loss] = {
         is_positive=True,
         measure="mean Poisson deviance",
     ),
+    "binomial": Loss(
+        lambda y, chance: _poisson_deviance(y, chance) + _poisson_deviance(1 - y, 1 - chance),
+        variance=lambda chance: chance * (1 - chance),
+        accepts=lambda y: (y >= 0) & (y <= 1),
+        needs="from 0 to 1",
+        is_positive=True,
+        is_share=True,
+        predicts="probability",
+        measure="mean binomial deviance",
+    ),
 }
+# To find a formula for a yes or a no is the classifier's job.
+SEARCHED_LOSSES = ("auto", *(name for name, loss in LOSSES.items() if not loss.is_share))

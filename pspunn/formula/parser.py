@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 from pspunn import limits
 from pspunn.errors import InputError, suggestion
@@ -31,6 +32,7 @@ _TEST = re.compile(rf"\[\s*({_BACKTICKED}|[^=]+?)\s*(?:==?\s*(.+?)|\sis\s+missin
 _ESCAPE = re.compile(
     r"\\(?:[\\tnr]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[`\"])"
 )
+_RAISED = re.compile("\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+$")
 _TYPESET = TO_ASCII | str.maketrans("\u00d7\u00b7\u22c5\u00f7", "***/")
 _OTHER_NAMES = {"ln": "log", "arctan": "atan", "arcsinh": "asinh"}
 _LIKENESS_OF_A_TYPO = 0.75  # one wrong letter in four
@@ -137,6 +139,10 @@ class _Parser:
             is_call = token.text == "(" and previous.kind == "name"
             if token.kind == "stray":
                 raise self._error(token, f"{token.text!r} has no partner")
+            raised = token.kind == "name" and _RAISED.search(token.text)
+            if raised and token.text not in self._columns:
+                exponent = normalize("NFKC", raised[0]).translate(TO_ASCII)
+                raise self._error(token, f"write ^{exponent} in place of {raised[0]}")
             if token.text in ("=", "~"):
                 raise self._error(token, "write only the right side, which predicts the target")
             if token.kind != "symbol" or token.text == "(":
@@ -208,8 +214,16 @@ class _Parser:
                 return self._functions[name](*arguments)
             except InputError as error:
                 raise self._error(token, str(error)) from None
+        if name == "log2" and len(arguments) == 1:
+            return tree.divide(tree.call("log", *arguments), math.log(2))
         if name not in OPERATORS:
-            advice = suggestion(name, [*OPERATORS, *self._functions])
+            # A function with a name like another's, as asin is like sin, is no slip of the pen.
+            meant = [each for each in OPERATORS if sorted(each) == sorted(name.lower())]
+            shapes = [each for each in self._functions if _is_typo(name, each)]
+            if meant := meant or [each for each in shapes if _digits(name) in ("", _digits(each))]:
+                advice = suggestion(name, meant)
+            else:
+                advice = f"There are {', '.join(each for each in OPERATORS if '_' not in each)}."
             if name in self._columns or len(name) < 3:
                 advice = "Write * for a product."
             raise self._error(token, f"there is no function {shown(name)}. {advice}")
@@ -304,6 +318,10 @@ def _unquoted(text: str) -> str:
         return escape[0][1] if escape[0][1] in '`"' else escape[0].encode().decode("unicode_escape")
 
     return _ESCAPE.sub(character, text[1:-1])
+
+
+def _digits(name: str) -> str:
+    return "".join(filter(str.isdigit, name))
 
 
 def _is_typo(name: str, column: str) -> bool:

@@ -49,19 +49,27 @@ def predict_with_interval(model: Model[Any], frame: pd.DataFrame, level: float) 
 
 
 def band(
-    model: Model[Any], inputs: Floats, level: float, uncertainty: Uncertainty | None = None
+    model: Model[Any],
+    inputs: Floats,
+    level: float,
+    uncertainty: Uncertainty | None = None,
+    repeats: Floats | float = 1.0,
 ) -> Floats:
-    """Return the ends of the prediction interval at each row of encoded inputs: (n_rows, 2)."""
+    """Return the ends of the prediction interval at each row of encoded inputs: (n_rows, 2).
+
+    It is for the mean of so many `repeats` of the row, on the scale of the loss.
+    """
     uncertainty = uncertainty or uncertainty_in(model)
     scatter, own, scale = uncertainty.scatter, uncertainty.formula, stabiliser(model.loss)
     assert scatter is not None
     beyond = _distances_beyond(model, uncertainty, inputs)
+    shrinking = np.broadcast_to(repeats, len(inputs)) ** -0.5
     with np.errstate(all="ignore"):
         predictions = model.network.outputs(inputs)[:, 0]
         # Relative errors suit a target that is all negative, too.
         signs = np.ones(len(inputs)) if scale.power else np.copysign(1, predictions)
         sizes = signs * predictions
-        noise = np.outer(scatter.sizes(sizes), scatter.ends(level))
+        noise = np.outer(scatter.sizes(sizes) * shrinking, scatter.ends(level))
         ends = scale.to(sizes)[:, None] + noise * (1 + beyond[:, None])
         if own and not scatter.is_total:
             _, reach = _reach(own, inputs, signs, scale, level)
@@ -70,7 +78,7 @@ def band(
             covering = ends[rows]
             for formula in (own, *uncertainty.rivals):
                 values, reach = _reach(formula, inputs[rows], signs[rows], scale, level)
-                noise = np.outer(scatter.sizes(values), scatter.ends(level))
+                noise = np.outer(scatter.sizes(values) * shrinking[rows], scatter.ends(level))
                 covering = _hull(covering, scale.to(values)[:, None] + _widened(noise, reach))
             # The rivals come in gradually, so that the band has no step at the edge of the data.
             ends[rows] += (covering - ends[rows]) * np.minimum(beyond[rows, None] / _NEAR, 1)

@@ -60,9 +60,24 @@ class Stabiliser:
         return (self.power or 1) * np.fmax(values, _TINY) ** (self.power - 1)
 
 
+class LogOdds(Stabiliser):
+    """The scale of a probability."""
+
+    def to(self, values: Floats) -> Floats:  # noqa: D102
+        return np.log(np.fmax(values, _TINY) / np.fmax(1 - values, _TINY))
+
+    def back(self, values: Floats) -> Floats:  # noqa: D102
+        return np.exp(-np.logaddexp(0, -values))
+
+    def slope(self, values: Floats) -> Floats:  # noqa: D102
+        return 1 / np.fmax(values * (1 - values), _TINY)
+
+
 def stabiliser(loss: str) -> Stabiliser:
     """Return a loss's variance-stabilising transform, from how its noise grows from 1 to 2."""
     entry, means = LOSSES[loss], np.array([1.0, 2.0])
+    if entry.is_share:
+        return LogOdds(0.0)
     slopes = np.ones(2) if entry.variance is None else entry.variance(means) ** -0.5
     if entry.transform:
         operator = OPERATORS[entry.transform]

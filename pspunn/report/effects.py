@@ -295,7 +295,8 @@ class _Effects:
         elif self.has_band:
             shade = {"color": "0.3" if entries else PALETTE[0], "alpha": _BAND_OPACITY, "lw": 8}
             entries = entries or [("Formula", {"color": PALETTE[0]})]
-            entries.append((f"{100 * self.level:g}% prediction interval", shade))
+            kind = "confidence" if self.model.loss == "binomial" else "prediction"
+            entries.append((f"{100 * self.level:g}% {kind} interval", shade))
         if entries:
             add_legend(figure, entries)
 

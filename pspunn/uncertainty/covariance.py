@@ -69,6 +69,10 @@ class Covariance(NamedTuple):
         """The rows whose residual says something of the noise."""
         return self.leverages < _OWN_ROW
 
+    def noise_of(self, index: int) -> float:
+        """Return the size of the even noise that would leave a constant as unsure as it is."""
+        return float(np.linalg.norm(self.root[index]) / np.linalg.norm(self.moves[index]))
+
 
 def covariance_of(
     fit: Fit,

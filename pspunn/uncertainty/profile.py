@@ -8,9 +8,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import null_space
+from scipy.special import fdtri
 
 from pspunn.arrays import Floats
-from pspunn.formula.fitting import Fit, fit
+from pspunn.formula.fitting import Fit, fit, gradient
 from pspunn.formula.program import Bounds, linear_constants
 from pspunn.formula.tree import Constant, Number, constants_of, evaluate, substitute, with_constants
 from pspunn.model.uncertainty import STORED_LEVEL, Estimate, Stabiliser, student
@@ -46,6 +48,40 @@ def estimates_of(
         if rise < max(profile.allowed_rise(profile.names.index(name)) for name in falling):
             estimates |= {name: each._replace(high=math.inf) for name, each in falling.items()}
     return estimates
+
+
+def idle_constants(best: Fit, covariance: Covariance, bounds: Bounds) -> list[str]:
+    """Return the constants of a term that the rows do not show, as the EC50 of a flat curve.
+
+    Without that term any value fits. A profile misses this: it stays with the term that noise made.
+    """
+    values, linear = constants_of(best.tree), linear_constants(best.tree)
+    others = [index for index, name in enumerate(values) if name not in linear]
+    work = len(best.predictions) * len(values) ** 3
+    if not (linear and others) or bounds.keys() & set(linear) or work > _MOST_WORK:
+        return []
+    terms = best.jacobian[:, [best.names.index(name) for name in linear]]
+    sizes = np.linalg.norm(terms, axis=0) + 1e-300
+    terms, fitted = terms / sizes, terms @ [values[name] for name in linear]
+    # How each term changes with each other constant, and first the part that has no coefficient.
+    trees = (
+        with_constants(best.tree, {n: float(n == one) for n in linear}) for one in ("", *linear)
+    )
+    fixed, *slopes = (gradient(tree, best.observations.inputs)[1][:, others] for tree in trees)
+    changes = np.nan_to_num(np.stack([each - fixed for each in slopes], axis=2) / sizes)
+    changes /= np.abs(changes).max(axis=(0, 2), keepdims=True) + 1e-300
+    idle = []
+    for place, index in enumerate(others):
+        unmoved = null_space(np.linalg.qr(changes[:, place], mode="r"), 1e-8)
+        rise = np.square(
+            fitted - terms @ unmoved @ np.linalg.lstsq(terms @ unmoved, fitted)[0]
+        ).sum()
+        n_idle = np.sum(np.abs(changes @ unmoved).max(axis=(0, 2), initial=0) < 1e-6)
+        lost, noise = len(linear) - unmoved.shape[1] + n_idle, covariance.noise_of(index)
+        limit = lost * fdtri(lost, min(covariance.degrees[index], 1e6), STORED_LEVEL) * noise**2
+        if rise < limit and unmoved.shape[1] < len(linear) and not fixed[:, place].any():
+            idle.append(best.names[index])
+    return idle
 
 
 class _Profile:
@@ -89,7 +125,7 @@ class _Profile:
     def allowed_rise(self, index: int) -> float:
         """Return how far the deviance has risen at the ends of a constant's interval."""
         reach = student(self._covariance.degrees[index], STORED_LEVEL)
-        return float((reach * self._errors[index] / self._units[index]) ** 2)
+        return float((reach * self._covariance.noise_of(index)) ** 2)
 
     def _direction(self, index: int) -> Floats:
         """Return how all constants move along the profile of one, for one standard error of it."""

@@ -25,6 +25,7 @@ from pspunn.formula.weights import survey_counts
 from pspunn.model.formula import Formula
 from pspunn.model.product import ProductNetwork
 from pspunn.model.uncertainty import (
+    NORMAL_SCORES,
     Estimate,
     Finding,
     Linearised,
@@ -39,7 +40,7 @@ from pspunn.uncertainty.covariance import (
     covariance_of,
     with_dropped_inputs,
 )
-from pspunn.uncertainty.profile import estimates_of
+from pspunn.uncertainty.profile import estimates_of, idle_constants
 from pspunn.uncertainty.scatter import scatter_of
 from pspunn.uncertainty.unrounding import is_rounded, unrounded, with_free_shifts
 
@@ -48,7 +49,7 @@ UNDETERMINED = "the data cannot determine it"
 ROUNDED = "rounded; free_estimate is the best fit"
 MANY_CLASSES = "no interval: with more than two classes, other constants give the same model"
 SWARM = "no interval: the search did not end at a best fit, and other constants fit as well"
-_BEYOND_SIGMA = "the interval follows the residuals, which exceed the sigmas"
+_BEYOND_SIGMA = "the interval follows the residuals, which are larger than expected"
 _TOO_LARGE = "no interval: the formula has too many constants to read one by one"
 _NO_BEST_FIT = "no interval: very different constants fit as well"
 _SEPARATED = "no interval: the classes are separated, so any larger constants fit as well"
@@ -126,22 +127,31 @@ def uncertainty_of(
 
 def uncertainty_of_stated(best: Fit, loss: str, bounds: Bounds, has_sigma: bool) -> Uncertainty:
     """Return the uncertainty of a formula that the user stated, at its best fit."""
+    rows, scale, is_share = best.observations, stabiliser(loss), best.loss.is_share
+    if not best.roots.all() and best.roots.any():  # a count that is certain to be 0 shows no noise
+        rows = rows.take(np.flatnonzero(best.roots))
+        best = replace(best, observations=rows, predictions=best.predictions[best.roots != 0])
     with np.errstate(all="ignore"):
-        counts = None if has_sigma else _counts(best, loss)
-        has_precisions = counts is None and np.ptp(best.observations.row_weights) > 0
-        covariance = covariance_of(best, stabiliser(loss), has_sigma=has_sigma, counts=counts)
-        if covariance and has_sigma and misses_known_errors(best):
-            shown = covariance_of(best, stabiliser(loss))
+        is_known = has_sigma or is_share
+        counts = None if is_known else _counts(best, loss)
+        covariance = covariance_of(best, scale, has_sigma=is_known, counts=counts)
+        # A single yes or no cannot scatter more than its probability says.
+        can_exceed = has_sigma or (is_share and (rows.target % 1).any())
+        if covariance and can_exceed and misses_known_errors(best):
+            shown = covariance_of(best, scale)
             covariance = shown and shown._replace(errors=covariance.errors, note=_BEYOND_SIGMA)
         rank = len(best.predictions) if covariance is None else covariance.basis.shape[1]
-        statistics = _statistics(best.observations, loss, best.predictions, rank, has_sigma)
+        statistics = _statistics(rows, loss, best.predictions, rank, has_sigma)
         if covariance is None:
             return Uncertainty(None, statistics=statistics, note=_NO_ROWS_LEFT)
-        found = _of_constants(best.tree, best, covariance, stabiliser(loss), bounds)
-        # Rows of unequal precision are together no normal sample.
-        scatter = _noise(
-            best, covariance, loss, counts, n_constants=None if has_precisions else rank
-        )
+        found = _of_constants(best.tree, best, covariance, scale, bounds)
+        # The interval of a probability has no noise in it: a new row is just a yes or a no.
+        scatter: Scatter | None = Scatter(0 * NORMAL_SCORES, is_total=False)
+        if not is_share:
+            # Rows of unequal precision are together no normal sample.
+            has_precisions = counts is None and np.ptp(rows.row_weights) > 0
+            n_constants = None if has_precisions else rank
+            scatter = _noise(best, covariance, loss, counts, n_constants=n_constants)
     return replace(found, scatter=scatter, statistics=statistics)
 
 
@@ -261,6 +271,10 @@ def _of_constants(
     refits = bounds is not None or len(best.names) <= _MOST_PROFILED
     values = constants_of(printed)
     estimates = estimates_of(best, covariance, scale, bounds or {}, refits)
+    if bounds is not None:  # a search keeps no term that the rows do not show
+        for name in idle_constants(best, covariance, bounds):
+            each = estimates[name]
+            estimates[name] = each and each._replace(low=each.least, high=each.most)
     findings = {
         name: Finding(value, estimates[name], _note(name, value, estimates[name], covariance))
         if name in estimates
@@ -275,7 +289,7 @@ def _of_constants(
 
 
 def _note(name: str, value: float, estimate: Estimate | None, covariance: Covariance) -> str:
-    if estimate is None or (estimate.low == -math.inf and estimate.high == math.inf):
+    if estimate is None or (estimate.low, estimate.high) == (estimate.least, estimate.most):
         return UNDETERMINED
     if estimate.centre in (estimate.least, estimate.most):
         return "at its bound"
@@ -382,6 +396,12 @@ def _statistics(
     if loss == "poisson":
         likelihoods = xlogy(rows.target, predictions) - predictions - gammaln(rows.target + 1)
         aic = -2 * (weights / weights.mean()) @ likelihoods + 2 * n_constants
+    elif loss == "binomial":
+        yes, no = weights * rows.target, weights * (1 - rows.target)
+        ways = gammaln(weights + 1) - gammaln(yes + 1) - gammaln(no + 1)
+        aic = 2 * (
+            n_constants - np.sum(ways + xlogy(yes, predictions) + xlogy(no, 1 - predictions))
+        )
     else:
         roots = linearised(rows, LOSSES[loss])[1]
         aic = n_rows * math.log(2 * math.pi) - 2 * np.log(np.abs(roots)).sum() + 2 * n_constants

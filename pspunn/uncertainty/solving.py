@@ -37,14 +37,17 @@ def solutions(
 ) -> pd.DataFrame:
     """Return `estimate`, `low`, `high` and `note` for each reading.
 
-    `frame` holds, by name, the other columns that the formula uses: one row, or one for each
-    reading.
+    `readings` has a column for each replicate, with NaN where there is none. `frame` holds the
+    other columns that the formula uses: one row, or one for each reading.
     """
     position, described = _solved_column(model, column)
+    readings, repeats = _means(model, readings)
     inputs = _other_inputs(model, position, frame, len(readings))
     solver = _Solver(model, position, described, level, between)
     readings = np.broadcast_to(readings, max(len(readings), len(inputs) * bool(len(readings))))
     inputs = np.broadcast_to(inputs, (len(readings), inputs.shape[1]))
+    # The band depends on the number of replicates, which so goes along as a last input.
+    inputs = np.column_stack([inputs, np.broadcast_to(repeats, len(readings))])
     numbers, notes = np.full((len(readings), 3), np.nan), []
     with np.errstate(all="ignore"):
         for start in range(0, len(readings), _READINGS_PER_BATCH):
@@ -55,6 +58,18 @@ def solutions(
     if time := described.time:
         table = table.where(np.isfinite(table)).apply(lambda part: time.times(part.to_numpy()))
     return table.assign(note=pd.Series(notes, dtype=object))
+
+
+def _means(model: Model[Any], readings: Floats) -> tuple[Floats, Floats]:
+    """Return each row's mean, which is geometric under the relative loss, and its count."""
+    table = pd.DataFrame(readings)
+    means, counts = table.mean(axis=1).to_numpy(), table.count(axis=1).to_numpy()
+    if model.loss == "relative":
+        is_signed = (np.sign(table).sum(axis=1).abs() == counts) & (counts > 1)
+        with np.errstate(divide="ignore"):
+            sizes = np.exp(np.log(table.abs()).mean(axis=1))
+        means = np.where(is_signed, np.sign(means) * sizes, means)
+    return means, np.maximum(counts, 1.0)
 
 
 def _solved_column(model: Model[Any], name: str) -> tuple[int, NumberColumn]:
@@ -178,13 +193,16 @@ class _Solver:
         if np.isnan(reading):
             return "no reading"
         if len(roots) > 1:
-            return f"several solutions: {listed((float(f'{x:.4g}') for x in np.sort(roots)), 3)}"
+            return f"several solutions: {listed(map(self._shown, np.sort(roots)), 3)}"
         if len(roots):
             return "" if self._column.low <= roots[0] <= self._column.high else OUTSIDE
         with warnings.catch_warnings(action="ignore"):
             least, most = np.nanquantile(curve[self._first : self._last + 1], [0, 1])
         where = "over the range of the data" if self._looks_beyond else "in the range given"
         return f"no solution: {where}, the formula gives {least:.4g} to {most:.4g}"
+
+    def _shown(self, root: float) -> float | str:
+        return self._column.text(root) if self._column.time else float(f"{root:.4g}")
 
     def _at(self, inputs: Floats, values: Floats) -> Floats:
         """Return each row of `inputs` with each of its row of `values` in the solved column."""
@@ -193,10 +211,10 @@ class _Solver:
         return points
 
     def _predict(self, points: Floats) -> Floats:
-        return self._model.network.outputs(points)[:, 0]
+        return self._model.network.outputs(points[:, :-1])[:, 0]
 
     def _band(self, points: Floats) -> Floats:
-        return band(self._model, points, self._level, self._uncertainty)
+        return band(self._model, points[:, :-1], self._level, self._uncertainty, points[:, -1])
 
 
 def _boundary(

@@ -173,6 +173,10 @@ def test_solve_gives_the_input_for_each_reading(run):
     assert [row["estimate"] for row in rows[2:]] == ["", ""]
     assert rows[3]["note"].startswith("no solution")
     assert "rows 4, 5" in printed.err
+    solve = "predict model.json t.csv --solve conc --keep tube --replicates r1,r2"
+    both, one = records(run(solve, "tube,state,r1,r2\na,on,98,102\nb,on,,100\n"))
+    assert (both["tube"], one["tube"], both["estimate"]) == ("a", "b", rows[0]["estimate"])
+    assert float(both["high"]) < float(one["high"]) == pytest.approx(float(rows[0]["high"]))
 
 
 def test_several_solutions_are_said_and_a_range_chooses(run):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pspunn import FormulaRegressor, InputError, load_model, save_model
@@ -120,7 +121,8 @@ def test_known_errors_give_absolute_standard_errors_and_a_chi_square(loss):
     expected = [chi_square, stats.chi2.sf(chi_square, 27)]
     assert model.statistics_[["chi_square", "p_value"]].tolist() == pytest.approx(expected)
     with pytest.warns(UserWarning, match="more than their sigmas allow"):
-        model.fit(TIME, SIGNAL, sigma=sigma / 3)
+        table = model.fit(TIME, SIGNAL, sigma=sigma / 3).summary()
+    assert (table["high"] - table["low"] > 2 * 2 * 1.96 * table["std_error"]).all()
 
 
 def test_bounds_hold_and_equal_bounds_fix():
@@ -172,6 +174,11 @@ def test_rows_with_gaps_are_left_out_and_not_filled():
         ("a * exp(-k * tmie)", {}, "character 14.*Did you mean 'time'"),
         ("a * signal + time", {}, "'signal' is the target"),
         ("sine(time, a)", {}, r"sine\(x, amplitude, omega, phase\)"),
+        ("logistic5(time)", {}, "There are exp"),
+        ("gausian(time)", {}, "Did you mean 'gaussian'"),
+        ("logistic4(time - 9)", {}, "takes the dose itself.*down to -9"),
+        ("hill(log10(time + 2))", {}, "seems to be a logarithm"),
+        ("plateau(time)", {"loss": "binomial"}, "from 0 to 1"),
         ("plateau(time)", {"bounds": {"K": (0, 1)}}, "Did you mean 'k'"),
         ("plateau(time)", {"bounds": {"k": (1, 0)}}, "pairs"),
         ("plateau(time)", {"initial": {"k[a]": 1}}, "no constant"),
@@ -298,3 +305,62 @@ def test_an_interval_ends_at_no_overflow_where_the_profile_is_flat():
     days = pd.DataFrame({"day": [*range(0, 21, 2), 21]})
     grams = [42, 51, 59, 64, 76, 93, 106, 125, 149, 171, 199, 205]  # chick 1 of R's ChickWeight
     assert FormulaRegressor("logistic(day)").fit(days, grams).summary()["high"][0] == np.inf
+
+
+@pytest.mark.parametrize(("name", "lowest"), [("c", -9), ("logC", 1), ("log10_dose", 1)])
+def test_log_doses_are_refused_with_a_cure_that_gives_the_hill_slope(name, lowest):
+    X = pd.DataFrame({name: lowest + np.arange(6.0)})
+    y = 5 + 95 / (1 + 10 ** (1.3 * (X[name] - lowest - 2.4)))
+    with pytest.raises(InputError, match=rf"write 10\^{name} in its place"):
+        FormulaRegressor(f"logistic4({name})").fit(X, y)
+    model = FormulaRegressor(f"logistic4(10^{name})").fit(X, y)
+    assert model.constants_["hill"] == pytest.approx(1.3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_flat_curve_has_no_ec50_and_the_active_one_beside_it_has():
+    dose, notes = np.repeat(np.geomspace(0.01, 100, 8), 3), []
+    X = pd.DataFrame({"dose": np.tile(dose, 2), "drug": ["flat"] * 24 + ["active"] * 24})
+    for noise in np.random.default_rng(0).normal(0, 3, (8, 24)):
+        model = FormulaRegressor("logistic4(dose)", per={"drug": "all"})
+        table = model.fit(X, np.r_[50 + noise, 100 / (1 + dose) - noise]).summary()
+        notes.append(table.set_index("name")["note"]["EC50[flat]"])
+        assert np.ptp(table.set_index("name").loc["EC50[active]", ["low", "high"]]) < 1
+    assert notes.count("the data cannot determine it") >= 7
+
+
+def test_a_count_that_the_formula_makes_zero_changes_nothing():
+    y = np.random.default_rng(0).poisson(40 * TIME["time"] / (2 + TIME["time"]))
+    model = FormulaRegressor("michaelis_menten(time)", loss="poisson")
+    without = model.fit(TIME[1:], y[1:]).summary()
+    pd.testing.assert_frame_equal(model.fit(TIME, y).summary(), without, rtol=1e-4)
+    assert model.predict_interval(TIME[:1])[0, 0] == 0
+    with pytest.raises(InputError, match="above 0"):
+        model.fit(TIME, y + 1)
+
+
+def test_the_binomial_loss_is_logistic_regression_on_trials_or_on_their_shares():
+    X = pd.DataFrame({"dose": np.repeat(np.arange(6.0), 20)})
+    y = (np.arange(120) % 20 < np.repeat([1, 4, 9, 13, 18, 20], 20)).astype(int)
+    reference = LogisticRegression(C=1e12, tol=1e-10).fit(X, y)
+    design, p = np.column_stack([np.ones(120), X]), reference.predict_proba(X)[:, 1]
+    errors = np.linalg.inv(design.T * (p * (1 - p)) @ design).diagonal() ** 0.5
+    model = FormulaRegressor("1 / (1 + exp(-a - b * dose))", loss="binomial")
+    shares = y.reshape(6, 20).mean(axis=1)
+    for given in ((X, y), (X[::20], shares, np.full(6, 20))):
+        table = model.fit(*given).summary()
+        expected = [*reference.intercept_, *reference.coef_[0]]
+        assert table["estimate"].tolist() == pytest.approx(expected, 1e-4)
+        assert table["std_error"].tolist() == pytest.approx(errors, 1e-3)
+        half = model.solve("dose", 0.5).to_numpy()
+        assert half == pytest.approx(model.derive("-a / b").to_numpy(), 0.03)
+    with pytest.raises(InputError, match="number of trials"):
+        model.fit(X[::20], shares)
+
+
+def test_replicates_of_a_reading_are_averaged_and_narrow_its_interval():
+    model = FormulaRegressor("line(time)").fit(TIME, 2 * TIME["time"] + 5 + NOISE)
+    solved = model.solve("time", [[14, 15, 16, 15], [15, np.nan, np.nan, np.nan]])
+    assert solved["estimate"][0] == solved["estimate"][1]
+    four, one = solved["high"] - solved["low"]
+    assert four / one == pytest.approx(np.sqrt((1 / 4 + 1 / 30) / (1 + 1 / 30)), 0.01)
