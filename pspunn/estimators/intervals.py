@@ -33,7 +33,7 @@ class ConstantsMixin(TableEstimator):
         """Give each constant of the formula a confidence interval, in the columns' own units.
 
         The intervals take the form of the formula as given, but not its rounded exponents. They
-        allow for uneven noise, weights and groups.
+        allow for uneven noise, for residuals that follow each other, and for weights and groups.
 
         Parameters
         ----------

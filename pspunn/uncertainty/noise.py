@@ -28,7 +28,7 @@ _LOG_RATIOS = np.array([-2.4, -1.6, -0.8, 0.8, 1.6, 2.4])  # of the noise from o
 _MOST_TRENDS = 3
 _LEAST_SIZE = 1e-4  # of the largest prediction
 _DRIFTING = 0.2  # the chance, before the rows are seen
-_WHITE_SHARES = (0.02, 0.3, 0.7, 0.93)  # of the variance, that does not drift
+_WHITE_SHARES = (1e-5, 0.02, 0.2, 0.6, 0.9)  # of the variance, that does not drift
 _MEMORIES = 8
 _RUNS, _RUN_ROWS = 50, 40  # the rows that judge a large table's noise
 _NEGLIGIBLE = 1e-3
@@ -105,10 +105,13 @@ def drifting_noise(fit: Fit, basis: Floats, moves: Floats, variances: Floats) ->
     likely = np.flatnonzero(chances > _NEGLIGIBLE)
     chances = chances[likely] / chances[likely].sum()
     projected = np.array([scales[index] * _projected(scaled, *models[index]) for index in likely])
+    of_constants = np.maximum(((moves @ projected) * moves).sum(axis=2), 1e-300)
+    # A few long memories would decide the mean, and the degrees of freedom already allow for them.
+    typical = np.median(np.exp(chances @ np.log(of_constants)) / (chances @ of_constants))
+    weights = typical * chances
+    doubts = _doubts(of_constants, chances)
     return Noise(
-        variances * (chances @ scales[likely]),
-        _doubts(((moves @ projected) * moves).sum(axis=2), chances),
-        np.tensordot(chances, projected, 1),
+        variances * (weights @ scales[likely]), doubts, np.tensordot(weights, projected, 1)
     )
 
 
