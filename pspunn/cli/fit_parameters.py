@@ -12,7 +12,7 @@ from pspunn.cli.messages import say
 from pspunn.data.training import TrainingTable
 from pspunn.errors import InputError, Option, suggestion
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
-from pspunn.formula.losses import LOSSES, SEARCHED_LOSSES
+from pspunn.formula.losses import LOSSES, searched_losses
 from pspunn.methods import METHODS
 from pspunn.model.encoding import Written
 from pspunn.model.units import conversion_factor, dimension, spelt_out
@@ -127,7 +127,7 @@ def own_recipes(
             "product-unit",
             table.task,
             seed,
-            {**search, "loss": loss if loss in SEARCHED_LOSSES else "squared"},
+            {**search, "loss": loss if loss in searched_losses() else "squared"},
         ),
     )
 

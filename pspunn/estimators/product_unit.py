@@ -16,11 +16,10 @@ from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import (
     Rule,
     number,
-    one_of,
 )
 from pspunn.estimators.product_unit_base import SHARED_RULES, ProductUnitLearner, by_column
 from pspunn.estimators.rows import checked_weights
-from pspunn.formula.losses import SEARCHED_LOSSES
+from pspunn.formula.losses import searched_losses
 from pspunn.learner.constraints import Constraints, describe_groups
 from pspunn.model.links import Link
 
@@ -269,7 +268,10 @@ class ProductUnitRegressor(ProductUnitLearner, IntervalRegressor):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **SHARED_RULES,
-        "loss": one_of(*SEARCHED_LOSSES),
+        "loss": Rule(
+            f"one of {', '.join(map(repr, searched_losses()))}",
+            lambda name: isinstance(name, str) and name in searched_losses(),
+        ),
         "fixed": by_column("powers from -100 to 100", number(-100, 100).accepts),
         "units": by_column("units as text", lambda unit: isinstance(unit, str)),
         "target_unit": Rule("a unit as text", lambda unit: isinstance(unit, str)).or_none(),

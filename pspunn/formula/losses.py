@@ -82,5 +82,8 @@ LOSSES: dict[str, Loss] = {
         measure="mean binomial deviance",
     ),
 }
-# To find a formula for a yes or a no is the classifier's job.
-SEARCHED_LOSSES = ("auto", *(name for name, loss in LOSSES.items() if not loss.is_share))
+
+
+def searched_losses() -> list[str]:
+    """Return the search's choices. To find a formula for a yes or a no is the classifier's job."""
+    return ["auto", *(name for name, loss in LOSSES.items() if not loss.is_share)]

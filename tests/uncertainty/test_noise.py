@@ -86,6 +86,14 @@ def test_rows_sorted_by_the_target_do_not_drift():
     assert DRIFTING not in FormulaRegressor("p * x0 + q * x1").fit(X, y).summary()["note"].tolist()
 
 
+def test_weights_made_from_the_target_are_no_drift():
+    X, notes = pd.DataFrame({"x": np.linspace(1, 9, 100)}), []
+    for ratios in np.random.default_rng(0).normal(1, 0.05, (10, 100)):
+        y = 3 * X["x"] ** 1.5 * ratios
+        notes.append(FormulaRegressor("power(x)").fit(X, y, 1 / y**2).summary()["note"][0])
+    assert notes.count(DRIFTING) <= 1
+
+
 @pytest.mark.parametrize(
     ("name", "values", "is_clock"),
     [
