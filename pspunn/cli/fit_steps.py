@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,8 @@ class FitSteps:
         """Search again with the dates that the residuals follow, and keep them if they help."""
         table, estimator, name = self._table, self._estimator, str(dates.name)
         self._table = replace(table, X=pd.concat([table.X, dates], axis=1))
-        self._fit(f"Fitting again, with {shown(name)}")
+        with suppress(InputError):  # a constraint may rule them out
+            self._fit(f"Fitting again, with {shown(name)}")
         if table.X.shape[1] not in model_of(self._estimator).used_columns:
             self._table, self._estimator = table, estimator
             return

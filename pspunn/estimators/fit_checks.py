@@ -70,7 +70,8 @@ def undefined_error(
     unset = {name: 0.7 for name, value in values if not value % 1 > 0}
     part, value_of = with_constants(best.tree, unset), Evaluator(best.observations.inputs)
     if not (rows := np.flatnonzero(~np.isfinite(value_of(part)))).size:
-        needs = " needs a formula above 0 on every row, and no constants make it so."
+        span = "between 0 and 1" if best.loss.is_share else "above 0"
+        needs = f" needs a formula {span} on every row, and no constants that were tried give one."
         if not best.loss.is_positive:
             return InputError("The formula's values are too large to fit. Rescale the columns.")
         return InputError(Message(Parameter("loss", loss), needs))

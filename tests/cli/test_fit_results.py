@@ -137,3 +137,14 @@ def test_repeats_groups_and_times_are_mentioned(run):
     assert "6 rows have the same inputs as another" in printed.err
     assert "(2 folds, grouped by 'site')" in printed.out
     assert "(2 folds, forward in 'day')" in run(f"{FIT} --time day", data).out
+
+
+def test_a_loggers_dates_become_an_input_and_a_warning_shows_them_as_dates(run):
+    times, noise = pd.date_range("2026-03-01", periods=96, freq="h"), np.random.default_rng(0)
+    heat = 15 + 4 * np.sin(np.arange(96) * np.pi / 12) + noise.normal(0, 0.1, 96)
+    # Only the unbroken nights show that the month comes first.
+    data = {"when": times.strftime("%m/%d/%y %H:%M"), "volts": noise.normal(3, 0.1, 96), "y": heat}
+    assert "sin(6.28" in run("fit t.csv --target y --folds 0", pd.DataFrame(data)).out
+    printed = run("predict model.json t.csv --interval 0.9", "when\n03/20/26 06:00\n")
+    assert "such as 2026-03-20 06:00:00 (trained on 2026-03-01 to" in printed.err
+    assert "'when' (2026-03-01 to 2026-03-04 23:00:00)" in printed.err

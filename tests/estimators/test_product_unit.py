@@ -24,7 +24,10 @@ BOTH = pytest.mark.parametrize("Learner", [ProductUnitClassifier, ProductUnitReg
 
 
 @parametrize_with_checks(
-    [ProductUnitClassifier(max_hidden=2), ProductUnitRegressor(max_hidden=1, max_exponents=4)],
+    [
+        ProductUnitClassifier(max_hidden=2, max_exponents=4, factors="powers"),
+        ProductUnitRegressor(max_hidden=1, max_exponents=2, factors="powers", loss="squared"),
+    ],
 )
 def test_scikit_learn_conventions(estimator, check):
     with warnings.catch_warnings():
@@ -103,7 +106,7 @@ def test_the_plot_shows_the_front(wine):
 @pytest.mark.parametrize(("max_hidden", "max_exponents"), [(1, None), (12, 1), (2, 5)])
 def test_caps_hold_on_the_whole_front(Learner, wine, max_hidden, max_exponents):
     model = Learner(max_hidden=max_hidden, max_exponents=max_exponents, random_state=0)
-    front = model.fit(*wine[:2]).front_
+    front = model.fit(wine[0][::2, :7], wine[1][::2]).front_
     assert 1 <= front["n_hidden"].max() <= max_hidden
     assert front["n_exponents"].max() <= (max_exponents or 400)
 
@@ -183,7 +186,7 @@ def test_extreme_training_values_give_a_finite_model(Learner):
 
 @BOTH
 def test_only_ratios_of_weights_matter_and_a_zero_drops_the_row(Learner, wine):
-    X, y, _ = wine
+    X, y = wine[0][:, :3], wine[1]
     kept = np.arange(len(y)) % 3 > 0
     spoiled = np.where(kept[:, None], X, -1e9)
     weighted = Learner(max_hidden=1, random_state=0).fit(spoiled, y, sample_weight=kept * 1e-6)

@@ -124,6 +124,12 @@ def test_a_row_that_its_fold_cannot_predict_is_scored_as_the_mean():
     assert result.card.own[0] == pytest.approx(y[1:].mean())
 
 
+def test_the_baselines_of_a_stated_formula_get_only_its_columns():
+    X = np.random.default_rng(0).uniform(1, 2, (20, 2))
+    scores = assessed_formula(table_of(X[:, 1], X=X), "a * x0", 2).card.scores
+    assert scores["R2"]["Linear model"] < 0.5
+
+
 def walks(seed, n_rows=100):
     return np.random.default_rng(seed).normal(size=(n_rows, 3)).cumsum(axis=0)
 
