@@ -25,16 +25,20 @@ from pspunn.learner.network_proposer import NetworkProposer
 _MOST_ROWS = 400
 _SEED = 7  # of the folds: not one that the accuracy benchmark scores
 
+
+def _only_with_hinges(followed: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, has_factors: followed(self, True) if has_factors else ()
+
+
 SHIPPED = "As shipped"
 VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     SHIPPED: nullcontext,
     "No hinges": lambda: patch.object(tuning, "KNOTS", 0),
     "No second path of plain powers": lambda: patch.object(
-        NetworkProposer, "follow", lambda self: self._followed(True)
+        NetworkProposer, "_followed", _only_with_hinges(NetworkProposer._followed)
     ),
     "No adaptive penalty": lambda: patch.object(path, "_relevance", lambda *_: 1.0),
-    "No way back": lambda: patch.object(path, "_way_back", lambda *_: ()),
-    "No room made for a new unit": lambda: patch.object(path, "_with_room", lambda _, fit: fit),
+    "No pruning": lambda: patch.object(path.Stage, "smaller", lambda *_: ()),
     "New units not ranked": lambda: patch.object(
         units.UnitScore, "__call__", lambda _, pool: np.zeros(len(pool))
     ),

@@ -323,7 +323,7 @@ def held_out_shifts(
     """
     shifts = np.empty(len(slope))
     if groups is None:
-        for part in _batches(len(slope), width):
+        for part in batches(len(slope), width):
             variances = np.square(whitened(part)).sum(axis=0)
             leverages = np.minimum(variances * curvature[part], _MOST_LEVERAGE)
             shifts[part] = variances * slope[part] / (1 - leverages)
@@ -332,7 +332,7 @@ def held_out_shifts(
     sizes = np.bincount(groups)[groups[order]]
     for size in np.unique(sizes):
         members = order[sizes == size].reshape(-1, size)
-        for part in _batches(len(members), size * width):
+        for part in batches(len(members), size * width):
             rows = members[part]
             reach = whitened(rows.ravel()).T.reshape(*rows.shape, width)
             weighted = (reach * curvature[rows, None] * _MOST_LEVERAGE).mT
@@ -346,6 +346,7 @@ def held_out_shifts(
     return shifts
 
 
-def _batches(count: int, width: int) -> list[slice]:
+def batches(count: int, width: int) -> list[slice]:
+    """Split `count` rows so that `width` values for each row of a batch take little memory."""
     size = max(1, _BATCH // max(width, 1))
     return [slice(start, start + size) for start in range(0, count, size)]

@@ -20,11 +20,11 @@ from pspunn.formula.tree import (
     evaluate,
     nodes,
 )
-from pspunn.learner import levels, tuning
+from pspunn.learner import levels
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import checks
 from pspunn.learner.formulas.search import Proposal, Table, find_formulas
-from pspunn.learner.selection import Candidate, Scorer
+from pspunn.learner.selection import Candidate, Scorer, corrected
 from pspunn.learner.substitution import Substitution
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
@@ -146,12 +146,8 @@ class FormulaProposer:
             return None
         count = len(constants_of(tree)) + sum(len(column.tests) - 1 for column in columns)
         # All its constants are paid for, so its residuals are only corrected for their leverage.
-        errors = np.sqrt(scorer.deviances(held_out)) * np.sqrt(scorer.deviances(best.predictions))
+        errors = corrected(scorer.deviances(best.predictions), scorer.deviances(held_out))
         length = scorer.length(errors, count, proposal.form_cost)
-        if _is_plain(tree) and not any(type(node) is Sum for node in nodes(tree)) and not columns:
-            # The path can write a power law too, and a model takes the shorter of its two codes.
-            size = formula.n_exponents
-            length = min(length, scorer.length(errors, size + 1, tuning.EXPONENT_COST * size))
         candidate = Candidate(formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST)
         self._as_fitted[candidate] = tree, inputs
         return candidate

@@ -1,6 +1,6 @@
 """The second proposer: the lasso path, with its networks as trees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -23,7 +23,6 @@ from pspunn.model.formula import Formula, numbered
 
 _REGULARISED = "it is a regularised model, which is made to fit inside the data"
 _CONSTANT = "it uses no input"
-_SHORTEST = (1, 2, 3)  # exponents in a classifier's short models, which the path steps over
 
 
 class NetworkProposer:
@@ -45,18 +44,21 @@ class NetworkProposer:
     def follow(self) -> Iterator[Stage]:
         """Yield each model of a path with hinges, and then of one with plain powers alone.
 
-        The second is there for shorter models, and ends when it is half as large as the best.
+        The best of each path is pruned. The second is there for shorter models, and ends when it
+        is half as large as the first's best.
         """
         largest = np.inf
-        if self._budget.has_factors:
-            yield from self._followed(has_factors=True)
-            if not self._stages or self._budget.expired:
+        for has_factors in (True, False) if self._budget.has_factors else (False,):
+            first = len(self._stages)
+            for stage in self._followed(has_factors):
+                yield stage
+                if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
+                    break
+            if len(self._stages) == first or self._budget.expired:
                 return
-            largest = min(self._stages, key=self._length).model.n_exponents / 2
-        for stage in self._followed(has_factors=False):
-            yield stage
-            if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
-                return
+            best = min(self._stages[first:], key=self._length)
+            self._stages += best.smaller(self._sample.inputs)
+            largest = best.model.n_exponents / 2
 
     def finds_anything(self) -> bool:
         """Tell whether some model of the path has a shorter description than the constant."""
@@ -80,11 +82,6 @@ class NetworkProposer:
     def candidates(self) -> Iterator[Candidate]:
         """Yield the models so far that no smaller one beats, fitted to all rows."""
         stages, least = self._stages, np.inf
-        if stages and self._rows.n_classes and not self._budget.expired:
-            plain = [each for each in stages if not each.has_hinges]
-            parent = min(plain or stages, key=self._length)
-            sizes = [size for size in _SHORTEST if size < parent.model.n_exponents]
-            stages = stages + [parent.pruned(self._sample.inputs, size) for size in sizes]
         best = min(stages, key=self._length, default=None)
         for stage in sorted(stages, key=lambda each: (each.model.n_exponents, self._error(each))):
             if stage is best or (self._error(stage) < least and stage.model.n_exponents):
@@ -132,9 +129,7 @@ class NetworkProposer:
 
     def _score(self, stage: Stage) -> tuple[float, float]:
         """Return a model's held-out error and description length on the sample."""
-        scorer = self._sample_scorer
-        errors = _row_errors(stage, scorer)
-        return scorer.mean(errors), scorer.regularised_length(errors, stage)
+        return _judged(stage, self._sample_scorer, lambda values: values)[1:]
 
     def _error(self, stage: Stage) -> float:
         return self._scores(stage)[0]
@@ -143,16 +138,12 @@ class NetworkProposer:
         return self._scores(stage)[1]
 
     def _candidate(self, stage: Stage) -> Candidate:
-        scorer, held_out = self._scorer, None
-        if isinstance(stage.loss, RegressionLoss):
-            held_out = self._change.predictions(stage.loss.predictions(stage.held_out[0]))
-        errors = _row_errors(stage, scorer) if held_out is None else scorer.deviances(held_out)
-        error = scorer.mean(errors)
-        length = scorer.regularised_length(errors, stage)
+        scorer = self._scorer
+        predictions, error, length = _judged(stage, scorer, self._change.predictions)
         formula = Formula(
             *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
         )
-        return Candidate(formula, scorer.loss, held_out, error, length, True, _REGULARISED)
+        return Candidate(formula, scorer.loss, predictions, error, length, True, _REGULARISED)
 
 
 def _constant(loss: TrainingLoss) -> Stage:
@@ -166,9 +157,17 @@ def _training_loss(rows: TrainingSet, loss: str) -> TrainingLoss:
     return RegressionLoss.of(LOSSES[loss], rows.target, rows.weights(loss), rows.groups)
 
 
-def _row_errors(stage: Stage, scorer: Scorer) -> Floats:
-    """Return each held-out row's deviance, or its Brier score, which no one row can dominate."""
-    if isinstance(stage.loss, CrossEntropy):
-        return stage.loss.brier_scores(stage.held_out)
-    assert isinstance(stage.loss, RegressionLoss)
-    return scorer.deviances(stage.loss.predictions(stage.held_out[0]))
+def _judged(
+    stage: Stage, scorer: Scorer, restored: Callable[[Floats], Floats]
+) -> tuple[Floats | None, float, float]:
+    """Return a regressor's held-out predictions, the held-out error and the description length."""
+    loss = stage.loss
+    if isinstance(loss, CrossEntropy):
+        chances = np.exp(-loss.deviances(stage.held_out) / 2)
+        error = scorer.mean(loss.brier_scores(stage.held_out))
+        return None, error, scorer.classifier_length(chances, stage)
+    assert isinstance(loss, RegressionLoss)
+    fitted = scorer.deviances(restored(loss.predictions(stage.outputs[0])))
+    predictions = restored(loss.predictions(stage.held_out[0]))
+    held_out = scorer.deviances(predictions)
+    return predictions, scorer.mean(held_out), scorer.network_length(fitted, held_out, stage)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import betaln
@@ -10,9 +10,9 @@ from scipy.special import betaln
 from pspunn.arrays import Floats
 from pspunn.formula import fitting
 from pspunn.formula.losses import LOSSES
-from pspunn.formula.tree import Constant, Node
+from pspunn.formula.tree import Column, Constant, Node, Power, add, constants_of, multiply
 from pspunn.learner import tuning
-from pspunn.learner.formulas.description import description_length
+from pspunn.learner.formulas.description import description_length, form_cost
 from pspunn.learner.lasso.path import Stage
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
@@ -61,9 +61,6 @@ class Scorer:
     def __init__(self, rows: TrainingSet, loss: str) -> None:
         self.rows, self.loss, self.weights = rows, loss, rows.weights(loss)
         if rows.n_classes:
-            shares = np.bincount(rows.target.astype(np.intp), self.weights) / rows.n_rows
-            self._null, self._offset = rows.n_rows * float(1 - shares @ shares), 0.0
-            self._least = 0.5  # rows cannot vouch for less than about one mistake
             return
         self.observations = rows.observations(loss)
         target, roots = fitting.linearised(self.observations, LOSSES[loss])
@@ -87,33 +84,56 @@ class Scorer:
         """Tell whether so small an error is the arithmetic's own."""
         return mean_error * self.rows.n_rows <= self._least
 
-    def length(self, row_errors: Floats, n_constants: float, form_cost: float) -> float:
+    def length(self, row_errors: Floats, n_constants: float, cost: float) -> float:
         """Return the description length of a model and of its errors, corrected for its fit."""
         rows, error = self.rows, self.mean(row_errors)
-        if not rows.n_classes and 0 < error < np.inf:
+        if 0 < error < np.inf:
             squares = row_errors * self.weights / rows.counts
             error = min(error, _heavy_tailed(squares / error, rows.counts) * error)
         # The length divides by the rows less the constants, which corrected errors do not need.
         total = error * (rows.n_rows - n_constants) + self._least
-        length = description_length(rows.n_rows, total, self._null, n_constants, form_cost)
+        length = description_length(rows.n_rows, total, self._null, n_constants, cost)
         return length + self._offset
 
-    def regularised_length(self, errors: Floats, stage: Stage) -> float:
-        """Return the `length` of a model of the lasso path.
+    def network_length(self, fitted: Floats, held_out: Floats, stage: Stage) -> float:
+        """Return the `length` of a network, from each row's error with and without the row.
 
-        Its penalty, breakpoints and shifts count as constants. It pays for its first few constants,
-        and for its first sums and hinges, what a formula would.
+        It is coded as its outline, a formula with a term `c * x^a` for each unit.
         """
-        model, n_shaped = stage.model, stage.n_shaped
-        cost = tuning.EXPONENT_COST * (model.n_exponents + n_shaped)
-        if self.rows.n_classes:  # no formula competes
-            return self.length(errors, 0, cost)
-        if self.rows.inputs.shape[1] == 1:  # a formula can follow any curve, in far fewer symbols
-            cost = tuning.PART_COST * max(model.n_exponents - 1, 0)
-        count = stage.n_effective + (model.n_exponents > 0) + n_shaped
-        count = min(count, tuning.CODED_CONSTANTS, self.rows.n_rows - 1)
-        n_parts = min(n_shaped + len(model.exponents) - model.n_linear, tuning.CODED_PARTS)
-        return self.length(errors, count, cost + tuning.PART_COST * n_parts)
+        model, n_rows = stage.model, self.rows.n_rows
+        n_units = np.count_nonzero(model.exponents.any(axis=1))
+        has_bias = not (n_units and model.n_linear == len(model.exponents))
+        outline = _outline(n_units, has_bias)
+        count = len(constants_of(outline)) + tuning.SHRUNK_COST * stage.n_shrunk
+        # A row that is missed only when it is held out shows overfitting, and no heavy tail.
+        errors = corrected(fitted, held_out)
+        if 0 < (mean := self.mean(errors)) < np.inf:
+            errors *= self.mean(held_out) / mean
+        cost = form_cost(outline, self.rows.inputs.shape[1])
+        return self.length(errors, min(count, n_rows - 1), cost)
+
+    def classifier_length(self, chances: Floats, stage: Stage) -> float:
+        """Return the nats of a network, and of the classes that it gives these held-out chances.
+
+        One more row of no known class keeps every chance above 0. A constant costs a nat.
+        """
+        n_rows = self.rows.n_rows
+        nats = -self.weights @ np.log((n_rows * chances + 1 / self.rows.n_classes) / (n_rows + 1))
+        return float(nats + tuning.SHRUNK_COST * stage.n_shrunk)
+
+
+@cache
+def _outline(n_units: int, has_bias: bool) -> Node:
+    terms = [
+        multiply(Constant(f"c{unit}"), Power(Column(0), Constant(f"a{unit}", 1.0)))
+        for unit in range(n_units)
+    ]
+    return add(*terms, *[Constant("bias")] * has_bias)
+
+
+def corrected(fitted: Floats, held_out: Floats) -> Floats:
+    """Return each row's error corrected for its leverage, from those with and without the row."""
+    return np.where(held_out < np.inf, np.sqrt(fitted) * np.sqrt(held_out), np.inf)
 
 
 def _heavy_tailed(squares: Floats, counts: Floats) -> float:

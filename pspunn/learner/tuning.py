@@ -4,8 +4,6 @@ They are the same for every table. Numbers that only keep the arithmetic finite,
 memory, stand beside the arithmetic.
 """
 
-from typing import NamedTuple
-
 # --- Size ---
 
 DEFAULT_MAX_EXPONENTS = 400  # far more than anyone would read; a step's time grows as its square
@@ -16,30 +14,20 @@ NOTABLE_DESIGN_EFFECT = 2.0  # rows that count as one, from which a second searc
 
 # --- The lasso path ---
 
-
-class PenaltyMix(NamedTuple):
-    """The ridge penalties on weights and on exponents, as multiples of the lasso.
-
-    Weights are cheap beside exponents, so a unit stays almost linear until the rows pay to bend it.
-    """
-
-    ridge: float
-    stiffness: float
-
-
-FOR_NUMBERS = PenaltyMix(ridge=1 / 50, stiffness=2.0)
-FOR_CLASSES = PenaltyMix(ridge=1 / 400, stiffness=8.0)
+# The ridge penalties on weights and on exponents, as multiples of the lasso. Weights are cheap
+# beside exponents, so a unit stays almost linear until the rows pay to bend it.
+FOR_NUMBERS = (1 / 12, 4.0)
+FOR_CLASSES = (1 / 400, 8.0)  # scores span a far wider range
 FEW_ROWS = 600  # more need less steadying: their units may bend sooner
-STRONGEST_LASSO = 0.05  # per row: about the most at which a unit can pay for itself
-DECAY = 0.6  # small enough steps that each model is a good start for the next
-STAGES = 22  # spans a factor of 50,000, down to rows with almost no noise
-PATIENCE = 3  # stages without a shorter description that end the path, and stages back from there
-STEPS = 10  # of the solver for each model; the next stage carries on from there
+STRONGEST_LASSO = 0.2  # per row: about the most at which a unit can pay for itself
+DECAY = 0.5  # small enough steps that each model is a good start for the next
+STAGES = 19  # spans a factor of 250,000, down to rows with almost no noise
+PATIENCE = 3  # stages without a shorter description that end the path
+STEPS = 8  # of the solver for each model; the next stage carries on from there
 TOLERANCE = 1e-3  # a step that gains a smaller share of the objective changes no choice
 POOL = 64  # candidates for a new unit: they cost one matrix product, far less than a poor start
 UNIT_SIZES = (0.15, 3.0)  # their total exponents: from almost linear to a sharp corner
-PENALTY_SHARE = 0.3  # of their penalty that counts against them, since refinement sheds the rest
-LINEAR_GAIN = 3.0  # under a log link, the power law is as cheap as a unit of this weight
+KEPT_SHARE = 0.75  # of its exponents, at each step of pruning a model
 KNOTS = 5  # hinges on offer for a column; neighbours combine to one between them
 MOST_HINGED = 40  # columns; bounds the time on wide tables
 NEGLIGIBLE_PROBABILITY = 1e-3  # adds next to no curvature, and skipping it saves most of the work
@@ -49,11 +37,7 @@ MANY_CLASSES = 20  # with more, the curvature between classes is left out, or ti
 
 TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange et al., 1989)
 MEDIAN_COST = 0.05  # nats a row: people expect a mean, and a slight skew is not worth giving it up
-# The held-out error already pays for most of what a network's constants fit. The first few are
-# coded as a formula's are, so that it cannot undercut a true formula on a handful of rows.
-CODED_CONSTANTS = 6
-CODED_PARTS, PART_COST = 3, 2.5  # likewise for its sums and hinges, in nats each
-EXPONENT_COST = 0.1  # nats: a held-out row still helped to choose which exponents are not zero
+SHRUNK_COST = 0.05  # of a constant: a held-out row still helped to choose the exponents
 
 # --- The finished model ---
 

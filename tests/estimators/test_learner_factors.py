@@ -150,6 +150,6 @@ def test_a_measured_curve_of_one_column_gets_a_short_formula():
     pipes = pd.read_csv(Path(__file__).parents[2] / "examples" / "friction.csv")
     with warnings.catch_warnings(action="ignore"):  # of its repeated inputs
         model = fit(pipes[["Re"]], pipes["friction"])
-    assert len(model.constants_) <= 8
+    assert np.count_nonzero(model.exponents_) <= 12
     # Laminar flow: 8 / Re.
     assert_allclose(model.predict(pd.DataFrame({"Re": [50.0, 500]})), [0.16, 0.016], rtol=0.1)

@@ -19,8 +19,8 @@ def problem(request):
             outputs[0] + rng.normal(0, 0.2, 150), row_weights, None, LOSSES["squared"]
         )
     elif request.param in ("ratios", "counts"):  # a power law, and one factor exp(u)
-        model = Layer(model.exponents * [[0.3], [1]], model.weights * [0, 1, 1], gain=3.0)
-        means = np.exp(0.9 * model.exponents[0] @ logs + outputs[0] / 4 + 1)
+        model = Layer(model.exponents, model.weights * [0, 1, 1], n_linear=1)
+        means = np.exp(model.exponents[0] @ logs + outputs[0] / 4 + 1)
         kind, y = ("poisson", rng.poisson(means))
         if request.param == "ratios":
             kind, y = "relative", means * rng.lognormal(0, 0.2, 150)

@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.formula.losses import LOSSES
+from pspunn.formula.tree import Constant
 from pspunn.learner import selection, tuning
 from pspunn.learner.formula_proposer import FormulaProposer
 from pspunn.learner.lasso import path
@@ -35,17 +36,21 @@ def test_calibration_improves_the_probabilities_of_new_rows(monkeypatch):
     assert calibrated < 0.95 * new_rows_loss()
 
 
-def test_the_way_back_gives_better_small_models(monkeypatch):
-    X = np.random.default_rng(2).uniform(1, 5, (400, 8))
-    y = (X[:, 0] / X[:, 1] > 1.3) + 2 * (X[:, 2] * X[:, 3] > 9)
+def test_pruning_shortens_a_network_and_keeps_its_accuracy(monkeypatch):
+    monkeypatch.setattr(FormulaProposer, "_searches", [])
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 3, (1250, 3))
+    y = np.sin(X[:, 0] * X[:, 1]) + np.abs(X[:, 2] - 2) + rng.normal(0, 0.1, 1250)
 
-    def error_by_size():
-        front = classifier(X, y).front_.set_index("n_exponents")["error"]
-        return front.reindex(range(20), method="ffill")
+    def size_and_error():
+        model = ProductUnitRegressor(max_hidden=4, random_state=0).fit(X[:250], y[:250])
+        return np.count_nonzero(model.exponents_), 1 - model.score(X[250:], y[250:])
 
-    with_it = error_by_size()
-    monkeypatch.setattr(path, "_way_back", lambda *_: ())
-    assert (with_it / error_by_size()).min() < 0.9
+    size, error = size_and_error()
+    monkeypatch.setattr(path.Stage, "smaller", lambda *_: ())
+    whole_size, whole_error = size_and_error()
+    assert size < 0.8 * whole_size
+    assert error < 1.1 * whole_error
 
 
 def test_the_adaptive_penalty_keeps_idle_columns_out(monkeypatch):
@@ -89,8 +94,7 @@ def test_a_network_does_not_undercut_the_true_curve_on_a_dozen_rows(monkeypatch)
         return sum("regularised" in each.doubt_ for each in fits)
 
     assert n_networks() == 0
-    monkeypatch.setattr(tuning, "CODED_CONSTANTS", 1)
-    monkeypatch.setattr(tuning, "CODED_PARTS", 0)
+    monkeypatch.setattr(selection, "_outline", lambda *_: Constant("bias"))
     assert n_networks() >= 3
 
 
@@ -105,3 +109,14 @@ def test_a_proposed_unit_explains_most_of_a_planted_one():
     units = [propose(objective, constant, 20, rng) for _ in range(10)]
     left = [fit_weights(objective, constant.model.with_unit(unit)).value for unit in units]
     assert max(left) < 0.2 * constant.value
+
+
+def test_a_proposed_unit_finds_bases_that_act_only_together():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(60, 400))
+    product = logs[3] * logs[11]
+    product -= np.linalg.lstsq(logs.T, product)[0] @ logs  # no gradient points to the partner
+    loss = RegressionLoss(product + logs[3] / 3, np.ones(400), None, LOSSES["squared"])
+    objective = Objective(logs, loss, Penalty(0.1, 0.002, 0.2))
+    units = np.array([propose(objective, objective.constant_fit(), 60, rng) for _ in range(10)])
+    assert units[:, [3, 11]].all(axis=1).mean() >= 0.8

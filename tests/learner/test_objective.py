@@ -22,7 +22,7 @@ def flatten(model):
 def unflatten(values, like):
     exponents, weights = np.split(values, [like.exponents.size])
     return Layer(
-        exponents.reshape(like.exponents.shape), weights.reshape(like.weights.shape), like.gain
+        exponents.reshape(like.exponents.shape), weights.reshape(like.weights.shape), like.n_linear
     )
 
 

@@ -8,7 +8,7 @@ from pspunn.learner.lasso.objective import Fit, Objective, Rows, inverse_root
 
 
 def held_out_outputs(objective: Objective, fit: Fit) -> tuple[Floats, float]:
-    """Return each row's outputs had its group been held out, and the sum of the leverages."""
+    """Return each row's outputs had its group been held out, and the mean leverage."""
     loss, entries = objective.loss, fit.model.entries
     contrasts = loss.contrasts(fit.outputs)
     slope, curvature = loss.along_contrasts(fit.outputs)
@@ -31,4 +31,4 @@ def held_out_outputs(objective: Objective, fit: Fit) -> tuple[Floats, float]:
         # points the wrong way, as if holding the group out improved its prediction.
         is_overshot = np.bincount(loss.groups, leverages)[loss.groups] >= 1
         shifts = np.where(is_overshot, -np.abs(shifts), shifts)
-    return loss.moved(fit.outputs, shifts), float(leverages.sum())
+    return loss.moved(fit.outputs, shifts), float(leverages.mean())

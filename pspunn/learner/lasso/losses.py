@@ -37,7 +37,8 @@ class TrainingLoss(ABC):
         They add up to the number of independent rows that these are worth.
     """
 
-    penalty_mix: ClassVar[tuning.PenaltyMix]
+    ridge: ClassVar[float]
+    stiffness: ClassVar[float]
 
     target: NDArray[Any]
     weights: Floats
@@ -95,7 +96,7 @@ class RegressionLoss(TrainingLoss):
     `target` is on the outputs' scale if the loss is quadratic, and else in multiples of `unit`.
     """
 
-    penalty_mix = tuning.FOR_NUMBERS
+    ridge, stiffness = tuning.FOR_NUMBERS
 
     kind: Loss
     unit: float = 1.0
@@ -179,7 +180,7 @@ class RegressionLoss(TrainingLoss):
 class CrossEntropy(TrainingLoss):
     """The softmax loss of class indices. Two classes have one output: the second's log-odds."""
 
-    penalty_mix = tuning.FOR_CLASSES
+    ridge, stiffness = tuning.FOR_CLASSES
 
     n_classes: int = 2
 

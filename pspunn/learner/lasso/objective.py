@@ -7,12 +7,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pspunn.arrays import Booleans, Floats, Integers
-from pspunn.learner import tuning
+from pspunn.formula.fitting import batches
 from pspunn.learner.lasso.losses import Slopes, TrainingLoss
 
 # Far above any useful unit, and low enough for a sum of squares to stay finite.
 MAX_LOG_UNIT = 60.0
-_VALUES_PER_BATCH = 2_000_000
 
 # Which exponents: the unit of each, and its input.
 Entries = tuple[Integers, Integers]
@@ -33,25 +32,20 @@ class Layer(NamedTuple):
     exponents : ndarray of shape (n_units, n_inputs)
     weights : ndarray of shape (n_outputs, n_units + 1)
         The last column is the bias.
-    gain : float
-        Under a log link the first unit is a power law: `gain` times its logarithm is added
-        to the output. It is always there, and its weight stays zero.
+    n_linear : int
+        1 under a log link, where the first unit is a power law: its logarithm is added to the
+        output. It is always there, and its weight stays zero. Else 0.
     """
 
     exponents: Floats
     weights: Floats
-    gain: float = 0.0
-
-    @property
-    def n_linear(self) -> int:
-        """The number of units that enter by their logarithm: 1 under a log link, or else 0."""
-        return int(self.gain > 0)
+    n_linear: int = 0
 
     @property
     def amplitudes(self) -> Floats:
         """What each unit is multiplied by: (n_outputs, n_units)."""
         amplitudes = self.weights[:, :-1].copy()
-        amplitudes[:, : self.n_linear] = self.gain
+        amplitudes[:, : self.n_linear] = 1
         return amplitudes
 
     @property
@@ -67,13 +61,13 @@ class Layer(NamedTuple):
     def with_unit(self, exponents: Floats) -> "Layer":
         """Add a unit with weights of zero."""
         weights = np.insert(self.weights, -1, 0, axis=1)
-        return Layer(np.vstack([self.exponents, exponents]), weights, self.gain)
+        return Layer(np.vstack([self.exponents, exponents]), weights, self.n_linear)
 
     def without_unit(self, unit: int) -> "Layer":
         """Remove a unit. The bias takes over its value at the centre of the data."""
         weights = np.delete(self.weights, unit, axis=1)
         weights[:, -1] += self.weights[:, unit]
-        return Layer(np.delete(self.exponents, unit, axis=0), weights, self.gain)
+        return Layer(np.delete(self.exponents, unit, axis=0), weights, self.n_linear)
 
     def without_constant_units(self) -> "Layer":
         """Remove the units that have no exponent left."""
@@ -111,11 +105,6 @@ class Penalty:
             return np.zeros(model.exponents.shape)
         return np.sign(model.amplitudes[0])[:, None] * self.directions
 
-    def of_units(self, exponents: Floats) -> Floats:
-        """Return what each unit's exponents cost."""
-        sizes = np.abs(exponents)
-        return (sizes * (self.lasso + self.stiffness / 2 * sizes)).sum(axis=1)
-
     def value(self, model: Layer) -> float:
         """Return what `model` costs."""
         return float(
@@ -142,7 +131,7 @@ class Objective:
         count = int(self.loss.has_log_link)
         weights = np.pad(self.loss.best_constant()[:, None], ((0, 0), (count, 0)))
         exponents = np.zeros((count, len(self.logs)))
-        return self.evaluate(Layer(exponents, weights, tuning.LINEAR_GAIN * count))
+        return self.evaluate(Layer(exponents, weights, count))
 
     def units(self, exponents: Floats, n_linear: int = 0) -> Floats:
         """Return each unit on each row, and then a row of ones. A linear unit's row is zero."""
@@ -158,7 +147,7 @@ class Objective:
 
     def offset(self, model: Layer) -> Floats | float:
         """Return the linear unit's part of the output."""
-        return model.gain * model.exponents[0] @ self.logs if model.n_linear else 0.0
+        return model.exponents[0] @ self.logs if model.n_linear else 0.0
 
     def evaluate(self, model: Layer, units: Floats | None = None) -> Fit:
         """Return the fit of `model`. Pass its `units` if they are known."""
@@ -248,12 +237,6 @@ class Objective:
             features[ends[unit] : ends[unit + 1]] *= units[unit]
         features[len(entries[0]) :] = units
         return features
-
-
-def batches(count: int, width: int) -> list[slice]:
-    """Split `count` rows so that `width` values for each row of a batch take little memory."""
-    step = max(1, _VALUES_PER_BATCH // max(width, 1))
-    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def inverse_root(matrix: Floats) -> Floats:

@@ -12,8 +12,9 @@ from pspunn.learner.lasso.bases import Bases
 from pspunn.learner.lasso.held_out import held_out_outputs
 from pspunn.learner.lasso.losses import RegressionLoss, TrainingLoss
 from pspunn.learner.lasso.objective import Fit, Layer, Objective, Penalty
+from pspunn.learner.lasso.pruning import pruned
 from pspunn.learner.lasso.solver import fit_weights, refine
-from pspunn.learner.lasso.units import propose, trimmed
+from pspunn.learner.lasso.units import propose
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +25,29 @@ class Stage:
     ----------
     bases : Bases
         Those that `model` uses.
-    held_out : ndarray of shape (n_outputs, n_rows)
-        Each row's outputs, had the row and its group been held out.
-    n_effective : float
-        The effective number of constants.
+    outputs, held_out : ndarray of shape (n_outputs, n_rows)
+        Each row's outputs, as they are and had the row and its group been held out.
+    leverage : float
+        The mean share of a row's output that the row itself decides.
     """
 
     bases: Bases
     model: Layer
     penalty: Penalty
     loss: TrainingLoss
+    outputs: Floats
     held_out: Floats
-    n_effective: float
+    leverage: float
 
     @classmethod
-    def of(cls, objective: Objective, fit: Fit, bases: Bases) -> "Stage":
-        """Hold each row of a fit out, and drop the units and bases that it does not use."""
+    def of(
+        cls, objective: Objective, fit: Fit, bases: Bases, parent: "Stage | None" = None
+    ) -> "Stage":
+        """Drop the units and bases that a fit does not use, and hold each row out.
+
+        Every row helps to choose what is pruned from a `parent`, so one Newton step would flatter
+        the rest. Holding a row out is then taken to move its output as far as the parent's.
+        """
         if (model := fit.model.without_constant_units()) is not fit.model:
             fit = objective.evaluate(model)
         used = np.flatnonzero(fit.model.exponents.any(axis=0))
@@ -49,18 +57,19 @@ class Stage:
         )
         if penalty.directions is not None:
             penalty = replace(penalty, directions=penalty.directions[used])
-        held_out, n_effective = held_out_outputs(objective, fit)
-        return cls(bases.only(used), model, penalty, objective.loss, held_out, n_effective)
+        if parent is None:
+            held_out, leverage = held_out_outputs(objective, fit)
+        else:
+            held_out, leverage = fit.outputs + parent.held_out - parent.outputs, parent.leverage
+        return cls(
+            bases.only(used), model, penalty, objective.loss, fit.outputs, held_out, leverage
+        )
 
     @property
-    def has_hinges(self) -> bool:
-        """Whether some base is a hinge."""
-        return any(base.kind in ("max", "min") for base in self.bases.members)
-
-    @property
-    def n_shaped(self) -> int:
-        """The number of bases that hold a constant of their own: a breakpoint or a shift."""
-        return sum(base.kind in ("max", "min") or base.shift != 0 for base in self.bases.members)
+    def n_shrunk(self) -> int:
+        """The number of exponents, and of the breakpoints and shifts in their bases."""
+        shaped = (base.kind in ("max", "min") or base.shift != 0 for base in self.bases.members)
+        return self.model.n_exponents + sum(shaped)
 
     def refitted(self, inputs: Floats, loss: TrainingLoss, steps: int) -> "Stage":
         """Fit the same exponents to other rows, under the same penalty."""
@@ -70,14 +79,14 @@ class Stage:
         )
         return Stage.of(objective, fit, self.bases)
 
-    def pruned(self, inputs: Floats, size: int) -> "Stage":
-        """Keep the `size` largest exponents, and fit them again."""
+    def smaller(self, inputs: Floats) -> Iterator["Stage"]:
+        """Yield ever smaller versions of the model, down to one exponent."""
         objective = Objective(self.bases.standardised(inputs), self.loss, self.penalty)
-        exponents = trimmed(self.model.exponents.reshape(1, -1), size)
-        model = self.model._replace(exponents=exponents.reshape(self.model.exponents.shape))
-        start = fit_weights(objective, model.without_constant_units())
-        fit = refine(objective, start, tuning.STEPS, free=start.model.exponents != 0)
-        return Stage.of(objective, fit, self.bases)
+        fit = objective.evaluate(self.model)
+        while (size := fit.model.n_exponents) > 1:
+            fit = pruned(objective, fit, min(round(size * tuning.KEPT_SHARE), size - 1))
+            if fit.model.n_exponents:
+                yield Stage.of(objective, fit, self.bases, self)
 
 
 def follow_path(
@@ -88,7 +97,7 @@ def follow_path(
     budget: Budget,
     length: Callable[[Stage], float],
 ) -> Iterator[Stage]:
-    """Yield a model for each penalty until they stop improving, and then go back from the best.
+    """Yield a model for each penalty until they stop improving.
 
     Parameters
     ----------
@@ -102,15 +111,19 @@ def follow_path(
     logs, ease = bases.standardised(inputs), np.ones(len(bases.members))
     objective = Objective(logs, loss)
     model = objective.constant_fit().model
-    best, least, n_worse = None, np.inf, 0
-    for place, penalty in enumerate(penalties):
+    least, n_worse = np.inf, 0
+    for penalty in penalties:
         objective, eased = replace(objective, penalty=penalty), bases.eased(ease)
         fit = _grown(objective, objective.evaluate(model), budget)
         if not (model := fit.model).n_exponents:
             continue
-        yield (stage := Stage.of(objective, fit, eased))
+        stage = Stage.of(objective, fit, eased)
+        # Where the rows mostly fit themselves, one Newton step cannot tell how they are predicted.
+        if stage.leverage > 1 / 2 and least < np.inf:
+            break
+        yield stage
         if (nats := length(stage)) < least:
-            best, least, n_worse = (objective, eased, model, place), nats, 0
+            least, n_worse = nats, 0
         # A stage that adds nothing tells nothing, since the next may afford a new unit.
         n_worse += nats > least + 1
         if n_worse == tuning.PATIENCE or budget.expired:
@@ -121,28 +134,12 @@ def follow_path(
             ease = np.maximum(_relevance(objective, fit, bases, stage), before * tuning.DECAY)
             model = model._replace(exponents=model.exponents * before / ease)
             objective = replace(objective, logs=logs * ease[:, None])
-    if best is not None:
-        objective, bases, model, place = best
-        yield from _way_back(objective, bases, model, penalties[:place][::-1], budget)
-
-
-def _way_back(
-    objective: Objective, bases: Bases, model: Layer, penalties: list[Penalty], budget: Budget
-) -> Iterator[Stage]:
-    """Raise the penalty again. A unit that was hard to find can be easy to keep."""
-    for penalty in penalties[: tuning.PATIENCE]:
-        if len(model.exponents) < 2 or budget.expired:
-            return
-        objective = replace(objective, penalty=penalty)
-        fit = _refined(objective, fit_weights(objective, model), budget)
-        if (model := fit.model).n_exponents:
-            yield Stage.of(objective, fit, bases)
 
 
 def _penalties(loss: TrainingLoss, directions: Floats | None) -> list[Penalty]:
     n_rows = float(loss.weights.sum())
     plenty = max(1, n_rows / tuning.FEW_ROWS)
-    ridge, stiffness = loss.penalty_mix.ridge * plenty, loss.penalty_mix.stiffness / plenty
+    ridge, stiffness = loss.ridge * plenty, loss.stiffness / plenty
     lassos = tuning.STRONGEST_LASSO * n_rows / ridge**0.5 * tuning.DECAY ** np.arange(tuning.STAGES)
     return [Penalty(lasso, lasso * ridge, lasso * stiffness, directions) for lasso in lassos]
 
@@ -168,18 +165,11 @@ def _grown(objective: Objective, fit: Fit, budget: Budget) -> Fit:
             break
         unit = propose(objective, start, room, budget.rng)
         trial = fit_weights(objective, start.model.with_unit(unit))
-        trial = _refined(objective, _with_room(objective, trial), budget)
+        trial = _refined(objective, trial, budget)
         fit = trial if trial.value < fit.value else fit
         if len(fit.model.exponents) <= n_units:
             break
     return fit
-
-
-def _with_room(objective: Objective, fit: Fit) -> Fit:
-    """Make room for the newest unit, or the lasso removes it while its weight is small."""
-    free = fit.model.exponents != 0
-    free[-1] = False
-    return refine(objective, fit, 1, free=free) if free.any() and len(fit.outputs) == 1 else fit
 
 
 def _relevance(objective: Objective, fit: Fit, bases: Bases, stage: Stage) -> Floats:

@@ -62,7 +62,7 @@ def refine(
             exponents[entries] = moved
             change = matrix.weights(descent + cross @ (moved - start))
             weights = fit.model.weights - change.reshape(fit.model.weights.shape)
-            model = Layer(exponents, weights, fit.model.gain)
+            model = Layer(exponents, weights, fit.model.n_linear)
             if free is None:
                 model = model.without_constant_units()
             trial = _trial(objective, model)

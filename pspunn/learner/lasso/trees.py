@@ -75,7 +75,7 @@ class TreeWriter:
         level = float(weights[1:-1].sum())
         factors, log_size = [], weights[-1] + level + math.log(loss.unit)
         if model.exponents[0].any():
-            law, log = self._unit(stage, model.exponents[0] * model.gain * loss.scale, log_size)
+            law, log = self._unit(stage, model.exponents[0] * loss.scale, log_size)
             factors, log_size = [law], log_size - log
         terms = []
         for exponents, weight in zip(model.exponents[1:], weights[1:-1], strict=True):

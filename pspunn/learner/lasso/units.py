@@ -33,44 +33,39 @@ class UnitScore:
             )
 
     def __call__(self, candidates: Floats) -> Floats:
-        """Return the gain of each row of `candidates`, less its penalty."""
+        """Return the gain of each row of `candidates`."""
         units = self.objective.units(candidates)[:-1]
         scores = self.gradient @ units.T
         known = (self.projector @ units.T).reshape(len(scores), -1, len(units))
         total = self.curvature @ np.square(units, out=units).T
         novel = np.maximum(total - (known**2).sum(axis=1), 1e-9 * total + 1e-12)
-        gains = (scores**2 / (novel + self.objective.penalty.ridge)).sum(axis=0) / 2
-        return gains - tuning.PENALTY_SHARE * self.objective.penalty.of_units(candidates)
+        return (scores**2 / (novel + self.objective.penalty.ridge)).sum(axis=0) / 2
 
 
 def propose(objective: Objective, fit: Fit, room: int, rng: np.random.Generator) -> Floats:
     """Return the exponents of a promising new unit, with at most `room` that are not zero.
 
-    Candidates follow the gradient, or are multiples of the model's units. Each takes the few
-    largest entries of a randomly weighted direction, from almost linear to a sharp corner.
+    Half of the candidates follow the gradient. At an optimum that says nothing of bases that act
+    only together, so the other half join each of the first to the bases that it interacts with.
     """
-    score, present = UnitScore(objective, fit), fit.model.exponents
-    gradients = score.gradient @ objective.logs.T
-    directions = np.vstack(
-        [_drawn(gradients, rng), _drawn(np.vstack([present, gradients[0]]), rng)]
-    )
-    sizes = np.minimum(2 ** rng.integers(4, size=(len(directions), 1)), room)
-    directions *= _ranks(directions) < sizes
-    directions /= np.abs(directions).sum(axis=1, keepdims=True) + 1e-300
+    score, logs = UnitScore(objective, fit), objective.logs
+    outputs = rng.integers(len(score.gradient), size=tuning.POOL)
+    alone = _few_largest((score.gradient @ logs.T)[outputs], rng)
+    used = np.flatnonzero(alone.any(axis=0))
+    interactions = (score.gradient[outputs] * (alone[:, used] @ logs[used])) @ logs.T
+    directions = np.vstack([alone, (alone + _few_largest(interactions, rng)) / 2])
     gentlest, sharpest = np.log(tuning.UNIT_SIZES)
-    totals = np.exp(rng.uniform(gentlest, sharpest, (len(directions), 1)))
-    pool = directions * totals * rng.choice([-1, 1], totals.shape)
+    pool = directions * np.exp(rng.uniform(gentlest, sharpest, (len(directions), 1)))
+    if np.count_nonzero(pool, axis=1).max() > room:
+        pool *= _ranks(pool) < room
     return pool[score(pool).argmax()]
 
 
-def _drawn(directions: Floats, rng: np.random.Generator) -> Floats:
-    drawn = directions[rng.integers(len(directions), size=tuning.POOL)]
-    return drawn * rng.random(drawn.shape)
-
-
-def trimmed(candidates: Floats, room: int) -> Floats:
-    """Keep the `room` largest exponents in each row."""
-    return candidates * (_ranks(candidates) < room)
+def _few_largest(directions: Floats, rng: np.random.Generator) -> Floats:
+    """Keep 1, 2, 4 or 8 entries of each row, randomly weighted, with a total size of 1."""
+    drawn = directions * rng.random(directions.shape) * rng.choice([-1, 1], (len(directions), 1))
+    drawn *= _ranks(drawn) < 2 ** rng.integers(4, size=(len(drawn), 1))
+    return drawn / (np.abs(drawn).sum(axis=1, keepdims=True) + 1e-300)
 
 
 def _ranks(candidates: Floats) -> Integers:
