@@ -16,14 +16,14 @@ from pspunn.formula.tree import (
     Power,
     Sum,
     columns_of,
-    constants_of,
     evaluate,
     nodes,
 )
 from pspunn.learner import levels
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import checks
-from pspunn.learner.formulas.search import Proposal, Table, find_formulas
+from pspunn.learner.formulas.search import Proposal, find_formulas
+from pspunn.learner.formulas.table import Table
 from pspunn.learner.selection import Candidate, Scorer, corrected
 from pspunn.learner.substitution import Substitution
 from pspunn.learner.training import TrainingSet
@@ -144,10 +144,10 @@ class FormulaProposer:
         formula = Formula(levels.with_tables(upheld, inputs, columns))
         if not (self._budget.holds(formula) and error < np.inf):
             return None
-        count = len(constants_of(tree)) + sum(len(column.tests) - 1 for column in columns)
+        count = sum(len(column.tests) - 1 for column in columns)
         # All its constants are paid for, so its residuals are only corrected for their leverage.
         errors = corrected(scorer.deviances(best.predictions), scorer.deviances(held_out))
-        length = scorer.length(errors, count, proposal.form_cost)
+        length = scorer.length(errors, count, proposal.cost)
         candidate = Candidate(formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST)
         self._as_fitted[candidate] = tree, inputs
         return candidate

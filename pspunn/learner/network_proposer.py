@@ -61,11 +61,13 @@ class NetworkProposer:
             largest = best.model.n_exponents / 2
 
     def finds_anything(self) -> bool:
-        """Tell whether some model of the path has a shorter description than the constant."""
-        constant = self._length(_constant(self._loss))
-        return any(
-            self._length(stage) < constant for stage in self._followed(self._budget.has_factors)
-        )
+        """Tell whether the path passes the constant's description length before it turns back."""
+        constant, last = self._length(_constant(self._loss)), np.inf
+        for stage in self._followed(self._budget.has_factors):
+            if not constant <= self._length(stage) <= last:
+                return self._length(stage) < constant
+            last = self._length(stage)
+        return False
 
     def _followed(self, has_factors: bool) -> Iterator[Stage]:
         rows, bases, directions = self._sample, self._bases, self._change.directions

@@ -79,7 +79,7 @@ class Search:
         for loss in losses if for_networks else ():
             assert for_networks
             networks = NetworkProposer(for_networks, self.scorer(loss), budget)
-            if not (best and not best.doubt and self._leaves_noise(best, budget)):
+            if not (best and self._is_final(best, budget)):
                 for stage in networks.follow():
                     self._report(
                         f"found a regularised model with {stage.model.n_exponents} exponents"
@@ -116,9 +116,14 @@ class Search:
             len(rows.target) > 2 and rows.target.any() and np.ptp(rows.inputs, axis=0).any()
         )
 
-    def _leaves_noise(self, formula: Candidate, budget: Budget) -> bool:
-        """Tell whether the path finds nothing in a formula's residuals, and so cannot beat it."""
+    def _is_final(self, formula: Candidate, budget: Budget) -> bool:
+        """Tell whether the path finds nothing in a formula's residuals, and so cannot beat it.
+
+        It might still be shorter than a formula that fails the checks.
+        """
         scorer = self.scorer(formula.loss)
+        if formula.doubt and scorer.could_undercut(formula):
+            return False
         if scorer.is_exact(formula.error):
             return True
         residuals = self.residuals(formula) * np.sqrt(scorer.weights / self.rows.counts)

@@ -112,6 +112,14 @@ class Scorer:
         cost = form_cost(outline, self.rows.inputs.shape[1])
         return self.length(errors, min(count, n_rows - 1), cost)
 
+    def could_undercut(self, candidate: Candidate) -> bool:
+        """Tell whether a network of one unit would be shorter than a candidate, with its errors."""
+        assert candidate.held_out is not None
+        outline = _outline(1, False)
+        cost = form_cost(outline, self.rows.inputs.shape[1])
+        errors = self.deviances(candidate.held_out)
+        return self.length(errors, len(constants_of(outline)), cost) < candidate.length
+
     def classifier_length(self, chances: Floats, stage: Stage) -> float:
         """Return the nats of a network, and of the classes that it gives these held-out chances.
 

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.learner import formula_proposer
-from pspunn.learner.formulas.search import Table, find_formulas
+from pspunn.learner.formulas.search import find_formulas
+from pspunn.learner.formulas.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Values far outside")
 

@@ -12,7 +12,8 @@ from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import checks
 from pspunn.learner.formulas.description import description_length, form_cost
 from pspunn.learner.formulas.forms import outline, shape_call
-from pspunn.learner.formulas.search import Table, find_formulas
+from pspunn.learner.formulas.search import find_formulas
+from pspunn.learner.formulas.table import Table
 
 COLUMNS = {name: Column(index) for index, name in enumerate("abcde")} | {"x": Column(0)}
 

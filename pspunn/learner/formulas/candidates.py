@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.arrays import Floats
 from pspunn.formula import fitting
-from pspunn.formula.fitting import Fit, Observations
+from pspunn.formula.fitting import Fit
 from pspunn.formula.losses import LOSSES, Loss
 from pspunn.formula.program import Features
 from pspunn.formula.simplify import in_reading_order, simplify
@@ -17,7 +17,6 @@ from pspunn.formula.tree import (
     Call,
     Column,
     Constant,
-    Evaluator,
     Node,
     Power,
     Product,
@@ -26,20 +25,20 @@ from pspunn.formula.tree import (
     constants_of,
     factors_of,
     multiply,
-    nodes,
     rewrite,
     substitute,
     terms_of,
     with_constants,
 )
+from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.description import (
+    OTHER_NOISE,
     USUAL_CONSTANT,
-    constant_cost,
-    description_length,
+    constant_sizes,
     form_cost,
+    precision_cost,
 )
 from pspunn.learner.formulas.forms import (
-    WAVES,
     Freeing,
     is_shape,
     named,
@@ -47,79 +46,12 @@ from pspunn.learner.formulas.forms import (
     outline,
     written_out,
 )
+from pspunn.learner.formulas.table import Table
 
+FIRST_ROWS = 400
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
-_FAR_ORIGIN = 5.0  # ranges between a column and its zero
-_STEPS = 40
-_PROBES = 100  # rows on which a formula's behaviour is looked at
-_STEEPEST = 16  # a greater exponent only imitates an exponential
+_STEPS = 40  # of a fit to a few hundred rows. One to more rows starts where that one ended
 _NEGLIGIBLE = 0.02  # nats: a smaller gain changes no choice
-_SURPRISE = 4.0  # nats, for a formula that breaks down between the rows or just beyond them
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Rows in random order.
-
-    Attributes
-    ----------
-    inputs : ndarray of shape (n_rows, n_inputs)
-    is_test : ndarray of shape (n_inputs,)
-        Marks the inputs that are 0 or 1.
-    target : ndarray of shape (n_rows,)
-    counts : ndarray of shape (n_rows,) or None
-        How many independent rows each is worth.
-    precisions : ndarray of shape (n_rows,) or None
-        In inverse proportion to each row's variance.
-    groups : ndarray of shape (n_rows,) or None
-    """
-
-    inputs: Floats
-    is_test: Booleans
-    target: Floats
-    counts: Floats | None = None
-    precisions: Floats | None = None
-    groups: Integers | None = None
-
-    @cached_property
-    def observations(self) -> Observations:
-        """The rows, weighed by their counts and precisions together."""
-        given = [each for each in (self.counts, self.precisions) if each is not None]
-        weights = np.prod(given, axis=0) if given else None
-        return Observations(self.inputs, self.target, weights, self.groups)
-
-    @cached_property
-    def origins(self) -> dict[int, float]:
-        """A round number to count from, for each column that is far from 0 for its range."""
-        origins = {}
-        for index, (low, high) in enumerate(zip(*self._limits, strict=True)):
-            if min(abs(low), abs(high)) > _FAR_ORIGIN * (high - low) > 0:
-                digits = -math.floor(math.log10(high - low))
-                origins[index] = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
-        return origins
-
-    @cached_property
-    def ends(self) -> Floats:
-        """The rows that hold the least or the greatest value of some numeric column."""
-        numbers = self.inputs[:, ~self.is_test]
-        return self.inputs[np.unique([numbers.argmin(0), numbers.argmax(0)])]
-
-    def stretched(self, rows: Floats, reach: float = 0.5) -> Floats:
-        """Move rows out from the middle, so that each range grows by `reach` at either end.
-
-        A column that is never negative stays so, and one that is positive keeps away from 0.
-        """
-        low, high = self._limits
-        moved = rows + (rows - (low + high) / 2) * 2 * reach
-        return np.where(self.is_test, rows, np.maximum(moved, np.where(low < 0, -np.inf, low / 2)))
-
-    def beyond(self) -> Floats:
-        """Return rows up to half a range beyond the data, the furthest first."""
-        return self.stretched(np.vstack([self.ends, self.inputs[:_PROBES]]))
-
-    @cached_property
-    def _limits(self) -> tuple[Floats, Floats]:
-        return self.inputs.min(0), self.inputs.max(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +63,8 @@ class Noise:
     name : str
         The key of `LOSSES` that a formula found under it is handed on with.
     offset : float
-        The logarithm of the Jacobian, from the loss's scale to the target's.
+        The logarithm of the Jacobian, from the loss's scale to the target's, and the nats that
+        name a loss other than the first.
     least : float
         The deviance of rounding errors alone.
     target, roots : ndarray of shape (n_rows,)
@@ -149,13 +82,14 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A fitted formula, and its description length."""
+    """A fitted formula, with the nats of its form, of that and its constants, and of the whole."""
 
     tree: Node
     noise: Noise
     fit: Fit
     n_constants: int
     form_cost: float
+    cost: float
     score: float
 
     @cached_property
@@ -178,6 +112,11 @@ class Candidate:
         """The powers of ten by which it cuts the deviance of a constant."""
         least = self.noise.least
         return math.log10(max(self.noise.null_deviance, least) / max(self.fit.deviance, least))
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether it fits several columns with no constant but a scale, unlike a makeshift."""
+        return self.n_constants < 2 and len(columns_of(self.tree)) > 1 and self.digits > 1
 
     @property
     def is_exact(self) -> bool:
@@ -214,15 +153,8 @@ class Sample:
         self._tests = np.flatnonzero(table.is_test).tolist()
         self.whole_only = {*self._tests, *self.from_origin.values()}
         self.positive = set(np.flatnonzero(table.inputs.min(axis=0) > 0).tolist())
-        self.noises = [self._noise(name, loss) for name, loss in losses]
-        probes = [
-            table.inputs[:_PROBES],
-            table.stretched(table.ends, -0.1),
-            table.ends,
-            table.beyond(),
-        ]
-        self._probes = self._extended(np.vstack(probes))
-        self._n_inside, self._n_ends = sum(map(len, probes[:3])), len(table.ends)
+        self.noises = [self._noise(*each, each is not losses[0]) for each in losses]
+        self._behaviour = Behaviour(table, self.inputs, self._extended)
         self.tolerance = 2 * _NEGLIGIBLE / max(self.n_rows, 50)
 
     @property
@@ -241,10 +173,11 @@ class Sample:
             np.hstack([inputs, inputs[:, list(origins)] - [*origins.values()]])
         )
 
-    def _noise(self, name: str, loss: Loss) -> Noise:
+    def _noise(self, name: str, loss: Loss, is_other: bool) -> Noise:
         rows = self.observations
         target, roots = fitting.linearised(rows, loss)
         offset = -float(self._counts @ np.log(roots / np.sqrt(rows.row_weights)))
+        offset += OTHER_NOISE * is_other
         least = _ROUNDING**2 * float(np.square(target * roots).sum()) or 1e-300
         constant = fitting.fit(new_constant(), rows, loss)
         return Noise(name, loss, constant.deviance, offset, least, target, roots)
@@ -284,81 +217,57 @@ class Sample:
         ordered = in_reading_order(rewrite(tree, plain))
         return substitute(_coefficients_first(named(ordered)), shifts)
 
-    def length(self, noise: Noise, deviance: float, n_constants: float, cost: float) -> float:
-        """Return the description length of a formula."""
-        error = max(deviance, noise.least)
-        length = description_length(self.n_rows, error, noise.null_deviance, n_constants, cost)
-        return length + noise.offset
+    def constant_sizes(self, tree: Node) -> dict[str, float]:
+        """Return the size that each constant of a written-out tree is known to a share of."""
+        return constant_sizes(tree, self.inputs[: len(self.table.probes)])
 
-    def variance(self, candidate: Candidate) -> float:
-        """Return the variance of a candidate's weighted residuals."""
-        deviance = max(candidate.fit.deviance, candidate.noise.least)
-        return deviance / max(self.n_rows - candidate.n_constants, 1)
+    def variance(self, noise: Noise, deviance: float, n_constants: int) -> float:
+        """Return the variance of a formula's weighted residuals."""
+        return max(deviance, noise.least) / (self.n_rows - n_constants)
 
-    def constant_cost(self, candidate: Candidate) -> float:
-        """Return what a candidate would save by having one constant less."""
-        explained = candidate.noise.null_deviance - candidate.fit.deviance
-        return constant_cost(self.variance(candidate), explained, candidate.n_constants)
+    def lengths(self, noise: Noise, deviance: float, effects: Floats) -> tuple[float, float]:
+        """Return the nats of a formula's residuals, and of its constants.
+
+        `effects` holds each constant's weighted derivatives, times its size.
+        """
+        if not (deviance < math.inf and len(effects) < self.n_rows):
+            return math.inf, 0.0
+        deviation = math.sqrt(self.variance(noise, deviance, len(effects)))
+        signal = math.sqrt(max(noise.null_deviance - deviance, 0.0))
+        cost = precision_cost(np.nan_to_num(effects / deviation), signal / deviation)
+        return self.n_rows * math.log(deviation) + noise.offset, cost
 
     def fitted(self, tree: Node, noise: Noise, steps: int = _STEPS) -> Candidate:
         """Fit the constants of `tree`, and score it."""
+        steps = min(steps, int(_STEPS * math.sqrt(FIRST_ROWS / len(self.inputs))))
         fit = fitting.fit(
             written_out(tree), self.observations, noise.loss, steps=steps, tolerance=self.tolerance
         )
         values = constants_of(fit.tree)
         tree = with_constants(tree, values)
-        cost = form_cost(tree, self.n_columns)
-        cost += self._roughness(fit.tree) if fit.deviance < math.inf else 0.0
-        score = self.length(noise, fit.deviance, len(values), cost)
-        return Candidate(tree, noise, fit, len(values), cost, score)
+        if not fit.deviance < math.inf:
+            return Candidate(tree, noise, fit, len(values), math.inf, math.inf, math.inf)
+        cost = form_cost(tree, self.n_columns) + self._behaviour.cost(fit.tree)
+        sizes = self.constant_sizes(fit.tree)
+        effects = (fit.jacobian * [sizes[name] for name in fit.names]).T
+        residuals, constants = self.lengths(noise, fit.deviance, effects)
+        model = cost + constants
+        return Candidate(tree, noise, fit, len(values), cost, model, residuals + model)
 
     def under_likeliest_noise(self, candidate: Candidate) -> Candidate:
         """Fit a candidate again if its residuals look more like those of another loss."""
 
         def length(noise: Noise) -> float:
             deviance = fitting.deviance(self.observations, noise.loss, candidate.fit.predictions)
-            return self.length(noise, deviance, candidate.n_constants, candidate.form_cost)
+            return self.n_rows / 2 * math.log(max(deviance, noise.least)) + noise.offset
 
         others = [noise for noise in self.noises if noise is not candidate.noise]
         # A fit under the other loss gains on these predictions, by about one nat a constant.
-        if (
-            others
-            and length(best := min(others, key=length)) < candidate.score + candidate.n_constants
-        ):
+        reach = length(candidate.noise) + candidate.n_constants
+        if others and length(best := min(others, key=length)) < reach:
             refitted = self.fitted(candidate.tree, best)
             return refitted if refitted.score < candidate.score else candidate
         return candidate
-
-    def _roughness(self, tree: Node) -> float:
-        """Return the nats of what a formula's constants choose beyond a smooth curve.
-
-        A wave chooses among its numbers of cycles, and a peak or a hinge among the places where it
-        could be. A pole is rare in what people measure, and so is a turn just past the last row.
-        """
-        values, inside, cost = Evaluator(self._probes), slice(self._n_inside), 0.0
-        has_waves = False
-        for node in nodes(tree):
-            if type(node) is Call and node.name in (*WAVES, "exp"):
-                sweep = float(np.ptp(values(node.arguments[0])[inside]))
-                cost += math.log1p(sweep) if node.name in WAVES else math.log1p(sweep / 10) / 2
-                has_waves |= node.name in WAVES and sweep > math.pi
-            elif type(node) is Call and node.name == "max":
-                cost += _SURPRISE
-            elif type(node) is Power:
-                exponent = values(node.exponent)[0]
-                if not abs(exponent) <= _STEEPEST:
-                    return math.inf
-                if exponent < 0:
-                    cost += _SURPRISE * (values(node.base).min() < 0 < values(node.base).max())
-        outputs = values(tree)
-        growth = np.abs(outputs).max() / (np.abs(outputs[inside]).max() or 1.0)
-        cost += min(math.log(max(growth, 1)), _SURPRISE) if growth < math.inf else _SURPRISE
-        around = outputs[self._n_inside - 2 * self._n_ends : self._n_inside + self._n_ends]
-        last, next_ = np.diff(around.reshape(3, -1), axis=0)
-        turns = (last * next_ < 0) & (np.abs(next_) > np.ptp(outputs[inside]) / 10)
-        if len(columns_of(tree)) == 1 and not has_waves:
-            cost += _SURPRISE * turns.any()
-        return float(cost) if cost < math.inf else math.inf
 
 
 def _coefficients_first(tree: Node) -> Node:

@@ -8,12 +8,11 @@ from scipy.special import fdtrc, ndtr
 from pspunn.arrays import Floats
 from pspunn.formula.fitting import Fit, fit, gradient
 from pspunn.formula.tree import Column, Node, add, call, columns_of, evaluate, multiply, power
-from pspunn.learner.formulas.candidates import Table
 from pspunn.learner.formulas.forms import Freeing, has_standard_names, new_constant
 from pspunn.learner.formulas.search import MOST_ROWS, Proposal
+from pspunn.learner.formulas.table import TOLERANCE, Table
 
 _CHANCE = 0.002  # that a test fails a true formula
-_TOLERANCE = 0.1  # of a prediction, up to half a range beyond the data
 _OUTER_SHARE = 0.2
 _AS_GOOD = 5.0  # nats
 _EXACT = 1e-9  # of the target: smaller residuals are rounding, which has patterns of its own
@@ -84,7 +83,7 @@ def _bend(table: Table, index: int) -> Node:
 
 def _is_off(differences: Floats, sizes: Floats) -> bool:
     """Tell whether more than a tenth of the differences are beyond the tolerance."""
-    return bool(np.mean(~(np.abs(differences) <= _TOLERANCE * sizes)) > 0.1)
+    return bool(np.mean(~(np.abs(differences) <= TOLERANCE * sizes)) > 0.1)
 
 
 def _has_pattern(fitted: Fit, values: Floats) -> bool:

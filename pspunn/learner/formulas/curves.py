@@ -1,30 +1,35 @@
 """The curves that moves may try on a sample: shapes, factors and waves, on grids of constants."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from pspunn.arrays import Floats
 from pspunn.formula.catalogue import SHAPES
+from pspunn.formula.parser import parse
 from pspunn.formula.periodogram import Periodogram
 from pspunn.formula.tree import (
     Column,
     Node,
     Number,
-    add,
     call,
     divide,
     evaluate,
     multiply,
+    substitute,
     subtract,
 )
 from pspunn.learner.formulas.candidates import Noise, Sample
 from pspunn.learner.formulas.monomials import Curves, Monomials
 
-_SHAPED_ENTRIES = 2_400  # rows times the arguments whose shapes and waves are all tried
+_ARGUMENTS = 6  # columns whose shapes and waves are all tried
+_BINS = 256  # places at which a curve is computed, however many rows there are
 _COARSE = 35  # starts of each shape, where several columns share the work
+_SCALES = 2.0 ** np.arange(-6, 5)  # of a function's argument on a usual row
 _FEW_CYCLES = 16  # of a wave that is not a term of its own in one column
 _FEWEST_SETTINGS = 4  # with fewer, any curve passes through the mean of each
 
@@ -34,19 +39,43 @@ _FROM_ORIGIN = {
     *("sine", "damped_sine"),
 }
 
-# Functions of a monomial times a constant. Each tends to 1 at one end, where a formula may already
-# be right. The first two may stand to any power, and the others above or below the line.
-FACTORS: dict[str, Callable[[Node], Node]] = {
-    "1 + u": lambda u: add(1.0, u),
-    "1 - u": lambda u: subtract(1.0, u),
-    "1 - exp(-u)": lambda u: subtract(1.0, call("exp", multiply(-1.0, u))),
-    "tanh(u)": lambda u: call("tanh", u),
-    "cosh(u)": lambda u: call("cosh", u),
-    "(exp(u) - 1) / u": lambda u: divide(subtract(call("exp", u), 1.0), u),
-    "(1 - exp(-u)) / u": lambda u: divide(subtract(1.0, call("exp", multiply(-1.0, u))), u),
-    "tanh(u) / u": lambda u: divide(call("tanh", u), u),
-    "log(1 + u) / u": lambda u: divide(call("log", add(1.0, u)), u),
-}
+
+class Factor(NamedTuple):
+    """A function that tends to 1 at one end, where a formula may already be right.
+
+    One that begins as its argument does is divided by it, which merges with the powers around it.
+    """
+
+    text: str
+    exponents: tuple[float, ...] = (1.0, -1.0)
+    is_divided: bool = False
+
+    def of(self, u: Node) -> Node:
+        """Return the function of `u`, without its divisor."""
+        return substitute(_parsed(self.text), {0: u})
+
+    def whole(self, u: Node) -> Node:
+        """Return the function of `u`."""
+        return divide(self.of(u), u) if self.is_divided else self.of(u)
+
+
+_ROOTS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
+FACTORS = (
+    Factor("1 + u", _ROOTS),
+    Factor("1 - u", _ROOTS),
+    Factor("1 - exp(-u)"),
+    Factor("tanh(u)"),
+    Factor("cosh(u)"),
+    Factor("exp(u) - 1", is_divided=True),
+    Factor("1 - exp(-u)", is_divided=True),
+    Factor("tanh(u)", is_divided=True),
+    Factor("log(1 + u)", is_divided=True),
+)
+
+
+@cache
+def _parsed(text: str) -> Node:
+    return parse(text, {"u": Column(0)})
 
 
 class Grid(NamedTuple):
@@ -92,11 +121,8 @@ class Library:
         self._shape_grids, self._periodogram = cache(self._shapes), cache(self._new_periodogram)
         self._is_curved = cache(self._has_settings)
         self._varied = list(filter(self._is_curved, self.numbers))
-        # The work of a scan stays the same as rows grow, so shapes are left to the early stages.
-        self._room = _SHAPED_ENTRIES // max(len(sample.inputs), 300)
-        self.arguments = (
-            self._varied[: self._room] if len(self._varied) == 1 or self._room > 1 else []
-        )
+        self._binned = cache(self._new_bins)
+        self.arguments = self._varied[:_ARGUMENTS]
 
     def digits(self, noise: Noise) -> float:
         """Return how many digits a formula of one column could reach, by the steps between rows."""
@@ -106,11 +132,6 @@ class Library:
         rows = self.sample.observations.take(order)
         steps = noise.loss.deviance(rows.target[1:], rows.target[:-1]) @ rows.row_weights[1:]
         return float(np.nan_to_num(np.log10(2 * noise.null_deviance / steps)))
-
-    @property
-    def has_room(self) -> bool:
-        """Whether the rows are few enough to try the functions of monomials on."""
-        return self._room > 0
 
     def best_argument(self, noise: Noise) -> Node | None:
         """Return the column, or product of columns, on which some shape fits the target best."""
@@ -145,6 +166,8 @@ class Library:
             for column in self.numbers
             if features(column).all()
         ]
+        functions = self.monomials.atoms[self.monomials.n_columns :]
+        bases += [each for each in functions if features(each).min() > 0]
         logs = np.array([np.log(features(base)) for base in bases])
         return bases, Curves(logs.reshape(len(bases), len(self.sample.inputs)))
 
@@ -153,10 +176,21 @@ class Library:
         products = list(filter(self._is_curved, products)) if self.arguments else []
         return [(each, self._shape_grids(each)) for each in (*self.arguments, *products)]
 
+    def _new_bins(self, node: Node) -> tuple[Floats, csr_array | None]:
+        """Return a node's values or, if they are many, their means in bins, and the bins."""
+        values = self.sample.features(node)
+        if len(values) <= _BINS:
+            return values, None
+        order = np.argsort(values, kind="stable")
+        edges = np.linspace(0, len(values), _BINS + 1).astype(np.intp)
+        bins = csr_array((np.ones(len(values)), order, edges))
+        return bins @ values / np.diff(edges), bins
+
     def _shapes(self, argument: Node) -> Grid:
         blocks, kinds, starts = [], list[str](), []
+        _, bins = self._binned(argument)
         for name, curve in _single_curves().items():
-            x = self.sample.features(self.argument(name, argument))
+            x, _ = self._binned(self.argument(name, argument))
             guesses = SHAPES[name].starts(x, x)
             if len(self._varied) > 1:  # a coarser grid
                 guesses = guesses[:_COARSE]
@@ -166,34 +200,35 @@ class Library:
             kinds += [name] * len(guesses)
             starts += guesses
         values = np.vstack(blocks)
-        return Grid(Curves(values / np.abs(values).max(axis=1, keepdims=True)), kinds, starts)
+        return Grid(Curves(values / np.abs(values).max(axis=1, keepdims=True), bins), kinds, starts)
 
     def _breaks(self, column: Node) -> Grid:
         """Return the logarithm of a column, held from below at each of some breakpoints."""
-        x = self.sample.features(column)
+        x, bins = self._binned(column)
         starts = SHAPES["hinge"].starts(x, x)
         logs = np.log(np.maximum(x, [[start["breakpoint"]] for start in starts]))
-        return Grid(Curves(logs), ["break"] * len(starts), starts)
+        return Grid(Curves(logs, bins), ["break"] * len(starts), starts)
 
-    def _factors(self, monomial: Node) -> Grid:
-        """Return the logarithm of each of `FACTORS`, at several scales of a monomial."""
-        values = self.sample.features(monomial)
-        if not (self.has_room and self._is_curved(monomial)):
-            return Grid(Curves(np.empty((0, len(values)))), [], [])
-        sizes = np.abs(values[values != 0])
-        typical, largest = np.median(sizes), sizes.max()
-        scales = [*(0.02 * 2.5 ** np.arange(8) / typical), 0.6 / largest, 0.95 / largest]
+    def _factors(self, monomial: Node) -> tuple[Curves, Floats] | None:
+        """Return the logarithm of each of `FACTORS` at some scales of a monomial, and the scales.
+
+        The first scale is 1.
+        """
+        if not self._is_curved(monomial):
+            return None
+        values, bins = self._binned(monomial)
+        typical = np.median(np.abs(values[values != 0]))
+        largest = np.abs(self.sample.features(monomial)).max()
+        scales = np.array([1.0, *(_SCALES / typical), *(1 - _SCALES[[1, 4]]) / largest])
         scaled = np.outer(scales, values).reshape(-1, 1)
-        logs = np.log([evaluate(factor(Column(0)), scaled) for factor in FACTORS.values()])
-        kinds = [kind for kind in FACTORS for _ in scales]
-        starts = [{"scale": float(scale)} for _ in FACTORS for scale in scales]
-        return Grid(Curves(logs.reshape(len(kinds), -1)), kinds, starts)
+        logs = np.log([evaluate(factor.whole(Column(0)), scaled) for factor in FACTORS])
+        return Curves(logs.reshape(-1, len(values)), bins), scales
 
     def periodograms(
         self, products: list[Node], is_term: bool
     ) -> Iterator[tuple[Node, Periodogram]]:
         """Yield the angles that a wave may have. Only a term of its own may have many cycles."""
-        for column in self._varied[: self._room + 2]:
+        for column in self._varied[: _ARGUMENTS + 2]:
             angle = self.argument("sine", column)
             yield angle, self._periodogram(angle, is_term)
         pairs = list(combinations(self.arguments, 2))

@@ -1,22 +1,45 @@
 """The one rule of selection: the description length of a model and of the rows given the model.
 
-Constants and residuals are coded by gMDL (Hansen and Yu, 2001). The form is coded node by node,
-with short codes for what people write often. All lengths are in nats.
+A formula's constants are coded to the precision that the rows give them (Rissanen, 1996), and its
+form node by node, with short codes for what people write often. Where the constants have no sizes
+of their own, as in a stepwise regression, gMDL gives each the same share (Hansen and Yu, 2001).
+All lengths are in nats.
 """
 
 import math
 
+import numpy as np
+
+from pspunn.arrays import Floats
 from pspunn.formula.catalogue import SHAPES
-from pspunn.formula.tree import Call, Column, Constant, Node, Number, Power, Product, Sum
+from pspunn.formula.tree import (
+    ZERO,
+    Call,
+    Column,
+    Constant,
+    Node,
+    Number,
+    Power,
+    Product,
+    Sum,
+    children,
+    columns_of,
+    constants_of,
+    evaluate,
+    factors_of,
+    terms_of,
+)
+from pspunn.learner.formulas.forms import WAVES, exponents_in, is_shape
 
-USUAL_CONSTANT = 3.0  # about what a constant costs, for the search's estimates
-
-_TERM, _CONSTANT_TERM = 2.0, 1.2  # to say that a sum goes on
-_FACTOR = 1.0  # to say that a product goes on, beside the choice of its column
-_BRACKET = 2.5  # a sum inside a factor
-_CALL = 3.0
-_STANDARD_SHAPE, _BASIC_SHAPE = 1.8, 0.5  # in place of a factor's
+# Every part of a form costs a whole number of these.
+_COMMON, _USUAL, _RARE = 1.0, 2.0, 3.0
 _BASIC_SHAPES = ("line", "power", "decay")  # far commoner than the rest
+_RARE_FUNCTIONS = ("tanh", "cosh")
+
+USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimates
+OTHER_NOISE = _USUAL  # than the plainest, which people expect
+EXACT_RATIO = _COMMON  # a coefficient among several columns, whose units often cancel
+EXACT_WITH_UNITS = _USUAL + _RARE  # one in a formula of one column
 
 
 def description_length(
@@ -47,28 +70,117 @@ def constant_cost(variance: float, explained: float, n_constants: float) -> floa
     return math.log1p(max(explained, 0.0) / (max(n_constants, 1.0) * variance)) / 2
 
 
+def precision_cost(effects: Floats, signal: float) -> float:
+    """Return the nats of a formula's constants: the logarithm of Occam's factor.
+
+    Parameters
+    ----------
+    effects : ndarray of shape (n_constants, n_rows)
+        What a change of each constant by its own size does to the rows, in deviations of the noise.
+    signal : float
+        The length of what the formula explains, in the same unit. The prior of a constant that
+        does less is wider than its size, by the root of the ratio.
+    """
+    products = effects @ effects.T
+    squares = np.diagonal(products) + 1e-300
+    widths = np.sqrt(np.maximum(signal / np.sqrt(squares), 1))
+    # The last term keeps rounding errors from making the matrix singular.
+    information = products * np.outer(widths, widths) + np.diag(1 + 1e-13 * squares * widths**2)
+    cost = float(np.linalg.slogdet(information)[1]) / 2
+    return cost if cost < math.inf else math.inf
+
+
+def constant_sizes(tree: Node, inputs: Floats) -> dict[str, float]:
+    """Return the size that each constant of a written-out tree is known to a share of.
+
+    That is its own, but for an exponent, a phase or a shift, which may be 0 as well as any value.
+    """
+    sizes: dict[str, float] = {}
+
+    def visit(node: Node, owner: Node | None) -> None:
+        if type(node) is Constant:
+            sizes.setdefault(node.name, abs(node.value))
+        for child in children(node):
+            visit(child, node)
+        if type(node) is Power and type(node.exponent) is Constant:
+            sizes[node.exponent.name] = max(abs(node.exponent.value), 1.0)
+        elif type(node) is Sum and owner is not None:
+            lasts = (factors_of(term) for term in node.terms)
+            shifts = (
+                each[-1] for each in lasts if all(type(factor) is Number for factor in each[:-1])
+            )
+            if shift := next((each for each in shifts if type(each) is Constant), None):
+                is_phase = type(owner) is Call and owner.name in WAVES
+                values = [1.0] if is_phase else np.sort(np.abs(evaluate(node, inputs)))
+                sizes[shift.name] = float(values[len(values) // 2])
+
+    visit(tree, None)
+    return sizes
+
+
 def exponent_cost(value: float) -> float:
     """Return the nats of an exact exponent. Small whole ones are cheapest, and then halves."""
     denominator = next((each for each in (1, 2, 3, 4) if value * each % 1 == 0), 12)
     numerator = max(abs(value) * denominator, 1)
-    return math.log(numerator) + 0.5 * (value < 0) + (denominator - 1) * 1.8
+    return math.log(numerator) + _COMMON / 2 * (value < 0) + (denominator - 1) * _USUAL
 
 
 def number_cost(value: float) -> float:
     """Return the nats of an exact coefficient: a small fraction, perhaps with a power of pi."""
-    for cost, unit in ((0.0, 1.0), (2.0, math.pi), (2.0, 1 / math.pi)):
+    for exponent in (0, 1, -1, 2, -2):
         for denominator in range(1, 9):
-            numerator = abs(value) / unit * denominator
+            numerator = abs(value) / math.pi**exponent * denominator
             if 0.5 < numerator < 1e3 and abs(numerator - round(numerator)) < 1e-9:
-                return cost + 1.5 * math.log(round(numerator) * denominator)
+                return _USUAL * abs(exponent) + 1.5 * math.log(round(numerator) * denominator)
     return 0.0
 
 
 def form_cost(tree: Node, n_columns: int) -> float:
-    """Return the nats that say which form `tree` has, given a table of `n_columns` inputs."""
-    column = _FACTOR + math.log(n_columns)
+    """Return the nats that say which form `tree` has, given a table of `n_columns` inputs.
 
-    def cost(node: Node, is_factor: bool = False) -> float:
+    Beside its parts, a form pays for each exact coefficient.
+    """
+    columns = columns_of(tree)
+    if not columns:
+        return 0.0
+    n_exact = 1 + _inner_coefficients(tree) - len(constants_of(tree).keys() - exponents_in(tree))
+    each = EXACT_RATIO if len(columns) > 1 else EXACT_WITH_UNITS
+    return part_cost(tree, n_columns) + each * max(n_exact, 0)
+
+
+def _inner_coefficients(node: Node) -> int:
+    """Return how many coefficients `node` could have, beside its scale."""
+    count = sum(map(_inner_coefficients, children(node)))
+    if type(node) is Sum:
+        return count + len(node.terms) - 1
+    if type(node) is not Call:
+        return count
+    if is_shape(node):
+        return count + sum(each != ZERO for each in node.arguments[1:]) - 1 - _n_exponents(node)
+    return count + (node.name not in ("log", "abs", "sign") and ZERO not in node.arguments)
+
+
+def _n_exponents(shape: Call) -> int:
+    return len(exponents_in(SHAPES[shape.name].template))
+
+
+def _is_standard(node: Node) -> bool:
+    """Tell whether `node` is a shape of one column, with the usual signs."""
+    if not (type(node) is Call and is_shape(node) and type(node.arguments[0]) is Column):
+        return False
+    shape = SHAPES[node.name]
+    values = [each.value if type(each) is Constant else math.nan for each in node.arguments[1:]]
+    return math.isnan(sum(values)) or shape.is_usual(
+        dict(zip(shape.constants, values, strict=True))
+    )
+
+
+def part_cost(part: Node, n_columns: int) -> float:
+    """Return the nats of the symbols in some part of a formula."""
+    column = _COMMON + math.log(n_columns)
+
+    def cost(node: Node, depth: int) -> float:
+        """`depth` counts the functions around `node`. One inside another is rarer."""
         if type(node) is Column:
             return column
         if type(node) is Constant:
@@ -76,34 +188,30 @@ def form_cost(tree: Node, n_columns: int) -> float:
         if type(node) is Number:
             return number_cost(node.value)
         if type(node) is Product:
-            return sum(cost(factor, True) for factor in node.factors)
+            return sum(factor_cost(factor, depth) for factor in node.factors)
         if type(node) is Sum:
-            inside = sum(map(cost, node.terms)) + _TERM * (len(node.terms) - 1)
-            if any(type(term) in (Constant, Number) for term in node.terms):
-                inside += _CONSTANT_TERM - _TERM
-            return inside + _BRACKET * is_factor
+            inside = sum(cost(term, depth) for term in node.terms) + _USUAL * (len(node.terms) - 1)
+            return inside - _COMMON * any(type(term) in (Constant, Number) for term in node.terms)
         if type(node) is Power:
-            exponent = node.exponent
+            base, exponent = factor_cost(node.base, depth), node.exponent
             if type(exponent) is Number:
-                return cost(node.base, True) + exponent_cost(exponent.value)
-            size = abs(exponent.value) if type(exponent) is Constant else 1.0
+                # The root of a sum is as common as its reciprocal.
+                is_root = type(node.base) is Sum and abs(exponent.value) == 0.5
+                return base + exponent_cost(exponent.value * (1 + is_root)) + is_root / 2
             is_odd = type(node.base) is Call and node.base.name not in ("abs", "max")
-            return cost(node.base, True) + cost(exponent) + math.log1p(size) + _CALL * is_odd
+            return base + cost(exponent, depth) + _USUAL + _COMMON * depth + _RARE * is_odd
         assert type(node) is Call
         if node.name == "sign":  # its column is paid for by the power of its size
             return 0.0
-        if node.name == "max":  # a hinge pays for its place, which depends on the rows
-            return sum(map(cost, node.arguments))
-        if node.name not in SHAPES:
-            return sum(map(cost, node.arguments)) + _CALL
-        # A shape is standard in one column, with the usual signs. Else it is one more function.
-        own = _BASIC_SHAPE if node.name in _BASIC_SHAPES else _STANDARD_SHAPE
-        shape, (argument, *constants) = SHAPES[node.name], node.arguments
-        values = [each.value if type(each) is Constant else math.nan for each in constants]
-        is_standard = type(argument) is Column and (
-            math.isnan(sum(values))
-            or shape.is_usual(dict(zip(shape.constants, values, strict=True)))
-        )
-        return sum(map(cost, node.arguments)) + (own - _FACTOR if is_standard else 2 * _CALL)
+        inside = sum(cost(argument, depth + 1) for argument in node.arguments)
+        if node.name == "max":  # a corner is paid for where the formula's behaviour is
+            return inside
+        if _is_standard(node):
+            return inside + _COMMON * (-0.5 if node.name in _BASIC_SHAPES else 0.8)
+        is_rare = is_shape(node) or node.name in _RARE_FUNCTIONS
+        return inside + _RARE * (1 + is_rare) + _USUAL * depth
 
-    return cost(tree)
+    def factor_cost(node: Node, depth: int) -> float:
+        return cost(node, depth) + _USUAL * (len(terms_of(node)) > 1)
+
+    return cost(part, 0)

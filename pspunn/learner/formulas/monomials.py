@@ -1,23 +1,23 @@
 """Products of small whole powers, and the test of how much each would add to a fit."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pspunn.arrays import Floats
 from pspunn.formula.tree import Column, Node, add, call, divide, multiply, power, subtract
 from pspunn.learner.formulas.candidates import Sample
-from pspunn.learner.formulas.description import exponent_cost, form_cost
+from pspunn.learner.formulas.description import exponent_cost, part_cost
 
 Exponents = tuple[tuple[int, float], ...]  # each atom's index, and its power
 
-_ENTRIES = 500_000  # rows times monomials
-_FEWEST = 300
+_LISTED, _LISTED_ROWS = 2_500, 200  # monomials up to so many rows; beyond, they thin out
 _COMBINED = 10  # columns that enter products and differences; the others enter alone
-_CLIMBS = 4
+_NEAREST = 4  # steps of a climb that gain most, whose costs are then compared
 
 
 class Monomial(NamedTuple):
@@ -29,10 +29,17 @@ class Monomial(NamedTuple):
 
 
 class Curves:
-    """Functions of the inputs, as the rows of `values`. One that is undefined explains nothing."""
+    """Functions of the inputs, as the rows of `values`. One that is undefined explains nothing.
 
-    def __init__(self, values: Floats) -> None:
-        self.values, self.squares = values, np.square(values)
+    With `bins`, of shape (n_bins, n_rows), `values` has a column for each bin of rows.
+    """
+
+    def __init__(self, values: Floats, bins: csr_array | None = None) -> None:
+        self.values, self.squares, self._bins = values, np.square(values), bins
+
+    def on_rows(self, place: int) -> Floats:
+        """Return one curve's value on each row."""
+        return self.values[place] if self._bins is None else self.values[place] @ self._bins
 
     def gains(self, sensitivity: Floats, residuals: Floats, basis: Floats) -> Floats:
         """Return the squares that each curve would explain, and its coefficient: (2, n_curves).
@@ -40,8 +47,9 @@ class Curves:
         This is Rao's score test. A curve moves the residuals by its product with `sensitivity`,
         and the fit's constants, whose directions are the orthonormal columns of `basis`, adapt.
         """
-        parts = self.values @ (np.column_stack([residuals, basis]) * sensitivity[:, None])
-        whole = self.squares @ np.square(sensitivity)
+        moments = np.column_stack([residuals, basis, sensitivity]) * sensitivity[:, None]
+        moments = moments if self._bins is None else self._bins @ moments
+        parts, whole = self.values @ moments[:, :-1], self.squares @ moments[:, -1]
         novel = whole - np.einsum("ij,ij->i", parts[:, 1:], parts[:, 1:])
         coefficients = parts[:, 0] / novel
         return np.where(novel > 1e-11 * whole, [coefficients * parts[:, 0], coefficients], 0.0)
@@ -102,24 +110,29 @@ class Monomials:
             -1, n_rows
         )
         self._atom_costs = [
-            form_cost(multiply(-1.0, atom), sample.n_columns) for atom in self.atoms
+            part_cost(multiply(-1.0, atom), sample.n_columns) for atom in self.atoms
         ]
         self._powers: dict[tuple[int, float], Floats] = {}
-        most = max(_ENTRIES // max(n_rows, 200), _FEWEST) + self.n_columns
+        most = int(_LISTED * min(_LISTED_ROWS / n_rows, 1) ** 0.75) + self.n_columns
         listed = [(), *islice(self._simplest(), most)]
-        values = np.array([self._values(exponents) for exponents in listed])
-        scales = np.abs(values).max(axis=1)
-        kept = np.flatnonzero((scales > 0) & (scales < np.inf))
-        self.exponents, self.scales = [listed[k] for k in kept], scales[kept]
-        self.curves = Curves(values[kept] / self.scales[:, None])
+        values, scales = np.empty((len(listed), n_rows)), dict[Exponents, float]()
+        for exponents in listed:
+            if 0 < (scale := np.abs(row := self._values(exponents)).max()) < np.inf:
+                np.divide(row, scale, out=values[len(scales)])
+                scales[exponents] = scale
+        self.exponents, self.scales = list(scales), np.array([*scales.values()])
+        self.curves = Curves(values[: len(scales)])
         self.costs = np.array([self.cost(exponents) for exponents in self.exponents])
         self._steps = [
             (atom, step)
             for atom in range(min(self.n_columns, 3 * _COMBINED))
             for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
-        steps = np.array([self._power(*step) for step in self._steps]).reshape(-1, n_rows)
-        self._step_curves = Curves(steps / np.abs(steps).max(axis=1, keepdims=True))
+        if self.n_columns > 1:
+            self._steps += [(atom, 1.0) for atom in range(self.n_columns, len(self.atoms))]
+        steps = np.array([*(self._power(*step) for step in self._steps), np.ones(n_rows)])
+        steps /= np.maximum(steps.max(axis=1), -steps.min(axis=1))[:, None]
+        self._step_curves = Curves(steps)
 
     def _allowed(self, atom: int, choices: tuple[float, ...]) -> list[float]:
         node, values = self.atoms[atom], self.atom_values[atom]
@@ -187,30 +200,43 @@ class Monomials:
 
         The best of those listed are improved one column at a time, which reaches longer ones.
         """
-        total, n_rows = float(residuals @ residuals), self._sample.n_rows
-
-        def lengths(explained: Floats) -> Floats:
-            return n_rows / 2 * np.log(np.maximum(1 - explained / total, 1e-12))
-
         explained, _ = self.curves.gains(sensitivity, residuals, basis)
-        scores = np.where(explained > 0, lengths(explained) + self.costs, np.inf)
+        scores = np.where(explained > 0, self._lengths(explained, residuals) + self.costs, np.inf)
         found: dict[Exponents, float] = {}
         for place in np.argsort(scores, kind="stable")[: min(count, np.isfinite(scores).sum())]:
-            exponents, score, values = (
-                self.exponents[place],
-                scores[place],
-                self.curves.values[place],
-            )
-            for _ in range(_CLIMBS if self.n_columns > 1 else 0):
-                nearby, _ = self._step_curves.gains(sensitivity * values, residuals, basis)
-                step = int(nearby.argmax())
-                moved = _times(exponents, *self._steps[step])
-                reached = lengths(nearby[step]) + self.cost(moved)
-                if not reached < score or moved in found:
-                    break
-                exponents, score, values = moved, reached, values * self._step_curves.values[step]
-            found[exponents] = float(score)
+            score, exponents = float(scores[place]), self.exponents[place]
+            if score < 0:
+                score, exponents = self.climb(exponents, sensitivity, residuals, basis, found)
+            found[exponents] = score
         return [(score, self.monomial(exponents)) for exponents, score in found.items()]
+
+    def climb(
+        self,
+        exponents: Exponents,
+        sensitivity: Floats,
+        residuals: Floats,
+        basis: Floats,
+        taken: Container[Exponents] = (),
+    ) -> tuple[float, Exponents]:
+        """Change one exponent at a time while that shortens the description, but not to `taken`."""
+        best, values = (math.inf, exponents), self._values(exponents)
+        while True:
+            values = values / np.abs(values).max()
+            gains, _ = self._step_curves.gains(sensitivity * values, residuals, basis)
+            lengths = np.where(gains > 0, self._lengths(gains, residuals), np.inf)
+            best = min(best, (float(lengths[-1]) + self.cost(exponents), exponents))
+            nearest = np.argsort(lengths[:-1], kind="stable")[:_NEAREST].tolist()
+            moved = {step: _times(exponents, *self._steps[step]) for step in nearest}
+            reached = [(lengths[k] + self.cost(each), k) for k, each in moved.items()]
+            score, step = min(reached, default=(math.inf, 0))
+            if not score < best[0] - 1e-6 or moved[step] in taken:
+                return best
+            exponents, values = moved[step], values * self._step_curves.values[step]
+            best = float(score), exponents
+
+    def _lengths(self, explained: Floats, residuals: Floats) -> Floats:
+        left = 1 - explained / (residuals @ residuals)
+        return self._sample.n_rows / 2 * np.log(np.maximum(left, 1e-12))
 
 
 def _times(exponents: Exponents, atom: int, step: float) -> Exponents:

@@ -33,11 +33,13 @@ from pspunn.formula.tree import (
     evaluate,
     factors_of,
     multiply,
+    power,
     terms_of,
     with_children,
 )
 from pspunn.learner.formulas.candidates import Candidate
 from pspunn.learner.formulas.curves import FACTORS, Grid, Library
+from pspunn.learner.formulas.description import USUAL_CONSTANT
 from pspunn.learner.formulas.forms import (
     Freeing,
     exponents_in,
@@ -97,6 +99,8 @@ class Scan:
         self._basis = parent.fit.basis
         self._residuals = parent.fit.residuals - self._basis @ (parent.fit.residuals @ self._basis)
         self.total = float(self._residuals @ self._residuals)
+        # What a move must explain to pay for a constant.
+        self._least = -self.total * math.expm1(-2 * USUAL_CONSTANT / self._sample.n_rows)
 
     def moves(self) -> Iterator[Move]:
         """Yield the most promising moves, from a test of monomials at every site."""
@@ -225,7 +229,7 @@ class Scan:
             for place in _best_of_each_kind(grid, promises, 1):
                 base = call("max", column, new_constant(grid.starts[place]["breakpoint"]))
                 factor = Power(base, exponent := new_constant(exponents[place]))
-                starts = self._starts(exponent, sensitivity * grid.curves.values[place])
+                starts = self._starts(exponent, sensitivity * grid.curves.on_rows(place))
                 yield Move("break", site, multiply(site, factor), promises[place], factor, starts)
 
     def _factors(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Iterator[Move]:
@@ -243,39 +247,52 @@ class Scan:
 
     def _functions(self, site: Node, sensitivity: Floats, argument: Monomial) -> Iterator[Move]:
         """Multiply by a power of one of `FACTORS`, whose logarithm the test finds a multiple of."""
-        grid = self._library.factors(argument.node)
-        promises, estimates = self._gains(grid.curves, sensitivity)
-        is_sum = np.array([kind in ("1 + u", "1 - u") for kind in grid.kinds], dtype=bool)
-        steps = np.where(is_sum, np.round(np.log2(np.abs(estimates))).clip(-1, 1), 0)
-        exponents = np.sign(estimates) * 2**steps
-        # A change of scale makes up for a multiple that is not quite the exponent.
-        ratios = estimates / exponents
-        promises = np.where((ratios > 0.5) & (ratios < 2) | (is_sum & self._frees), promises, 0.0)
-        for place in _best_of_each_kind(grid, promises, 2 * _PER_SITE):
-            kind, size = grid.kinds[place], grid.starts[place]["scale"]
-            base = FACTORS[kind](multiply(scale := new_constant(size), self._node(argument)))
-            if is_sum[place] and self._frees:
-                factor: Node = Power(base, exponent := new_constant(estimates[place]))
-                starts = self._starts(exponent, sensitivity * grid.curves.values[place])
-            else:
-                factor = Power(base, Number(float(exponents[place])))
-                starts = [{}, {scale.name: size * ratios[place]}]
-            added = call("exp", multiply(scale, argument.node))  # its cost, once simplified
-            yield Move(kind, site, multiply(site, factor), promises[place], added, starts)
+        if not (grid := self._library.factors(argument.node)):
+            return
+        (curves, scales), node = grid, self._node(argument)
+        tests = self._gains(curves, sensitivity).reshape(2, len(FACTORS), -1)
+        for number, (factor, promises, estimates) in enumerate(zip(FACTORS, *tests, strict=True)):
+            kind = f"function {number}"
+            if self._frees and len(factor.exponents) > 2 and promises.max() > self._least:
+                place = int(promises.argmax())
+                base = factor.of(multiply(new_constant(scales[place]), node))
+                new = Power(base, exponent := new_constant(estimates[place]))
+                direction = sensitivity * curves.on_rows(number * len(scales) + place)
+                starts = self._starts(exponent, direction)
+                yield Move(kind, site, multiply(site, new), promises[place], new, starts)
+                continue
+            for value in factor.exponents:
+                ratios = estimates / value
+                # A ratio of like quantities needs no constant at all.
+                exact = promises[0] * (1 - (1 - 1 / ratios[0]) ** 2)
+                if len(argument.exponents) > 1 and exact > self._least:
+                    new, added = (power(f(argument.node), value) for f in (factor.whole, factor.of))
+                    yield Move(kind, site, multiply(site, new), exact, added)
+                # A change of scale makes up for a multiple that is not quite the exponent.
+                near = np.where((ratios > 0.5) & (ratios < 2), promises, 0.0)
+                if near[place := int(near.argmax())] > self._least:
+                    u = multiply(scale := new_constant(scales[place]), node)
+                    new, added = (power(f(u), value) for f in (factor.whole, factor.of))
+                    starts = [{}, {scale.name: scale.value * ratios[place]}]
+                    yield Move(kind, site, multiply(site, new), near[place], added, starts)
 
     def _waves(self, site: _Site, sensitivity: Floats, products: list[Node]) -> Iterator[Move]:
         """Add a sine, or multiply by one, at the highest peak of the periodograms."""
         sensitivity = sensitivity / (size := np.abs(sensitivity).max())
         weights, is_term = np.square(sensitivity), site.is_root and not site.multiplies
         ratios = np.where(weights > 1e-20, self._residuals / sensitivity, 0.0)
+        # Noise alone gives a peak of about a nat for each factor of e in the frequencies tried.
+        nat = 2 * self.total / self._sample.n_rows
         found = [
-            (wave, angle)
-            for angle, periodogram in self._library.periodograms(products, is_term)
+            (wave.explained - nat * math.log(len(periodogram.omegas)), wave, angle)
+            for angle, periodogram in self._library.periodograms(
+                products, is_term and not self._frees
+            )
             for wave in periodogram.peaks(ratios, 1, weights)
         ]
         if not found:
             return
-        (omega, phase, explained), angle = max(found, key=lambda each: each[0].explained)
+        promise, (omega, phase, explained), angle = max(found, key=itemgetter(0))
         if is_term:
             wave = shape_call("sine", angle, {"omega": omega, "phase": phase})
         else:
@@ -283,7 +300,7 @@ class Scan:
             inner = add(multiply(new_constant(omega), angle), new_constant(phase))
             wave = multiply(new_constant(amplitude), call("sin", inner))
         new = multiply(site.node, add(1.0, wave)) if site.multiplies else add(site.node, wave)
-        yield Move("wave", site.node, new, explained, wave)
+        yield Move("wave", site.node, new, promise, wave)
 
     def _shapes(self, site: _Site, sensitivity: Floats, products: list[Node]) -> Iterator[Move]:
         """Add a shape of the catalogue, or put one in a term in place of its argument's factors."""

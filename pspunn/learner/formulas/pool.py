@@ -9,7 +9,7 @@ import numpy as np
 from pspunn.arrays import Floats
 from pspunn.formula import fitting
 from pspunn.formula.program import Program
-from pspunn.formula.tree import Column, Node, nodes, with_constants
+from pspunn.formula.tree import Column, Node, constants_of, nodes, with_constants
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas.candidates import Candidate, Noise, Sample
 from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost
@@ -36,6 +36,8 @@ class Trial(NamedTuple):
     """An entry after a few steps of its fit."""
 
     length: float
+    residuals: float
+    is_settled: bool
     complexity: float
     form: Node
     constants: dict[str, float]
@@ -91,17 +93,27 @@ class Pool:
         parent: Candidate | None = None,
     ) -> None:
         """Finish the entries whose descriptions are shortest after a few steps."""
-        best = self.bests[noise]
         for trial in self.trials(entries, noise, parent):
             if not finalists or self._budget.expired:
                 break
-            # Rounding may yet halve its complexity.
-            behind = trial.length - trial.complexity / 2 - best.score
-            if behind > CLOSE * self._sample.n_rows and trial.complexity > best.complexity:
+            # One that fits no better than its parent would only be rounded back to it.
+            gain = parent.score - parent.cost - trial.residuals if parent else math.inf
+            if parent and gain < USUAL_CONSTANT and trial.length > parent.score:
+                continue
+            unsettled = 0.0 if trial.is_settled else CLOSE * self._sample.n_rows
+            if self._is_outclassed(trial.residuals - unsettled, trial.complexity, noise):
                 continue
             if self._finished.get(key := (outline(trial.form), noise), math.inf) > trial.length + 1:
                 self._finished[key], finalists = trial.length, finalists - 1
                 self.finish(trial.tree, noise)
+
+    def _is_outclassed(self, residuals: float, complexity: float, noise: Noise) -> bool:
+        """Tell whether a shorter formula would stay ahead, even if rounding halved this one."""
+        return any(
+            each.score < residuals + complexity / 2 and each.complexity < complexity
+            for each in self.found.values()
+            if each.noise is noise
+        )
 
     def trials(
         self, entries: Iterable[Entry], noise: Noise, parent: Candidate | None = None
@@ -110,26 +122,32 @@ class Pool:
         sample, trials = self._sample, []
         steps = RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
         for tree, starts, most in entries:
-            program = Program(written_out(tree), sample.features)
+            program = Program(plain := written_out(tree), sample.features)
             matrix = np.array([program.start(start) for start in starts], dtype=float)
             if len(matrix) > 2:
                 errors, _, _ = program.minimise(matrix, noise.target, noise.roots, 0, 0.0)
                 matrix = matrix[np.argsort(errors, kind="stable")[:2]]
-            errors, _, values = program.minimise(
+            errors, converged, values = program.minimise(
                 matrix, noise.target, noise.roots, steps, sample.tolerance
             )
-            if parent and self._serves_stray_rows(parent, values):
+            deviance = fitting.deviance(sample.observations, noise.loss, values)
+            if deviance == math.inf or (parent and self._serves_stray_rows(parent, values)):
                 continue
             # An exponent may yet be rounded, and so may a ratio near 1. They count for half.
-            constants = dict(zip(program.names, matrix[errors.argmin()].tolist(), strict=True))
+            reached = matrix[errors.argmin()]
+            constants = dict(zip(program.names, reached.tolist(), strict=True))
             near_one = {name for name, value in constants.items() if abs(abs(value) - 1) < 0.2}
             roundable = exponents_in(tree) | (near_one if sample.n_columns > 1 else set())
             count = len(constants) - len(roundable) / 2
             cost = min(form_cost(tree, sample.n_columns), most)
-            deviance = fitting.deviance(sample.observations, noise.loss, values)
-            length = sample.length(noise, deviance, count, cost)
-            if length < math.inf and len(constants) < sample.n_rows:
-                trials.append(Trial(length, cost + USUAL_CONSTANT * count, tree, constants))
+            sizes = sample.constant_sizes(with_constants(plain, constants))
+            effects = program.differentiate(reached)[1] * noise.roots
+            effects *= np.array([sizes[name] for name in constants])[:, None]
+            residuals, precision = sample.lengths(noise, deviance, effects)
+            length = residuals + cost + precision * count / max(len(constants), 1)
+            if length < math.inf:
+                is_settled, complexity = converged[errors.argmin()], cost + USUAL_CONSTANT * count
+                trials.append(Trial(length, residuals, is_settled, complexity, tree, constants))
         return sorted(trials, key=lambda trial: trial.length)
 
     def _serves_stray_rows(self, parent: Candidate, predictions: Floats) -> bool:
@@ -141,8 +159,12 @@ class Pool:
 
     def finish(self, tree: Node, noise: Noise) -> None:
         """Fit a formula in full, under the likeliest noise, round it and keep it."""
-        candidate = self._sample.fitted(self._sample.normalised(tree), noise)
-        if candidate.score < math.inf:
+        sample = self._sample
+        candidate = sample.fitted(sample.freed(tree := sample.simplified(tree)), noise)
+        if len(constants_of(tree)) < candidate.n_constants:  # it came with some of them exact
+            candidate = min(candidate, sample.fitted(tree, noise), key=lambda each: each.score)
+        residuals, complexity = candidate.score - candidate.cost, candidate.complexity
+        if candidate.score < math.inf and not self._is_outclassed(residuals, complexity, noise):
             likeliest = self._sample.under_likeliest_noise(candidate)
             if likeliest is not candidate:
                 self.keep(candidate)

@@ -1,6 +1,11 @@
-"""First formulas, from stepwise regressions that are linear on some scale of the target."""
+"""First formulas, from stepwise regressions that are linear on some scale of the target.
+
+Noise would bias a logarithm or a reciprocal of the target. So each scale is linearised at a
+`guide`, as in a generalised linear model: the best predictions so far, or at first the target.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,6 +21,16 @@ _MOST_TERMS = 10
 _PATIENCE = 2  # terms that may be added without a gain, since some pay only together
 
 
+class _Solution(NamedTuple):
+    """A least-squares fit, with the inverse of R and the Q of its curves."""
+
+    length: float
+    residuals: Floats
+    coefficients: Floats
+    inverse: Floats
+    basis: Floats
+
+
 class _Stepwise:
     """Chooses rows of `curves` that add up to `target`, by adding, dropping and exchanging them."""
 
@@ -27,26 +42,32 @@ class _Stepwise:
         self._target = target * roots
         self._squares = np.square(curves) @ np.square(roots)
         self._total = float(self._target @ self._target)
+        self.rows, self._all_costs = list(curves), costs.tolist()
         self._products: dict[int, Floats] = {}
+        self._solutions: dict[tuple[int, ...], _Solution] = {}
 
-    def _solved(self, chosen: list[int]) -> tuple[float, Floats, Floats, Floats]:
-        """Return the description length, the residuals, the coefficients and the inverse of R."""
-        basis, triangle = np.linalg.qr((self._curves[chosen] * self._roots).T)
+    def _solved(self, chosen: list[int]) -> _Solution:
+        if (key := tuple(chosen)) not in self._solutions:
+            self._solutions[key] = self._solve(chosen)
+        return self._solutions[key]
+
+    def _solve(self, chosen: list[int]) -> _Solution:
+        basis, triangle = np.linalg.qr((np.array([self.rows[k] for k in chosen]) * self._roots).T)
         inverse = solve_triangular(triangle, np.eye(len(chosen)), check_finite=False)
         along = self._target @ basis
         residuals = self._target - basis @ along
         error = max(float(residuals @ residuals), 1e-28 * self._total)
-        cost = float(self._costs[chosen].sum())
+        cost = sum(self._all_costs[k] for k in chosen)
         length = description_length(self._n_rows, error, self._total, len(chosen), cost)
-        return length, residuals, inverse @ along, inverse
+        return _Solution(length, residuals, inverse @ along, inverse, basis)
 
     def _next(self, chosen: list[int]) -> int | None:
         """Return the curve that shortens the description most."""
         residuals, novel = self._target, self._squares
         if chosen:
-            _, residuals, _, inverse = self._solved(chosen)
+            _, residuals, _, inverse, _ = self._solved(chosen)
             for each in set(chosen) - self._products.keys():
-                self._products[each] = self._curves @ (self._curves[each] * self._roots**2)
+                self._products[each] = self._curves @ (self.rows[each] * self._roots**2)
             shared = inverse.T @ np.array([self._products[each] for each in chosen])
             novel = novel - np.einsum("ij,ij->j", shared, shared)
         shares = (
@@ -54,11 +75,15 @@ class _Stepwise:
         )
         lengths = self._n_rows / 2 * np.log(np.maximum(1 - shares, 1e-10)) + self._costs
         lengths[~((novel > 1e-10 * self._squares) & (lengths < np.inf))] = np.inf
-        lengths[chosen] = np.inf
-        return int(lengths.argmin()) if lengths.min() < np.inf else None
+        lengths[[k for k in chosen if k < len(lengths)]] = np.inf
+        return self._improved(int(lengths.argmin()), chosen) if lengths.min() < np.inf else None
+
+    def _improved(self, place: int, others: list[int]) -> int:
+        """Return a curve like the one at `place` that suits `others` as well or better."""
+        return place
 
     def _pruned(self, chosen: list[int]) -> tuple[float, list[int]]:
-        length, _, coefficients, inverse = self._solved(chosen)
+        length, _, coefficients, inverse, _ = self._solved(chosen)
         if len(chosen) > 1:
             weakest = np.argmin(coefficients**2 / np.square(inverse).sum(axis=1))
             fewer = chosen[:weakest] + chosen[weakest + 1 :]
@@ -79,17 +104,54 @@ class _Stepwise:
                 best, chosen = reached, reached[1]
         for old in best[1]:
             others = [each for each in best[1] if each != old]
-            if len(others) < len(best[1]) and (new := self._next(others)) not in (None, old):
-                best = min(best, self._pruned([*others, new]))  # type: ignore[list-item]
+            if len(others) < len(best[1]):
+                for new in {self._next(others), self._improved(old, others)} - {old, *others}:
+                    best = best if new is None else min(best, self._pruned([*others, new]))
         return dict(zip(best[1], self._solved(best[1])[2].tolist(), strict=True)) if best[1] else {}
 
 
-def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tuple[Node, Monomial]]:
+class _Monomials(_Stepwise):
+    """Chooses among the listed monomials, and longer ones that they lead to."""
+
+    def __init__(self, monomials: Monomials, target: Floats, roots: Floats, n_rows: float) -> None:
+        super().__init__(monomials.curves.values, monomials.costs, target, roots, n_rows)
+        self._monomials, self._exponents = monomials, list(monomials.exponents)
+        self._scales = monomials.scales.tolist()
+
+    def _improved(self, place: int, others: list[int]) -> int:
+        if not others:
+            return place
+        fit, start = self._solved(others), self._exponents[place]
+        _, reached = self._monomials.climb(start, self._roots, fit.residuals, fit.basis)
+        if any(self._exponents[k] == reached for k in others):
+            return place
+        if reached not in self._exponents:
+            values = self._monomials.monomial(reached).values
+            if not 0 < (scale := float(np.abs(values).max())) < np.inf:
+                return place
+            self._exponents.append(reached)
+            self._scales.append(scale)
+            self.rows.append(values / scale)
+            self._all_costs.append(self._monomials.cost(reached))
+        return self._exponents.index(reached)
+
+    def tree(self) -> Node:
+        """Return the best sum."""
+        terms = (
+            (value / self._scales[k], self._monomials.monomial(self._exponents[k]).node)
+            for k, value in sorted(self.run().items())
+        )
+        return add(*(multiply(new_constant(value), node) for value, node in terms))
+
+
+def products(
+    sample: Sample, monomials: Monomials, noise: Noise, guide: Floats
+) -> Iterator[tuple[Node, Monomial]]:
     """Yield products of powers that fit the logarithm of the target's size.
 
     The first is of columns alone. With each comes its columns' product with whole exponents.
     """
-    y, atoms, values = noise.target, monomials.atoms, monomials.atom_values
+    y, atoms, values = guide, monomials.atoms, monomials.atom_values
     is_linear = np.array(
         [type(atom) is Column and atom.index in sample.whole_only for atom in atoms]
     )
@@ -101,7 +163,8 @@ def products(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[tup
     curves[~np.isfinite(curves).all(axis=1)] = 0.0
     costs = np.array([0.0, *(monomials.cost(((atom, 1),)) for atom in range(len(atoms)))])
     costs = np.concatenate([costs, monomials.costs[1 : 1 + len(exponentials)] + 3])
-    target, roots = np.log(np.abs(y[rows])), np.abs(y * noise.roots)[rows]
+    target = (np.log(np.abs(y)) + noise.target / y - 1)[rows]
+    roots = np.abs(y * noise.roots)[rows]
     powers = [0]
     for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
         stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
@@ -157,11 +220,13 @@ def _sum(monomials: Monomials, chosen: dict[int, float]) -> Node:
     return add(*(multiply(new_constant(value), node) for value, node in terms))
 
 
-def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -> Iterator[Node]:
+def sums(
+    sample: Sample, monomials: Monomials, noise: Noise, guide: Floats, common: Monomial
+) -> Iterator[Node]:
     """Yield `common` times a sum of monomials, a power of such a sum, or a ratio of two."""
-    y, roots = noise.target / common.values, noise.roots * np.abs(common.values)
-    is_defined = np.isfinite(y)
-    y = np.where(is_defined, y, 0.0)
+    ratios = np.array([guide, noise.target - guide]) / common.values
+    y, residuals = np.where(np.isfinite(ratios), ratios, 0.0)
+    roots = noise.roots * np.abs(common.values)
     size = float(np.abs(y).max())
     if not 0 < size < 1e100 or size < 1e-100:
         return
@@ -178,18 +243,16 @@ def sums(sample: Sample, monomials: Monomials, noise: Noise, common: Monomial) -
         # The delta method gives the weights. A value near 0 is not known to a share of itself.
         sizes = np.maximum(np.abs(y), np.quantile(np.abs(y), 0.05) or size)
         weights = roots * (sizes / size) ** (1 - exponent)
-        stepwise = _Stepwise(
-            monomials.curves.values, monomials.costs, y**exponent, weights, sample.n_rows
-        )
-        if chosen := stepwise.run():
-            yield multiply(new_constant(), common.node, restore(_sum(monomials, chosen)))
+        target = y**exponent + exponent * y ** (exponent - 1) * residuals
+        total = _Monomials(monomials, target, weights, sample.n_rows).tree()
+        yield multiply(new_constant(), common.node, restore(total))
     # y = N / (1 + D) is y = N - y * D, which is linear in the coefficients of both.
     count = min(len(monomials.curves.values), 200)
     curves = np.vstack(
         [monomials.curves.values[:count], monomials.curves.values[1:count] * (-y / size)]
     )
     costs = np.concatenate([monomials.costs[:count], monomials.costs[1:count] + 1])
-    chosen = _Stepwise(curves, costs, y, roots, sample.n_rows).run()
+    chosen = _Stepwise(curves, costs, y + residuals, roots, sample.n_rows).run()
     above = {k: value for k, value in chosen.items() if k < count}
     below = {k - count + 1: value / size for k, value in chosen.items() if k >= count}
     if above and below:

@@ -18,9 +18,11 @@ from pspunn.formula.tree import (
     Constant,
     Node,
     Number,
+    Sum,
     columns_of,
     constants_of,
     evaluate,
+    factors_of,
     multiply,
     nodes,
     rewrite,
@@ -28,16 +30,23 @@ from pspunn.formula.tree import (
     terms_of,
 )
 from pspunn.learner.formulas.candidates import Candidate, Sample
-from pspunn.learner.formulas.description import exponent_cost, number_cost
+from pspunn.learner.formulas.description import (
+    EXACT_RATIO,
+    EXACT_WITH_UNITS,
+    USUAL_CONSTANT,
+    exponent_cost,
+    number_cost,
+)
 from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, written_out
 
 _ODDS = math.log(10)  # that an exact value needs against chance
+_REFUSALS = 2  # first steps that may fail in a row, as on a curved ridge
 _RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
 _STEADY = 0.05  # of a column's size: a smaller range is lost in ordinary noise
 _EXACT_EXPONENT = 2.0  # nats against the simplest exact exponent, a priori
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
-_COEFFICIENTS = np.concatenate([_FRACTIONS, _FRACTIONS * math.pi, _FRACTIONS / math.pi])
+_COEFFICIENTS = np.outer(math.pi ** np.arange(-2, 3), _FRACTIONS).ravel()
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4, 3 / 2, 2 / 3)
 
@@ -55,7 +64,7 @@ class _Role(Enum):
 
 
 # Nats against the simplest exact coefficient, a priori.
-_PRIORS = {_Role.RATIO: 1.0, _Role.SCALE: 1.0, _Role.WITH_UNITS: 5.0}
+_PRIORS = {_Role.RATIO: EXACT_RATIO, _Role.SCALE: EXACT_RATIO, _Role.WITH_UNITS: EXACT_WITH_UNITS}
 
 
 class _Step(NamedTuple):
@@ -77,19 +86,27 @@ def rounded(sample: Sample, candidate: Candidate) -> Candidate:
         (_Plan.exponents_and_zeros, sample.normalised),
         (_Plan.coefficients, sample.simplified),
     ):
-        is_finished = False
-        while candidate.n_constants and not is_finished:
-            plan = _Plan(sample, candidate)
+        refused: set[int] = set()  # constants whose step failed by itself
+        while candidate.n_constants and len(refused) < _REFUSALS:
+            plan = _Plan(sample, candidate, refused)
             while step := max((each for each in choices(plan) if each.gain > 0), default=None):
                 plan.take(step)
-            count, is_finished = len(plan.stages), True
+            if not (count := len(plan.stages)):
+                break
+            refused.add(plan.stages[0][0].first)
             while count:
                 reached = sample.fitted(tidied(plan.tree(count)), candidate.noise)
-                if reached.score < candidate.score:
-                    candidate, is_finished = reached, False
+                if reached.score < candidate.score and _has_fewer(reached, candidate):
+                    candidate, refused = reached, set()
                     break
                 count //= 2
     return candidate
+
+
+def _has_fewer(new: Candidate, old: Candidate) -> bool:
+    """Tell whether `new` has fewer constants, or fewer fitted exponents. So rounding ends."""
+    counts = [(len(exponents_in(each.tree)), each.n_constants) for each in (new, old)]
+    return counts[0] < counts[1]
 
 
 def _odds(error: float, distance: float | Floats, cost: float | Floats) -> Floats:
@@ -97,18 +114,24 @@ def _odds(error: float, distance: float | Floats, cost: float | Floats) -> Float
     return np.log(_RANGE / math.sqrt(2 * math.pi)) - np.log(error) - cost - np.square(distance) / 2
 
 
+def _saving(precision: float) -> float:
+    """Return about the nats of a constant that is known to one part in `precision`."""
+    return math.log1p(precision**2) / 2 + USUAL_CONSTANT
+
+
 class _Plan:
     """A candidate's constants as a normal distribution, which each step conditions further."""
 
-    def __init__(self, sample: Sample, candidate: Candidate) -> None:
+    def __init__(self, sample: Sample, candidate: Candidate, refused: set[int]) -> None:
         self._tree, self._names = candidate.tree, candidate.fit.names
         known = constants_of(self._tree)
         self._fitted = self._values = np.array([known[name] for name in self._names])
-        self._root = candidate.fit.covariance_root * math.sqrt(sample.variance(candidate))
+        variance = sample.variance(candidate.noise, candidate.fit.deviance, len(known))
+        self._root = candidate.fit.covariance_root * math.sqrt(variance)
         self._quantile = stdtrit(max(sample.n_rows - len(known), 1), 0.975)
-        self._saving = sample.constant_cost(candidate)
-        self._free = list(range(len(self._names)))
+        self._free = [k for k in range(len(self._names)) if k not in refused]
         self._roles = _roles(self._tree, sample)
+        self._owners = _owners(self._tree)
         self.stages: list[tuple[_Step, Floats]] = []
 
     def _estimates(self, *roles: _Role) -> Iterator[tuple[int, _Role, float, float]]:
@@ -127,7 +150,7 @@ class _Plan:
         distance = abs(value - exact) / error
         is_inside = distance < self._quantile and 2 * exact % 1 == 0
         if is_inside or _odds(error, distance, _EXACT_EXPONENT + cost) > _ODDS:
-            return _Step(self._saving + math.log1p(abs(value)) - cost - distance**2 / 2, k, exact)
+            return _Step(_saving(max(abs(value), 1) / error) - cost - distance**2 / 2, k, exact)
         return _Step(0.0, k, exact)
 
     def exponents_and_zeros(self) -> Iterator[_Step]:
@@ -136,7 +159,7 @@ class _Plan:
             for exact in {round(value * each) / each for each in (1, 2, 3, 4)}:
                 yield self._nearest(k, value, error, exact, exponent_cost(exact))
         for k, _, value, error in self._estimates(_Role.RATIO, _Role.WITH_UNITS, _Role.ZERO_ONLY):
-            yield _Step(self._saving + 2 - (value / error) ** 2 / 2, k, 0.0)
+            yield _Step(_saving(value / error) - (value / error) ** 2 / 2, k, 0.0)
 
     def coefficients(self) -> Iterator[_Step]:
         """Yield the likeliest exact value of each phase and coefficient, and ratio of each pair."""
@@ -149,6 +172,8 @@ class _Plan:
             odds = _odds(error / abs(value), distances, _PRIORS[role] + _COEFFICIENT_COSTS)
             yield _Step(odds.max() - _ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value))
         for (other, _, below, _), (k, role, above, _) in combinations(plain, 2):
+            if self._owners.get(self._names[k], k) != self._owners.get(self._names[other], other):
+                continue
             size = abs(above / below)
             ratio = math.copysign(min(_RATIOS, key=lambda each: abs(size - each)), above / below)
             difference = self._root[:, k] - ratio * self._root[:, other]
@@ -185,6 +210,17 @@ class _Plan:
             other = 1.0 if step.second is None else new[self._names[step.second]]
             new[self._names[step.first]] = multiply(step.value, other)
         return rewrite(substitute(self._tree, new), _worked_out)
+
+
+def _owners(tree: Node) -> dict[str, int | str]:
+    """Return the sum that each coefficient is in. Only those of one sum have a natural ratio."""
+    owners: dict[str, int | str] = {}
+    for node in nodes(written_out(tree)):
+        for term in terms_of(node) if type(node) is Sum else ():
+            for factor in factors_of(term):
+                if type(factor) is Constant:
+                    owners[factor.name] = f"{id(node)}"
+    return owners
 
 
 def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:

@@ -7,49 +7,47 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pspunn.arrays import Floats
 from pspunn.formula.catalogue import SHAPES
 from pspunn.formula.tree import (
-    ONE,
-    Call,
     Constant,
     Node,
-    Sum,
     add,
     columns_of,
     constants_of,
-    nodes,
     terms_of,
 )
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import regressions
-from pspunn.learner.formulas.candidates import Candidate, Noise, Sample, Table, noise_families
+from pspunn.learner.formulas.candidates import FIRST_ROWS, Candidate, Noise, Sample, noise_families
 from pspunn.learner.formulas.curves import Library
-from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost
+from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost, part_cost
 from pspunn.learner.formulas.forms import exponents_in, new_constant, outline, replaced, shape_call
+from pspunn.learner.formulas.monomials import Monomial
 from pspunn.learner.formulas.moves import Move, Scan, cuts
 from pspunn.learner.formulas.pool import CLOSE, FINALISTS, RACE_STEPS, Entry, Key, Pool
-
-__all__ = ["MOST_ROWS", "Proposal", "Table", "find_formulas"]
+from pspunn.learner.formulas.table import Table
 
 MOST_ROWS = 12_000
 # The rows of each stage, and its most extensions. More rows show what the noise hid.
-_STAGES = ((400, 14), (2_000, 4), (MOST_ROWS, 3))
+_STAGES = ((FIRST_ROWS, 14), (2_000, 4), (MOST_ROWS, 3))
 _CARRIED = 4  # formulas that go on to the next stage
+_PLAIN = ("term", "power")  # the moves that keep a sum of products of powers one
 _RACED = 14  # moves from one formula
-# A formula longer than this many nats, and this many more for each digit of its fit, is no law in
-# the making. The lasso path fits such tables sooner.
-_LONGEST, _LONGER = 35, 12
+# A formula longer than this many nats, or somewhat more if it fits to many digits, is no law in the
+# making. The lasso path fits such tables sooner.
+_LONGEST = 35
 # What a nat of complexity must buy, in the logarithm of the error, at each turn to choose a parent.
 # A short formula that fits worse is often the better one to build on.
 _THRIFT = (0.0, 0.04, 0.12)
 
 
 class Proposal(NamedTuple):
-    """A formula on the table's columns, its loss, and the nats of its form and of the whole."""
+    """A formula on the table's columns, its loss, and the nats of itself and of the whole."""
 
     tree: Node
     loss: str
-    form_cost: float
+    cost: float
     score: float
 
 
@@ -76,6 +74,8 @@ def find_formulas(
         families = noise_families(table.target, losses)
         for size, extensions in _STAGES:
             is_last = n_rows <= 2 * size
+            if stages and stages[-1].pool.best.is_rounded and not is_last:
+                continue
             stage = _Stage(Sample(table, n_rows if is_last else size, families), budget, allows)
             if stages:
                 stage.resume(stages.pop())
@@ -86,9 +86,13 @@ def find_formulas(
             if is_last:
                 break
         return [
-            Proposal(stage.sample.for_table(each.tree), each.noise.name, each.form_cost, each.score)
+            Proposal(stage.sample.for_table(each.tree), each.noise.name, each.cost, each.score)
             for each in stage.pool.leaders(_CARRIED)
         ]
+
+
+def _is_short(candidate: Candidate) -> bool:
+    return candidate.complexity <= _LONGEST * math.sqrt(1 + max(candidate.digits, 0))
 
 
 class _Stage:
@@ -97,32 +101,46 @@ class _Stage:
     def __init__(self, sample: Sample, budget: Budget, allows: Callable[[Node], bool]) -> None:
         self.sample, self._budget = sample, budget
         self.pool, self._library = Pool(sample, budget, allows), Library(sample)
-        self.product: Node = ONE  # the product of whole powers that is nearest to the target
         self._extended: set[Key] = set()
         self._scanned: set[Key] = set()
 
     @property
     def _is_done(self) -> bool:
-        return self.pool.best.is_exact or self._budget.expired
+        best = self.pool.best
+        return (
+            best.is_exact
+            or self._budget.expired
+            or (best.is_rounded and best.key in self._extended)
+        )
 
     def begin(self) -> None:
         """Start from regressions, and from every shape of the catalogue."""
         sample, pool, monomials = self.sample, self.pool, self._library.monomials
-        nearest, one = {}, monomials.monomial(())
+        nearest = {}
         for noise in sample.noises:
-            products = list(regressions.products(sample, monomials, noise))
-            pool.race([Entry(tree) for tree, _ in products], noise)
+            nearest[noise] = self._race_products(noise, noise.target)
             pool.race(map(Entry, regressions.polynomials(sample, monomials, noise)), noise, 2)
-            nearest[noise] = products[0][1]
         noise, has_several = pool.best.noise, len(self._library.numbers) > 1
-        common = nearest[noise] if has_several else one
-        for factor in (one, common) if common.exponents else (one,):
-            if not self._is_done:
-                pool.race(map(Entry, regressions.sums(sample, monomials, noise, factor)), noise)
+        self._race_sums(noise, noise.target, nearest[noise])
+        if self.pool.best.is_rounded:
+            self.extend(1)
         if self._budget.has_factors and not self._is_done:
             self._begin_with_shapes([pool.best.noise] if has_several else sample.noises)
-        self.product = common.node
-        self._correct_product()
+        self._correct([nearest[noise].node] if has_several else [])
+
+    def _race_products(self, noise: Noise, guide: Floats) -> Monomial:
+        """Return the product of whole powers that is nearest to the target."""
+        found = [*regressions.products(self.sample, self._library.monomials, noise, guide)]
+        self.pool.race([Entry(tree) for tree, _ in found], noise)
+        return found[0][1]
+
+    def _race_sums(self, noise: Noise, guide: Floats, common: Monomial) -> None:
+        monomials = self._library.monomials
+        is_common = common.exponents and len(self._library.numbers) > 1
+        for factor in (monomials.monomial(()), common)[: 2 if is_common else 1]:
+            if not self._is_done:
+                trees = regressions.sums(self.sample, monomials, noise, guide, factor)
+                self.pool.race(map(Entry, trees), noise)
 
     def _begin_with_shapes(self, noises: list[Noise]) -> None:
         for noise in noises:
@@ -134,7 +152,7 @@ class _Stage:
             best = self.pool.bests[noise]
             if self._library.digits(noise) > best.digits + CLOSE or best.complexity > _LONGEST:
                 entries = [*self._shapes(noise, [name])][: 1 if name == "power" else None]
-                for trial in self.pool.trials(entries, noise)[:1]:
+                for trial in self.pool.trials(entries, noise):
                     self._extend(self.sample.fitted(trial.tree, noise))
 
     def _shapes(self, noise: Noise, names: Iterable[str] = SHAPES) -> Iterator[Entry]:
@@ -153,11 +171,15 @@ class _Stage:
             if all(type(term) is not Constant for term in terms_of(shape.template)):
                 yield Entry(add(tree, new_constant()), starts)
 
-    def _correct_product(self) -> None:
-        """Extend the nearest product of whole powers. Most laws are one, times a correction."""
-        if columns_of(self.product):
-            product = self.sample.fitted(self.sample.freed(self.product), self.pool.best.noise)
-            self._extend(product, 2 * FINALISTS)
+    def _correct(self, trees: Iterable[Node]) -> None:
+        """Extend the best of some plain formulas. Most laws are one, times a correction."""
+        noise = self.pool.best.noise
+        entries = (Entry(self.sample.freed(tree)) for tree in trees if columns_of(tree))
+        trials = self.pool.trials(entries, noise)
+        thrift = _THRIFT[1] * self.sample.n_rows / 2 / 10
+        for trial in sorted(trials, key=lambda each: each.length + thrift * each.complexity)[:1]:
+            if _is_short(plain := self.sample.fitted(trial.tree, noise)):
+                self._extend(plain, 2 * FINALISTS)
 
     def resume(self, last: "_Stage") -> None:
         """Take over the best formulas of the search on fewer rows."""
@@ -168,10 +190,11 @@ class _Stage:
                 self._extended.add(new.key)
             elif place < _CARRIED and not self._is_done:
                 self.pool.finish(self.sample.freed(old.tree, exponents=True), new.noise)
-        self.product, best = last.product, self.pool.best
-        is_corrected = any(type(node) in (Sum, Call) for node in nodes(best.tree))
-        if is_corrected and best.digits > 1 and self._library.has_room:
-            self._correct_product()
+        best = self.pool.best
+        if not best.is_rounded and best.digits > 1:
+            nearest = self._race_products(best.noise, best.fit.predictions)
+            self._race_sums(best.noise, best.fit.predictions, nearest)
+            self._correct([nearest.node, *cuts(self.pool.best.tree)])
 
     def extend(self, most: int) -> None:
         """Try the moves from one formula after another, until that stops paying."""
@@ -182,8 +205,8 @@ class _Stage:
             before = pool.bests[noise]
             if self._is_done or not (parent := self._parent(noise, _THRIFT[turn % len(_THRIFT)])):
                 break
-            self._extended.add(parent.key)
             self._extend(parent)
+            self._extended.add(parent.key)
             after = pool.bests[noise]
             is_shorter = after.complexity < before.complexity - 1
             is_closer = before.score - after.score > CLOSE * self.sample.n_rows
@@ -200,11 +223,12 @@ class _Stage:
             return candidate.noise is not noise, fit + thrift * candidate.complexity
 
         def may_lead(candidate: Candidate) -> bool:
-            # If the best formula cannot be improved, another can lead only to a shorter one.
+            # If the best formulas cannot be improved, another can lead only to a shorter one.
             best = self.pool.bests[candidate.noise]
             is_shorter = candidate.complexity + USUAL_CONSTANT < best.complexity
-            is_short = candidate.complexity <= _LONGEST + _LONGER * candidate.digits
-            return is_short and (is_shorter or candidate is best)
+            return _is_short(candidate) and (
+                is_shorter or candidate.score < best.score + USUAL_CONSTANT
+            )
 
         waiting = (each for key, each in self.pool.found.items() if key not in self._extended)
         return min(filter(may_lead, waiting), key=priority, default=None)
@@ -221,7 +245,7 @@ class _Stage:
             self._scanned.add(key)
             base = sample.fitted(tree, noise)
             if base.score < math.inf and not base.is_exact:
-                moves = self._promising(base, Scan(self._library, base, frees_exponents))
+                moves = self._promising(Scan(self._library, base, frees_exponents))
                 own = form_cost(base.tree, sample.n_columns) + USUAL_CONSTANT
                 entries = [
                     Entry(replaced(base.tree, move.old, move.new), move.starts, own + cost)
@@ -235,17 +259,19 @@ class _Stage:
             entries = (Entry(self.sample.freed(cut)) for cut in cuts(parent.tree))
             self.pool.race(entries, parent.noise, 1)
 
-    def _promising(self, parent: Candidate, scan: Scan) -> list[tuple[Move, float]]:
+    def _promising(self, scan: Scan) -> list[tuple[Move, float]]:
         """Return the moves that promise most, of many kinds, each with the cost of its form."""
-        sample, each = self.sample, self.sample.constant_cost(parent)
-        promises = []
+        sample, promises = self.sample, []
         for move in scan.moves() if scan.total > 0 else ():
             # A linear test cannot tell apart the moves that explain nearly everything.
             gain = -sample.n_rows / 2 * math.log(max(1 - move.explained / scan.total, 0.05))
-            if gain > 2 and (self._budget.has_factors or move.kind in ("term", "power")):
-                cost = form_cost(move.added, sample.n_columns)
-                n_constants = len(constants_of(move.added).keys() - exponents_in(move.added))
-                promises.append((gain - cost - each * n_constants, move, cost))
+            if gain < USUAL_CONSTANT or not (self._budget.has_factors or move.kind in _PLAIN):
+                continue
+            n_constants = len(constants_of(move.added).keys() - exponents_in(move.added))
+            cost = part_cost(move.added, sample.n_columns)
+            whole = cost + n_constants * USUAL_CONSTANT
+            if gain > whole / 2:  # the test is only an estimate, and the move may replace a part
+                promises.append((gain - whole, move, cost))
         promises.sort(key=lambda promise: -promise[0])
         places, counts = [], Counter[str]()
         for place, (_, move, _) in enumerate(promises):

@@ -151,11 +151,14 @@ def _refined(objective: Objective, fit: Fit, budget: Budget) -> Fit:
 def _grown(objective: Objective, fit: Fit, budget: Budget) -> Fit:
     """Refine `fit`, and add units for as long as they lower the objective.
 
-    A model that is full tries a new unit in place of a random one.
+    It may about double, which bounds the time of a stage that only fits noise. A model that is
+    full tries a new unit in place of a random one.
     """
     fit, first = _refined(objective, fit, budget), fit.model.n_linear
     # Under a log link, a unit is a factor exp(u).
-    while (budget.has_factors or not first) and not (budget.expired and fit.model.n_exponents):
+    for _ in range(len(fit.model.exponents) + 1 if budget.has_factors or not first else 0):
+        if budget.expired and fit.model.n_exponents:
+            break
         start, n_units = fit, len(fit.model.exponents)
         is_full = n_units - first >= budget.max_hidden
         if n_units > first and (is_full or fit.model.n_exponents >= budget.max_exponents):
