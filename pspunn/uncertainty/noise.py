@@ -85,7 +85,7 @@ def drifting_noise(fit: Fit, basis: Floats, moves: Floats, variances: Floats) ->
     long memory, that is a random walk.
     """
     sizes, models, fits = np.sqrt(variances), [], []
-    scaled, residuals = basis / (sizes * _echo(fit))[:, None], fit.residuals / sizes
+    scaled, residuals = basis / (sizes * _echo(fit, variances))[:, None], fit.residuals / sizes
     for places in _orders(fit):
         rows = np.argsort(places, kind="stable")[_runs(len(places))]
         both = _with_residuals(scaled, residuals, rows)
@@ -150,17 +150,18 @@ def _ranks(values: Floats) -> Floats:
     return (np.cumsum(counts) - counts / 2)[which] - len(values) / 2
 
 
-def _echo(fit: Fit) -> Floats:
+def _echo(fit: Fit, variances: Floats) -> Floats:
     """Return the factor of the square-root weights that is the noise itself, as in 1 / target.
 
     With it in the basis, a change of the constants could cancel the noise, and leave a mere drift.
+    Survey weights are in the `variances` too, so dividing by those has already taken them out.
     """
     rows = fit.observations
     if rows.weights is None:
         return np.ones(len(rows.target))
     with np.errstate(all="ignore"):
-        logs = np.log(np.abs([rows.target / fit.predictions, fit.predictions, rows.weights]))
-    noise, sizes, weights = np.nan_to_num(logs, posinf=0, neginf=0)
+        factors = [rows.target / fit.predictions, fit.predictions, rows.weights / variances]
+        noise, sizes, weights = np.nan_to_num(np.log(np.abs(factors)), posinf=0, neginf=0)
     slope = np.linalg.lstsq(np.column_stack([noise, sizes, np.ones(len(sizes))]), weights)[0][0]
     return np.exp(np.clip(slope * noise / 2, -10, 10))
 

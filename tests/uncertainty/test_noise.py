@@ -94,6 +94,16 @@ def test_weights_made_from_the_target_are_no_drift():
     assert notes.count(DRIFTING) <= 1
 
 
+def test_survey_weights_are_no_drift():
+    rng, notes = np.random.default_rng(0), []
+    X = pd.DataFrame({"x": rng.uniform(0, 10, 100)})
+    for noise in rng.normal(0, 0.5, (5, 100)):
+        y = 5 + 2 * X["x"] + noise
+        for weights in (rng.lognormal(0, 1.5, 100), 1 / y):
+            notes.append(FormulaRegressor("line(x)").fit(X, y, weights).summary()["note"][0])
+    assert notes.count(DRIFTING) <= 1
+
+
 @pytest.mark.parametrize(
     ("name", "values", "is_clock"),
     [
