@@ -97,8 +97,8 @@ def test_weights_made_from_the_target_are_no_drift():
 def test_survey_weights_are_no_drift():
     rng, notes = np.random.default_rng(0), []
     X = pd.DataFrame({"x": rng.uniform(0, 10, 100)})
-    for noise in rng.normal(0, 0.5, (5, 100)):
-        y = 5 + 2 * X["x"] + noise
+    for errors in rng.normal(0, 0.5, (5, 100)):
+        y = 5 + 2 * X["x"] + errors
         for weights in (rng.lognormal(0, 1.5, 100), 1 / y):
             notes.append(FormulaRegressor("line(x)").fit(X, y, weights).summary()["note"][0])
     assert notes.count(DRIFTING) <= 1
