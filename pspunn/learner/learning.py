@@ -1,6 +1,7 @@
 """Learning from a table: its outliers, weights and repeated rows, around the search."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
 from pspunn.learner.finishing import negated, renamed
+from pspunn.learner.gaps import gap_warning, vital_columns
 from pspunn.learner.levels import Levels, many_levelled
 from pspunn.learner.outliers import Outlier
 from pspunn.learner.search import Search
@@ -195,12 +197,37 @@ class Learner:
             if suspects:
                 encoded = self._encoded(_without(positions, suspects))
             learned = self._learned(*encoded)
+            lacking, notes = self._lacking(learned, encoding, positions)
+
+            def without(found: list[Outlier]) -> Learned:
+                return self._learned(*self._encoded(_without(positions, found), lacking))
+
+            if lacking:
+                learned = without(suspects := [s for s in suspects if s.row not in lacking])
             if not self.keeps_outliers and (more := learned.isolated_rows()):
-                suspects += _placed(more, encoded[2])
-                learned = self._learned(*self._encoded(_without(positions, suspects)))
+                learned = without(suspects := suspects + _placed(more, learned.positions))
             if len(confirmed := self._unexplained(suspects, learned, encoding)) < len(suspects):
-                learned = self._learned(*self._encoded(_without(positions, confirmed)))
-        return learned, left_out + confirmed, encoding
+                learned = without(confirmed)
+        return learned._replace(warnings=notes + learned.warnings), left_out + confirmed, encoding
+
+    def _lacking(
+        self, learned: Learned, encoding: Encoding, positions: Integers
+    ) -> tuple[set[int], list[Warning]]:
+        """Return the rows with a gap in a column that a regression needs, and a warning of them."""
+        used = {learned.encoding.inputs[i].column for i in columns_of(*learned.best.formula.trees)}
+        among = [index for index in sorted(used) if encoding.columns[index].has_gaps]
+        if self.n_classes or not among:
+            return set(), []
+        some = learned.positions[: tuning.SEARCH_ROWS]
+        with warnings.catch_warnings(action="ignore"):  # encoding has warned already
+            values = learned.encoding.read(self.frame.iloc[some])
+            vital = vital_columns(learned.best, learned.encoding, values, self.target[some], among)
+            if not vital:
+                return set(), []
+            values = encoding.read(self._rows_of_frame(positions))
+        rows = positions[np.isnan([values[index] for index in vital]).any(axis=0)].tolist()
+        names = [encoding.columns[index].name for index in vital]
+        return set(rows), [gap_warning(rows, names, self.frame.index)]
 
     def _sign(self, positions: Integers) -> float:
         is_signed = self.loss == "auto" or (self.loss and not LOSSES[self.loss].is_positive)
@@ -209,9 +236,17 @@ class Learner:
     def _rows_of_frame(self, positions: Integers) -> pd.DataFrame:
         return self.frame if len(positions) == len(self.frame) else self.frame.iloc[positions]
 
-    def _encoded(self, positions: Integers) -> tuple[Encoding, Floats, Integers]:
-        """Encode some rows, and shuffle them in a way that does not depend on how they came."""
+    def _encoded(
+        self, positions: Integers, lacking: Collection[int] = ()
+    ) -> tuple[Encoding, Floats, Integers]:
+        """Encode some rows, and shuffle them in a way that does not depend on how they came.
+
+        Those that are `lacking` only show the encoding what gaps there are.
+        """
         encoding, inputs = self.encode(self._rows_of_frame(positions))
+        if lacking:
+            is_kept = ~np.isin(positions, list(lacking))
+            inputs, positions = np.asfortranarray(inputs[is_kept]), positions[is_kept]
         target = self.target[positions] * self._sign(positions)
         order = self.budget.rng.permutation(
             canonical_order(inputs, target, self.weights[positions])

@@ -26,6 +26,7 @@ from pspunn.model.uncertainty import (
 # As shares of a column's training range. New rows of the same kind often pass it by a little.
 _NEAR, _FARTHEST = 0.1, 10.0
 _ROWS_PER_BATCH = 20_000
+_GUESSES = 33  # at a missing value, from the least of its column to the greatest
 
 
 def predict_with_interval(model: Model[Any], frame: pd.DataFrame, level: float) -> Floats:
@@ -40,12 +41,34 @@ def predict_with_interval(model: Model[Any], frame: pd.DataFrame, level: float) 
         values = model.encoding.read(frame)
     _warn_of_rows_outside(model, values)
     ends = [
-        band(
-            model, model.encoding.expand(values, slice(i, i + _ROWS_PER_BATCH)), level, uncertainty
-        )
+        _over_gaps(model, [each[i : i + _ROWS_PER_BATCH] for each in values], level, uncertainty)
         for i in range(0, max(len(frame), 1), _ROWS_PER_BATCH)
     ]
     return np.column_stack([predictions, np.concatenate(ends)])
+
+
+def _over_gaps(
+    model: Model[Any], values: list[Floats], level: float, uncertainty: Uncertainty
+) -> Floats:
+    """Return the `band`, widened where a row has a gap to cover what the value may have been."""
+    ends = band(model, model.encoding.expand(values), level, uncertainty)
+    rows = np.flatnonzero(np.logical_or.reduce([np.isnan(values[p]) for p in model.used_columns]))
+    if not rows.size or (uncertainty.scatter and uncertainty.scatter.is_earlier):
+        return ends
+    rng, guesses = np.random.default_rng(0), []
+    for column in model.encoding.columns:
+        if isinstance(column, NumberColumn):
+            known = column.low, column.fill, column.high
+            spread = np.interp(np.linspace(0, 2, _GUESSES), (0, 1, 2), known)
+        else:
+            spread = np.linspace(0, len(column.levels) - 1, _GUESSES).round()
+        guesses.append(rng.permutation(spread))  # a Latin hypercube, for a row with several gaps
+    for guess in np.transpose(guesses):
+        filled = [np.nan_to_num(v[rows], nan=g) for v, g in zip(values, guess, strict=True)]
+        ends[rows] = _hull(
+            ends[rows], band(model, model.encoding.expand(filled), level, uncertainty)
+        )
+    return ends
 
 
 def band(
