@@ -1,9 +1,9 @@
 """The curves that moves may try on a sample: shapes, factors and waves, on grids of constants."""
 
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, cached_property, wraps
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -54,9 +54,9 @@ class Factor(NamedTuple):
         """Return the function of `u`, without its divisor."""
         return substitute(_parsed(self.text), {0: u})
 
-    def whole(self, u: Node) -> Node:
-        """Return the function of `u`."""
-        return divide(self.of(u), u) if self.is_divided else self.of(u)
+    def whole(self, u: Node, divisor: Node | None = None) -> Node:
+        """Return the function of `u`. A `divisor` stands for `u` below the line."""
+        return divide(self.of(u), divisor or u) if self.is_divided else self.of(u)
 
 
 _ROOTS = (1.0, -1.0, 0.5, -0.5, 2.0, -2.0)
@@ -98,6 +98,21 @@ def _single_curves() -> dict[str, Node]:
     return curves
 
 
+_Result = TypeVar("_Result")
+
+
+def _remembered(method: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Keep a method's results in its library. A cache of bound methods would keep that alive."""
+
+    @wraps(method)
+    def recalled(library: "Library", *arguments: Hashable) -> _Result:
+        if (key := (method, *arguments)) not in library._known:
+            library._known[key] = method(library, *arguments)
+        return cast(_Result, library._known[key])
+
+    return recalled
+
+
 class Library:
     """What the moves on one sample draw from. Curves are computed once, when first needed.
 
@@ -117,11 +132,8 @@ class Library:
             if type(atom) is Column and atom.index < sample.n_columns
         ]
         self.numbers = [atom for atom in self.columns if atom.index not in sample.whole_only]
-        self.factors, self.breaks = cache(self._factors), cache(self._breaks)
-        self._shape_grids, self._periodogram = cache(self._shapes), cache(self._new_periodogram)
-        self._is_curved = cache(self._has_settings)
+        self._known: dict[Hashable, Any] = {}
         self._varied = list(filter(self._is_curved, self.numbers))
-        self._binned = cache(self._new_bins)
         self.arguments = self._varied[:_ARGUMENTS]
 
     def digits(self, noise: Noise) -> float:
@@ -147,7 +159,8 @@ class Library:
         }
         return max(promises, key=promises.__getitem__)
 
-    def _has_settings(self, node: Node) -> bool:
+    @_remembered
+    def _is_curved(self, node: Node) -> bool:
         values = self.sample.features(node)
         return bool(np.isfinite(values).all() and len(np.unique(values)) >= _FEWEST_SETTINGS)
 
@@ -176,7 +189,8 @@ class Library:
         products = list(filter(self._is_curved, products)) if self.arguments else []
         return [(each, self._shape_grids(each)) for each in (*self.arguments, *products)]
 
-    def _new_bins(self, node: Node) -> tuple[Floats, csr_array | None]:
+    @_remembered
+    def _binned(self, node: Node) -> tuple[Floats, csr_array | None]:
         """Return a node's values or, if they are many, their means in bins, and the bins."""
         values = self.sample.features(node)
         if len(values) <= _BINS:
@@ -186,7 +200,8 @@ class Library:
         bins = csr_array((np.ones(len(values)), order, edges))
         return bins @ values / np.diff(edges), bins
 
-    def _shapes(self, argument: Node) -> Grid:
+    @_remembered
+    def _shape_grids(self, argument: Node) -> Grid:
         blocks, kinds, starts = [], list[str](), []
         _, bins = self._binned(argument)
         for name, curve in _single_curves().items():
@@ -202,14 +217,16 @@ class Library:
         values = np.vstack(blocks)
         return Grid(Curves(values / np.abs(values).max(axis=1, keepdims=True), bins), kinds, starts)
 
-    def _breaks(self, column: Node) -> Grid:
+    @_remembered
+    def breaks(self, column: Node) -> Grid:
         """Return the logarithm of a column, held from below at each of some breakpoints."""
         x, bins = self._binned(column)
         starts = SHAPES["hinge"].starts(x, x)
         logs = np.log(np.maximum(x, [[start["breakpoint"]] for start in starts]))
         return Grid(Curves(logs, bins), ["break"] * len(starts), starts)
 
-    def _factors(self, monomial: Node) -> tuple[Curves, Floats] | None:
+    @_remembered
+    def factors(self, monomial: Node) -> tuple[Curves, Floats] | None:
         """Return the logarithm of each of `FACTORS` at some scales of a monomial, and the scales.
 
         The first scale is 1.
@@ -237,6 +254,7 @@ class Library:
         for angle in filter(self._is_curved, (*angles, *products)):
             yield angle, self._periodogram(angle, False)
 
-    def _new_periodogram(self, angle: Node, has_many_cycles: bool) -> Periodogram:
+    @_remembered
+    def _periodogram(self, angle: Node, has_many_cycles: bool) -> Periodogram:
         values = self.sample.features(angle)
         return Periodogram(values, len(values) if has_many_cycles else _FEW_CYCLES)

@@ -200,6 +200,8 @@ class Freeing:
 
     def _term(self, term: Node, scale: float) -> Node:
         holder = scaling_of(term)
+        if type(holder) is Sum and self._of_a_test(holder):
+            holder = None
         size, factors = self._factors(each for each in factors_of(term) if each is not holder)
         if holder is None:
             return multiply(new_constant(size * scale), *factors)
@@ -246,7 +248,7 @@ class Freeing:
             if type(base) in (Call, Sum) and not columns_of(base):
                 size *= _real_power(evaluate(written_out(base), np.zeros((1, 0)))[0], value)
                 continue
-            if type(base) in (Call, Constant) and (step := self._of_a_test(factor)):
+            if type(base) in (Call, Constant, Sum) and (step := self._of_a_test(factor)):
                 size *= step[0]
                 freed.append(step[1])
                 continue
@@ -290,7 +292,7 @@ class Freeing:
 
     def _of_a_test(self, factor: Node) -> tuple[float, Node] | None:
         """Return a positive function of one test as its value at 0, and a ratio to the test."""
-        index, *others = columns_of(factor)
+        index, *others = columns_of(factor) or [-1]
         if others or index not in self._whole_only or self._features(Column(index)).max() != 1:
             return None
         off, on = evaluate(written_out(factor), np.outer([0.0, 1.0], np.ones(index + 1)))

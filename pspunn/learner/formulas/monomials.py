@@ -1,6 +1,7 @@
 """Products of small whole powers, and the test of how much each would add to a fit."""
 
 import math
+from collections import Counter
 from collections.abc import Container, Iterator
 from itertools import combinations, islice, product
 from typing import NamedTuple
@@ -9,7 +10,24 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pspunn.arrays import Floats
-from pspunn.formula.tree import Column, Node, add, call, divide, multiply, power, subtract
+from pspunn.formula.tree import (
+    Call,
+    Column,
+    Constant,
+    Node,
+    Number,
+    Sum,
+    add,
+    base_and_exponent,
+    call,
+    divide,
+    factors_of,
+    multiply,
+    nodes,
+    power,
+    subtract,
+    terms_of,
+)
 from pspunn.learner.formulas.candidates import Sample
 from pspunn.learner.formulas.description import exponent_cost, part_cost
 
@@ -129,7 +147,9 @@ class Monomials:
             for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
         if self.n_columns > 1:
-            self._steps += [(atom, 1.0) for atom in range(self.n_columns, len(self.atoms))]
+            functions = range(self.n_columns, len(self.atoms))
+            self._steps += [(atom, 1.0) for atom in functions]
+            self._steps += [(atom, -1.0) for atom in functions if self.atom_values[atom].min() > 0]
         steps = np.array([*(self._power(*step) for step in self._steps), np.ones(n_rows)])
         steps /= np.maximum(steps.max(axis=1), -steps.min(axis=1))[:, None]
         self._step_curves = Curves(steps)
@@ -192,6 +212,38 @@ class Monomials:
         """Return the monomial with these exponents."""
         node = multiply(*(power(self.atoms[atom], each) for atom, each in exponents))
         return Monomial(exponents, node, self._values(exponents))
+
+    def groups(self, tree: Node) -> list[Exponents]:
+        """Return the products of several columns that a formula is a function of, the usual first.
+
+        Fitted exponents that are not whole stand in for a function too.
+        """
+        directions = []
+        for node in nodes(tree):
+            if type(node) is Sum:
+                first, *others = map(self._direction, node.terms)
+                directions += [each - first for each in others]
+            elif type(node) is Call:
+                directions += map(self._direction, terms_of(node.arguments[0]))
+        directions += [each - each.round() for each in map(self._direction, terms_of(tree))]
+        groups = Counter[Exponents]()
+        for direction in directions:
+            if largest := np.abs(direction).max():
+                halves = np.rint(2 * direction / largest).astype(int)
+                atoms = np.flatnonzero(halves)
+                unit = np.gcd.reduce(halves) * np.sign(halves[atoms[0]])
+                group = tuple(zip(atoms.tolist(), (halves[atoms] / unit).tolist(), strict=True))
+                groups[group] += len(group) > 1
+        return [group for group, count in groups.most_common() if count]
+
+    def _direction(self, term: Node) -> Floats:
+        """Return the exponent of each atom in a term."""
+        exponents = np.zeros(len(self.atoms))
+        for base, exponent in map(base_and_exponent, factors_of(term)):
+            atom = base.arguments[0] if type(base) is Call and base.name == "abs" else base
+            if atom in self.atoms and isinstance(exponent, Number | Constant):
+                exponents[self.atoms.index(atom)] += exponent.value
+        return exponents
 
     def best(
         self, sensitivity: Floats, residuals: Floats, basis: Floats, count: int

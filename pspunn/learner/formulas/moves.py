@@ -121,9 +121,6 @@ class Scan:
                 yield from self._shapes(site, sensitivity, products[:1])
                 if site.multiplies:
                     yield from self._breaks(site.node, sensitivity)
-                    hints = [each for each in self._hints(site) if np.isfinite(each.values).all()]
-                    for monomial in hints[:_PER_SITE]:
-                        yield from self._factors(site.node, sensitivity, monomial)
             elif type(site.node) is Sum:
                 yield from self._waves(site, sensitivity, [])
         for place in sorted(terms, key=itemgetter(0))[:_PLACES]:
@@ -173,35 +170,6 @@ class Scan:
         _, jacobian = program.differentiate(np.array(program.start(), dtype=float))
         rows = dict(zip(program.names, jacobian * self._parent.fit.roots, strict=True))
         return np.array([rows[f"site {number}"] for number in range(len(sites))])
-
-    def _hints(self, site: _Site) -> list[Monomial]:
-        """Return the products that a term is already a function of, which may be the wrong one.
-
-        Fitted exponents that are not whole stand in for a function too.
-        """
-        own = self._exponents(site.node)
-        directions = [{atom: value - round(value) for atom, value in own.items()}]
-        for factor in factors_of(site.node):
-            base, _ = base_and_exponent(factor)
-            inside = base.arguments[0] if type(base) is Call else base
-            directions += map(self._exponents, terms_of(inside) if type(base) is not Column else ())
-        hints = []
-        for direction in directions:
-            if largest := max(map(abs, direction.values()), default=0.0):
-                halves = {atom: round(2 * value / largest) for atom, value in direction.items()}
-                unit = math.gcd(*halves.values())
-                exponents = sorted((atom, each / unit) for atom, each in halves.items() if each)
-                hints.append(self._monomials.monomial(tuple(exponents)))
-        return hints
-
-    def _exponents(self, term: Node) -> dict[int, float]:
-        """Return the exponent of each column that is a factor of `term`, by its atom."""
-        exponents = {}
-        for base, exponent in map(base_and_exponent, factors_of(term)):
-            column = base.arguments[0] if type(base) is Call and base.name == "abs" else base
-            if column in self._library.numbers and isinstance(exponent, Number | Constant):
-                exponents[self._monomials.atoms.index(column)] = exponent.value
-        return exponents
 
     def _term(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Move:
         """Add a monomial."""
@@ -272,7 +240,9 @@ class Scan:
                 near = np.where((ratios > 0.5) & (ratios < 2), promises, 0.0)
                 if near[place := int(near.argmax())] > self._least:
                     u = multiply(scale := new_constant(scales[place]), node)
-                    new, added = (power(f(u), value) for f in (factor.whole, factor.of))
+                    # The divisor's scale belongs to the coefficient, and must not be tied to `u`.
+                    new = power(factor.whole(u, multiply(scale.value, node)), value)
+                    added = power(factor.of(u), value)
                     starts = [{}, {scale.name: scale.value * ratios[place]}]
                     yield Move(kind, site, multiply(site, new), near[place], added, starts)
 
@@ -379,8 +349,10 @@ def _sites(tree: Node, has_other_columns: bool) -> Iterator[_Site]:
 
 
 def cuts(node: Node) -> Iterator[Node]:
-    """Yield `node` without each of its terms, and without each of its factors."""
+    """Yield `node` without each of its terms and factors, and each function that may be a line."""
     parts = children(node)
+    if type(node) is Call and node.name in ("sin", "tanh"):
+        yield parts[0]
     for place, part in enumerate(parts):
         if type(node) is Sum or (type(node) is Product and columns_of(part)):
             yield with_children(node, parts[:place] + parts[place + 1 :])

@@ -5,17 +5,34 @@ Noise would bias a logarithm or a reciprocal of the target. So each scale is lin
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from pspunn.arrays import Floats
-from pspunn.formula.tree import ONE, Column, Node, Power, add, call, divide, multiply, power
-from pspunn.learner.formulas.candidates import Noise, Sample
+from pspunn.formula.tree import (
+    ONE,
+    Column,
+    Node,
+    Power,
+    add,
+    base_and_exponent,
+    call,
+    columns_of,
+    divide,
+    evaluate,
+    factors_of,
+    multiply,
+    power,
+    terms_of,
+)
+from pspunn.learner.formulas.candidates import Candidate, Noise, Sample
+from pspunn.learner.formulas.curves import FACTORS, Library
 from pspunn.learner.formulas.description import description_length
-from pspunn.learner.formulas.forms import new_constant
-from pspunn.learner.formulas.monomials import Monomial, Monomials
+from pspunn.learner.formulas.forms import new_constant, outline
+from pspunn.learner.formulas.monomials import Curves, Exponents, Monomial, Monomials
 
 _MOST_TERMS = 10
 _PATIENCE = 2  # terms that may be added without a gain, since some pay only together
@@ -182,15 +199,59 @@ def products(
             elif atom >= 0 and is_linear[atom]:
                 factors.append(call("exp", multiply(new_constant(value), atoms[atom])))
             elif atom >= 0:
-                exponent: Node | float = new_constant(value)
-                if values[atom].min() < 0:
-                    exponent = round(value)
-                elif atom >= monomials.n_columns:
-                    exponent = round(2 * value) / 2
-                factors.append(power(atoms[atom], exponent))
+                factors.append(_power(monomials, atom, value))
                 if round(value) and atom < monomials.n_columns:
                     whole.append((atom, float(round(value))))
         yield multiply(new_constant(), *factors), monomials.monomial(tuple(whole))
+
+
+def corrections(library: Library, best: Candidate, group: Exponents) -> Iterator[Node]:
+    """Yield the likeliest products of powers, each times one function of a power of `group`.
+
+    They are for a formula that has found the right group of columns, but the wrong function of it.
+    """
+    fit, monomials = best.fit, library.monomials
+    parts = {*map(Column, columns_of(best.tree))}
+    parts |= {base_and_exponent(each)[0] for each in factors_of(terms_of(best.tree)[0])}
+    values = monomials.atom_values
+    atoms = [k for k, atom in enumerate(monomials.atoms) if atom in parts and values[k].all()]
+    roots = fit.predictions * fit.roots
+    target = np.nan_to_num(np.log(np.abs(fit.predictions)) * roots + fit.residuals)
+    design = (np.vstack([np.ones(len(roots)), np.log(np.abs(values[atoms]))]) * roots).T
+    basis, inverse = np.linalg.qr(design)[0], np.linalg.pinv(design)
+    residuals, gains = target - basis @ (target @ basis), dict[str, tuple[float, Node]]()
+    for multiple in (1, -1, 2, -2):
+        u = monomials.monomial(tuple((atom, multiple * each) for atom, each in group))
+        for gain, node in _functions_of(library, u, roots, residuals, basis):
+            gains[outline(node)] = gain, node
+    for _, node in sorted(gains.values(), key=lambda each: -each[0])[:_MOST_TERMS]:
+        logs = np.log(np.abs(evaluate(node, library.sample.inputs)))
+        exponents = (inverse @ np.nan_to_num(target - logs * roots, posinf=0, neginf=0))[1:]
+        yield multiply(new_constant(), *map(partial(_power, monomials), atoms, exponents), node)
+
+
+def _functions_of(library: Library, u: Monomial, *test: Floats) -> Iterator[tuple[float, Node]]:
+    """Yield each function at its best scale, after the squares that its logarithm explains."""
+    if grid := library.factors(u.node):
+        gain, slope = Curves(u.values[None]).gains(*test)[:, 0]
+        yield gain, call("exp", multiply(new_constant(slope), u.node))
+        curves, scales = grid
+        tests = curves.gains(*test).reshape(2, len(FACTORS), -1)
+        for factor, gains, estimates in zip(FACTORS, *tests, strict=True):
+            for exponent in factor.exponents:
+                left = np.nan_to_num(gains * (1 - (1 - exponent / estimates) ** 2), nan=-np.inf)
+                argument = multiply(new_constant(scales[left.argmax()]), u.node)
+                yield left.max(), power(factor.of(argument), exponent)
+
+
+def _power(monomials: Monomials, atom: int, value: float) -> Node:
+    """Return an atom to about this power. Only a positive column's exponent is left to the fit."""
+    exponent: Node | float = new_constant(value)
+    if monomials.atom_values[atom].min() < 0:
+        exponent = round(value)
+    elif atom >= monomials.n_columns:
+        exponent = round(2 * value) / 2
+    return power(monomials.atoms[atom], exponent)
 
 
 def polynomials(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[Node]:

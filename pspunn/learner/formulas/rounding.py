@@ -1,7 +1,7 @@
 """Making constants exact, or equal to each other, where that shortens the description."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from itertools import combinations
 from typing import NamedTuple
@@ -18,13 +18,16 @@ from pspunn.formula.tree import (
     Constant,
     Node,
     Number,
+    Power,
     Sum,
+    add,
     columns_of,
     constants_of,
     evaluate,
     factors_of,
     multiply,
     nodes,
+    power,
     rewrite,
     substitute,
     terms_of,
@@ -82,25 +85,61 @@ def rounded(sample: Sample, candidate: Candidate) -> Candidate:
     The steps are planned on the normal approximation to the likelihood, and checked by a fit.
     Exponents and zeros come first, since the other constants follow them far from linearly.
     """
-    for choices, tidied in (
-        (_Plan.exponents_and_zeros, sample.normalised),
-        (_Plan.coefficients, sample.simplified),
-    ):
-        refused: set[int] = set()  # constants whose step failed by itself
-        while candidate.n_constants and len(refused) < _REFUSALS:
-            plan = _Plan(sample, candidate, refused)
-            while step := max((each for each in choices(plan) if each.gain > 0), default=None):
-                plan.take(step)
-            if not (count := len(plan.stages)):
+    candidate = _stepped(sample, candidate, _Plan.exponents_and_zeros, sample.normalised)
+    writings = [candidate]
+    if (tree := rewrite(candidate.tree, _under_the_root)) != candidate.tree:
+        writings.append(sample.fitted(tree, candidate.noise))
+    reached = (
+        _stepped(sample, each, _Plan.coefficients, sample.simplified)
+        for each in writings
+        if each.score < math.inf
+    )
+    return min(reached, key=lambda each: each.score, default=candidate)
+
+
+def _stepped(
+    sample: Sample,
+    candidate: Candidate,
+    choices: Callable[["_Plan"], Iterator[_Step]],
+    tidied: Callable[[Node], Node],
+) -> Candidate:
+    refused: set[int] = set()  # constants whose step failed by itself
+    while candidate.n_constants and len(refused) < _REFUSALS:
+        plan = _Plan(sample, candidate, refused)
+        while step := max((each for each in choices(plan) if each.gain > 0), default=None):
+            plan.take(step)
+        if not (count := len(plan.stages)):
+            break
+        refused.add(plan.stages[0][0].first)
+        while count:
+            reached = sample.fitted(tidied(plan.tree(count)), candidate.noise)
+            if reached.score < candidate.score and _has_fewer(reached, candidate):
+                candidate, refused = reached, set()
                 break
-            refused.add(plan.stages[0][0].first)
-            while count:
-                reached = sample.fitted(tidied(plan.tree(count)), candidate.noise)
-                if reached.score < candidate.score and _has_fewer(reached, candidate):
-                    candidate, refused = reached, set()
-                    break
-                count //= 2
+            count //= 2
     return candidate
+
+
+def _under_the_root(node: Node) -> Node:
+    """Move a coefficient into the root of a sum that it multiplies, where it may be simple."""
+    match factors_of(node):
+        case (Constant(_, value), *others):
+            for root in others:
+                match root:
+                    case Power(Sum(terms), Number(0.5 | -0.5 as exponent)):
+                        scaled = (_scaled(term, abs(value) ** (1 / exponent)) for term in terms)
+                        rest = (each for each in others if each is not root)
+                        return multiply(
+                            math.copysign(1, value), *rest, power(add(*scaled), exponent)
+                        )
+    return node
+
+
+def _scaled(term: Node, size: float) -> Node:
+    first, *others = factors_of(term)
+    if isinstance(first, Constant | Number):
+        return multiply(new_constant(first.value * size), *others)
+    return multiply(new_constant(size), term)
 
 
 def _has_fewer(new: Candidate, old: Candidate) -> bool:

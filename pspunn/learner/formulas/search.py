@@ -23,7 +23,7 @@ from pspunn.learner.formulas.candidates import FIRST_ROWS, Candidate, Noise, Sam
 from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost, part_cost
 from pspunn.learner.formulas.forms import exponents_in, new_constant, outline, replaced, shape_call
-from pspunn.learner.formulas.monomials import Monomial
+from pspunn.learner.formulas.monomials import Exponents, Monomial
 from pspunn.learner.formulas.moves import Move, Scan, cuts
 from pspunn.learner.formulas.pool import CLOSE, FINALISTS, RACE_STEPS, Entry, Key, Pool
 from pspunn.learner.formulas.table import Table
@@ -103,6 +103,7 @@ class _Stage:
         self.pool, self._library = Pool(sample, budget, allows), Library(sample)
         self._extended: set[Key] = set()
         self._scanned: set[Key] = set()
+        self._groups: set[Exponents] = set()
 
     @property
     def _is_done(self) -> bool:
@@ -141,6 +142,15 @@ class _Stage:
             if not self._is_done:
                 trees = regressions.sums(self.sample, monomials, noise, guide, factor)
                 self.pool.race(map(Entry, trees), noise)
+
+    def _race_corrections(self) -> None:
+        best = self.pool.best
+        if self._budget.has_factors and best.digits > 1 and not (best.is_rounded or self._is_done):
+            for group in self._library.monomials.groups(best.tree)[:2]:
+                if group not in self._groups:
+                    self._groups.add(group)
+                    trees = regressions.corrections(self._library, best, group)
+                    self.pool.race(map(Entry, trees), best.noise)
 
     def _begin_with_shapes(self, noises: list[Noise]) -> None:
         for noise in noises:
@@ -200,6 +210,7 @@ class _Stage:
         """Try the moves from one formula after another, until that stops paying."""
         pool, fruitless = self.pool, 0
         for turn in range(most):
+            self._race_corrections()
             # Large misfits always look relative, so every other turn is the first loss's.
             noise = self.sample.noises[0] if turn % 2 else pool.best.noise
             before = pool.bests[noise]
