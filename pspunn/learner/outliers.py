@@ -4,6 +4,7 @@ Far values that lie together are data. They may be neighbours along another colu
 regime, or belong to one rare class.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from pspunn.learner import tuning
 from pspunn.model.missing_codes import missing_codes
 
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+_FEWEST_ON_A_CURVE = 6  # rows: the two ends, a spike, and three that show what is usual
 
 
 class Outlier(NamedTuple):
@@ -30,10 +32,8 @@ def coded_targets(y: Floats) -> list[Outlier]:
 
 def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> list[Outlier]:
     """Return the isolated values of rows in random order, at most one a row."""
-    if len(y) <= tuning.FEWEST_ROWS:
-        return []
     most, found = _most(len(y)), dict[int, int]()
-    for index, values in enumerate(inputs.T):
+    for index, values in enumerate(inputs.T if len(y) > tuning.FEWEST_ROWS else ()):
         rows = _far_values(values, most)
         if has_classes:
             rows = rows[~_agree_with_class(rows, values, y)]
@@ -46,9 +46,13 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
         rest = np.delete(np.arange(len(y)), [each.row for each in outliers])
         varying = np.flatnonzero(np.ptp(inputs, axis=0))
         few = inputs[np.ix_(rest, varying[: min(len(rest) // 3, tuning.MOST_HINGED)])]
-        rows, residuals = _far_targets(few, y[rest], weights[rest], most)
-        rows = rest[rows][~_lie_together(rest[rows], residuals > 0, inputs)]
-        outliers += [Outlier(row, None) for row in _without_blanks(rows, inputs, y)]
+        # A row that is known to be imprecise may be far off.
+        shares = np.sqrt(np.minimum(weights[rest] / np.median(weights), 1))
+        for residuals in _misses(few, y[rest], most):
+            if (rows := _standing_out(residuals * shares, most)).size:
+                rows = rest[rows][~_lie_together(rest[rows], residuals[rows] > 0, inputs)]
+                outliers += [Outlier(row, None) for row in _without_blanks(rows, inputs, y)]
+                break
     return sorted(outliers, key=lambda each: each.row)
 
 
@@ -126,10 +130,41 @@ def _far_values(values: Floats, most: int) -> Integers:
     return np.concatenate(found)
 
 
-def _far_targets(inputs: Floats, y: Floats, weights: Floats, most: int) -> tuple[Integers, Floats]:
-    """Return the rows that stand out from a robust line or power law, and their residuals."""
-    if len(np.unique(y)) < tuning.FEWEST_ROWS:
-        return np.zeros(0, np.intp), np.zeros(0)
+def _misses(inputs: Floats, y: Floats, most: int) -> Iterator[Floats]:
+    """Yield the target's residuals, in deviations, from each simple view of the rows in turn."""
+    n_values = len(np.unique(y))
+    if len(y) > tuning.FEWEST_ROWS <= n_values:
+        yield _from_a_law(inputs, y, most)
+    # Among many rows, the fitted model does not bend to one, and so shows it.
+    is_few = _FEWEST_ON_A_CURVE <= len(y) <= tuning.FEW_ROWS
+    for values in inputs.T if is_few and n_values >= min(tuning.FEWEST_ROWS, len(y)) else ():
+        for target in (y, np.log(y)) if y.min() > 0 else (y,):
+            yield _from_neighbours(values, target, most)
+
+
+def _from_neighbours(values: Floats, y: Floats, most: int) -> Floats:
+    """Return how far the `most` sharpest spikes of a curve are from their neighbours' line.
+
+    No other row can stand out, as a curve may bend sharply: each counts as the worst of the rest.
+    """
+    order = np.argsort(values, kind="stable")
+    x, y, inner = values[order], y[order], np.arange(1, len(y) - 1)
+    heights = np.abs(y[inner] - np.median([y[:-2], y[inner], y[2:]], axis=0))
+    spikes = np.argsort(-heights, kind="stable")[: min(most, np.count_nonzero(heights))]
+    usable = np.delete(np.arange(len(y)), inner[spikes])
+    left = usable[np.searchsorted(usable, inner) - 1]
+    right = usable[np.searchsorted(usable, inner, "right")]
+    spans = x[right] - x[left]
+    along = np.divide(x[inner] - x[left], spans, np.full(len(inner), 0.5), where=spans > 0)
+    misses = y[inner] - y[left] - along * (y[right] - y[left])
+    residuals = np.full(len(y), np.abs(np.delete(misses, spikes)).max())
+    if residuals[0] < np.ptp(y[usable[1:-1]]) / 2:  # or the rest is mere scatter, and no curve
+        residuals[order[inner[spikes]]] = misses[spikes]
+    return residuals / (_DEVIATIONS_PER_MEDIAN * np.median(np.abs(misses)) + 1e-6 * np.ptp(y))
+
+
+def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:
+    """Return the residuals of a robust line or power law, whichever fits better."""
     residuals, deviation = _robust_residuals(inputs, y)
     # A mistaken sign or zero must not hide that all other values are positive.
     if np.count_nonzero(y <= 0) <= most:
@@ -141,10 +176,7 @@ def _far_targets(inputs: Floats, y: Floats, weights: Floats, most: int) -> tuple
         of_logs[~kept] = -off * (off > tuning.OUTLIER_DEVIATIONS)
         if np.log(ratio) + np.log(y[kept]).mean() < np.log(deviation):
             residuals = of_logs
-    # A row that is known to be imprecise may be far off.
-    residuals = residuals * np.sqrt(np.minimum(weights / np.median(weights), 1))
-    rows = _standing_out(residuals, most)
-    return rows, residuals[rows]
+    return residuals
 
 
 def _standing_out(residuals: Floats, most: int) -> Integers:
