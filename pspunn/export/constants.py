@@ -11,9 +11,13 @@ LEVEL = 0.95
 
 
 class ConstantRow(NamedTuple):
-    """A constant, with NaN for what is not known of it."""
+    """A constant, with NaN for what is not known of it.
+
+    A rounded number, such as the 2 of ``x^2``, has no name in the formula, and so is described.
+    """
 
     name: str
+    is_named: bool
     value: float
     std_error: float = math.nan
     low: float = math.nan
@@ -22,15 +26,22 @@ class ConstantRow(NamedTuple):
 
 
 def constant_rows(model: ProductModel) -> list[ConstantRow]:
-    """Return each constant of the formula in the order of reading, as `summary` has it."""
-    known = {}
+    """Return each constant of the formula in the order of reading, as `summary` has it.
+
+    Its rounded numbers follow.
+    """
+    known, constants = {}, model.formula.constants
     if model.uncertainty:
         from pspunn.uncertainty.summary import summary_of  # SciPy is slow to import
 
         rows = summary_of(model, LEVEL).itertuples()
-        known = {row.name: (row.std_error, row.low, row.high, row.note) for row in rows}
-    constants = model.formula.constants.items()
-    return [ConstantRow(name, value, *known.get(name, ())) for name, value in constants]
+        known = {
+            row.name: (row.estimate, row.std_error, row.low, row.high, row.note) for row in rows
+        }
+    named = [
+        ConstantRow(name, True, *known.pop(name, (value,))) for name, value in constants.items()
+    ]
+    return named + [ConstantRow(name, False, *cells) for name, cells in known.items()]
 
 
 def shown_in_interval(value: float, low: float, high: float, fewest: int = 4) -> str:

@@ -66,8 +66,10 @@ def _table(model: ProductModel, constants: list[ConstantRow]) -> list[str]:
     has_intervals = not all(math.isnan(row.low) for row in constants)
     header = ["Constant", "Value", "Standard error", rf"{LEVEL * 100:g}\% interval"]
     rows = []
-    for name, value, error, low, high, _ in constants:
-        cells = [f"${notation.constant(name)}$", f"${notation.line(Constant(name, value))}$"]
+    for name, is_named, value, error, low, high, _ in constants:
+        cells = [f"${notation.word(name)}$", f"${_typeset(shown_in_interval(value, low, high))}$"]
+        if is_named:
+            cells = [f"${notation.constant(name)}$", f"${notation.line(Constant(name, value))}$"]
         ends = (shown_in_interval(end, low, high, 3) for end in (low, high))
         cells.append("--" if math.isnan(error) else f"${notation.number(rounded(error, 3))}$")
         cells.append("--" if math.isnan(low) else " to ".join(f"${_typeset(e)}$" for e in ends))

@@ -130,7 +130,7 @@ class _Workbook:
 
     def _write_constants(self) -> None:
         sheet, rows = self.constants, constant_rows(self.model)
-        names, share = cell_names(row.name for row in rows), f"{LEVEL:.0%}"
+        names, share = cell_names(row.name for row in rows if row.is_named), f"{LEVEL:.0%}"
         headings = (
             "Constant",
             "Cell name",
@@ -141,11 +141,12 @@ class _Workbook:
         )
         for at, heading in enumerate([*headings, "Note"]):
             self._put(sheet, 0, at, heading, "heading right" if 1 < at < 6 else "heading")
-        for row, (name, value, *sizes, note) in enumerate(rows, start=1):
+        for row, (name, is_named, value, *sizes, note) in enumerate(rows, start=1):
             self._put(sheet, row, 0, name)
-            self._put(sheet, row, 1, names[name], "quiet")
-            self._put(sheet, row, 2, value, "bold")
-            self.book.define_name(names[name], f"=Constants!$C${row + 1}")
+            self._put(sheet, row, 1, names.get(name, "none"), "quiet")
+            self._put(sheet, row, 2, value, "bold" if is_named else "quiet")
+            if is_named:
+                self.book.define_name(names[name], f"=Constants!$C${row + 1}")
             for at, size in enumerate(sizes, start=3):
                 self._put(
                     sheet,
@@ -157,7 +158,7 @@ class _Workbook:
         lines = ["The formula, by these names:", *to_text(self.model, names=True).split("\n")]
         for row, line in enumerate(lines, start=len(rows) + 2):
             self._put(sheet, row, 0, line, "code")
-        sheet.set_column(0, 5, _width(list(names)))
+        sheet.set_column(0, 5, _width([row.name for row in rows]))
         sheet.freeze_panes(1, 0)
 
     def _write_calculator(self) -> None:

@@ -3,7 +3,7 @@
 An interval that took the 3/4 of ``c * x^(3/4)`` as exact would be far too narrow for c. But some
 numbers are the form itself, and stay: the exponents of a line or a polynomial, whole exponents in
 and on a bracket, that of a column which is in its term's bracket too, as in ``x / (K + x)``, the 1
-of ``1 + u``, and any number whose change another constant could undo.
+of ``1 + c * u``, and any number whose change another constant could undo.
 """
 
 from typing import NamedTuple
@@ -140,6 +140,9 @@ class _Rewriter:
     def _inner(self, node: Node) -> Node:
         if type(node) is Number:
             return node if node.value in (-1, 0, 1) else self._constant(node.value, 2)
+        match node:
+            case Sum((Column() as column, Number(shift)) | (Number(shift), Column() as column)):
+                return add(column, self._constant(shift, 2))  # nothing else could move the origin
         if is_limit(node) or (type(node) is Call and node.name == "equals"):
             return with_children(node, [self._inner(node.arguments[0]), *node.arguments[1:]])
         if type(node) is Power and type(node.exponent) is Number:

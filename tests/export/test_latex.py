@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pspunn import FormulaRegressor
+from pspunn import FormulaRegressor, ProductUnitRegressor
 from pspunn.estimators.base import model_of
 from pspunn.export.mathml import to_html
 from tests.export.cases import fitted, formula_cases, random_formula
@@ -35,6 +35,14 @@ def test_the_table_has_the_summarys_intervals_but_a_notebook_gets_no_table(enzym
     row = rf"$\textit{{Km}}$ & ${value:.4g}$ & ${error:.3g}$ & ${low:.3g}$ to ${high:.3g}$ \\"
     assert row in enzyme.formula("latex")
     assert "tabular" not in enzyme._repr_latex_()
+
+
+def test_the_table_has_the_intervals_of_rounded_numbers_too():
+    X, rng = pd.DataFrame({"a": np.linspace(1, 5, 20)}), np.random.default_rng(0)
+    model = ProductUnitRegressor(random_state=0).fit(X, 2.7 * X.a**2 * rng.lognormal(0, 0.02, 20))
+    row = model.summary().set_index("name").loc["exponent of a"]
+    cells = rf"$\text{{exponent\ of\ a}}$ & $2$ & ${row.std_error:.3g}$ & ${row.low:.4g}$ to "
+    assert cells in model.formula("latex")
 
 
 def test_mathml_is_well_formed_and_no_unbreakable_piece_is_wide():

@@ -72,6 +72,7 @@ def test_a_coefficient_beside_a_rounded_exponent_has_the_interval_of_logarithms(
         ("3 * x^2 + c * x + 5", [3, 5]),
         ("c * x / (d + x)", []),
         ("c * (x + 70)^d", [70]),
+        ("c * (x + 1)^d", [1]),
         ("c * exp(-((x - 3) / d)^2 / 2)", [-3]),
         ("c * (x - 2000) + d", []),
         ("c * sin(2 * x) / (1 + z^2)", [2]),
