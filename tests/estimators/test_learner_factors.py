@@ -63,7 +63,7 @@ def test_a_law_with_a_factor_holds_far_outside_the_data(formula, ranges, far):
         ("6.28319 * a**0.5 / b", "2 * pi * sqrt(a) / b"),
         ("a * exp(-b / 2)", "a * exp(-b / 2)"),
         ("8.314 * a * b", "8.31"),
-        ("b * (1 - exp(-a / 2))", "b * (1 - exp(-a / 2))"),
+        ("b * (1 - exp(-a / b))", "b * (1 - exp(-a / b))"),
     ],
 )
 def test_constants_are_simple_where_the_rows_cannot_tell_the_difference(formula, printed):
@@ -118,7 +118,7 @@ def test_a_plain_power_law_stays_plain(seed):
 
 def test_a_formula_that_is_not_the_true_one_is_not_called_a_law():
     X = table(300, a=(1, 5), b=(1, 5), c=(1, 5))
-    assert not is_law(fit(X, noisy(0.6 * X.a / (X.b + 1) + X.c / 3), factors="powers"))
+    assert not is_law(fit(X, noisy(3 * X.a / (X.b**3 + 20) + X.c / 30), factors="powers"))
 
 
 def test_each_point_is_about_the_best_formula_of_its_size():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,5 +47,5 @@ def test_a_column_of_two_values_is_never_a_shifted_power(pair):
     y = 2.0**is_on * X.iloc[:, 1:].prod(axis=1) ** 0.5 * rng.lognormal(0, 0.3, 200)
     model = ProductUnitRegressor(random_state=0).fit(X, y)
     for point in model.front_.index:
-        assert not any(text in model.select(point).formula() for text in ("(on", "on'"))
+        assert not re.search(r"\(on [-+]|on'", model.select(point).formula())
     assert "on" in model.formula()

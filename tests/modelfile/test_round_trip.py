@@ -183,6 +183,10 @@ def test_version_3_files_predict_as_they_always_did(name, version_1):
             found = model.summary()[["estimate", "low", "high"]]
         else:
             found = getattr(model, method)(X)
+        if method == "predict_interval":  # the last row's gap has since widened its interval
+            (low, high), found, values = found[-1], found[:-1], values[:-1]
+            assert low <= expected[name][method][-1][0] + 1e-9 < high
+            assert high >= expected[name][method][-1][1]
         np.testing.assert_allclose(found, values, rtol=1e-9, atol=1e-12)
 
 

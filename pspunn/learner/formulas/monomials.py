@@ -147,9 +147,9 @@ class Monomials:
             for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
         if self.n_columns > 1:
-            functions = range(self.n_columns, len(self.atoms))
-            self._steps += [(atom, 1.0) for atom in functions]
-            self._steps += [(atom, -1.0) for atom in functions if self.atom_values[atom].min() > 0]
+            places = range(self.n_columns, len(self.atoms))
+            self._steps += [(atom, 1.0) for atom in places]
+            self._steps += [(atom, -1.0) for atom in places if self.atom_values[atom].min() > 0]
         steps = np.array([*(self._power(*step) for step in self._steps), np.ones(n_rows)])
         steps /= np.maximum(steps.max(axis=1), -steps.min(axis=1))[:, None]
         self._step_curves = Curves(steps)

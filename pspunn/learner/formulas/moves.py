@@ -224,7 +224,7 @@ class Scan:
             if self._frees and len(factor.exponents) > 2 and promises.max() > self._least:
                 place = int(promises.argmax())
                 base = factor.of(multiply(new_constant(scales[place]), node))
-                new = Power(base, exponent := new_constant(estimates[place]))
+                new: Node = Power(base, exponent := new_constant(estimates[place]))
                 direction = sensitivity * curves.on_rows(number * len(scales) + place)
                 starts = self._starts(exponent, direction)
                 yield Move(kind, site, multiply(site, new), promises[place], new, starts)

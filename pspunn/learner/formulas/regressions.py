@@ -93,7 +93,9 @@ class _Stepwise:
         lengths = self._n_rows / 2 * np.log(np.maximum(1 - shares, 1e-10)) + self._costs
         lengths[~((novel > 1e-10 * self._squares) & (lengths < np.inf))] = np.inf
         lengths[[k for k in chosen if k < len(lengths)]] = np.inf
-        return self._improved(int(lengths.argmin()), chosen) if lengths.min() < np.inf else None
+        # Of curves that do equally well, such as the two tests of one column, the first is taken.
+        best = int(lengths.round(6).argmin())
+        return self._improved(best, chosen) if lengths[best] < np.inf else None
 
     def _improved(self, place: int, others: list[int]) -> int:
         """Return a curve like the one at `place` that suits `others` as well or better."""
@@ -211,7 +213,7 @@ def corrections(library: Library, best: Candidate, group: Exponents) -> Iterator
     They are for a formula that has found the right group of columns, but the wrong function of it.
     """
     fit, monomials = best.fit, library.monomials
-    parts = {*map(Column, columns_of(best.tree))}
+    parts: set[Node] = {*map(Column, columns_of(best.tree))}
     parts |= {base_and_exponent(each)[0] for each in factors_of(terms_of(best.tree)[0])}
     values = monomials.atom_values
     atoms = [k for k, atom in enumerate(monomials.atoms) if atom in parts and values[k].all()]

@@ -33,8 +33,8 @@ def refine(
     If `free` is given, only those exponents move. Otherwise zero exponents enter where their
     gradient outweighs the penalty, up to `max_exponents`, and units that lose all theirs go.
     """
-    damping = _FIRST_DAMPING
-    for _ in range(max_steps):
+    damping, most = _FIRST_DAMPING, fit.model.n_exponents
+    while max_steps:
         slopes, signs = objective.loss.slopes(fit.outputs), objective.penalty.signs(fit.model)
         if free is None or free.any():
             gradient = objective.exponent_gradient(fit, slopes)
@@ -73,6 +73,12 @@ def refine(
             break
         damping /= _DAMPING_FACTOR / 2
         gain, fit = fit.value - trial.value, trial
+        # While exponents queue to enter, those that came first have the rows to themselves. One
+        # Newton step would then flatter them on held-out rows, so such a step does not count.
+        if fit.model.n_exponents > most + _room(most) // 2:
+            most = fit.model.n_exponents
+            continue
+        max_steps, most = max_steps - 1, max(most, fit.model.n_exponents)
         if gain < tolerance * fit.value and not retry:
             break
     return fit
@@ -94,12 +100,17 @@ def _trial(objective: Objective, model: Layer) -> Fit:
     return objective.evaluate(model._replace(weights=weights[None]), units)
 
 
+def _room(n_exponents: int) -> int:
+    """Return how many exponents may enter in one step. That keeps the matrix small."""
+    return 8 + n_exponents // 4
+
+
 def _working_set(
     model: Layer, gradient: Floats, lasso: float, free: Booleans | None, max_exponents: int | None
 ) -> Entries:
     if free is None:
         free = model.exponents != 0
-        room = 8 + model.n_exponents // 4  # keeps the matrix small
+        room = _room(model.n_exponents)
         if max_exponents is not None:
             room = min(room, max(max_exponents - model.n_exponents, 0))
         excess = np.where(free, 0, np.abs(gradient) - lasso).ravel()
