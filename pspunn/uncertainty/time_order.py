@@ -35,7 +35,7 @@ class TimeOrder:
     places : ndarray of shape (n_rows,)
         Each row's place in the order. Rows of one time share the first of their places.
     autocorrelation : float
-        Of the ranks of neighbouring residuals.
+        Of the ranks of successive times' residuals.
     """
 
     clock: str
@@ -45,7 +45,8 @@ class TimeOrder:
     @property
     def memory(self) -> float:
         """The number of rows over which the resemblance fades."""
-        return math.log(_FORGOTTEN) / math.log(self.autocorrelation)
+        rows_per_time = len(self.places) / len(np.unique(self.places))
+        return rows_per_time * math.log(_FORGOTTEN) / math.log(self.autocorrelation)
 
     def blocks(self) -> Integers:
         """Return for each row a block of time, long enough to be nearly independent of the next."""
@@ -88,10 +89,13 @@ def time_order(
 
 
 def autocorrelation_of(residuals: Floats, places: Integers) -> float:
-    """Return that of the ranks of neighbouring residuals, or 0 unless it is beyond doubt."""
-    if len(np.unique(places)) < _FEWEST_BLOCKS:
+    """Return that of the ranks of successive times' residuals, or 0 unless it is beyond doubt.
+
+    Rows of one time have no order, so their mean stands for them.
+    """
+    ranks = pd.DataFrame(residuals).groupby(places).mean().rank().to_numpy()
+    if len(ranks) < _FEWEST_BLOCKS:
         return 0.0
-    ranks = pd.DataFrame(residuals[np.argsort(places, kind="stable")]).rank().to_numpy()
     ranks = ranks - ranks.mean(axis=0)
     found = float(np.sum(ranks[1:] * ranks[:-1]) / (np.sum(ranks**2) or 1))
     is_clear = found >= max(_LEAST_AUTOCORRELATION, _STANDARD_ERRORS / len(ranks) ** 0.5)

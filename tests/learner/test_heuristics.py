@@ -25,11 +25,12 @@ def classifier(X, y):
 
 def test_calibration_improves_the_probabilities_of_new_rows(monkeypatch):
     rng = np.random.default_rng(0)
-    X = rng.uniform(1, 5, (3000, 4))
-    y = X[:, 0] / X[:, 1] > 1
+    X = rng.uniform(1, 5, (3000, 8))
+    y = np.log(X[:, :4] / X[:, 4:]).sum(axis=1) + rng.logistic(0, 0.5, 3000) > 0
 
     def new_rows_loss():
-        return log_loss(y[100:], classifier(X[:100], y[:100]).predict_proba(X[100:]))
+        models = [classifier(X[k : k + 50], y[k : k + 50]) for k in range(0, 400, 50)]
+        return np.mean([log_loss(y[400:], each.predict_proba(X[400:])) for each in models])
 
     calibrated = new_rows_loss()
     monkeypatch.setattr(CrossEntropy, "inverse_temperature", lambda *_: 1.0)

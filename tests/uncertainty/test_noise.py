@@ -13,7 +13,7 @@ from pspunn.formula.tree import Column, constants_of, evaluate, with_constants
 from pspunn.model.uncertainty import Stabiliser, student
 from pspunn.uncertainty import noise
 from pspunn.uncertainty.covariance import DRIFTING, covariance_of
-from pspunn.uncertainty.time_order import clock_of
+from pspunn.uncertainty.time_order import autocorrelation_of, clock_of
 
 DAYS = pd.date_range("2026-03-01", periods=150)
 
@@ -125,3 +125,14 @@ def test_the_search_seldom_finds_a_formula_in_a_drift():
         model = ProductUnitRegressor(max_hidden=2, random_state=0).fit(X, 50 + drift(seed, 80))
         sizes.append(model.n_hidden_)
     assert sizes.count(0) >= 2
+
+
+def test_the_order_of_rows_within_one_time_is_no_drift():
+    rng = np.random.default_rng(0)
+    years = np.repeat(np.arange(12), 20)
+    residuals = np.sort(rng.normal(size=(12, 20)), axis=1).ravel()
+    assert autocorrelation_of(residuals, np.arange(240)) > 0.5
+    assert autocorrelation_of(residuals, years) == 0
+    # Three stations that drift each in its own way, listed day by day.
+    stations = np.column_stack([drift(seed, 80) for seed in range(3)]).ravel()
+    assert autocorrelation_of(stations, np.repeat(np.arange(80), 3)) > 0.5
