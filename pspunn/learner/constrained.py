@@ -18,8 +18,6 @@ from pspunn.learner.substitution import Substitution
 from pspunn.model.encoding import Encoding
 from pspunn.model.formula import Formula
 
-_CLEARLY_SHORTER = 5.0  # nats: odds of 150 to 1
-
 
 def constrained_candidates(
     search: Search, constraints: Constraints, encoding: Encoding, budget: Budget
@@ -63,7 +61,7 @@ def constrained_candidates(
         theirs.error if theirs.held_out is None else scorer.mean(scorer.deviances(theirs.held_out))
     )
     is_costly = ours.error > (1 + tuning.NOTABLE_COST) * before or before == np.inf
-    if is_costly and ours.length > theirs.length + _CLEARLY_SHORTER:
+    if is_costly and ours.length > theirs.length + tuning.CLEARLY_SHORTER:
         is_against = bool(loose.is_tied.any()) or monotony.runs_against(theirs.formula.trees[-1])
         notes.append(_cost_warning(constraints, ours, before, is_against))
         doubt = "a model without the constraints fits clearly better"

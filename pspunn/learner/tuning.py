@@ -1,8 +1,10 @@
-"""Every number that tunes the learner outside `formulas`, with its reason.
+"""Every number that tunes the learner, with its reason.
 
 They are the same for every table. Numbers that only keep the arithmetic finite, or bound the
-memory, stand beside the arithmetic.
+memory, stand beside the arithmetic. The prices of a formula's parts are in `formulas.description`.
 """
+
+import math
 
 # --- Size ---
 
@@ -11,6 +13,48 @@ SEARCH_ROWS = 6_000  # more rows sharpen the constants, but seldom change the fo
 FEW_LEVELS = 12  # values of a number that may be a code, or categories that are searched one by one
 FEWEST_ROWS = 8  # to show what is usual, or to stand on one side of a hinge
 NOTABLE_DESIGN_EFFECT = 2.0  # rows that count as one, from which a second search is worth its time
+
+# --- Every search ---
+
+PATIENCE = 2  # steps without a gain that end it, since some pay only together
+STEPS = 8  # of a solver, for a model that is still on trial
+
+# --- The search over formulas ---
+
+FIRST_ROWS, MOST_ROWS = 400, 12_000
+# The rows of each stage, and its most extensions. More rows show what the noise hid.
+SAMPLES = ((FIRST_ROWS, 14), (2_000, 4), (MOST_ROWS, 3))
+BEAM = 3  # of any set of choices, the best that go on
+PER_SITE = 2
+RACED = 14  # moves from one formula
+CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up
+LONGEST = 35  # nats, or more for a precise fit: the lasso path serves sooner than a longer formula
+FULL_STEPS = 40  # of a fit to the first rows. One to more rows starts where that one ended
+NEGLIGIBLE_GAIN = 0.02  # nats: a smaller one changes no choice
+STRAY_SHARE = 0.8  # of a move's gain, which two rows may not have to themselves
+GENTLE = 0.1  # of a step, for a second start where the whole step may go too far
+LISTED = 2_000  # monomials up to `BINS` rows; beyond, they thin out
+COMBINED = 10  # columns in products and differences, and terms in a first sum
+ARGUMENTS = 6  # columns whose shapes and waves are all tried
+BINS = 256  # places at which a curve is computed, however many rows there are
+COARSE = 35  # starts of each shape, where several columns share the work
+FEW_CYCLES = 16  # of a wave that is not a term of its own in one column
+FEWEST_SETTINGS = 4  # with fewer, any curve passes through the mean of each
+FAR_ORIGIN = 5.0  # ranges between a column and its zero
+STEEPEST = 16  # a greater exponent only imitates an exponential
+PROBES = 100  # rows on which a formula's behaviour is looked at
+
+# --- Rounding ---
+
+ODDS = math.log(10)  # that an exact value needs against chance
+RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
+STEADY = 0.05  # of a column's size: a smaller range is lost in ordinary noise
+
+# --- The checks of extrapolation ---
+
+STRAYING = 0.1  # the share by which a formula may be off beyond the data
+FALSE_ALARM = 0.002  # the chance that a test fails a true formula
+OUTER_SHARE = 0.2  # of the rows, which the others must predict
 
 # --- The lasso path ---
 
@@ -22,8 +66,6 @@ FEW_ROWS = 600  # more need less steadying: their units may bend sooner
 STRONGEST_LASSO = 0.2  # per row: about the most at which a unit can pay for itself
 DECAY = 0.5  # small enough steps that each model is a good start for the next
 STAGES = 19  # spans a factor of 250,000, down to rows with almost no noise
-PATIENCE = 3  # stages without a shorter description that end the path
-STEPS = 8  # of the solver for each model; the next stage carries on from there
 TOLERANCE = 1e-3  # a step that gains a smaller share of the objective changes no choice
 POOL = 64  # candidates for a new unit: they cost one matrix product, far less than a poor start
 UNIT_SIZES = (0.15, 3.0)  # their total exponents: from almost linear to a sharp corner
@@ -35,6 +77,7 @@ MANY_CLASSES = 20  # with more, the curvature between classes is left out, or ti
 
 # --- The description length ---
 
+CLEARLY_SHORTER = 5.0  # nats: odds of 150 to 1
 TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange et al., 1989)
 MEDIAN_COST = 0.05  # nats a row: people expect a mean, and a slight skew is not worth giving it up
 SHRUNK_COST = 0.05  # of a constant: a held-out row still helped to choose the exponents

@@ -7,11 +7,10 @@ import numpy as np
 
 from pspunn.arrays import Floats
 from pspunn.formula.tree import Call, Evaluator, Node, Power, columns_of, nodes
+from pspunn.learner import tuning
+from pspunn.learner.formulas.description import SURPRISE
 from pspunn.learner.formulas.forms import WAVES
-from pspunn.learner.formulas.table import TOLERANCE, Table
-
-_STEEPEST = 16  # a greater exponent only imitates an exponential
-_SURPRISE = 4.0  # nats
+from pspunn.learner.formulas.table import Table
 
 
 class Behaviour:
@@ -25,7 +24,7 @@ class Behaviour:
         self._rows, ends = rows, table.ends
         parts = {
             "rows": table.probes,
-            "before ends": table.stretched(ends, -TOLERANCE),
+            "before ends": table.stretched(ends, -tuning.STRAYING),
             "ends": ends,
             "beyond": table.beyond(),
             "to zero": table.stretched(ends, may_reach_zero=True),
@@ -35,8 +34,8 @@ class Behaviour:
         self._n_inside = len(table.probes) + 2 * len(ends)
         low, high = table.target.min(), table.target.max()
         self._limits = (
-            -TOLERANCE * high if low >= 0 else -math.inf,
-            -TOLERANCE * low if high <= 0 else math.inf,
+            -tuning.STRAYING * high if low >= 0 else -math.inf,
+            -tuning.STRAYING * low if high <= 0 else math.inf,
         )
 
     def cost(self, tree: Node) -> float:
@@ -54,7 +53,7 @@ class Behaviour:
                 count += 1
             elif type(node) is Power:
                 exponent = values(node.exponent)[0]
-                if not abs(exponent) <= _STEEPEST:
+                if not abs(exponent) <= tuning.STEEPEST:
                     return math.inf
                 if exponent < 0:
                     base = values(node.base)[near]
@@ -64,8 +63,8 @@ class Behaviour:
         if len(columns_of(tree)) == 1 and not has_waves:
             around = outputs[self._n_inside - 2 * self._n_ends : self._n_inside + self._n_ends]
             last, next_ = np.diff(around.reshape(3, -1), axis=0)
-            is_large = np.abs(next_) > TOLERANCE * np.ptp(outputs[inside])
+            is_large = np.abs(next_) > tuning.STRAYING * np.ptp(outputs[inside])
             count += ((last * next_ < 0) & is_large).any()
         growth = np.abs(outputs[near]).max() / (np.abs(outputs[inside]).max() or 1.0)
-        steepness = min(math.log(max(growth, 1)), _SURPRISE) if growth < math.inf else _SURPRISE
-        return float(_SURPRISE * count + steepness)
+        steepness = min(math.log(max(growth, 1)), SURPRISE) if growth < math.inf else SURPRISE
+        return float(SURPRISE * count + steepness)

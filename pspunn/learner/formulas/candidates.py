@@ -30,6 +30,7 @@ from pspunn.formula.tree import (
     terms_of,
     with_constants,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.description import (
     OTHER_NOISE,
@@ -48,10 +49,7 @@ from pspunn.learner.formulas.forms import (
 )
 from pspunn.learner.formulas.table import Table
 
-FIRST_ROWS = 400
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
-_STEPS = 40  # of a fit to a few hundred rows. One to more rows starts where that one ended
-_NEGLIGIBLE = 0.02  # nats: a smaller gain changes no choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +153,7 @@ class Sample:
         self.positive = set(np.flatnonzero(table.inputs.min(axis=0) > 0).tolist())
         self.noises = [self._noise(*each, each is not losses[0]) for each in losses]
         self._behaviour = Behaviour(table, self.inputs, self._extended)
-        self.tolerance = 2 * _NEGLIGIBLE / max(self.n_rows, 50)
+        self.tolerance = 2 * tuning.NEGLIGIBLE_GAIN / max(self.n_rows, 50)
 
     @property
     def inputs(self) -> Floats:
@@ -237,9 +235,9 @@ class Sample:
         cost = precision_cost(np.nan_to_num(effects / deviation), signal / deviation)
         return self.n_rows * math.log(deviation) + noise.offset, cost
 
-    def fitted(self, tree: Node, noise: Noise, steps: int = _STEPS) -> Candidate:
+    def fitted(self, tree: Node, noise: Noise, steps: int = tuning.FULL_STEPS) -> Candidate:
         """Fit the constants of `tree`, and score it."""
-        steps = min(steps, int(_STEPS * math.sqrt(FIRST_ROWS / len(self.inputs))))
+        steps = min(steps, int(tuning.FULL_STEPS * math.sqrt(tuning.FIRST_ROWS / len(self.inputs))))
         fit = fitting.fit(
             written_out(tree), self.observations, noise.loss, steps=steps, tolerance=self.tolerance
         )

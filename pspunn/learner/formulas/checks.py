@@ -8,13 +8,11 @@ from scipy.special import fdtrc, ndtr
 from pspunn.arrays import Floats
 from pspunn.formula.fitting import Fit, fit, gradient
 from pspunn.formula.tree import Column, Node, add, call, columns_of, evaluate, multiply, power
+from pspunn.learner import tuning
 from pspunn.learner.formulas.forms import Freeing, has_standard_names, new_constant
-from pspunn.learner.formulas.search import MOST_ROWS, Proposal
-from pspunn.learner.formulas.table import TOLERANCE, Table
+from pspunn.learner.formulas.search import Proposal
+from pspunn.learner.formulas.table import Table
 
-_CHANCE = 0.002  # that a test fails a true formula
-_OUTER_SHARE = 0.2
-_AS_GOOD = 5.0  # nats
 _EXACT = 1e-9  # of the target: smaller residuals are rounding, which has patterns of its own
 
 
@@ -23,7 +21,7 @@ def rivals(proposal: Proposal, proposals: Sequence[Proposal]) -> list[Node]:
     return [
         other.tree
         for other in proposals
-        if other.tree != proposal.tree and other.score < proposal.score + _AS_GOOD
+        if other.tree != proposal.tree and other.score < proposal.score + tuning.CLEARLY_SHORTER
     ]
 
 
@@ -32,7 +30,7 @@ def doubt(table: Table, proposal: Proposal, proposals: Sequence[Proposal]) -> st
     columns = [index for index in columns_of(proposal.tree) if not table.is_test[index]]
     if not columns:
         return "it uses no numeric input"
-    rows, beyond = table.observations.take(slice(MOST_ROWS)), table.beyond()
+    rows, beyond = table.observations.take(slice(tuning.MOST_ROWS)), table.beyond()
     with np.errstate(all="ignore"):
         forecasts = evaluate(proposal.tree, beyond)
         if not np.isfinite(forecasts).all():
@@ -83,20 +81,20 @@ def _bend(table: Table, index: int) -> Node:
 
 def _is_off(differences: Floats, sizes: Floats) -> bool:
     """Tell whether more than a tenth of the differences are beyond the tolerance."""
-    return bool(np.mean(~(np.abs(differences) <= TOLERANCE * sizes)) > 0.1)
+    return bool(np.mean(~(np.abs(differences) <= tuning.STRAYING * sizes)) > 0.1)
 
 
 def _has_pattern(fitted: Fit, values: Floats) -> bool:
     """Test whether neighbours along a column have like residuals, by their serial correlation."""
     residuals = fitted.residuals[np.argsort(values, kind="stable")]
     products = residuals[1:] * residuals[:-1]
-    return bool(ndtr(-products.sum() / np.linalg.norm(products)) < _CHANCE)
+    return bool(ndtr(-products.sum() / np.linalg.norm(products)) < tuning.FALSE_ALARM)
 
 
 def _fails_outer_rows(fitted: Fit, values: Floats) -> bool:
     """Refit without each end of a column, and test the prediction of that end (Chow, 1960)."""
     rows, order = fitted.observations, np.argsort(values, kind="stable")
-    n_outer = int(np.ceil(_OUTER_SHARE * len(order)))
+    n_outer = int(np.ceil(tuning.OUTER_SHARE * len(order)))
     spare = len(order) - n_outer - len(fitted.names)
     for ends in (order, order[::-1]):
         inner = fit(fitted.tree, rows.take(ends[n_outer:]), fitted.loss, steps=20, tolerance=1e-6)
@@ -106,6 +104,6 @@ def _fails_outer_rows(fitted: Fit, values: Floats) -> bool:
         outer = squares.sum() / max(2 * len(squares), 1)
         noise = max(inner.deviance / max(spare, 1), outer)
         statistic = max(fitted.deviance - inner.deviance, 0.0) / n_outer / noise
-        if spare < 1 or not fdtrc(n_outer, spare, statistic) > _CHANCE:
+        if spare < 1 or not fdtrc(n_outer, spare, statistic) > tuning.FALSE_ALARM:
             return True
     return False

@@ -23,15 +23,11 @@ from pspunn.formula.tree import (
     substitute,
     subtract,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.candidates import Noise, Sample
 from pspunn.learner.formulas.monomials import Curves, Monomials
 
-_ARGUMENTS = 6  # columns whose shapes and waves are all tried
-_BINS = 256  # places at which a curve is computed, however many rows there are
-_COARSE = 35  # starts of each shape, where several columns share the work
 _SCALES = 2.0 ** np.arange(-6, 5)  # of a function's argument on a usual row
-_FEW_CYCLES = 16  # of a wave that is not a term of its own in one column
-_FEWEST_SETTINGS = 4  # with fewer, any curve passes through the mean of each
 
 # Shapes whose constants would be out of all proportion, were they counted from a far origin.
 _FROM_ORIGIN = {
@@ -134,7 +130,7 @@ class Library:
         self.numbers = [atom for atom in self.columns if atom.index not in sample.whole_only]
         self._known: dict[Hashable, Any] = {}
         self._varied = list(filter(self._is_curved, self.numbers))
-        self.arguments = self._varied[:_ARGUMENTS]
+        self.arguments = self._varied[: tuning.ARGUMENTS]
 
     def digits(self, noise: Noise) -> float:
         """Return how many digits a formula of one column could reach, by the steps between rows."""
@@ -162,7 +158,7 @@ class Library:
     @_remembered
     def _is_curved(self, node: Node) -> bool:
         values = self.sample.features(node)
-        return bool(np.isfinite(values).all() and len(np.unique(values)) >= _FEWEST_SETTINGS)
+        return bool(np.isfinite(values).all() and len(np.unique(values)) >= tuning.FEWEST_SETTINGS)
 
     def argument(self, shape: str, argument: Node) -> Node:
         """Return `argument`, counted from its origin if it is a column with a far one."""
@@ -193,10 +189,10 @@ class Library:
     def _binned(self, node: Node) -> tuple[Floats, csr_array | None]:
         """Return a node's values or, if they are many, their means in bins, and the bins."""
         values = self.sample.features(node)
-        if len(values) <= _BINS:
+        if len(values) <= tuning.BINS:
             return values, None
         order = np.argsort(values, kind="stable")
-        edges = np.linspace(0, len(values), _BINS + 1).astype(np.intp)
+        edges = np.linspace(0, len(values), tuning.BINS + 1).astype(np.intp)
         bins = csr_array((np.ones(len(values)), order, edges))
         return bins @ values / np.diff(edges), bins
 
@@ -208,7 +204,7 @@ class Library:
             x, _ = self._binned(self.argument(name, argument))
             guesses = SHAPES[name].starts(x, x)
             if len(self._varied) > 1:  # a coarser grid
-                guesses = guesses[:_COARSE]
+                guesses = guesses[: tuning.COARSE]
             constants = np.array([list(guess.values()) for guess in guesses])
             columns = np.vstack([np.tile(x, len(guesses)), np.repeat(constants.T, len(x), axis=1)])
             blocks.append(evaluate(curve, columns.T).reshape(len(guesses), -1))
@@ -245,7 +241,7 @@ class Library:
         self, products: list[Node], is_term: bool
     ) -> Iterator[tuple[Node, Periodogram]]:
         """Yield the angles that a wave may have. Only a term of its own may have many cycles."""
-        for column in self._varied[: _ARGUMENTS + 2]:
+        for column in self._varied[: tuning.ARGUMENTS + 2]:
             angle = self.argument("sine", column)
             yield angle, self._periodogram(angle, is_term)
         pairs = list(combinations(self.arguments, 2))
@@ -257,4 +253,4 @@ class Library:
     @_remembered
     def _periodogram(self, angle: Node, has_many_cycles: bool) -> Periodogram:
         values = self.sample.features(angle)
-        return Periodogram(values, len(values) if has_many_cycles else _FEW_CYCLES)
+        return Periodogram(values, len(values) if has_many_cycles else tuning.FEW_CYCLES)

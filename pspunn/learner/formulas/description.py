@@ -38,6 +38,8 @@ _RARE_FUNCTIONS = ("tanh", "cosh")
 
 USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimates
 OTHER_NOISE = _USUAL  # than the plainest, which people expect
+SURPRISE = 2 * _USUAL  # in what a formula does
+EXACT_EXPONENT = _USUAL  # against the simplest one, before the rows are seen
 EXACT_RATIO = _COMMON  # a coefficient among several columns, whose units often cancel
 EXACT_WITH_UNITS = _USUAL + _RARE  # one in a formula of one column
 

@@ -28,14 +28,11 @@ from pspunn.formula.tree import (
     subtract,
     terms_of,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.candidates import Sample
 from pspunn.learner.formulas.description import exponent_cost, part_cost
 
 Exponents = tuple[tuple[int, float], ...]  # each atom's index, and its power
-
-_LISTED, _LISTED_ROWS = 2_500, 200  # monomials up to so many rows; beyond, they thin out
-_COMBINED = 10  # columns that enter products and differences; the others enter alone
-_NEAREST = 4  # steps of a climb that gain most, whose costs are then compared
 
 
 class Monomial(NamedTuple):
@@ -83,10 +80,12 @@ def atoms_of(sample: Sample) -> tuple[list[Node], list[Node]]:
         return float(max(abs(np.corrcoef(pair)[0, 1]) for pair in ranks))
 
     varying = np.flatnonzero(np.ptp(inputs, axis=0) > 0).tolist()
-    if len(varying) > _COMBINED:
+    if len(varying) > tuning.COMBINED:
         varying.sort(key=relevance, reverse=True)
     columns: list[Node] = [Column(index) for index in varying]
-    numbers = [Column(index) for index in varying[:_COMBINED] if index not in sample.whole_only]
+    numbers = [
+        Column(index) for index in varying[: tuning.COMBINED] if index not in sample.whole_only
+    ]
     functions: list[Node] = []
     angles: list[Node] = list(numbers)
     for one, other in combinations(numbers, 2):
@@ -131,7 +130,7 @@ class Monomials:
             part_cost(multiply(-1.0, atom), sample.n_columns) for atom in self.atoms
         ]
         self._powers: dict[tuple[int, float], Floats] = {}
-        most = int(_LISTED * min(_LISTED_ROWS / n_rows, 1) ** 0.75) + self.n_columns
+        most = int(tuning.LISTED * min(tuning.BINS / n_rows, 1) ** 0.75) + self.n_columns
         listed = [(), *islice(self._simplest(), most)]
         values, scales = np.empty((len(listed), n_rows)), dict[Exponents, float]()
         for exponents in listed:
@@ -143,7 +142,7 @@ class Monomials:
         self.costs = np.array([self.cost(exponents) for exponents in self.exponents])
         self._steps = [
             (atom, step)
-            for atom in range(min(self.n_columns, 3 * _COMBINED))
+            for atom in range(min(self.n_columns, 3 * tuning.COMBINED))
             for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
         if self.n_columns > 1:
@@ -165,7 +164,7 @@ class Monomials:
         ]
 
     def _simplest(self) -> Iterator[Exponents]:
-        combined = range(min(self.n_columns, _COMBINED))
+        combined = range(min(self.n_columns, tuning.COMBINED))
         functions = range(self.n_columns, len(self.atoms))
 
         def products(*atoms: range, choices: tuple[float, ...]) -> Iterator[Exponents]:
@@ -277,7 +276,7 @@ class Monomials:
             gains, _ = self._step_curves.gains(sensitivity * values, residuals, basis)
             lengths = np.where(gains > 0, self._lengths(gains, residuals), np.inf)
             best = min(best, (float(lengths[-1]) + self.cost(exponents), exponents))
-            nearest = np.argsort(lengths[:-1], kind="stable")[:_NEAREST].tolist()
+            nearest = np.argsort(lengths[:-1], kind="stable")[: tuning.BEAM].tolist()
             moved = {step: _times(exponents, *self._steps[step]) for step in nearest}
             reached = [(lengths[k] + self.cost(each), k) for k, each in moved.items()]
             score, step = min(reached, default=(math.inf, 0))

@@ -37,6 +37,7 @@ from pspunn.formula.tree import (
     terms_of,
     with_children,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.candidates import Candidate
 from pspunn.learner.formulas.curves import FACTORS, Grid, Library
 from pspunn.learner.formulas.description import USUAL_CONSTANT
@@ -51,10 +52,6 @@ from pspunn.learner.formulas.forms import (
     written_out,
 )
 from pspunn.learner.formulas.monomials import Curves, Monomial
-
-_PER_SITE = 2  # monomials, or functions of one, that are tried at a site
-_PLACES = 4  # pairs of a site and a monomial that moves are made from, to add and to multiply
-_GENTLE = 0.1  # of a step, for a second start where the whole step may go too far
 
 Starts = Sequence[Mapping[str, float]]
 
@@ -110,7 +107,7 @@ class Scan:
         for site, sensitivity in zip(sites, self._sensitivities(sites), strict=True):
             if not 0 < np.abs(sensitivity).max() < math.inf:
                 continue
-            best = self._monomials.best(sensitivity, self._residuals, self._basis, _PER_SITE)
+            best = self._monomials.best(sensitivity, self._residuals, self._basis, tuning.PER_SITE)
             tested = [(score, site.node, sensitivity, monomial) for score, monomial in best]
             (factors if site.multiplies else terms).extend(tested)
             if site.multiplies:
@@ -123,9 +120,9 @@ class Scan:
                     yield from self._breaks(site.node, sensitivity)
             elif type(site.node) is Sum:
                 yield from self._waves(site, sensitivity, [])
-        for place in sorted(terms, key=itemgetter(0))[:_PLACES]:
+        for place in sorted(terms, key=itemgetter(0))[: tuning.BEAM]:
             yield self._term(*place[1:])
-        for place in sorted(factors, key=itemgetter(0))[:_PLACES]:
+        for place in sorted(factors, key=itemgetter(0))[: tuning.BEAM]:
             yield from self._factors(*place[1:])
 
     def _node(self, monomial: Monomial) -> Node:
@@ -149,7 +146,7 @@ class Scan:
             for name, step in zip(fit.names, steps.tolist(), strict=True)
             if name in exponents or abs(step) < abs(values[name])
         }
-        return [moved, {constant.name: _GENTLE * constant.value}]
+        return [moved, {constant.name: tuning.GENTLE * constant.value}]
 
     def _sensitivities(self, sites: list[_Site]) -> Floats:
         """Differentiate by a constant that is put at each site, where it changes nothing."""

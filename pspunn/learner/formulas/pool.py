@@ -10,16 +10,12 @@ from pspunn.arrays import Floats
 from pspunn.formula import fitting
 from pspunn.formula.program import Program
 from pspunn.formula.tree import Column, Node, constants_of, nodes, with_constants
+from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas.candidates import Candidate, Noise, Sample
 from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost
 from pspunn.learner.formulas.forms import exponents_in, new_constant, outline, written_out
 from pspunn.learner.formulas.rounding import rounded
-
-FINALISTS = 3  # of a race, which are fitted in full and rounded
-RACE_STEPS = 8
-CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up
-_STRAY_SHARE = 0.8  # of a gain, which two rows may not have to themselves
 
 Key = tuple[str, Noise]  # a form's outline, and the loss that it is fitted under
 
@@ -89,7 +85,7 @@ class Pool:
         self,
         entries: Iterable[Entry],
         noise: Noise,
-        finalists: int = FINALISTS,
+        finalists: int = tuning.BEAM,
         parent: Candidate | None = None,
     ) -> None:
         """Finish the entries whose descriptions are shortest after a few steps."""
@@ -100,7 +96,7 @@ class Pool:
             gain = parent.score - parent.cost - trial.residuals if parent else math.inf
             if parent and gain < USUAL_CONSTANT and trial.length > parent.score:
                 continue
-            unsettled = 0.0 if trial.is_settled else CLOSE * self._sample.n_rows
+            unsettled = 0.0 if trial.is_settled else tuning.CLOSE * self._sample.n_rows
             if self._is_outclassed(trial.residuals - unsettled, trial.complexity, noise):
                 continue
             if self._finished.get(key := (outline(trial.form), noise), math.inf) > trial.length + 1:
@@ -120,7 +116,7 @@ class Pool:
     ) -> list[Trial]:
         """Fit each entry for a few steps, and return them from the best to the worst."""
         sample, trials = self._sample, []
-        steps = RACE_STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
+        steps = tuning.STEPS * (3 if len(sample.inputs) < 100 else 1)  # on few rows they are free
         for tree, starts, most in entries:
             program = Program(plain := written_out(tree), sample.features)
             matrix = np.array([program.start(start) for start in starts], dtype=float)
@@ -155,7 +151,7 @@ class Pool:
         rows, deviance = self._sample.observations, parent.noise.loss.deviance
         gains = deviance(rows.target, parent.fit.predictions) - deviance(rows.target, predictions)
         gains = np.sort(gains * rows.row_weights)[::-1]
-        return bool(gains[: min(len(gains) // 15, 2)].sum() > _STRAY_SHARE * gains.sum() > 0)
+        return bool(gains[: min(len(gains) // 15, 2)].sum() > tuning.STRAY_SHARE * gains.sum() > 0)
 
     def finish(self, tree: Node, noise: Noise) -> None:
         """Fit a formula in full, under the likeliest noise, round it and keep it."""

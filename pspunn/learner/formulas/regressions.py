@@ -28,14 +28,12 @@ from pspunn.formula.tree import (
     power,
     terms_of,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.candidates import Candidate, Noise, Sample
 from pspunn.learner.formulas.curves import FACTORS, Library
 from pspunn.learner.formulas.description import description_length
 from pspunn.learner.formulas.forms import new_constant, outline
 from pspunn.learner.formulas.monomials import Curves, Exponents, Monomial, Monomials
-
-_MOST_TERMS = 10
-_PATIENCE = 2  # terms that may be added without a gain, since some pay only together
 
 
 class _Solution(NamedTuple):
@@ -111,7 +109,10 @@ class _Stepwise:
         return length, chosen
 
     def run(
-        self, most: int = _MOST_TERMS, first: Iterable[int] = (0,), patience: int = _PATIENCE
+        self,
+        most: int = tuning.COMBINED,
+        first: Iterable[int] = (0,),
+        patience: int = tuning.PATIENCE,
     ) -> dict[int, float]:
         """Return the coefficient of each chosen curve. By default the constant is chosen first."""
         best = self._pruned(chosen := list(first))
@@ -187,7 +188,7 @@ def products(
     powers = [0]
     for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
         stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
-        chosen = stepwise.run(min(monomials.n_columns + 3, 2 * _MOST_TERMS), powers)
+        chosen = stepwise.run(min(monomials.n_columns + 3, 2 * tuning.COMBINED), powers)
         powers = list(chosen) if count == 1 + monomials.n_columns else powers
         factors, whole = list[Node](), []
         for place, value in sorted(chosen.items()):
@@ -226,7 +227,7 @@ def corrections(library: Library, best: Candidate, group: Exponents) -> Iterator
         u = monomials.monomial(tuple((atom, multiple * each) for atom, each in group))
         for gain, node in _functions_of(library, u, roots, residuals, basis):
             gains[outline(node)] = gain, node
-    for _, node in sorted(gains.values(), key=lambda each: -each[0])[:_MOST_TERMS]:
+    for _, node in sorted(gains.values(), key=lambda each: -each[0])[: tuning.COMBINED]:
         logs = np.log(np.abs(evaluate(node, library.sample.inputs)))
         exponents = (inverse @ np.nan_to_num(target - logs * roots, posinf=0, neginf=0))[1:]
         yield multiply(new_constant(), *map(partial(_power, monomials), atoms, exponents), node)
@@ -271,7 +272,7 @@ def polynomials(sample: Sample, monomials: Monomials, noise: Noise) -> Iterator[
         places = np.flatnonzero(degrees <= degree)
         curves, costs = monomials.curves.values[places], monomials.costs[places]
         stepwise = _Stepwise(curves, costs, noise.target, noise.roots, sample.n_rows)
-        chosen = stepwise.run(2 * _MOST_TERMS, patience=_MOST_TERMS // degree**2 + 1)
+        chosen = stepwise.run(2 * tuning.COMBINED, patience=tuning.COMBINED // degree**2 + 1)
         yield _sum(monomials, {places[k]: value for k, value in chosen.items()})
 
 

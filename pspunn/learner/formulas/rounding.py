@@ -32,8 +32,10 @@ from pspunn.formula.tree import (
     substitute,
     terms_of,
 )
+from pspunn.learner import tuning
 from pspunn.learner.formulas.candidates import Candidate, Sample
 from pspunn.learner.formulas.description import (
+    EXACT_EXPONENT,
     EXACT_RATIO,
     EXACT_WITH_UNITS,
     USUAL_CONSTANT,
@@ -41,12 +43,6 @@ from pspunn.learner.formulas.description import (
     number_cost,
 )
 from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, written_out
-
-_ODDS = math.log(10)  # that an exact value needs against chance
-_REFUSALS = 2  # first steps that may fail in a row, as on a curved ridge
-_RANGE = 10.0  # of the exponents, and of the logarithms of the coefficients, that people meet
-_STEADY = 0.05  # of a column's size: a smaller range is lost in ordinary noise
-_EXACT_EXPONENT = 2.0  # nats against the simplest exact exponent, a priori
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.outer(math.pi ** np.arange(-2, 3), _FRACTIONS).ravel()
@@ -104,7 +100,7 @@ def _stepped(
     tidied: Callable[[Node], Node],
 ) -> Candidate:
     refused: set[int] = set()  # constants whose step failed by itself
-    while candidate.n_constants and len(refused) < _REFUSALS:
+    while candidate.n_constants and len(refused) < tuning.PATIENCE:
         plan = _Plan(sample, candidate, refused)
         while step := max((each for each in choices(plan) if each.gain > 0), default=None):
             plan.take(step)
@@ -150,7 +146,12 @@ def _has_fewer(new: Candidate, old: Candidate) -> bool:
 
 def _odds(error: float, distance: float | Floats, cost: float | Floats) -> Floats:
     """Return the log odds of an exact value that is `distance` standard errors from an estimate."""
-    return np.log(_RANGE / math.sqrt(2 * math.pi)) - np.log(error) - cost - np.square(distance) / 2
+    return (
+        np.log(tuning.RANGE / math.sqrt(2 * math.pi))
+        - np.log(error)
+        - cost
+        - np.square(distance) / 2
+    )
 
 
 def _saving(precision: float) -> float:
@@ -188,7 +189,7 @@ class _Plan:
         """
         distance = abs(value - exact) / error
         is_inside = distance < self._quantile and 2 * exact % 1 == 0
-        if is_inside or _odds(error, distance, _EXACT_EXPONENT + cost) > _ODDS:
+        if is_inside or _odds(error, distance, EXACT_EXPONENT + cost) > tuning.ODDS:
             return _Step(_saving(max(abs(value), 1) / error) - cost - distance**2 / 2, k, exact)
         return _Step(0.0, k, exact)
 
@@ -209,7 +210,9 @@ class _Plan:
         for k, role, value, error in plain:
             distances = (abs(value) - _COEFFICIENTS) / error
             odds = _odds(error / abs(value), distances, _PRIORS[role] + _COEFFICIENT_COSTS)
-            yield _Step(odds.max() - _ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value))
+            yield _Step(
+                odds.max() - tuning.ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value)
+            )
         for (other, _, below, _), (k, role, above, _) in combinations(plain, 2):
             if self._owners.get(self._names[k], k) != self._owners.get(self._names[other], other):
                 continue
@@ -219,7 +222,7 @@ class _Plan:
             error = float(np.sqrt(difference @ difference))
             cost = _PRIORS[role] + number_cost(ratio)
             odds = _odds(error / abs(above), np.divide(above - ratio * below, error), cost)
-            yield _Step(float(odds) - _ODDS, k, ratio, other)
+            yield _Step(float(odds) - tuning.ODDS, k, ratio, other)
 
     def take(self, step: _Step) -> None:
         direction, miss = self._root[:, step.first], self._values[step.first] - step.value
@@ -266,7 +269,9 @@ def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
     # A column that barely varies can stand in for a constant, and so make another look exact.
     numbers = set(columns_of(tree)) - sample.whole_only
     values = [sample.features(Column(index)) for index in numbers]
-    has_several = len(numbers) > 1 and all(np.ptp(x) > _STEADY * np.abs(x).max() for x in values)
+    has_several = len(numbers) > 1 and all(
+        np.ptp(x) > tuning.STEADY * np.abs(x).max() for x in values
+    )
     roles = dict.fromkeys(constants_of(tree), _Role.RATIO if has_several else _Role.WITH_UNITS)
     roles |= dict.fromkeys(exponents_in(tree), _Role.EXPONENT)
     for node in nodes(tree):

@@ -17,29 +17,19 @@ from pspunn.formula.tree import (
     constants_of,
     terms_of,
 )
+from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas import regressions
-from pspunn.learner.formulas.candidates import FIRST_ROWS, Candidate, Noise, Sample, noise_families
+from pspunn.learner.formulas.candidates import Candidate, Noise, Sample, noise_families
 from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost, part_cost
 from pspunn.learner.formulas.forms import exponents_in, new_constant, outline, replaced, shape_call
 from pspunn.learner.formulas.monomials import Exponents, Monomial
 from pspunn.learner.formulas.moves import Move, Scan, cuts
-from pspunn.learner.formulas.pool import CLOSE, FINALISTS, RACE_STEPS, Entry, Key, Pool
+from pspunn.learner.formulas.pool import Entry, Key, Pool
 from pspunn.learner.formulas.table import Table
 
-MOST_ROWS = 12_000
-# The rows of each stage, and its most extensions. More rows show what the noise hid.
-_STAGES = ((FIRST_ROWS, 14), (2_000, 4), (MOST_ROWS, 3))
-_CARRIED = 4  # formulas that go on to the next stage
 _PLAIN = ("term", "power")  # the moves that keep a sum of products of powers one
-_RACED = 14  # moves from one formula
-# A formula longer than this many nats, or somewhat more if it fits to many digits, is no law in the
-# making. The lasso path fits such tables sooner.
-_LONGEST = 35
-# What a nat of complexity must buy, in the logarithm of the error, at each turn to choose a parent.
-# A short formula that fits worse is often the better one to build on.
-_THRIFT = (0.0, 0.04, 0.12)
 
 
 class Proposal(NamedTuple):
@@ -69,10 +59,10 @@ def find_formulas(
     allows : callable
         Tells whether a formula keeps to the caps and constraints.
     """
-    n_rows, stages = min(len(table.target), MOST_ROWS), list[_Stage]()
+    n_rows, stages = min(len(table.target), tuning.MOST_ROWS), list[_Stage]()
     with np.errstate(all="ignore"):
         families = noise_families(table.target, losses)
-        for size, extensions in _STAGES:
+        for size, extensions in tuning.SAMPLES:
             is_last = n_rows <= 2 * size
             if stages and stages[-1].pool.best.is_rounded and not is_last:
                 continue
@@ -87,12 +77,12 @@ def find_formulas(
                 break
         return [
             Proposal(stage.sample.for_table(each.tree), each.noise.name, each.cost, each.score)
-            for each in stage.pool.leaders(_CARRIED)
+            for each in stage.pool.leaders(tuning.BEAM)
         ]
 
 
 def _is_short(candidate: Candidate) -> bool:
-    return candidate.complexity <= _LONGEST * math.sqrt(1 + max(candidate.digits, 0))
+    return candidate.complexity <= tuning.LONGEST * math.sqrt(1 + max(candidate.digits, 0))
 
 
 class _Stage:
@@ -154,13 +144,16 @@ class _Stage:
 
     def _begin_with_shapes(self, noises: list[Noise]) -> None:
         for noise in noises:
-            finalists = FINALISTS * len(noises)
+            finalists = tuning.BEAM * len(noises)
             self.pool.race(self._shapes(noise), noise, finalists, self.pool.constants[noise])
         # A sum of peaks begins with one peak, and a broken power law with one power. Alone they
         # fit worse than many other curves, so they get a turn unless a short one has done.
         for name, noise in (("gaussian", noises[0]), ("power", noises[-1])):
             best = self.pool.bests[noise]
-            if self._library.digits(noise) > best.digits + CLOSE or best.complexity > _LONGEST:
+            if (
+                self._library.digits(noise) > best.digits + tuning.CLOSE
+                or best.complexity > tuning.LONGEST
+            ):
                 entries = [*self._shapes(noise, [name])][: 1 if name == "power" else None]
                 for trial in self.pool.trials(entries, noise):
                     self._extend(self.sample.fitted(trial.tree, noise))
@@ -186,19 +179,19 @@ class _Stage:
         noise = self.pool.best.noise
         entries = (Entry(self.sample.freed(tree)) for tree in trees if columns_of(tree))
         trials = self.pool.trials(entries, noise)
-        thrift = _THRIFT[1] * self.sample.n_rows / 2 / 10
-        for trial in sorted(trials, key=lambda each: each.length + thrift * each.complexity)[:1]:
+        trials.sort(key=lambda each: -self._yield(noise, each.length, each.complexity))
+        for trial in trials[:1]:
             if _is_short(plain := self.sample.fitted(trial.tree, noise)):
-                self._extend(plain, 2 * FINALISTS)
+                self._extend(plain, 2 * tuning.BEAM)
 
     def resume(self, last: "_Stage") -> None:
         """Take over the best formulas of the search on fewer rows."""
         noises = dict(zip(last.sample.noises, self.sample.noises, strict=True))
-        for place, old in enumerate(last.pool.leaders(_CARRIED)):
-            self.pool.keep(new := self.sample.fitted(old.tree, noises[old.noise], RACE_STEPS))
-            if old.score - last.pool.best.score > CLOSE * last.sample.n_rows:
+        for place, old in enumerate(last.pool.leaders(tuning.BEAM)):
+            self.pool.keep(new := self.sample.fitted(old.tree, noises[old.noise], tuning.STEPS))
+            if old.score - last.pool.best.score > tuning.CLOSE * last.sample.n_rows:
                 self._extended.add(new.key)
-            elif place < _CARRIED and not self._is_done:
+            elif place < tuning.BEAM and not self._is_done:
                 self.pool.finish(self.sample.freed(old.tree, exponents=True), new.noise)
         best = self.pool.best
         if not best.is_rounded and best.digits > 1:
@@ -214,13 +207,13 @@ class _Stage:
             # Large misfits always look relative, so every other turn is the first loss's.
             noise = self.sample.noises[0] if turn % 2 else pool.best.noise
             before = pool.bests[noise]
-            if self._is_done or not (parent := self._parent(noise, _THRIFT[turn % len(_THRIFT)])):
+            if self._is_done or not (parent := self._parent(noise, turn % 3 > 0)):
                 break
             self._extend(parent)
             self._extended.add(parent.key)
             after = pool.bests[noise]
             is_shorter = after.complexity < before.complexity - 1
-            is_closer = before.score - after.score > CLOSE * self.sample.n_rows
+            is_closer = before.score - after.score > tuning.CLOSE * self.sample.n_rows
             fruitless = 0 if is_shorter or is_closer else fruitless + 1
             # The more precise the rows, the more there is to find in them.
             if fruitless > min(max(after.digits, self._library.digits(noise)), most // 4):
@@ -228,10 +221,18 @@ class _Stage:
         if pool.best.key not in self._extended:
             self._cut(pool.best)
 
-    def _parent(self, noise: Noise, thrift: float) -> Candidate | None:
-        def priority(candidate: Candidate) -> tuple[bool, float]:
-            fit = 2 * candidate.score / self.sample.n_rows
-            return candidate.noise is not noise, fit + thrift * candidate.complexity
+    def _yield(self, noise: Noise, length: float, complexity: float) -> float:
+        """Return the nats that a formula saves for each that it spends."""
+        return (self.pool.constants[noise].score - length) / (complexity + 1)
+
+    def _parent(self, noise: Noise, by_yield: bool) -> Candidate | None:
+        """Return the formula to extend next. A short one that fits worse is often the better."""
+
+        def priority(each: Candidate) -> tuple[bool, float]:
+            merit = (
+                self._yield(each.noise, each.score, each.complexity) if by_yield else -each.score
+            )
+            return each.noise is not noise, -merit
 
         def may_lead(candidate: Candidate) -> bool:
             # If the best formulas cannot be improved, another can lead only to a shorter one.
@@ -244,7 +245,7 @@ class _Stage:
         waiting = (each for key, each in self.pool.found.items() if key not in self._extended)
         return min(filter(may_lead, waiting), key=priority, default=None)
 
-    def _extend(self, parent: Candidate, finalists: int = FINALISTS) -> None:
+    def _extend(self, parent: Candidate, finalists: int = tuning.BEAM) -> None:
         """Race the moves from a formula, with its exponents first held and then freed."""
         sample, noise = self.sample, parent.noise
         for frees_exponents in (False, True):
@@ -286,6 +287,6 @@ class _Stage:
         promises.sort(key=lambda promise: -promise[0])
         places, counts = [], Counter[str]()
         for place, (_, move, _) in enumerate(promises):
-            places.append(place + _RACED // 2 * counts[move.kind])
+            places.append(place + tuning.RACED // 2 * counts[move.kind])
             counts[move.kind] += 1
-        return [promises[k][1:] for k in np.argsort(places, kind="stable")[:_RACED].tolist()]
+        return [promises[k][1:] for k in np.argsort(places, kind="stable")[: tuning.RACED].tolist()]

@@ -8,10 +8,7 @@ import numpy as np
 
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import Observations
-
-TOLERANCE = 0.1  # the share by which a formula may stray beyond the data
-_FAR_ORIGIN = 5.0  # ranges between a column and its zero
-_PROBES = 100  # rows on which a formula's behaviour is looked at
+from pspunn.learner import tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +47,7 @@ class Table:
         """A round number to count from, for each column that is far from 0 for its range."""
         origins = {}
         for index, (low, high) in enumerate(zip(*self._limits, strict=True)):
-            if min(abs(low), abs(high)) > _FAR_ORIGIN * (high - low) > 0:
+            if min(abs(low), abs(high)) > tuning.FAR_ORIGIN * (high - low) > 0:
                 digits = -math.floor(math.log10(high - low))
                 origins[index] = round(math.floor(low * 10.0**digits) / 10.0**digits, digits)
         return origins
@@ -58,7 +55,7 @@ class Table:
     @property
     def probes(self) -> Floats:
         """A few of the rows."""
-        return self.inputs[:_PROBES]
+        return self.inputs[: tuning.PROBES]
 
     @cached_property
     def ends(self) -> Floats:
