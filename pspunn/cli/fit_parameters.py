@@ -103,7 +103,8 @@ def own_recipes(
 ) -> tuple[Recipe, Recipe]:
     """Return the recipes of the user's own formula, and of the search that it is compared with."""
     given = {name: value for name, value in options.items() if value is not None and value != []}
-    if lacking := [name for name in given if name not in (*_OF_A_FORMULA, *_OF_THE_SEARCH, "loss")]:
+    known = (*_OF_A_FORMULA, *_OF_THE_SEARCH, "loss", "gross_values")
+    if lacking := [name for name in given if name not in known]:
         raise InputError(
             f"{Option(lacking[0]).as_flag()} guides the search for a formula, and cannot be used "
             "with --formula."
@@ -121,6 +122,8 @@ def own_recipes(
         form = "NAME=LOW:HIGH, such as Km=0:10, or Km=0: for no upper bound"
         params["bounds"] = _pairs("bounds", given["bounds"], str, read_range, form)
     search = {name: given[name] for name in _OF_THE_SEARCH if name in given}
+    if "gross_values" in given:
+        params["gross_values"] = search["gross_values"] = given["gross_values"]
     return (
         Recipe(OWN_FORMULA, table.task, seed, params),
         Recipe(

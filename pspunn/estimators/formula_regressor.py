@@ -29,7 +29,7 @@ from pspunn.estimators.intervals import IntervalRegressor
 from pspunn.estimators.parameters import RANDOM_STATE, Rule, generator, one_of
 from pspunn.estimators.rows import checked_weights, group_codes
 from pspunn.formula.equation import Equation, by_category, in_category, read_equation
-from pspunn.formula.fitting import Observations
+from pspunn.formula.fitting import Fit, Observations
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.multistart import Problem
 from pspunn.formula.program import Bounds
@@ -42,6 +42,7 @@ from pspunn.formula.tree import (
     substitute,
 )
 from pspunn.jit import announcing_compilation
+from pspunn.learner import outliers
 from pspunn.learner.gaps import gap_warning
 from pspunn.model.encoding import Encoding, Input, TextColumn
 from pspunn.model.formula import Formula
@@ -102,6 +103,9 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         "poisson" is for counts, and "binomial" for the probability of a target that is 0 or 1.
     random_state : int, RandomState or Generator, optional
         For drawing the starts. None is the same as 0, so that a fit can be repeated.
+    gross_values : {"exclude", "keep"}, default="exclude"
+        What to do with a row that holds an outlier: an isolated value that the formula, fitted to
+        the other rows, misses by far, such as one with a misplaced decimal point.
 
     Attributes
     ----------
@@ -112,6 +116,8 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         and its `p_value`.
     differences_ : DataFrame
         For each constant in `per`, the test of whether it differs by category.
+    gross_values_ : DataFrame
+        The outliers, whose rows were left out: `row` (a position in X), `column` and `value`.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only if `X` had text column names.
@@ -133,6 +139,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         "per": _by_name("lists of constants, or to 'all'", _is_names),
         "loss": one_of(*LOSSES),
         "random_state": RANDOM_STATE,
+        "gross_values": one_of("exclude", "keep"),
     }
 
     def __init__(
@@ -144,6 +151,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         per: dict[str, list[str] | str] | None = None,
         loss: str = "squared",
         random_state: Any = None,
+        gross_values: str = "exclude",
     ) -> None:
         self.equation = equation
         self.initial = initial
@@ -151,6 +159,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         self.per = per
         self.loss = loss
         self.random_state = random_state
+        self.gross_values = gross_values
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -167,6 +176,11 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         """
         model = model_of(self)
         return differences_of(model, self._separate(list(by_category(model.formula.constants))))
+
+    @property
+    def gross_values_(self) -> pd.DataFrame:
+        """The outliers that were left out: `row` (a position in X), `column` and `value`."""
+        return outliers.as_table(model_of(self).outliers)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:  # noqa: D102
         return super().summary(level)[["name", "estimate", "std_error", "low", "high", "note"]]
@@ -224,16 +238,34 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         loss = replace(LOSSES[self.loss], may_be_certain=True)
         problem = Problem(equation, rows, loss, self.initial or {}, bounds, rng)
         self._check_sizes(equation, tests, len(kept))
+
+        def fitted(rows: Observations) -> Fit:
+            own = replace(problem, rows=rows)
+            return own.best_fit_by_category(tests) if tests else own.best_fit()
+
         with one_blas_thread(), announcing_compilation("the fit of formulas"):
-            best = problem.best_fit_by_category(tests) if tests else problem.best_fit()
-        if not best.deviance < np.inf:
-            raise undefined_error(best, encoding, frame, kept, self.loss)
+            if not (best := fitted(rows)).deviance < np.inf:
+                raise undefined_error(best, encoding, frame, kept, self.loss)
+            with np.errstate(all="ignore"):
+                keeps = self.gross_values == "keep"
+                best, found = (best, []) if keeps else outliers.of_stated(best, fitted)
+        names = [encoding.columns[source.column].name for source in encoding.inputs]
+        left_out = tuple(
+            (int(kept[row]), target_name(y), float(rows.target[row]))
+            if i is None
+            else (int(kept[row]), names[i], float(rows.inputs[row, i]))
+            for row, i in found
+        )
+        if left_out:
+            warnings.warn(outliers.outlier_warning(left_out, frame.index), stacklevel=2)
+            weights[[row for row, *_ in left_out]] = 0
+            spread = self._fit_numbers(target, weights)[1]
         refuse_far_origin(best, encoding)
         warn_of_doubts(best, sigma is not None)
         bounds = problem.bounds_by_category(tests)
         recipe = partial(uncertainty_of_stated, best, self.loss, bounds, sigma is not None)
         more = {"target_std": spread, "loss": self.loss, "uncertainties": Deferred([recipe])}
-        return self._finish_fit(y, encoding, Formula(best.tree), **more)
+        return self._finish_fit(y, encoding, Formula(best.tree), outliers=left_out, **more)
 
     def _with_categories(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Return the table with the columns of `per` as categories, and its columns' names."""

@@ -41,6 +41,7 @@ from pspunn.jit import announcing_compilation
 from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Constraints
 from pspunn.learner.learning import Learned, Learner
+from pspunn.learner.outliers import as_table
 from pspunn.learner.selection import Candidate
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.fitted import Model
@@ -128,7 +129,7 @@ class ProductUnitLearner(ResamplingMixin):
     @property
     def gross_values_(self) -> pd.DataFrame:
         """The outliers that were left out: `row` (a position in X), `column` and `value`."""
-        return pd.DataFrame(list(model_of(self).outliers), columns=["row", "column", "value"])
+        return as_table(model_of(self).outliers)
 
     def select(self, point: int) -> Self:
         """Switch to another model on the front, without refitting.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pspunn.arrays import Floats, Integers
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.losses import LOSSES, Loss
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.program import Bounds, Features, Program, linear_constants
@@ -163,6 +163,11 @@ class Fit:
         left, singular, _ = self._decomposition
         return left[:, singular > 1e-13]
 
+    @property
+    def is_pinned(self) -> Booleans:
+        """Whether each row alone fixes a constant, so that the fit follows it wherever it lies."""
+        return np.square(self.basis).sum(axis=1) > _MOST_LEVERAGE
+
     @cached_property
     def covariance_root(self) -> Floats:
         """A matrix R for which R'R is `covariance`."""
@@ -173,6 +178,12 @@ class Fit:
     def covariance(self) -> Floats:
         """The inverse of J'J. It is huge along any direction that the rows do not determine."""
         return self.covariance_root.T @ self.covariance_root
+
+    def leverages_of(self, new: Observations) -> Floats:
+        """Return the variance of each new row's prediction, over that of its noise."""
+        predictions, slopes = gradient(self.tree, new.inputs)
+        roots = linearised(new, self.loss, predictions)[1]
+        return np.square(slopes * roots[:, None] @ self.covariance_root.T).sum(axis=1)
 
     @cached_property
     def held_out_predictions(self) -> Floats:

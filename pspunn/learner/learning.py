@@ -1,7 +1,7 @@
 """Learning from a table: its outliers, weights and repeated rows, around the search."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,14 +10,13 @@ import pandas as pd
 
 from pspunn.arrays import Floats, Integers
 from pspunn.errors import (
-    GrossValueWarning,
     InputError,
     Message,
     Parameter,
     RepeatedRowsWarning,
     Row,
 )
-from pspunn.formula.fitting import Observations
+from pspunn.formula.fitting import Observations, fit
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import columns_of
 from pspunn.formula.weights import effective_counts, survey_counts
@@ -105,6 +104,16 @@ class Learned(NamedTuple):
             rows.inputs, rows.target, residuals, np.nan_to_num(least).max() + 1e-300
         )
 
+    def pinned_rows(self) -> list[Outlier]:
+        """Return a far target that has a constant to itself, so that no residual shows it."""
+        rows, best = self.rows, self.best
+        if rows.n_classes or best.is_regularised:
+            return []
+        if not (far := outliers.lone_extreme(rows.inputs, rows.target)):
+            return []
+        is_pinned = fit(best.formula.tree, self.observations(), best.loss, steps=0).is_pinned
+        return [Outlier(row, None) for row in far if is_pinned[row]]
+
     def observations(self) -> Observations:
         """Return the fitted rows with the user's weights on the scale of the loss."""
         rows = replace(self.rows, precisions=self.weights)
@@ -161,7 +170,7 @@ class Learner:
         copies = np.flatnonzero(np.isin(originals, list(inputs_of)))
         left_out = [Outlier(int(positions[i]), inputs_of[originals[i]]) for i in copies]
         values = tuple(self._value(each, encoding) for each in left_out)
-        notes = [_outlier_warning(values, self.frame.index)] if values else []
+        notes = [outliers.outlier_warning(values, self.frame.index)] if values else []
         if repeats is not None and self.groups is None:
             notes += _repeats_warnings(repeats)
         return learned._replace(outliers=values, warnings=notes + learned.warnings)
@@ -206,6 +215,10 @@ class Learner:
                 learned = without(suspects := [s for s in suspects if s.row not in lacking])
             if not self.keeps_outliers and (more := learned.isolated_rows()):
                 learned = without(suspects := suspects + _placed(more, learned.positions))
+            elif not self.keeps_outliers and (more := learned.pinned_rows()):
+                more = _placed(more, learned.positions)
+                if self._is_spurious(more[0], learned, simpler := without(suspects + more)):
+                    learned, suspects = simpler, suspects + more
             if len(confirmed := self._unexplained(suspects, learned, encoding)) < len(suspects):
                 learned = without(confirmed)
         return learned._replace(warnings=notes + learned.warnings), left_out + confirmed, encoding
@@ -378,6 +391,18 @@ class Learner:
             if not is_explained or (each.input is not None and each.input not in followed)
         ]
 
+    def _is_spurious(self, suspect: Outlier, learned: Learned, without: Learned) -> bool:
+        """Tell whether a row alone lengthened the formula, and is nowhere near the shorter one."""
+        formula, encoding = without.best.formula, without.encoding
+        if not 0 < formula.n_exponents < learned.best.size:
+            return False
+        with warnings.catch_warnings(action="ignore"):  # encoding has warned already
+            inputs = encoding.expand(encoding.read(self.frame.iloc[[suspect.row]]))
+        prediction, y = formula.outputs(inputs)[0, 0], self.target[suspect.row]
+        # A steep end is foreseen in part, and a slip not at all.
+        others = np.append(without.rows.target, prediction)
+        return bool(np.ptp(np.append(others, y)) > 2 * np.ptp(others))
+
     def _value(self, outlier: Outlier, encoding: Encoding) -> tuple[int, str, float]:
         if outlier.input is None:
             return outlier.row, self.target_name, float(self.target[outlier.row])
@@ -412,20 +437,3 @@ def _repeats_warnings(repeats: Integers) -> list[Warning]:
         "your own cross-validation too."
     )
     return [RepeatedRowsWarning(message)]
-
-
-def _outlier_warning(values: Sequence[tuple[int, str, float]], index: pd.Index) -> Warning:
-    named = [
-        Message("; " if place else "", f"{value:g} in {name!r} at ", Row(row, index[row]))
-        for place, (row, name, value) in enumerate(values[:3])
-    ]
-    more = f"; and {len(values) - 3} more" if len(values) > 3 else ""
-    return GrossValueWarning(
-        Message(
-            f"Left out {len(values)} row(s) with an outlier, far from what the others suggest: ",
-            *named,
-            f"{more}. Correct them, or pass ",
-            Parameter("gross_values", "keep"),
-            " to count them.",
-        )
-    )

@@ -4,13 +4,17 @@ Far values that lie together are data. They may be neighbours along another colu
 regime, or belong to one rare class.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
+import pandas as pd
+from scipy.special import bdtrc, stdtrit
 
 from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.errors import GrossValueWarning, Message, Parameter, Row
+from pspunn.formula.fitting import Fit, Observations
+from pspunn.formula.tree import columns_of, evaluate
 from pspunn.learner import tuning
 from pspunn.model.missing_codes import missing_codes
 
@@ -68,6 +72,55 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
     rows = _standing_out(residuals / deviation, _most(len(residuals)))
     rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
     return [Outlier(row, None) for row in _without_blanks(rows, inputs, y)]
+
+
+def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, list[Outlier]]:
+    """Return the fit of a stated formula without its outliers, and those. `first` has all rows."""
+    rows, used = first.observations, list(columns_of(first.tree))
+    inputs, y = rows.inputs[:, used], rows.target
+    if first.loss.is_share:  # a share cannot be far off
+        return first, []
+    # The fit may have bent to a slip, so its residuals are not the only witness.
+    found = left_by_model(inputs, y, first.residuals, _rounding(first))
+    found += [Outlier(row, None) for row in lone_extreme(inputs, y) if first.is_pinned[row]]
+    found += suspects(inputs, y, rows.row_weights, False)
+    found = list({each.row: each for each in found}.values())
+    while found and len(y) - len(found) > len(first.names):
+        places = np.array([each.row for each in found])
+        rest = refit(rows.take(np.delete(np.arange(len(y)), places)))
+        if not rest.deviance < np.inf:
+            break
+        if (is_missed := _are_missed(rest, rows.take(places))).all():
+            return rest, [Outlier(row, i if i is None else used[i]) for row, i in sorted(found)]
+        found = [each for each, is_far in zip(found, is_missed, strict=True) if is_far]
+    return first, []
+
+
+def _are_missed(rest: Fit, new: Observations) -> Booleans:
+    """Mark the new rows that neither noise nor the errors of the constants can explain."""
+    predictions, sizes = evaluate(rest.tree, new.inputs), np.abs(rest.residuals)
+    misses = np.sqrt(rest.loss.deviance(new.target, predictions) * new.row_weights)
+    freedom = len(sizes) - len(rest.names)
+    spreads = np.sqrt(1 + rest.leverages_of(new))
+    deviations = spreads * (np.sqrt(rest.deviance / freedom) + _rounding(rest))
+    if not rest.loss.is_positive:  # the noise may grow with the value
+        share = _DEVIATIONS_PER_MEDIAN * np.nanmedian(sizes / np.abs(rest.predictions))
+        deviations = np.fmax(deviations, share * np.abs(predictions))
+    by_chance = -stdtrit(freedom, tuning.CHANCE / 2 / len(sizes))
+    is_far = misses > max(tuning.OUTLIER_DEVIATIONS, by_chance) * deviations
+    return is_far & (misses > tuning.OUTLIER_LEAD * spreads * sizes.max())
+
+
+def _rounding(best: Fit) -> float:
+    return 1e-6 * float(np.abs(best.predictions * best.roots).max()) + 1e-300
+
+
+def lone_extreme(inputs: Floats, y: Floats) -> list[int]:
+    """Return the row, if any, whose target is further from the others than they are spread."""
+    if len(np.unique(y)) <= tuning.FEWEST_ROWS:  # fewer cannot tell it from a steep end
+        return []
+    row = np.abs(y - np.median(y)).argmax(keepdims=True)
+    return _without_blanks(row, inputs, y) if np.ptp(y) > 2 * np.ptp(np.delete(y, row)) else []
 
 
 def _without_blanks(rows: Integers, inputs: Floats, y: Floats) -> list[int]:
@@ -206,3 +259,26 @@ def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:
         1 - some.shape[1] / (len(some) + 1)
     )
     return (y - design @ slopes) / deviation, float(deviation)
+
+
+def as_table(values: Sequence[tuple[int, str, float]]) -> pd.DataFrame:
+    """Return outliers as an estimator's `gross_values_` gives them."""
+    return pd.DataFrame(list(values), columns=["row", "column", "value"])
+
+
+def outlier_warning(values: Sequence[tuple[int, str, float]], index: pd.Index) -> Warning:
+    """Say that rows were left out for these values, each given as (position, column, value)."""
+    named = [
+        Message("; " if place else "", f"{value:g} in {name!r} at ", Row(row, index[row]))
+        for place, (row, name, value) in enumerate(values[:3])
+    ]
+    more = f"; and {len(values) - 3} more" if len(values) > 3 else ""
+    return GrossValueWarning(
+        Message(
+            f"Left out {len(values)} row(s) with an outlier, far from what the others suggest: ",
+            *named,
+            f"{more}. Correct them, or pass ",
+            Parameter("gross_values", "keep"),
+            " to count them.",
+        )
+    )

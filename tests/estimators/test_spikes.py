@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pspunn import ProductUnitRegressor
+from pspunn import FormulaRegressor, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import GrossValueWarning
 from pspunn.learner.outliers import suspects
 
@@ -34,3 +34,42 @@ def test_a_slip_does_not_ruin_a_decay_of_eight_rows():
     with pytest.warns(GrossValueWarning, match="at index 3"):
         model = ProductUnitRegressor(random_state=0).fit(X, y * np.where(np.arange(8) == 3, 10, 1))
     assert_allclose(model.predict(X), y, atol=0.03)
+
+
+def test_a_slip_at_the_end_of_a_curve_gets_no_term_of_its_own():
+    X = np.linspace(1, 10, 12)[:, None]
+    y = (50 * np.exp(-0.4 * X[:, 0]) + 2) * np.random.default_rng(12).normal(1, 0.02, 12)
+    with pytest.warns(GrossValueWarning, match="at index 0"):
+        model = ProductUnitRegressor(random_state=0).fit(X, y * np.where(X[:, 0] == 1, 10, 1))
+    assert_allclose(model.predict(X), y, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "row"),
+    [("line", "line(x0)", 11), ("decay", "decay(x0)", 0), ("peak", "gaussian(x0) + c", 4)],
+)
+def test_a_slip_does_not_ruin_a_stated_formula(name, formula, row, tmp_path):
+    X, y = sample(name, 12)
+    slipped = y * np.where(np.arange(12) == row, 10, 1)
+    with pytest.warns(GrossValueWarning, match=f"at index {row}"):
+        model = FormulaRegressor(formula).fit(X, slipped)
+    assert_allclose(model.predict(X), y, atol=0.06 * y.max())
+    assert model.statistics_["n_rows"] == 11
+    save_model(model, tmp_path / "model.json")
+    assert load_model(tmp_path / "model.json").gross_values_["row"].tolist() == [row]
+
+
+def test_a_stated_formula_names_a_far_input_unless_told_to_keep_it():
+    X, y = sample("line", 20)
+    X[5] *= 100
+    with pytest.warns(GrossValueWarning, match="in 'x0' at index 5"):
+        assert FormulaRegressor("line(x0)").fit(X, y).constants_["slope"] == pytest.approx(5, 0.05)
+    assert FormulaRegressor("line(x0)", gross_values="keep").fit(X, y).gross_values_.empty
+
+
+def test_a_stated_formula_keeps_a_steep_end_and_a_second_regime():
+    x, noise = np.linspace(1, 10, 200), np.random.default_rng(0).normal(1, 0.05, 200)
+    steep = FormulaRegressor("decay(x0)").fit(x[::20, None], (np.exp(2 * x) * noise)[::20])
+    broken = FormulaRegressor("line(x0)").fit(x[:, None], np.where(x > 9.9, 0, 100 + x) + noise)
+    assert steep.gross_values_.empty
+    assert broken.gross_values_.empty
