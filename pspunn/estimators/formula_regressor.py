@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 
 from pspunn import limits
 from pspunn.arrays import Booleans, Floats, Integers
-from pspunn.errors import InputError, Message, MissingCodeWarning, Parameter, Row, suggestion
+from pspunn.errors import InputError, Message, Parameter, Row, suggestion
 from pspunn.estimators.base import as_floats, model_of, one_blas_thread, target_name
 from pspunn.estimators.fit_checks import (
     refuse_far_origin,
@@ -25,7 +25,7 @@ from pspunn.estimators.fit_checks import (
     warn_of_doubts,
 )
 from pspunn.estimators.formula import FormulaMixin
-from pspunn.estimators.intervals import IntervalRegressor
+from pspunn.estimators.intervals import IntervalRegressor, are_codes
 from pspunn.estimators.parameters import RANDOM_STATE, Rule, generator, one_of
 from pspunn.estimators.rows import checked_weights, group_codes
 from pspunn.formula.equation import Equation, by_category, in_category, read_equation
@@ -46,7 +46,6 @@ from pspunn.learner import outliers
 from pspunn.learner.gaps import gap_warning
 from pspunn.model.encoding import Encoding, Input, TextColumn
 from pspunn.model.formula import Formula
-from pspunn.model.missing_codes import missing_codes
 from pspunn.model.uncertainty import Deferred, stabiliser
 from pspunn.text import counted, listed, shown
 from pspunn.uncertainty.deriving import differences_of
@@ -219,7 +218,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         frame, target = self._start_fit(X, y)
         weights = checked_weights(sample_weight, sigma, len(frame))
         target = self._fit_numbers(target, weights)[0]
-        weights = weights * ~_are_codes(target, frame.index)
+        weights = weights * ~are_codes(target, frame.index, "fit")
         target, spread, _ = self._fit_numbers(target, weights)
         if LOSSES[self.loss].is_share and sample_weight is not None:
             weights = weights * np.max(as_floats(sample_weight, "sample_weight"))
@@ -394,20 +393,6 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
                 f"The formula has {counted(count, 'constant')}, and {counted(n_rows, 'sample')} "
                 "cannot determine so many. Measure more, or use a formula with fewer."
             )
-
-
-def _are_codes(target: Floats, index: pd.Index) -> Booleans:
-    """Mark the targets that are a code for "missing", and warn of them."""
-    is_code = np.isin(target, missing_codes(target))
-    if rows := np.flatnonzero(is_code).tolist():
-        first = Row(rows[0], index[rows[0]])
-        lead = (
-            f"The target holds {target[rows[0]]:g}, which is taken for a code for 'missing'. If it "
-            "is a real value, change it very slightly. The fit left out "
-        )
-        message = Message(lead, counted(len(rows), "row"), ", such as ", first, ".")
-        warnings.warn(message, MissingCodeWarning, stacklevel=3)
-    return is_code
 
 
 def _natural(label: str) -> list[str]:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.metrics import r2_score
 
-from pspunn.arrays import Floats
-from pspunn.errors import InputError, Message, Row
+from pspunn.arrays import Booleans, Floats
+from pspunn.errors import InputError, Message, MissingCodeWarning, Row
 from pspunn.estimators.base import TableEstimator, TableRegressor, as_floats, model_of
+from pspunn.estimators.rows import checked_weights
 from pspunn.model.column_types import as_pandas
 from pspunn.model.intervals import predict_with_interval
+from pspunn.model.missing_codes import missing_codes
 from pspunn.model.uncertainty import checked_level
 from pspunn.text import counted
 from pspunn.uncertainty.deriving import derived
@@ -84,6 +87,26 @@ class IntervalRegressor(TableRegressor):
             return statistics_of(model)
         except InputError as error:
             raise AttributeError(error) from None
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R2, the share of the target's variance that the predictions explain.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            A row with a code for "missing", such as -999, is left out, with a warning.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predictions, target = self.predict(X), as_floats(y, "y").ravel()
+        index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(target))
+        if (is_code := are_codes(target, index, "score")).any():
+            sample_weight = ~is_code * checked_weights(sample_weight, None, len(target))
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Give each row an interval that its target falls in with the chance `level`.
@@ -181,3 +204,17 @@ def _warn_of_notes(notes: pd.Series, column: str) -> None:
             first = Row(int(rows[0]), notes.index[rows[0]])
             lead = f"Solving for {column!r}, in {counted(len(rows), 'row')}, such as "
             warnings.warn(Message(lead, first, f": {notes.iloc[rows[0]]}.{more}"), stacklevel=3)
+
+
+def are_codes(target: Floats, index: pd.Index, step: str) -> Booleans:
+    """Mark the targets that are a code for "missing", and warn that `step` leaves them out."""
+    is_code = np.isin(target, missing_codes(target))
+    if rows := np.flatnonzero(is_code).tolist():
+        first = Row(rows[0], index[rows[0]])
+        lead = (
+            f"The target holds {target[rows[0]]:g}, which is taken for a code for 'missing'. If it "
+            f"is a real value, change it very slightly. The {step} left out "
+        )
+        message = Message(lead, counted(len(rows), "row"), ", such as ", first, ".")
+        warnings.warn(message, MissingCodeWarning, stacklevel=3)
+    return is_code

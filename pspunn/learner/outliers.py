@@ -119,7 +119,7 @@ def lone_extreme(inputs: Floats, y: Floats) -> list[int]:
     """Return the row, if any, whose target is further from the others than they are spread."""
     if len(np.unique(y)) <= tuning.FEWEST_ROWS:  # fewer cannot tell it from a steep end
         return []
-    row = np.abs(y - np.median(y)).argmax(keepdims=True)
+    row = np.abs(y - np.median(y)).argmax(axis=0, keepdims=True)
     return _without_blanks(row, inputs, y) if np.ptp(y) > 2 * np.ptp(np.delete(y, row)) else []
 
 

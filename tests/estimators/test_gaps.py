@@ -44,3 +44,9 @@ def test_a_stated_formula_leaves_out_a_code_in_the_target():
     with pytest.warns(MissingCodeWarning, match="-999.*3 rows, such as index 0"):
         model = FormulaRegressor("line(x)").fit(X, Y.mask(X.index < 3, -999))
     assert_allclose(model.constants_, [1.8, 32], rtol=0.005)
+
+
+def test_a_code_in_the_target_is_not_scored():
+    model = FormulaRegressor("line(x)").fit(X, Y)
+    with pytest.warns(MissingCodeWarning, match="score left out 3 rows, such as index 0"):
+        assert model.score(X, Y.mask(X.index < 3, -999)) == pytest.approx(model.score(X[3:], Y[3:]))
