@@ -16,6 +16,7 @@ from pspunn.errors import GrossValueWarning, Message, Parameter, Row
 from pspunn.formula.fitting import Fit, Observations
 from pspunn.formula.tree import columns_of, evaluate
 from pspunn.learner import tuning
+from pspunn.learner.training import canonical_order, canonical_sign
 from pspunn.model.missing_codes import missing_codes
 
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
@@ -83,7 +84,11 @@ def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, li
     # The fit may have bent to a slip, so its residuals are not the only witness.
     found = left_by_model(inputs, y, first.residuals, _rounding(first))
     found += [Outlier(row, None) for row in lone_extreme(inputs, y) if first.is_pinned[row]]
-    found += suspects(inputs, y, rows.row_weights, False)
+    # Neither the order of the rows nor the target's sign may decide what is suspect.
+    signed, weights = y * canonical_sign(y), rows.row_weights
+    order = np.random.default_rng(0).permutation(canonical_order(inputs, signed, weights))
+    shuffled = suspects(inputs[order], signed[order], weights[order], False)
+    found += [each._replace(row=int(order[each.row])) for each in shuffled]
     found = list({each.row: each for each in found}.values())
     while found and len(y) - len(found) > len(first.names):
         places = np.array([each.row for each in found])

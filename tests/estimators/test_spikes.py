@@ -73,3 +73,10 @@ def test_a_stated_formula_keeps_a_steep_end_and_a_second_regime():
     broken = FormulaRegressor("line(x0)").fit(x[:, None], np.where(x > 9.9, 0, 100 + x) + noise)
     assert steep.gross_values_.empty
     assert broken.gross_values_.empty
+
+
+def test_the_sign_and_order_of_the_rows_do_not_decide_a_stated_formulas_outliers():
+    X, y = sample("decay", 12)
+    y[-1] *= 10
+    with pytest.warns(GrossValueWarning, match="at index 0"):
+        FormulaRegressor("decay(x0)").fit(X[::-1], -y[::-1])
