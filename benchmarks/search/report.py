@@ -18,7 +18,7 @@ from benchmarks.search.tracks import (
     SRSD_LIMIT,
 )
 
-_TITLES = {EVERYDAY: "Everyday curves", REAL: "Real curves", NIST: "NIST", SRSD: "SRSD"}
+TITLES = {EVERYDAY: "Everyday curves", REAL: "Real curves", NIST: "NIST", SRSD: "SRSD"}
 _NOTES = {
     EVERYDAY: "Simulated on their real scales, with 8 to 400 rows and 1% to 5% of noise. A curve "
     "is found if the model misses the truth by at most twice what the true form's fit does, and "
@@ -88,7 +88,7 @@ def _track_table(track: str, fits: pd.DataFrame) -> str:
         if not part["solved"].all()
     ]
     note = f"{_NOTES[track]}\n\nMissed: {'; '.join(missed) or 'nothing'}."
-    return f"{markdown_table(_TITLES[track], pd.DataFrame(rows))}\n{note}\n"
+    return f"{markdown_table(TITLES[track], pd.DataFrame(rows))}\n{note}\n"
 
 
 def _rivals_table(rivals: pd.DataFrame, ours: pd.DataFrame) -> str:
@@ -97,7 +97,7 @@ def _rivals_table(rivals: pd.DataFrame, ours: pd.DataFrame) -> str:
         same = ours.merge(part[["track", "problem", "seed"]])
         rows.append(
             {
-                "Track": _TITLES[track],
+                "Track": TITLES[track],
                 "Rival": method,
                 "Budget": f"{multiple:g}x, {part['budget'].iloc[0]:.2f} s",
                 **_seconds(part),
@@ -121,5 +121,5 @@ def report(fits: pd.DataFrame) -> str:
         "Times are of one fit. Every result is in [search.csv](search.csv).\n",
     ]
     tracks = dict(list(ours.groupby("track")))
-    parts += [_track_table(track, tracks[track]) for track in _TITLES if track in tracks]
+    parts += [_track_table(track, tracks[track]) for track in TITLES if track in tracks]
     return "\n".join(parts + ([_rivals_table(rivals, ours)] if len(rivals) else []))

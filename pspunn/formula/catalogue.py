@@ -108,6 +108,14 @@ def _doses(x: Floats, y: Floats) -> list[tuple[float, float]]:
     return list(product(_sizes(x), (0.7, 1.5, 3, 8)))
 
 
+def _stretches(x: Floats, y: Floats) -> Starts:
+    return product(_sizes(x), (0.6, 2.5))
+
+
+def _log_windows(x: Floats, y: Floats) -> Starts:
+    return product(_sizes(x), (0.3, 1.0))
+
+
 def _waves(x: Floats, y: Floats) -> list[tuple[float, float]]:
     peaks = [(omega, phase) for omega, phase, _ in Periodogram(x).peaks(y - y.mean(), 5)]
     slow = product(np.array([0.25, 0.5, 1]) * 2 * np.pi / np.ptp(x), np.arange(4) * np.pi / 4)
@@ -141,6 +149,7 @@ def _positive(*names: str) -> Callable[[Mapping[str, float]], bool]:
 SHAPES: dict[str, Shape] = {
     "line": Shape("slope * x + intercept", lambda x, y: [()]),
     "quadratic": Shape("a * x^2 + b * x + c", lambda x, y: [()]),
+    "cubic": Shape("a * x^3 + b * x^2 + c * x + d", lambda x, y: [()]),
     "power": Shape("a * x^b", lambda x, y: zip((-3, -2, -1, -0.5, 0.3, 0.7, 1.5, 2, 3, 5))),
     "logarithm": Shape("a * log(x) + b", lambda x, y: [()]),
     "decay": Shape("A * exp(-k * x)", lambda x, y: zip(_rates(x))),
@@ -158,6 +167,20 @@ SHAPES: dict[str, Shape] = {
         lambda x, y: combinations(_decay_rates(x), 2),
         _positive("ke", "ka"),
     ),
+    "stretched_decay": Shape("A * exp(-(x / tau)^beta)", _stretches, _positive("tau", "beta")),
+    "weibull": Shape("A * (1 - exp(-(x / scale)^shape))", _stretches, _positive("scale", "shape")),
+    "gamma_variate": Shape(
+        "A * x^b * exp(-k * x)",
+        lambda x, y: product((0.5, 2), _decay_rates(x)),
+        _positive("b", "k"),
+    ),
+    "hyperbola": Shape("y0 / (1 + x / half)", lambda x, y: zip(_sizes(x)), _positive("half")),
+    "tanh_saturation": Shape("A * tanh(x / scale)", lambda x, y: zip(_sizes(x))),
+    "substrate_inhibition": Shape(
+        "Vmax * x / (Km + x + x^2 / Ki)",
+        lambda x, y: [(size / ratio, size * ratio) for size in _sizes(x) for ratio in (1, 5)],
+        _positive("Km", "Ki"),
+    ),
     "michaelis_menten": Shape("Vmax * x / (Km + x)", lambda x, y: zip(_sizes(x)), _positive("Km")),
     "hill": Shape(
         "Emax * x^hill / (EC50^hill + x^hill)", lambda x, y: [dose[::-1] for dose in _doses(x, y)]
@@ -169,6 +192,7 @@ SHAPES: dict[str, Shape] = {
     "antoine": Shape("A * exp(-B / (x + C))", _shifted_activations),
     "gaussian": Shape("height * exp(-((x - centre) / width)^2 / 2)", lambda x, y: _windows(x, 64)),
     "lorentzian": Shape("height / (1 + ((x - centre) / width)^2)", lambda x, y: _windows(x, 64)),
+    "lognormal": Shape("height * exp(-(log(x / mode) / spread)^2 / 2)", _log_windows),
     "sine": Shape("amplitude * sin(omega * x + phase)", _waves),
     "damped_sine": Shape("amplitude * exp(-k * x) * sin(omega * x + phase)", _damped_waves),
     "hinge": Shape("change * max(x - breakpoint, 0)", _breakpoints),

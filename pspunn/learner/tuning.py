@@ -25,14 +25,12 @@ FIRST_ROWS, MOST_ROWS = 400, 12_000
 # The rows of each stage, and its most extensions. More rows show what the noise hid.
 SAMPLES = ((FIRST_ROWS, 14), (2_000, 4), (MOST_ROWS, 3))
 BEAM = 3  # of any set of choices, the best that go on
-PER_SITE = 2
 RACED = 14  # moves from one formula
 CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up
 LONGEST = 35  # nats, or more for a precise fit: the lasso path serves sooner than a longer formula
 FULL_STEPS = 40  # of a fit to the first rows. One to more rows starts where that one ended
 NEGLIGIBLE_GAIN = 0.02  # nats: a smaller one changes no choice
 STRAY_SHARE = 0.8  # of a move's gain, which two rows may not have to themselves
-GENTLE = 0.1  # of a step, for a second start where the whole step may go too far
 LISTED = 2_000  # monomials up to `BINS` rows; beyond, they thin out
 COMBINED = 10  # columns in products and differences, and terms in a first sum
 ARGUMENTS = 6  # columns whose shapes and waves are all tried

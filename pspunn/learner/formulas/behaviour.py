@@ -59,7 +59,8 @@ class Behaviour:
                     base = values(node.base)[near]
                     count += base.min() < 0 < base.max()
         outputs = values(tree)
-        count += ((outputs < self._limits[0]) | (outputs > self._limits[1])).any()
+        finite = outputs[np.isfinite(outputs)]  # a logarithm may have no value at 0
+        count += ((finite < self._limits[0]) | (finite > self._limits[1])).any()
         if len(columns_of(tree)) == 1 and not has_waves:
             around = outputs[self._n_inside - 2 * self._n_ends : self._n_inside + self._n_ends]
             last, next_ = np.diff(around.reshape(3, -1), axis=0)

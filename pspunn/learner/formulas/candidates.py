@@ -77,6 +77,14 @@ class Noise:
     target: Floats
     roots: Floats
 
+    def digits(self, deviance: float) -> float:
+        """Return the powers of ten by which `deviance` is below that of a constant."""
+        return math.log10(max(self.null_deviance, self.least) / max(deviance, self.least))
+
+    def longest(self, deviance: float) -> float:
+        """Return the most nats of a formula that fits so well, if it is a law in the making."""
+        return tuning.LONGEST * math.sqrt(1 + max(self.digits(deviance), 0))
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -108,8 +116,7 @@ class Candidate:
     @property
     def digits(self) -> float:
         """The powers of ten by which it cuts the deviance of a constant."""
-        least = self.noise.least
-        return math.log10(max(self.noise.null_deviance, least) / max(self.fit.deviance, least))
+        return self.noise.digits(self.fit.deviance)
 
     @property
     def is_rounded(self) -> bool:

@@ -31,7 +31,7 @@ _SCALES = 2.0 ** np.arange(-6, 5)  # of a function's argument on a usual row
 
 # Shapes whose constants would be out of all proportion, were they counted from a far origin.
 _FROM_ORIGIN = {
-    *("line", "quadratic", "decay", "plateau", "association", "two_decays", "absorption"),
+    *("line", "quadratic", "cubic", "decay", "plateau", "association", "two_decays", "absorption"),
     *("sine", "damped_sine"),
 }
 
@@ -241,7 +241,7 @@ class Library:
         self, products: list[Node], is_term: bool
     ) -> Iterator[tuple[Node, Periodogram]]:
         """Yield the angles that a wave may have. Only a term of its own may have many cycles."""
-        for column in self._varied[: tuning.ARGUMENTS + 2]:
+        for column in self._varied[: tuning.COMBINED]:
             angle = self.argument("sine", column)
             yield angle, self._periodogram(angle, is_term)
         pairs = list(combinations(self.arguments, 2))

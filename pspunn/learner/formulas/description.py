@@ -27,13 +27,20 @@ from pspunn.formula.tree import (
     constants_of,
     evaluate,
     factors_of,
+    nodes,
     terms_of,
 )
 from pspunn.learner.formulas.forms import WAVES, exponents_in, is_shape
 
-# Every part of a form costs a whole number of these.
+# The prices of the parts of a form.
 _COMMON, _USUAL, _RARE = 1.0, 2.0, 3.0
-_BASIC_SHAPES = ("line", "power", "decay")  # far commoner than the rest
+# A shape of each rank is half as likely as one of the rank before. The others come last.
+_RANKS = (
+    "line power decay",
+    "quadratic plateau association michaelis_menten logistic logistic4 gaussian sine",
+    "logarithm two_decays absorption hill arrhenius lorentzian damped_sine hinge two_lines",
+)
+_RANK_OF = {name: rank for rank, names in enumerate(_RANKS) for name in names.split()}
 _RARE_FUNCTIONS = ("tanh", "cosh")
 
 USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimates
@@ -140,14 +147,17 @@ def number_cost(value: float) -> float:
 def form_cost(tree: Node, n_columns: int) -> float:
     """Return the nats that say which form `tree` has, given a table of `n_columns` inputs.
 
-    Beside its parts, a form pays for each exact coefficient.
+    Beside its parts, a form pays for each exact coefficient, and for unlike shapes of one column.
     """
     columns = columns_of(tree)
     if not columns:
         return 0.0
     n_exact = 1 + _inner_coefficients(tree) - len(constants_of(tree).keys() - exponents_in(tree))
     each = EXACT_RATIO if len(columns) > 1 else EXACT_WITH_UNITS
-    return part_cost(tree, n_columns) + each * max(n_exact, 0)
+    calls = (node for node in nodes(tree) if type(node) is Call and is_shape(node))
+    shapes = {(node.name, *columns_of(node)) for node in calls}
+    n_unlike = len(shapes) - len({shape[1:] for shape in shapes})
+    return part_cost(tree, n_columns) + each * max(n_exact, 0) + _USUAL * n_unlike
 
 
 def _inner_coefficients(node: Node) -> int:
@@ -209,7 +219,7 @@ def part_cost(part: Node, n_columns: int) -> float:
         if node.name == "max":  # a corner is paid for where the formula's behaviour is
             return inside
         if _is_standard(node):
-            return inside + _COMMON * (-0.5 if node.name in _BASIC_SHAPES else 0.8)
+            return inside + math.log(2) * _RANK_OF.get(node.name, len(_RANKS)) - _COMMON / 2
         is_rare = is_shape(node) or node.name in _RARE_FUNCTIONS
         return inside + _RARE * (1 + is_rare) + _USUAL * depth
 

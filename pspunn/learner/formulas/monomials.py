@@ -145,10 +145,12 @@ class Monomials:
             for atom in range(min(self.n_columns, 3 * tuning.COMBINED))
             for step in self._allowed(atom, (1, -1, 0.5, -0.5))
         ]
+        n_plain = len(self._steps)
         if self.n_columns > 1:
             places = range(self.n_columns, len(self.atoms))
             self._steps += [(atom, 1.0) for atom in places]
             self._steps += [(atom, -1.0) for atom in places if self.atom_values[atom].min() > 0]
+        self._kinds_of_step = np.split(np.arange(len(self._steps)), [n_plain])
         steps = np.array([*(self._power(*step) for step in self._steps), np.ones(n_rows)])
         steps /= np.maximum(steps.max(axis=1), -steps.min(axis=1))[:, None]
         self._step_curves = Curves(steps)
@@ -276,10 +278,14 @@ class Monomials:
             gains, _ = self._step_curves.gains(sensitivity * values, residuals, basis)
             lengths = np.where(gains > 0, self._lengths(gains, residuals), np.inf)
             best = min(best, (float(lengths[-1]) + self.cost(exponents), exponents))
-            nearest = np.argsort(lengths[:-1], kind="stable")[: tuning.BEAM].tolist()
-            moved = {step: _times(exponents, *self._steps[step]) for step in nearest}
-            reached = [(lengths[k] + self.cost(each), k) for k, each in moved.items()]
-            score, step = min(reached, default=(math.inf, 0))
+            # Columns come first, or a sum of two would stand in for their product and block it.
+            for steps in self._kinds_of_step:
+                nearest = steps[np.argsort(lengths[steps], kind="stable")[: tuning.BEAM]].tolist()
+                moved = {step: _times(exponents, *self._steps[step]) for step in nearest}
+                reached = [(lengths[k] + self.cost(each), k) for k, each in moved.items()]
+                score, step = min(reached, default=(math.inf, 0))
+                if score < best[0] - 1e-6:
+                    break
             if not score < best[0] - 1e-6 or moved[step] in taken:
                 return best
             exponents, values = moved[step], values * self._step_curves.values[step]

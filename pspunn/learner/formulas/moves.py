@@ -107,7 +107,7 @@ class Scan:
         for site, sensitivity in zip(sites, self._sensitivities(sites), strict=True):
             if not 0 < np.abs(sensitivity).max() < math.inf:
                 continue
-            best = self._monomials.best(sensitivity, self._residuals, self._basis, tuning.PER_SITE)
+            best = self._monomials.best(sensitivity, self._residuals, self._basis, tuning.BEAM)
             tested = [(score, site.node, sensitivity, monomial) for score, monomial in best]
             (factors if site.multiplies else terms).extend(tested)
             if site.multiplies:
@@ -137,7 +137,7 @@ class Scan:
         return float(explained), float(coefficient)
 
     def _starts(self, constant: Constant, direction: Floats) -> Starts:
-        """Return a Gauss-Newton step to a new constant's value, and a small part of that value."""
+        """Return the values of the other constants after a Gauss-Newton step to a new one's."""
         fit, tree = self._parent.fit, self._parent.tree
         steps = fit.covariance @ ((fit.residuals - constant.value * direction) @ fit.jacobian)
         values, exponents = constants_of(tree), exponents_in(tree)
@@ -146,7 +146,7 @@ class Scan:
             for name, step in zip(fit.names, steps.tolist(), strict=True)
             if name in exponents or abs(step) < abs(values[name])
         }
-        return [moved, {constant.name: tuning.GENTLE * constant.value}]
+        return [moved]
 
     def _sensitivities(self, sites: list[_Site]) -> Floats:
         """Differentiate by a constant that is put at each site, where it changes nothing."""

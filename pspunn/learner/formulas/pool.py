@@ -141,8 +141,9 @@ class Pool:
             effects *= np.array([sizes[name] for name in constants])[:, None]
             residuals, precision = sample.lengths(noise, deviance, effects)
             length = residuals + cost + precision * count / max(len(constants), 1)
-            if length < math.inf:
-                is_settled, complexity = converged[errors.argmin()], cost + USUAL_CONSTANT * count
+            is_settled, complexity = converged[errors.argmin()], cost + USUAL_CONSTANT * count
+            # Rounding may halve a formula. Nobody could read one that is longer still.
+            if length < math.inf and complexity / 2 <= noise.longest(deviance):
                 trials.append(Trial(length, residuals, is_settled, complexity, tree, constants))
         return sorted(trials, key=lambda trial: trial.length)
 

@@ -47,6 +47,7 @@ from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, wri
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.outer(math.pi ** np.arange(-2, 3), _FRACTIONS).ravel()
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
+_POLYNOMIALS = ("quadratic", "cubic")
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4, 3 / 2, 2 / 3)
 
 
@@ -307,8 +308,8 @@ def _worked_out(node: Node) -> Node:
         return node
     plain = written_out(node)
     if columns_of(plain):
-        # A phase of 0 leaves a sine a sine, and a missing power leaves a quadratic one.
+        # A phase of 0 leaves a sine a sine, and a missing power leaves a polynomial one.
         constants = node.arguments[1 : -1 if node.name.endswith("sine") else None]
-        return plain if ZERO in constants and node.name != "quadratic" else node
+        return plain if ZERO in constants and node.name not in _POLYNOMIALS else node
     value = float(evaluate(plain, np.zeros((1, 0)))[0])
     return new_constant(value) if constants_of(plain) else Number(value)

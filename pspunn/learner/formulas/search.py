@@ -82,7 +82,7 @@ def find_formulas(
 
 
 def _is_short(candidate: Candidate) -> bool:
-    return candidate.complexity <= tuning.LONGEST * math.sqrt(1 + max(candidate.digits, 0))
+    return candidate.complexity <= candidate.noise.longest(candidate.fit.deviance)
 
 
 class _Stage:
@@ -194,7 +194,8 @@ class _Stage:
             elif place < tuning.BEAM and not self._is_done:
                 self.pool.finish(self.sample.freed(old.tree, exponents=True), new.noise)
         best = self.pool.best
-        if not best.is_rounded and best.digits > 1:
+        self._extended |= {each.key for each in self.pool.constants.values()}
+        if not best.is_rounded and best.digits > 1 and len(last.sample.inputs) <= tuning.FIRST_ROWS:
             nearest = self._race_products(best.noise, best.fit.predictions)
             self._race_sums(best.noise, best.fit.predictions, nearest)
             self._correct([nearest.node, *cuts(self.pool.best.tree)])
