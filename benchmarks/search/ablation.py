@@ -17,11 +17,9 @@ from benchmarks.search.report import TITLES
 from benchmarks.search.runs import run_ours
 from benchmarks.search.tracks import EVERYDAY, REAL, TRACKS, Problem, problems
 from pspunn.files import write_text
-from pspunn.learner import tuning
 from pspunn.learner.formulas import regressions, search
 from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.moves import Scan
-from pspunn.learner.formulas.pool import Pool
 from pspunn.learner.search import Search
 
 _SEED = 3  # of the everyday curves: not one that the benchmark scores
@@ -50,11 +48,6 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     ),
     "No price on behaviour": lambda: patch.object(Behaviour, "cost", lambda *_: 0.0),
     "No rounding": lambda: patch("pspunn.learner.formulas.pool.rounded", lambda _, each: each),
-    "x stray": _without(Pool, "_serves_stray_rows"),
-    "x gentle": lambda: patch.object(tuning, "GENTLE", 1.0),
-    "x persite": lambda: patch.object(tuning, "PER_SITE", 3),
-    "x coarse": lambda: patch.object(tuning, "COARSE", 1000),
-    "x args": lambda: patch.object(tuning, "ARGUMENTS", 10),
 }
 
 

@@ -44,14 +44,19 @@ class NetworkProposer:
     def follow(self) -> Iterator[Stage]:
         """Yield each model of a path with hinges, and then of one with plain powers alone.
 
-        The best of each path is pruned. The second is there for shorter models, and ends when it
-        is half as large as the first's best.
+        The best of each path is pruned. The second is there for shorter models. It ends when it is
+        half as large as the first's best, and is given up if it falls far behind at one penalty.
         """
-        largest = np.inf
+        largest, ahead = np.inf, dict[float, float]()
         for has_factors in (True, False) if self._budget.has_factors else (False,):
             first = len(self._stages)
             for stage in self._followed(has_factors):
                 yield stage
+                length = self._length(stage)
+                lag = length - ahead.setdefault(stage.penalty.lasso, length)
+                # On few rows, hinges can take an early lead by chance.
+                if lag > tuning.CLOSE * max(self._sample.n_rows, tuning.FIRST_ROWS):
+                    return
                 if len(stage.model.exponents) > 1 and stage.model.n_exponents > largest:
                     break
             if len(self._stages) == first or self._budget.expired:

@@ -18,6 +18,7 @@ NOTABLE_DESIGN_EFFECT = 2.0  # rows that count as one, from which a second searc
 
 PATIENCE = 2  # steps without a gain that end it, since some pay only together
 STEPS = 8  # of a solver, for a model that is still on trial
+CLOSE = 0.1  # nats a row: a model that is further behind will not catch up
 
 # --- The search over formulas ---
 
@@ -26,7 +27,6 @@ FIRST_ROWS, MOST_ROWS = 400, 12_000
 SAMPLES = ((FIRST_ROWS, 14), (2_000, 4), (MOST_ROWS, 3))
 BEAM = 3  # of any set of choices, the best that go on
 RACED = 14  # moves from one formula
-CLOSE = 0.1  # nats a row: a formula that is further behind will not catch up
 LONGEST = 35  # nats, or more for a precise fit: the lasso path serves sooner than a longer formula
 FULL_STEPS = 40  # of a fit to the first rows. One to more rows starts where that one ended
 NEGLIGIBLE_GAIN = 0.02  # nats: a smaller one changes no choice

@@ -146,6 +146,8 @@ class _Stage:
         for noise in noises:
             finalists = tuning.BEAM * len(noises)
             self.pool.race(self._shapes(noise), noise, finalists, self.pool.constants[noise])
+        if len(self._library.numbers) > 1:
+            return
         # A sum of peaks begins with one peak, and a broken power law with one power. Alone they
         # fit worse than many other curves, so they get a turn unless a short one has done.
         for name, noise in (("gaussian", noises[0]), ("power", noises[-1])):
