@@ -1,8 +1,9 @@
 """Take each mechanism out of the search over formulas in turn, and count what it then misses."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,15 +16,16 @@ from benchmarks.accuracy.runs import Row
 from benchmarks.machine import describe_machine
 from benchmarks.search.report import TITLES
 from benchmarks.search.runs import run_ours
-from benchmarks.search.tracks import EVERYDAY, REAL, TRACKS, Problem, problems
+from benchmarks.search.tracks import EVERYDAY, NIST, SRSD, problems
+from benchmarks.srbench.equations import read_equations, run_equation
 from pspunn.files import write_text
 from pspunn.learner.formulas import regressions, search
 from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.moves import Scan
 from pspunn.learner.search import Search
 
-_SEED = 3  # of the everyday curves: not one that the benchmark scores
-_EVERY_REAL = 3
+_SEED = 3  # of the noisy rows: not one that the benchmarks score
+_FEYNMAN = "Feynman at 1%"
 
 
 def _without(owner: object, name: str) -> Callable[[], AbstractContextManager[Any]]:
@@ -51,19 +53,29 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 }
 
 
-def run(variant: str, track: str, problem: Problem) -> Row:
+def cases(folder: Path) -> Iterator[tuple[str, str, Callable[[], Row]]]:
+    """Yield each problem's track and name, and what fits it."""
+    for track, step in ((EVERYDAY, 1), (NIST, 1), (SRSD, 3)):
+        for problem in problems(track, folder, _SEED + 1)[::step]:
+            if track != EVERYDAY or problem.seed == _SEED:
+                yield TITLES[track], problem.name, partial(run_ours, problem)
+    for equation in read_equations(folder / "equations")[::3]:
+        yield _FEYNMAN, equation.name, partial(run_equation, equation, 0.01, False, _SEED)
+
+
+def run(variant: str, track: str, name: str, fit: Callable[[], Row]) -> Row:
     """Fit one problem with one variant, and without the lasso path."""
     with VARIANTS[variant](), patch.object(Search, "_is_final", lambda *_: True):
-        row = run_ours(problem)
-    keys = ("problem", "solved", "miss", "seconds")
-    return {"variant": variant, "track": track} | {key: row[key] for key in keys}
+        row = fit()
+    key = {"variant": variant, "track": track, "problem": name}
+    return key | {"solved": bool(row["solved"]), "seconds": row["seconds"]}
 
 
 def report(runs: pd.DataFrame) -> str:
     """Return the page."""
     counts = runs[runs["variant"] == SHIPPED].groupby("track").size()
     table = runs.pivot_table("solved", "variant", "track", "sum", sort=False)
-    table.columns = [f"{TITLES[track]}, of {counts[track]}" for track in table]
+    table.columns = [f"{track}, of {counts[track]}" for track in table]
     seconds = runs.groupby("variant")["seconds"].sum()
     table["CPU time, over the shipped"] = (seconds / seconds[SHIPPED]).round(2)
     return "\n".join(
@@ -80,19 +92,11 @@ def report(runs: pd.DataFrame) -> str:
 def main() -> None:
     """Run every variant on every problem, and write the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds curves, jobs, nist and equations")
+    parser.add_argument("folder", type=Path, help="holds nist and equations")
     parser.add_argument("--jobs", type=int, default=2, help="worker processes, of one thread each")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
     arguments = parser.parse_args()
-    cases = [
-        (track, problem)
-        for track in TRACKS
-        for problem in problems(track, arguments.folder, _SEED + 1)[
-            :: _EVERY_REAL if track == REAL else 1
-        ]
-        if track != EVERYDAY or problem.seed == _SEED
-    ]
-    jobs = (delayed(run)(variant, *case) for case in cases for variant in VARIANTS)
+    jobs = (delayed(run)(each, *case) for case in cases(arguments.folder) for each in VARIANTS)
     runs = pd.DataFrame(Parallel(arguments.jobs, verbose=5)(jobs))
     arguments.out.mkdir(parents=True, exist_ok=True)
     write_text(arguments.out / "search-ablation.csv", runs.to_csv(index=False, float_format="%.4g"))

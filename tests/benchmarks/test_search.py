@@ -1,12 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import everyday
-from benchmarks.search import rivals, tracks
+from benchmarks.search import ablation, rivals, tracks
 from benchmarks.search.__main__ import store
 from benchmarks.search.report import report
+from benchmarks.search.runs import run_ours
 from pspunn.formula.tree import evaluate
 
 
@@ -92,3 +95,14 @@ def test_a_rerun_replaces_only_its_own_rows_and_rivals_meet_us_on_the_same_probl
     assert "| easy | 2 of 3 (67%) |" in page
     assert "Missed: C." in page
     assert "| Operon | 1x, 1.50 s | 2.00 | 2.00 | 1 of 2 (50%) | 2 | 0 | 2 of 2 (100%) |" in page
+
+
+def test_the_ablation_takes_a_mechanism_out_and_counts_the_misses():
+    peak = next(each for each in tracks.everyday_problems(1) if each.name == "Spectral line")
+    variants = [ablation.SHIPPED, "No shapes as starts", "No shapes as moves"]
+    fit = partial(run_ours, peak)
+    runs = pd.DataFrame([ablation.run(each, "Curves", peak.name, fit) for each in variants[:1]])
+    with ablation.VARIANTS[variants[1]]():
+        runs.loc[1] = ablation.run(variants[2], "Curves", peak.name, fit)
+    assert runs["solved"].tolist() == [True, False]
+    assert "| No shapes as moves | 0 |" in ablation.report(runs)

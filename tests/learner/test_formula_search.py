@@ -7,11 +7,24 @@ import pytest
 
 from pspunn.formula.fitting import Observations, fit
 from pspunn.formula.parser import parse
-from pspunn.formula.tree import Column, Number, constants_of, evaluate, nodes, with_constants
+from pspunn.formula.tree import (
+    Column,
+    Number,
+    add,
+    constants_of,
+    evaluate,
+    multiply,
+    nodes,
+    with_constants,
+)
 from pspunn.learner.budget import Budget
-from pspunn.learner.formulas import checks
-from pspunn.learner.formulas.description import description_length, form_cost
+from pspunn.learner.formulas import checks, regressions
+from pspunn.learner.formulas.behaviour import Behaviour
+from pspunn.learner.formulas.candidates import Sample, noise_families
+from pspunn.learner.formulas.curves import Library
+from pspunn.learner.formulas.description import description_length, form_cost, precision_cost
 from pspunn.learner.formulas.forms import outline, shape_call
+from pspunn.learner.formulas.moves import Scan
 from pspunn.learner.formulas.search import find_formulas
 from pspunn.learner.formulas.table import Table
 
@@ -187,3 +200,75 @@ def test_a_column_that_barely_varies_does_not_stand_in_for_a_constant():
     inputs = np.column_stack([rng.uniform(1, 9, 60), rng.uniform(3.59, 3.61, 60)])
     found = [search(inputs, noisy(3.6 * inputs[:, 0] + 5, 0.05, seed))[0].tree for seed in range(3)]
     assert not any(Column(1) in nodes(tree) for tree in found)
+
+
+def test_a_constant_costs_the_digits_that_the_rows_fix_and_never_nothing():
+    # Two constants with separate rows, each known to one part in 1,000 and all of the signal.
+    assert precision_cost(1000 * np.eye(2), 1000) == pytest.approx(2 * math.log(1000), abs=1e-3)
+    # Two that do the same have one direction between them, and the least price for the other.
+    assert precision_cost(np.full((2, 1), 1000.0), 1000) == pytest.approx(
+        math.log(1000 * 2**0.5) + 2, abs=1e-3
+    )
+    assert precision_cost(np.zeros((1, 5)), 1000) == pytest.approx(2)
+
+
+def test_usual_shapes_and_sums_of_one_shape_cost_least():
+    def shape(name):
+        return shape_call(name, Column(0), {})
+
+    costs = [form_cost(shape(name), 1) for name in ("decay", "logistic", "hill", "weibull")]
+    assert np.diff(costs) == pytest.approx(math.log(2))
+    peaks, mixed = (add(shape("gaussian"), shape(name)) for name in ("gaussian", "logistic"))
+    assert form_cost(mixed, 1) == pytest.approx(form_cost(peaks, 1) + 2)
+    own, other = (form_cost(multiply(Column(k), shape("hill")), 2) for k in (0, 1))
+    assert own == pytest.approx(other + 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "nats"),
+    [
+        ("5 + 0.1 * log(x)", 0),
+        ("6 - 3 * exp(-x)", 0),
+        ("6 - 9 * exp(-x)", 4),  # negative before the first row
+        ("5 + 0.01 * max(x, 5)", 4),
+        ("5 + 0.01 * max(x, 9.5)", math.inf),  # one row would decide the corner
+        ("5 + 1e-4 * (x - 12.2)^-1", 8),  # a pole, and the turn across it
+    ],
+)
+def test_what_measured_curves_seldom_do_has_a_price(text, nats):
+    table = table_of(x := np.arange(1.0, 11), 5 + 0.1 * x)
+    cost = Behaviour(table, table.inputs, lambda rows: rows).cost
+    with np.errstate(divide="ignore"):
+        assert cost(parse(text, COLUMNS)) == pytest.approx(nats, abs=0.05)
+
+
+def is_exact(proposal, text, inputs):
+    return np.allclose(evaluate(proposal.tree, inputs), truth(text, inputs), rtol=1e-7)
+
+
+def test_a_short_formula_that_fits_worse_is_extended_too():
+    # A ratio of polynomials fits far better than two decays, and leads nowhere.
+    x, text = np.arange(24) / 20, "0.0951 * exp(-x) + 0.8607 * exp(-3 * x) + 1.5576 * exp(-5 * x)"
+    assert is_exact(search(x, truth(text, x))[0], text, np.linspace(0, 3, 9)[:, None])
+
+
+def test_a_broken_power_law_needs_its_move(monkeypatch):
+    x, text = np.geomspace(1, 1000, 40), "3 * x^0.4 * max(x, 50)^-1.3"
+    assert is_exact(search(x, truth(text, x))[0], text, x[:, None] * 3)
+    monkeypatch.setattr(Scan, "_breaks", lambda *_: ())
+    assert not is_exact(search(x, truth(text, x))[0], text, x[:, None] * 3)
+
+
+def test_the_wrong_function_of_the_right_group_leads_to_the_right_one():
+    inputs = np.random.default_rng(0).uniform(1, 3, (300, 4))
+    table = table_of(inputs, noisy(truth("a / cosh(b * c / d)", inputs), 0.005, 0))
+    with np.errstate(all="ignore"):
+        sample = Sample(table, 300, noise_families(table.target, ["squared"]))
+        library, noise = Library(sample), sample.noises[0]
+        wrong = sample.fitted(sample.freed(parse("a * exp(-b * c / d)", COLUMNS)), noise)
+        (group,) = library.monomials.groups(wrong.tree)
+        trees = regressions.corrections(library, wrong, group)
+        best = min((sample.fitted(tree, noise) for tree in trees), key=lambda each: each.score)
+    assert group == ((1, 1), (2, 1), (3, -1))
+    assert "cosh" in best.outline
+    assert best.fit.deviance < wrong.fit.deviance / 10

@@ -89,12 +89,18 @@ def precision_cost(effects: Floats, signal: float) -> float:
     signal : float
         The length of what the formula explains, in the same unit. The prior of a constant that
         does less is wider than its size, by the root of the ratio.
+
+    Notes
+    -----
+    No constant costs under a usual part. The place of a sharp step has no derivative on any row,
+    and yet it was chosen to suit them.
     """
     products = effects @ effects.T
     squares = np.diagonal(products) + 1e-300
     widths = np.sqrt(np.maximum(signal / np.sqrt(squares), 1))
     # The last term keeps rounding errors from making the matrix singular.
-    information = products * np.outer(widths, widths) + np.diag(1 + 1e-13 * squares * widths**2)
+    least = math.exp(2 * _USUAL) + 1e-13 * squares * widths**2
+    information = products * np.outer(widths, widths) + np.diag(least)
     cost = float(np.linalg.slogdet(information)[1]) / 2
     return cost if cost < math.inf else math.inf
 
@@ -147,17 +153,25 @@ def number_cost(value: float) -> float:
 def form_cost(tree: Node, n_columns: int) -> float:
     """Return the nats that say which form `tree` has, given a table of `n_columns` inputs.
 
-    Beside its parts, a form pays for each exact coefficient, and for unlike shapes of one column.
+    Beside its parts, a form pays for each exact coefficient, and for each mixture of shapes.
     """
     columns = columns_of(tree)
     if not columns:
         return 0.0
     n_exact = 1 + _inner_coefficients(tree) - len(constants_of(tree).keys() - exponents_in(tree))
     each = EXACT_RATIO if len(columns) > 1 else EXACT_WITH_UNITS
+    return part_cost(tree, n_columns) + each * max(n_exact, 0) + _USUAL * _n_mixtures(tree)
+
+
+def _n_mixtures(tree: Node) -> int:
+    """Count the shapes that meet another kind, or are multiplied by more of their own column."""
     calls = (node for node in nodes(tree) if type(node) is Call and is_shape(node))
     shapes = {(node.name, *columns_of(node)) for node in calls}
-    n_unlike = len(shapes) - len({shape[1:] for shape in shapes})
-    return part_cost(tree, n_columns) + each * max(n_exact, 0) + _USUAL * n_unlike
+    count = len(shapes) - len({shape[1:] for shape in shapes})
+    for factors in (node.factors for node in nodes(tree) if type(node) is Product):
+        read = [*map(columns_of, factors)]
+        count += sum(read.count(columns_of(each)) > 1 for each in factors if is_shape(each))
+    return count
 
 
 def _inner_coefficients(node: Node) -> int:
