@@ -12,7 +12,7 @@ from pspunn.formula import fitting
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Column, Constant, Node, Power, add, constants_of, multiply
 from pspunn.learner import tuning
-from pspunn.learner.formulas.description import description_length, form_cost
+from pspunn.learner.formulas.description import LEAST_CONSTANT, description_length, form_cost
 from pspunn.learner.lasso.path import Stage
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
@@ -109,16 +109,18 @@ class Scorer:
         errors = corrected(fitted, held_out)
         if 0 < (mean := self.mean(errors)) < np.inf:
             errors *= self.mean(held_out) / mean
-        cost = form_cost(outline, self.rows.inputs.shape[1])
-        return self.length(errors, min(count, n_rows - 1), cost)
+        return self.length(errors, min(count, n_rows - 1), self._cost(outline))
 
     def could_undercut(self, candidate: Candidate) -> bool:
         """Tell whether a network of one unit would be shorter than a candidate, with its errors."""
         assert candidate.held_out is not None
         outline = _outline(1, False)
-        cost = form_cost(outline, self.rows.inputs.shape[1])
-        errors = self.deviances(candidate.held_out)
-        return self.length(errors, len(constants_of(outline)), cost) < candidate.length
+        errors, count = self.deviances(candidate.held_out), len(constants_of(outline))
+        return self.length(errors, count, self._cost(outline)) < candidate.length
+
+    def _cost(self, outline: Node) -> float:
+        # gMDL takes the target's level as given, whereas a formula pays for it.
+        return form_cost(outline, self.rows.inputs.shape[1]) + LEAST_CONSTANT
 
     def classifier_length(self, chances: Floats, stage: Stage) -> float:
         """Return the nats of a network, and of the classes that it gives these held-out chances.

@@ -44,6 +44,7 @@ _RANK_OF = {name: rank for rank, names in enumerate(_RANKS) for name in names.sp
 _RARE_FUNCTIONS = ("tanh", "cosh")
 
 USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimates
+LEAST_CONSTANT = _USUAL
 OTHER_NOISE = _USUAL  # than the plainest, which people expect
 SURPRISE = 2 * _USUAL  # in what a formula does
 EXACT_EXPONENT = _USUAL  # against the simplest one, before the rows are seen
@@ -92,16 +93,16 @@ def precision_cost(effects: Floats, signal: float) -> float:
 
     Notes
     -----
-    No constant costs under a usual part. The place of a sharp step has no derivative on any row,
-    and yet it was chosen to suit them.
+    A constant that does next to nothing still costs `LEAST_CONSTANT`. The place of a sharp step has
+    no derivative on any row, and yet it was chosen to suit them.
     """
     products = effects @ effects.T
     squares = np.diagonal(products) + 1e-300
     widths = np.sqrt(np.maximum(signal / np.sqrt(squares), 1))
     # The last term keeps rounding errors from making the matrix singular.
-    least = math.exp(2 * _USUAL) + 1e-13 * squares * widths**2
-    information = products * np.outer(widths, widths) + np.diag(least)
-    cost = float(np.linalg.slogdet(information)[1]) / 2
+    information = products * np.outer(widths, widths) + np.diag(1 + 1e-13 * squares * widths**2)
+    shortfalls = np.maximum(LEAST_CONSTANT - np.log(np.diagonal(information)) / 2, 0)
+    cost = float(np.linalg.slogdet(information)[1] / 2 + shortfalls.sum())
     return cost if cost < math.inf else math.inf
 
 
