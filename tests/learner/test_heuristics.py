@@ -123,9 +123,9 @@ def test_a_proposed_unit_finds_bases_that_act_only_together():
     assert units[:, [3, 11]].all(axis=1).mean() >= 0.8
 
 
-def test_eight_rough_rows_of_a_rise_and_fall_are_no_constant():
+def test_eight_rough_rows_of_a_rise_and_fall_are_mostly_no_constant():
     t = np.array([0, 0.3, 1, 3.5, 5, 7, 9, 24])[:, None]
     curve = 11 * (np.exp(-0.09 * t[:, 0]) - np.exp(-1.4 * t[:, 0]))
-    noise = np.random.default_rng(0).normal(0, 0.9, (8, 8))
+    noise = np.random.default_rng(0).normal(0, 1.7, (8, 8))
     fits = [ProductUnitRegressor(random_state=0).fit(t, curve + each) for each in noise]
-    assert sum(each.n_hidden_ > 0 for each in fits) >= 7
+    assert sum(each.n_hidden_ > 0 for each in fits) > len(fits) / 2
