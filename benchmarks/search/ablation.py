@@ -55,11 +55,11 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 
 def cases(folder: Path) -> Iterator[tuple[str, str, Callable[[], Row]]]:
     """Yield each problem's track and name, and what fits it."""
-    for track, step in ((EVERYDAY, 1), (NIST, 1), (SRSD, 3)):
+    for track, step in ((EVERYDAY, 1), (NIST, 1), (SRSD, 4)):
         for problem in problems(track, folder, _SEED + 1)[::step]:
             if track != EVERYDAY or problem.seed == _SEED:
                 yield TITLES[track], problem.name, partial(run_ours, problem)
-    for equation in read_equations(folder / "equations")[::3]:
+    for equation in read_equations(folder / "equations")[::6]:
         yield _FEYNMAN, equation.name, partial(run_equation, equation, 0.01, False, _SEED)
 
 

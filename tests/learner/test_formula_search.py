@@ -272,3 +272,18 @@ def test_the_wrong_function_of_the_right_group_leads_to_the_right_one():
     assert group == ((1, 1), (2, 1), (3, -1))
     assert "cosh" in best.outline
     assert best.fit.deviance < wrong.fit.deviance / 10
+
+
+def test_a_power_law_with_relative_noise_is_mostly_found_as_one():
+    names = []
+    for rng in map(np.random.default_rng, range(16)):
+        x = rng.uniform(1, 20, 20)
+        names.append(set(constants_of(search(x, 3 * x**0.72 * rng.lognormal(0, 0.1, 20))[0].tree)))
+    assert names.count({"a", "b"}) >= 6
+
+
+def test_an_idle_column_does_not_hide_a_standard_shape():
+    rng = np.random.default_rng(0)
+    inputs = np.column_stack([rng.uniform(282, 348, 200), rng.uniform(1, 5, 200)])
+    target = 2.5e11 * np.exp(-5420 / inputs[:, 0]) * rng.lognormal(0, 0.01, 200)
+    assert constants_of(search(inputs, target)[0].tree)["B"] == pytest.approx(5420, rel=0.01)

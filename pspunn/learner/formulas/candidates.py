@@ -20,11 +20,13 @@ from pspunn.formula.tree import (
     Node,
     Power,
     Product,
+    Sum,
     add,
     columns_of,
     constants_of,
     factors_of,
     multiply,
+    nodes,
     rewrite,
     substitute,
     terms_of,
@@ -256,6 +258,10 @@ class Sample:
         sizes = self.constant_sizes(fit.tree)
         effects = (fit.jacobian * [sizes[name] for name in fit.names]).T
         residuals, constants = self.lengths(noise, fit.deviance, effects)
+        # A product is a line on logarithmic axes, where relative noise is the plain kind.
+        is_product = columns_of(tree) and not any(type(node) is Sum for node in nodes(fit.tree))
+        if is_product and noise.loss.is_positive and noise is not self.noises[0]:
+            residuals -= OTHER_NOISE
         model = cost + constants
         return Candidate(tree, noise, fit, len(values), cost, model, residuals + model)
 

@@ -17,6 +17,7 @@ from pspunn.formula.tree import (
     Node,
     Number,
     call,
+    columns_of,
     divide,
     evaluate,
     multiply,
@@ -182,7 +183,9 @@ class Library:
 
     def shapes(self, products: list[Node]) -> list[tuple[Node, Grid]]:
         """Return the shapes of each argument, and of some products of columns."""
-        products = list(filter(self._is_curved, products)) if self.arguments else []
+        # A power of one column would take that column's place, and hide its standard shapes.
+        several = (each for each in products if len(columns_of(each)) > 1)
+        products = list(filter(self._is_curved, several)) if self.arguments else []
         return [(each, self._shape_grids(each)) for each in (*self.arguments, *products)]
 
     @_remembered

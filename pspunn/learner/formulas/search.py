@@ -116,7 +116,9 @@ class _Stage:
         if self.pool.best.is_rounded:
             self.extend(1)
         if self._budget.has_factors and not self._is_done:
-            self._begin_with_shapes([pool.best.noise] if has_several else sample.noises)
+            # With one column that matters, there is time to try every shape under every noise.
+            is_curve = not has_several or len(columns_of(pool.best.tree)) < 2
+            self._begin_with_shapes(sample.noises if is_curve else [pool.best.noise])
         self._correct([nearest[noise].node] if has_several else [])
 
     def _race_products(self, noise: Noise, guide: Floats) -> Monomial:
