@@ -127,7 +127,7 @@ def constant_sizes(tree: Node, inputs: Floats) -> dict[str, float]:
             )
             if shift := next((each for each in shifts if type(each) is Constant), None):
                 is_phase = type(owner) is Call and owner.name in WAVES
-                values = [1.0] if is_phase else np.sort(np.abs(evaluate(node, inputs)))
+                values = [2 * math.pi] if is_phase else np.sort(np.abs(evaluate(node, inputs)))
                 sizes[shift.name] = float(values[len(values) // 2])
 
     visit(tree, None)
