@@ -42,6 +42,7 @@ from pspunn.learner.budget import Budget
 from pspunn.learner.constraints import Constraints
 from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.outliers import as_table
+from pspunn.learner.screening import learn
 from pspunn.learner.selection import Candidate
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.fitted import Model
@@ -224,7 +225,7 @@ class ProductUnitLearner(ResamplingMixin):
             progress=report,
         )
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            learned, blocks = learner.learn(), None
+            learned, blocks = learn(learner), None
             if groups is None and not budget.expired:
                 first = Model(learned.encoding, learned.best.formula)
                 if n_classes:
@@ -234,7 +235,7 @@ class ProductUnitLearner(ResamplingMixin):
                     constant = replace(first, network=learned.front[0].formula)
                     blocks = _blocks_of_time(constant, frame, target, weights)
             if blocks is not None:
-                learned = replace(learner, groups=blocks).learn()
+                learned = learn(replace(learner, groups=blocks))
         rows = learned.observations()
         if not n_classes:  # a model of the drift says more than a few blocks do
             rows = rows if blocks is None else replace(rows, groups=None)

@@ -1,6 +1,5 @@
-"""Learning from a table: its outliers, weights and repeated rows, around the search."""
+"""Learning from given rows of a table: their order, weights and groups, around the search."""
 
-import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,22 +12,18 @@ from pspunn.errors import (
     InputError,
     Message,
     Parameter,
-    RepeatedRowsWarning,
     Row,
 )
-from pspunn.formula.fitting import Observations, fit
+from pspunn.formula.fitting import Observations
 from pspunn.formula.losses import LOSSES
-from pspunn.formula.tree import columns_of
 from pspunn.formula.weights import effective_counts, survey_counts
 from pspunn.grouping import joined, repeated_rows
-from pspunn.learner import outliers, tuning
+from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
 from pspunn.learner.finishing import negated, renamed
-from pspunn.learner.gaps import gap_warning, vital_columns
 from pspunn.learner.levels import Levels, many_levelled
-from pspunn.learner.outliers import Outlier
 from pspunn.learner.search import Search
 from pspunn.learner.selection import Candidate, pareto_front, reported
 from pspunn.learner.substitution import Substitution
@@ -89,31 +84,6 @@ class Learned(NamedTuple):
             error = float(largest * np.average((residuals / largest) ** 2, weights=weights) ** 0.5)
         return FrontPoint(candidate.formula, error, loss, candidate.doubt)
 
-    def isolated_rows(self) -> list[Outlier]:
-        """Return the rows whose target a regressor misses by far more than all the others'."""
-        rows, loss = self.rows, self.best.loss
-        if rows.n_classes:
-            return []
-        predictions = self.best.formula.outputs(rows.inputs)[:, 0]
-        precisions = rows.precisions_under(loss)
-        roots = np.sqrt(precisions / precisions.max())
-        by_loss = np.sqrt(LOSSES[loss].deviance(rows.target, predictions)) * roots
-        least = np.sqrt(LOSSES[loss].deviance(rows.target, rows.target * (1 + 1e-6))) * roots
-        residuals = np.nan_to_num(by_loss) * np.sign(rows.target - predictions)
-        return outliers.left_by_model(
-            rows.inputs, rows.target, residuals, np.nan_to_num(least).max() + 1e-300
-        )
-
-    def pinned_rows(self) -> list[Outlier]:
-        """Return a far target that has a constant to itself, so that no residual shows it."""
-        rows, best = self.rows, self.best
-        if rows.n_classes or best.is_regularised:
-            return []
-        if not (far := outliers.lone_extreme(rows.inputs, rows.target)):
-            return []
-        is_pinned = fit(best.formula.tree, self.observations(), best.loss, steps=0).is_pinned
-        return [Outlier(row, None) for row in far if is_pinned[row]]
-
     def observations(self) -> Observations:
         """Return the fitted rows with the user's weights on the scale of the loss."""
         rows = replace(self.rows, precisions=self.weights)
@@ -157,110 +127,27 @@ class Learner:
     adds_levels: bool
     progress: Progress
 
-    def learn(self) -> Learned:
-        """Return the search's result, in which mere copies of a row only add to its weight."""
-        positions = np.flatnonzero(self.weights)
-        if not len(positions):
-            raise InputError("Every row has a weight of zero. At least one must be positive.")
-        repeats = repeated_rows(self._rows_of_frame(positions), self.target[positions])
-        originals = self._originals(positions, repeats)
-        weights = np.bincount(originals, self.weights[positions], len(self.weights)).astype(float)
-        learned, left_out, encoding = replace(self, weights=weights)._without_outliers()
-        inputs_of = dict(left_out)
-        copies = np.flatnonzero(np.isin(originals, list(inputs_of)))
-        left_out = [Outlier(int(positions[i]), inputs_of[originals[i]]) for i in copies]
-        values = tuple(self._value(each, encoding) for each in left_out)
-        notes = [outliers.outlier_warning(values, self.frame.index)] if values else []
-        if repeats is not None and self.groups is None:
-            notes += _repeats_warnings(repeats)
-        return learned._replace(outliers=values, warnings=notes + learned.warnings)
-
-    def _originals(self, positions: Integers, repeats: Integers | None) -> Integers:
-        """Return the first copy of each row, if all rows with equal inputs are mere copies."""
-        if repeats is None or self.has_sigma:
-            return positions
-        originals = positions[np.unique(repeats, return_index=True)[1][repeats]]
-        labels = [self.target] if self.groups is None else [self.target, self.groups]
-        are_copies = all((each[originals] == each[positions]).all() for each in labels)
-        return originals if are_copies else positions
-
-    def _without_outliers(self) -> tuple[Learned, list[Outlier], Encoding]:
-        """Search without the rows that hold an outlier, unless the model then predicts them.
-
-        Return the outliers too, and the encoding whose inputs they name.
-        """
-        positions = np.flatnonzero(self.weights)
-        left_out = list[Outlier]()
-        if not (self.keeps_outliers or self.n_classes):
-            left_out = _placed(outliers.coded_targets(self.target[positions]), positions)
-            positions = _without(positions, left_out)
-        # A trial that overflows is rejected by its loss, and is no news to the user.
-        with np.errstate(all="ignore"):
-            encoded = encoding, inputs, order = self._encoded(positions)
-            suspects = list[Outlier]()
-            if not self.keeps_outliers:
-                y = self.target[order] * self._sign(order)
-                found = outliers.suspects(inputs, y, self.weights[order], bool(self.n_classes))
-                suspects = _placed(found, order)
-            del inputs
-            if suspects:
-                encoded = self._encoded(_without(positions, suspects))
-            learned = self._learned(*encoded)
-            lacking, notes = self._lacking(learned, encoding, positions)
-
-            def without(found: list[Outlier]) -> Learned:
-                return self._learned(*self._encoded(_without(positions, found), lacking))
-
-            if lacking:
-                learned = without(suspects := [s for s in suspects if s.row not in lacking])
-            if not self.keeps_outliers and (more := learned.isolated_rows()):
-                learned = without(suspects := suspects + _placed(more, learned.positions))
-            elif not self.keeps_outliers and (more := learned.pinned_rows()):
-                more = _placed(more, learned.positions)
-                if self._is_spurious(more[0], learned, simpler := without(suspects + more)):
-                    learned, suspects = simpler, suspects + more
-            if len(confirmed := self._unexplained(suspects, learned, encoding)) < len(suspects):
-                learned = without(confirmed)
-        return learned._replace(warnings=notes + learned.warnings), left_out + confirmed, encoding
-
-    def _lacking(
-        self, learned: Learned, encoding: Encoding, positions: Integers
-    ) -> tuple[set[int], list[Warning]]:
-        """Return the rows with a gap in a column that a regression needs, and a warning of them."""
-        used = {learned.encoding.inputs[i].column for i in columns_of(*learned.best.formula.trees)}
-        among = [index for index in sorted(used) if encoding.columns[index].has_gaps]
-        if self.n_classes or not among:
-            return set(), []
-        some = learned.positions[: tuning.SEARCH_ROWS]
-        with warnings.catch_warnings(action="ignore"):  # encoding has warned already
-            values = learned.encoding.read(self.frame.iloc[some])
-            vital = vital_columns(learned.best, learned.encoding, values, self.target[some], among)
-            if not vital:
-                return set(), []
-            values = encoding.read(self._rows_of_frame(positions))
-        rows = positions[np.isnan([values[index] for index in vital]).any(axis=0)].tolist()
-        names = [encoding.columns[index].name for index in vital]
-        return set(rows), [gap_warning(rows, names, self.frame.index)]
-
-    def _sign(self, positions: Integers) -> float:
+    def sign(self, positions: Integers) -> float:
+        """Return what the target is multiplied by for the search."""
         is_signed = self.loss == "auto" or (self.loss and not LOSSES[self.loss].is_positive)
         return canonical_sign(self.target[positions]) if is_signed else 1.0
 
-    def _rows_of_frame(self, positions: Integers) -> pd.DataFrame:
+    def rows_of_frame(self, positions: Integers) -> pd.DataFrame:
+        """Return some rows, with no copy if they are all."""
         return self.frame if len(positions) == len(self.frame) else self.frame.iloc[positions]
 
-    def _encoded(
+    def encoded(
         self, positions: Integers, lacking: Collection[int] = ()
     ) -> tuple[Encoding, Floats, Integers]:
         """Encode some rows, and shuffle them in a way that does not depend on how they came.
 
         Those that are `lacking` only show the encoding what gaps there are.
         """
-        encoding, inputs = self.encode(self._rows_of_frame(positions))
+        encoding, inputs = self.encode(self.rows_of_frame(positions))
         if lacking:
             is_kept = ~np.isin(positions, list(lacking))
             inputs, positions = np.asfortranarray(inputs[is_kept]), positions[is_kept]
-        target = self.target[positions] * self._sign(positions)
+        target = self.target[positions] * self.sign(positions)
         order = self.budget.rng.permutation(
             canonical_order(inputs, target, self.weights[positions])
         )
@@ -268,8 +155,9 @@ class Learner:
             values[:] = values[order]
         return encoding, inputs, positions[order]
 
-    def _learned(self, encoding: Encoding, inputs: Floats, positions: Integers) -> Learned:
-        sign, weights = self._sign(positions), self.weights[positions]
+    def learned(self, encoding: Encoding, inputs: Floats, positions: Integers) -> Learned:
+        """Return the result of the search on rows that `encoded` gave."""
+        sign, weights = self.sign(positions), self.weights[positions]
         weights, ones = weights / weights.max(), np.ones(len(positions))
         is_test = np.array([source.kind != "number" for source in encoding.inputs])
         target = self.target[positions] if self.n_classes else self.target[positions] * sign
@@ -368,56 +256,6 @@ class Learner:
                 raise InputError(Message(problem, where, ". Use another ", Parameter("loss"), "."))
         return losses
 
-    def _unexplained(
-        self, suspects: list[Outlier], learned: Learned, encoding: Encoding
-    ) -> list[Outlier]:
-        """Return the suspects that a model fitted without them does not predict."""
-        best = learned.best
-        if not suspects or best.held_out is None or learned.encoding.inputs != encoding.inputs:
-            return suspects
-        positions, deviance = [each.row for each in suspects], LOSSES[best.loss].deviance
-        inputs = encoding.expand(encoding.read(self.frame.iloc[positions]))
-        predictions, y = best.formula.outputs(inputs)[:, 0], self.target[positions]
-        fitted = learned.rows.target
-        worst = np.nanmax(np.append(deviance(fitted, best.held_out), 0))
-        is_usual = deviance(y, predictions) <= tuning.OUTLIER_LEAD**2 * worst
-        is_usual |= np.isclose(y, predictions, rtol=1e-9, atol=0)
-        # No ratio reaches a zero, so it is explained by a prediction below all other values.
-        is_usual |= (y == 0) & (np.abs(predictions) < np.abs(fitted).min() / 2)
-        followed = [] if best.doubt else columns_of(best.formula.tree)
-        return [
-            each
-            for each, is_explained in zip(suspects, is_usual, strict=True)
-            if not is_explained or (each.input is not None and each.input not in followed)
-        ]
-
-    def _is_spurious(self, suspect: Outlier, learned: Learned, without: Learned) -> bool:
-        """Tell whether a row alone lengthened the formula, and is nowhere near the shorter one."""
-        formula, encoding = without.best.formula, without.encoding
-        if not 0 < formula.n_exponents < learned.best.size:
-            return False
-        with warnings.catch_warnings(action="ignore"):  # encoding has warned already
-            inputs = encoding.expand(encoding.read(self.frame.iloc[[suspect.row]]))
-        prediction, y = formula.outputs(inputs)[0, 0], self.target[suspect.row]
-        # A steep end is foreseen in part, and a slip not at all.
-        others = np.append(without.rows.target, prediction)
-        return bool(np.ptp(np.append(others, y)) > 2 * np.ptp(others))
-
-    def _value(self, outlier: Outlier, encoding: Encoding) -> tuple[int, str, float]:
-        if outlier.input is None:
-            return outlier.row, self.target_name, float(self.target[outlier.row])
-        place = encoding.inputs[outlier.input].column
-        value = encoding.read(self.frame.iloc[[outlier.row]])[place][0]
-        return outlier.row, encoding.columns[place].name, float(value)
-
-
-def _placed(found: list[Outlier], positions: Integers) -> list[Outlier]:
-    return [each._replace(row=int(positions[each.row])) for each in found]
-
-
-def _without(positions: Integers, left_out: list[Outlier]) -> Integers:
-    return np.setdiff1d(positions, [each.row for each in left_out]).astype(np.intp)
-
 
 def _finished(candidate: Candidate, sign: float, inputs: Floats, taken: set[str]) -> Candidate:
     trees, rivals, held_out = candidate.formula.trees, candidate.rivals, candidate.held_out
@@ -426,14 +264,3 @@ def _finished(candidate: Candidate, sign: float, inputs: Floats, taken: set[str]
         held_out = -held_out
     formula = Formula(*renamed(trees, taken))
     return replace(candidate, formula=formula, held_out=held_out, rivals=rivals)
-
-
-def _repeats_warnings(repeats: Integers) -> list[Warning]:
-    if (n_distinct := repeats.max() + 1) >= (1 - tuning.NOTABLE_REPEATS) * len(repeats):
-        return []
-    message = (
-        f"The {len(repeats):,} rows have only {n_distinct:,} distinct sets of inputs. Rows with "
-        "equal inputs are held out together when an error is estimated; keep them together in "
-        "your own cross-validation too."
-    )
-    return [RepeatedRowsWarning(message)]

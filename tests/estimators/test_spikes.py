@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from pspunn import FormulaRegressor, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import GrossValueWarning
-from pspunn.learner.outliers import suspects
+from pspunn.learner.suspects import suspects
 
 CURVES = {
     "line": lambda x: 1 + 5 * x,
@@ -20,7 +20,7 @@ def sample(name, n_rows):
 
 
 @pytest.mark.parametrize(
-    ("name", "n_rows"), [("line", 6), ("decay", 8), ("peak", 12), ("step", 12)]
+    ("name", "n_rows"), [("line", 6), ("decay", 8), ("peak", 20), ("step", 12)]
 )
 def test_a_slip_among_a_few_rows_of_a_curve_is_suspected_and_no_other_row(name, n_rows):
     X, y = sample(name, n_rows)
@@ -36,12 +36,34 @@ def test_a_slip_does_not_ruin_a_decay_of_eight_rows():
     assert_allclose(model.predict(X), y, atol=0.03)
 
 
-def test_a_slip_at_the_end_of_a_curve_gets_no_term_of_its_own():
+@pytest.mark.parametrize(("row", "factor"), [(0, 10), (11, 10), (0, 0.1), (0, -1)])
+def test_a_slip_at_the_end_of_a_curve_neither_ruins_it_nor_gets_a_term_of_its_own(row, factor):
     X = np.linspace(1, 10, 12)[:, None]
     y = (50 * np.exp(-0.4 * X[:, 0]) + 2) * np.random.default_rng(12).normal(1, 0.02, 12)
-    with pytest.warns(GrossValueWarning, match="at index 0"):
-        model = ProductUnitRegressor(random_state=0).fit(X, y * np.where(X[:, 0] == 1, 10, 1))
+    slipped = y * np.where(np.arange(12) == row, factor, 1)
+    with pytest.warns(GrossValueWarning, match=f"at index {row}"):
+        model = ProductUnitRegressor(random_state=0).fit(X, slipped)
     assert_allclose(model.predict(X), y, rtol=0.1)
+
+
+def test_a_steep_end_is_kept_if_some_formula_explains_it():
+    x, n_suspected = np.linspace(0.1, 0.98, 12)[:, None], 0
+    for seed in range(3):
+        y = 2 / (1 - x[:, 0]) * np.random.default_rng(seed).normal(1, 0.03, 12)
+        n_suspected += len(suspects(x, y, np.ones(12), False))
+        assert ProductUnitRegressor(random_state=0).fit(x, y).gross_values_.empty
+    assert n_suspected == 3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("factor", "counts"), [(1, (0, 0)), (10, (17, 20)), (-1, (17, 20))])
+def test_six_rows_mostly_show_a_stated_formula_its_last_slip(factor, counts):
+    x, n_found = np.linspace(1, 12, 6)[:, None], 0
+    for seed in range(20):
+        y = 214 * -np.expm1(-0.35 * x[:, 0]) + np.random.default_rng(seed).normal(0, 3, 6)
+        y[-1] *= factor
+        n_found += len(FormulaRegressor("a * (1 - exp(-b * x0))").fit(x, y).gross_values_)
+    assert counts[0] <= n_found <= counts[1]
 
 
 @pytest.mark.parametrize(

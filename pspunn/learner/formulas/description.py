@@ -47,6 +47,7 @@ USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimate
 LEAST_CONSTANT = _USUAL
 OTHER_NOISE = _USUAL  # than the plainest, which people expect
 SURPRISE = 2 * _USUAL  # in what a formula does
+SLIP = _USUAL + _RARE  # in a table, and of any of some nine powers of ten
 EXACT_EXPONENT = _USUAL  # against the simplest one, before the rows are seen
 EXACT_RATIO = _COMMON  # a coefficient among several columns, whose units often cancel
 EXACT_WITH_UNITS = _USUAL + _RARE  # one in a formula of one column
@@ -132,6 +133,14 @@ def constant_sizes(tree: Node, inputs: Floats) -> dict[str, float]:
 
     visit(tree, None)
     return sizes
+
+
+def slip_cost(misses: Floats, n_rows: int) -> Floats:
+    """Return the nats of a row that is a slip: that there is one, which it is, and its value.
+
+    A slip may miss by any number of digits, so its value costs the logarithm of the miss.
+    """
+    return np.log(np.abs(misses)) + math.log(n_rows) + SLIP
 
 
 def exponent_cost(value: float) -> float:

@@ -1,0 +1,234 @@
+"""Suspects: isolated values that may be slips. `outliers` decides which of them are.
+
+Far values that lie together are data. They may be neighbours along another column, as in a second
+regime, or belong to one rare class.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.learner import tuning
+from pspunn.learner.formulas.description import slip_cost
+
+DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+_DEGREE = 3  # a higher one would bend to a slip in the last row
+
+
+class Outlier(NamedTuple):
+    """A suspect value. `input` is None for the target."""
+
+    row: int
+    input: int | None
+
+
+def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> list[Outlier]:
+    """Return the isolated values of rows in random order, at most one a row."""
+    most, found = _most(len(y)), dict[int, int]()
+    for index, values in enumerate(inputs.T if len(y) > tuning.FEWEST_ROWS else ()):
+        rows = _far_values(values, most)
+        if has_classes:
+            rows = rows[~_agree_with_class(rows, values, y)]
+        else:
+            rows = rows[~_lie_together(rows, values[rows] > np.median(values), y[:, None])]
+        found |= dict.fromkeys(rows.tolist(), index)
+    # So many far values are the table's nature.
+    outliers = [Outlier(*each) for each in found.items()] if len(found) <= 2 * most else []
+    if not has_classes:
+        rest = np.delete(np.arange(len(y)), [each.row for each in outliers])
+        varying = np.flatnonzero(np.ptp(inputs, axis=0))[: tuning.MOST_HINGED]
+        # A row that is known to be imprecise may be far off.
+        shares = np.sqrt(np.minimum(weights[rest] / np.median(weights), 1))
+        rows, sides = _far_targets(inputs[np.ix_(rest, varying)], y[rest], shares, most)
+        rows = rest[rows][~_lie_together(rest[rows], sides, inputs)]
+        outliers += [Outlier(row, None) for row in rows.tolist()]
+    return sorted(outliers, key=lambda each: each.row)
+
+
+def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) -> list[Outlier]:
+    """Return the isolated rows that a fitted model misses by far more than all others.
+
+    A line or a power law cannot show these on a curve. Residuals under `least` are rounding.
+    """
+    if len(residuals) <= tuning.FEWEST_ROWS:
+        return []
+    residuals = residuals - np.median(residuals)
+    deviation = DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
+    rows = _standing_out(residuals / deviation, _most(len(residuals)))
+    rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
+    return [Outlier(row, None) for row in rows.tolist()]
+
+
+def _most(n_rows: int) -> int:
+    return max(1, int(tuning.OUTLIER_SHARE * n_rows))
+
+
+def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
+    """Mark those of `rows` that, with more on the same side, crowd a stretch of another column."""
+    is_together = np.zeros(len(rows), bool)
+    for values in others.T if len(rows) > 1 else ():
+        ordered = np.sort(values)
+        for members in (np.flatnonzero(sides), np.flatnonzero(~sides)):
+            members = members[np.argsort(values[rows[members]], kind="stable")]
+            starts = np.searchsorted(ordered, values[rows[members]], "left")
+            ends = np.searchsorted(ordered, values[rows[members]], "right")
+            for more in 2 ** np.arange(int(np.log2(max(len(members) - 1, 0.5))) + 1):
+                shares = (ends[more:] - starts[:-more]) / len(values)
+                chances = bdtrc(more - 1, len(members) - 1, shares) * (len(members) - more)
+                is_crowded = chances * others.shape[1] < tuning.CHANCE
+                is_together[members] |= np.convolve(is_crowded, np.ones(more + 1)) > 0
+    return is_together
+
+
+def _agree_with_class(rows: Integers, values: Floats, labels: Floats) -> Booleans:
+    """Mark those of `rows` whose class has too many of them for chance, or is extreme there too."""
+    agrees = np.zeros(len(rows), bool)
+    for label in np.unique(labels[rows]):
+        is_own, own = labels[rows] == label, values[labels == label]
+        chance = bdtrc(is_own.sum() - 1, len(rows), len(own) / len(labels))
+        is_typical = len(own) <= 2 * is_own.sum()
+        agrees[is_own] = is_typical or (is_own.sum() > 1 and chance < tuning.CHANCE)
+    return agrees
+
+
+def _far_values(values: Floats, most: int) -> Integers:
+    """Return up to `most` rows beyond a gap that dwarfs the range of all other values."""
+    order, gap = np.argsort(values, kind="stable"), tuning.OUTLIER_DEVIATIONS
+    found = [np.zeros(0, np.intp)]
+    for rows, side in ((order, 1), (order[::-1], -1)):
+        ordered = values[rows] * side
+        edges, beyond = ordered[-most - 1 : -1], ordered[-most:]
+        is_far = beyond - edges > gap * (edges - ordered[most])
+        if values.min() > 0:  # a column that spans decades has wide gaps at its top by nature
+            logs = np.log(values[rows]) * side
+            span = logs[-most - 1 : -1] - logs[most]
+            gaps = logs[-most:] - logs[-most - 1 : -1]
+            is_wide = gaps > np.maximum(span, np.log(gap))
+            # An even spread from zero has wide gaps at its foot, so there it takes twice as much.
+            is_tiny = gaps / 2 > np.maximum(span, np.log(gap))
+            is_far = is_far & (is_wide | (span < np.log(2))) | (is_tiny & (side < 0))
+        if is_far.any() and len(np.unique(ordered[:-most])) >= tuning.FEWEST_ROWS:
+            found.append(rows[len(rows) - most + is_far.argmax() :])
+    return np.concatenate(found)
+
+
+def _far_targets(inputs: Floats, y: Floats, shares: Floats, most: int) -> tuple[Integers, Booleans]:
+    """Return up to `most` rows whose targets are suspect, and whether each is too high."""
+    rows, n_values = np.zeros(0, np.intp), len(np.unique(y))
+    if n_values < min(tuning.FEWEST_ROWS, len(y)):
+        return rows, rows > 0
+    y = y * np.sign(np.median(y) or 1.0)  # for its logarithm
+    if most > 1:
+        residuals = _from_a_law(inputs[:, : len(y) // 3], y, most) * shares
+        if (rows := _standing_out(residuals, most)).size:
+            return rows, residuals[rows] > 0
+    # Among many rows, the fitted model does not bend to one, and so shows it.
+    if len(y) <= tuning.FEW_ROWS:
+        rows = _off_the_curve(inputs, y / np.abs(y).max(), shares)
+    return rows, rows > 0
+
+
+def _off_the_curve(inputs: Floats, y: Floats, shares: Floats) -> Integers:
+    """Return the row, if any, that is shorter to describe as a slip than as a point of a curve.
+
+    The curves are polynomials, on plain and logarithmic axes. A line through the neighbours would
+    not do, as the first and last rows have them on one side only.
+    """
+    whole, apart = np.inf, np.full(len(y), np.inf)
+    for design, is_log in product(_designs(inputs), (False, True)):
+        # A mistaken sign or zero must not hide that all other values are positive.
+        is_usable = y > 0 if is_log else np.ones(len(y), bool)
+        if (n_usable := is_usable.sum()) < len(y) - 1:
+            continue
+        with_all, without = _lengths(design[is_usable], y[is_usable], shares[is_usable], is_log)
+        if n_usable == len(y):
+            whole, apart = min(whole, with_all), np.minimum(apart, without)
+        else:
+            miss = y[is_usable].min() - y[~is_usable]
+            apart[~is_usable] = np.minimum(apart[~is_usable], with_all + slip_cost(miss, len(y)))
+    # The search may find a curve that suits the other rows clearly better than these do.
+    return np.flatnonzero(apart == apart.min())[: int(apart.min() < whole + tuning.CLEARLY_SHORTER)]
+
+
+def _designs(inputs: Floats) -> Iterator[Floats]:
+    """Yield the rising powers of each column and of all, as they are and as logarithms."""
+    logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
+    for view in (inputs, logs):
+        view = (view - view.min(axis=0)) / (np.ptp(view, axis=0) + 1e-300) - 0.5
+        for part in [*view.T[:, :, None], *[view] * (view.shape[1] != 1)]:
+            yield np.hstack([np.ones((len(view), 1)), *(part ** (k + 1) for k in range(_DEGREE))])
+
+
+def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[float, Floats]:
+    """Return the nats of the rows, and of them with each as a slip, by the best first columns."""
+    n_rows, target = len(y), np.log(y) if is_log else y
+    if n_rows < 4:  # a level, a slip, and two rows to show the noise
+        return np.inf, np.full(n_rows, np.inf)
+    design = design[:, : n_rows - 3] * roots[:, None]
+    basis = np.linalg.qr(design[:, np.abs(np.diag(np.linalg.qr(design, "r"))) > 1e-9])[0]
+    residuals = (target * roots)[:, None] - np.cumsum(basis * (target * roots @ basis), axis=1)
+    held_out = residuals / np.maximum(1 - np.cumsum(basis**2, axis=1), 1e-9)
+    counts, totals = np.arange(1, basis.shape[1] + 1), np.square(residuals).sum(axis=0)
+    jacobians = target * is_log - np.log(roots)
+
+    def length(totals: Floats, n_rows: int) -> tuple[Floats, Floats]:
+        variances = (np.maximum(totals, 0) + 1e-12 * totals[..., :1] + 1e-300) / (n_rows - counts)
+        each = 1 + np.log1p(totals[..., :1] / counts / variances) / 2  # as in gMDL
+        return n_rows / 2 * np.log(variances) + counts * each, variances
+
+    others, variances = length(totals - residuals * held_out, n_rows - 1)
+    misses = held_out / roots[:, None]
+    misses = y[:, None] * np.expm1(np.minimum(-misses, 700)) if is_log else misses
+    apart = others - jacobians[:, None] + slip_cost(misses, n_rows)
+    is_far = held_out * residuals > tuning.OUTLIER_DEVIATIONS**2 * variances
+    apart[~is_far | np.isnan(apart)] = np.inf
+    return length(totals, n_rows)[0].min() + jacobians.sum(), apart.min(axis=1) + jacobians.sum()
+
+
+def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:
+    """Return the residuals of a robust line or power law, whichever fits better."""
+    residuals, deviation = _robust_residuals(inputs, y)
+    # A mistaken sign or zero must not hide that all other values are positive.
+    if np.count_nonzero(y <= 0) <= most:
+        logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
+        kept, of_logs = y > 0, np.zeros(len(y))
+        of_logs[kept], ratio = _robust_residuals(logs[kept], np.log(y[kept]))
+        # Such a value is off by at least the whole of any positive prediction.
+        off = np.maximum(np.abs(residuals[~kept]), 1 / ratio)
+        of_logs[~kept] = -off * (off > tuning.OUTLIER_DEVIATIONS)
+        if np.log(ratio) + np.log(y[kept]).mean() < np.log(deviation):
+            residuals = of_logs
+    return residuals
+
+
+def _standing_out(residuals: Floats, most: int) -> Integers:
+    """Return up to `most` rows whose residuals, in deviations, are far beyond all others."""
+    order = np.argsort(-np.abs(residuals), kind="stable")[: most + 1]
+    sizes = np.abs(residuals[order])
+    # The further the next row lies, the heavier the tail, and the wider its gaps by nature.
+    leads = sizes[1:].clip(tuning.OUTLIER_LEAD, 10 * tuning.OUTLIER_LEAD)
+    is_cut = (sizes[:-1] > tuning.OUTLIER_DEVIATIONS) & (sizes[:-1] > leads * sizes[1:])
+    return order[: np.flatnonzero(is_cut)[-1] + 1 if is_cut.any() else 0]
+
+
+def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:
+    """Return the residuals of a reweighted linear fit in deviations, and that deviation."""
+    centred = inputs - np.median(inputs, axis=0)
+    design = np.column_stack([centred / (np.abs(centred).max(axis=0) + 1e-300), np.ones(len(y))])
+    y = y - np.median(y)
+    least = 1e-6 * np.quantile(np.abs(y), 0.9) + 1e-300
+    some, target = design[: tuning.SEARCH_ROWS], y[: tuning.SEARCH_ROWS]
+    sizes = np.abs(target)
+    for _ in range(tuning.STEPS):
+        deviation = DEVIATIONS_PER_MEDIAN * np.median(sizes) + least
+        roots = 1 / np.sqrt(1 + np.square(np.minimum(sizes / (3 * deviation), 1e100)))  # Cauchy's
+        slopes = np.linalg.lstsq(some * roots[:, None], target * roots)[0]
+        sizes = np.abs(target - some @ slopes)
+    deviation = (DEVIATIONS_PER_MEDIAN * np.median(sizes) + least) / (
+        1 - some.shape[1] / (len(some) + 1)
+    )
+    return (y - design @ slopes) / deviation, float(deviation)
