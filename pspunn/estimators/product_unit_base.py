@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
-from pspunn.arrays import Floats, Integers
+from pspunn.arrays import Floats
 from pspunn.errors import InputError, Message, Parameter, SizeCapWarning
 from pspunn.estimators.base import (
     model_of,
@@ -48,7 +48,7 @@ from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import Deferred, Uncertainty
 from pspunn.uncertainty.record import uncertainty_of
-from pspunn.uncertainty.time_order import clock_of, time_order, with_order
+from pspunn.uncertainty.time_order import are_walks, clock_of, time_order, with_order
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -176,7 +176,9 @@ class ProductUnitLearner(ResamplingMixin):
         weights = checked_weights(sample_weight, None, len(frame))
         codes = group_codes(groups, len(frame))
         if codes is None:
-            codes = _blocks_of_time(model_of(self), frame, target, weights)
+            clock = _clock(model_of(self), frame, target, weights)
+            order = time_order(clock, model_of(self), frame, target, weights > 0)
+            codes = order.blocks() if order else None
         return Rows(frame, target, weights, codes)
 
     def _learn(
@@ -225,20 +227,21 @@ class ProductUnitLearner(ResamplingMixin):
             progress=report,
         )
         with one_blas_thread(), announcing_compilation("the learner's solver"):
-            learned, blocks = learn(learner), None
+            learned, order = learn(learner), None
             if groups is None and not budget.expired:
                 first = Model(learned.encoding, learned.best.formula)
                 if n_classes:
                     first = replace(first, classes=np.arange(n_classes), link="softmax")
-                blocks = _blocks_of_time(first, frame, target, weights)
-                if blocks is None and learned.best.is_regularised:  # it can follow a drift itself
+                clock = _clock(first, frame, target, weights)
+                if learned.best.is_regularised:  # it can follow a drift itself
                     constant = replace(first, network=learned.front[0].formula)
-                    blocks = _blocks_of_time(constant, frame, target, weights)
-            if blocks is not None:
-                learned = learn(replace(learner, groups=blocks))
+                    order = time_order(clock, constant, frame, target, weights > 0)
+                order = order or time_order(clock, first, frame, target, weights > 0)
+            if order:
+                learned = learn(replace(learner, groups=order.blocks(), times=order.places))
         rows = learned.observations()
         if not n_classes:  # a model of the drift says more than a few blocks do
-            rows = rows if blocks is None else replace(rows, groups=None)
+            rows = rows if order is None else replace(rows, groups=None)
             rows = with_order(rows, frame, learned.positions)
         if budget.expired and not learned.best.size:
             learned.warnings.append(
@@ -283,14 +286,14 @@ class ProductUnitLearner(ResamplingMixin):
         return self
 
 
-def _blocks_of_time(
+def _clock(
     model: Model[Any], frame: pd.DataFrame, target: NDArray[Any], weights: Floats
-) -> Integers | None:
-    """Return groups for rows whose residuals follow each other, or a search would fit the drift."""
-    if (clock := clock_of(frame)) is None:
-        return None
-    order = time_order(clock, model, frame, target, weights > 0)
-    return order.blocks() if order else None
+) -> pd.Series | None:
+    """Return the table's clock, or else the rows' places if the model relates random walks."""
+    clock, used = clock_of(frame), model.used_columns
+    if clock is None and not model.labels and are_walks(frame, used, target, weights > 0):
+        return pd.Series(np.arange(len(frame)))
+    return clock
 
 
 def _uncertainty(

@@ -25,7 +25,7 @@ from pspunn.grouping import joined, repeated_rows
 from pspunn.model.fitted import Model, predictions_of
 from pspunn.report.scores import Scorecard
 from pspunn.text import listed
-from pspunn.uncertainty.time_order import TimeOrder, time_order
+from pspunn.uncertainty.time_order import TimeOrder, is_sorted, time_order
 
 _FEWEST_ROWS = 4
 
@@ -181,21 +181,11 @@ def order_in(table: TrainingTable, model: Model[Any]) -> TimeOrder | None:
 
     Without a column of times, the order of the file is tried, unless it is sorted by some column.
     """
-    if "group" in table.roles or (table.clock is None and _is_sorted(table)):
+    if "group" in table.roles or (table.clock is None and is_sorted(table.X, table.y)):
         return None
     # The replicates of one row of the file share its time.
     rows = pd.Series(np.arange(len(table.y)) if table.rows is None else table.rows)
     return time_order(rows if table.clock is None else table.clock, model, table.X, table.y)
-
-
-def _is_sorted(table: TrainingTable) -> bool:
-    for values in (table.y, *(column for _, column in table.X.items())):
-        if values.dtype.kind == "O":
-            values = pd.Series(pd.factorize(values)[0])  # in order of appearance
-        is_monotonic = values.is_monotonic_increasing or values.is_monotonic_decreasing
-        if is_monotonic and values.iloc[0] != values.iloc[-1]:
-            return True
-    return False
 
 
 def _beats_the_trivial(assessment: Assessment) -> bool:

@@ -148,7 +148,10 @@ class FormulaProposer:
         # All its constants are paid for, so its residuals are only corrected for their leverage.
         errors = corrected(scorer.deviances(best.predictions), scorer.deviances(held_out))
         length = scorer.length(errors, count, proposal.cost)
-        candidate = Candidate(formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST)
+        cost = length - scorer.length(errors, 0, 0.0)
+        candidate = Candidate(
+            formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST, cost
+        )
         self._as_fitted[candidate] = tree, inputs
         return candidate
 

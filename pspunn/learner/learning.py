@@ -22,6 +22,7 @@ from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
+from pspunn.learner.drift import beyond_drift
 from pspunn.learner.finishing import negated, renamed
 from pspunn.learner.levels import Levels, many_levelled
 from pspunn.learner.search import Search
@@ -110,6 +111,8 @@ class Learner:
         Takes rows of `frame`, and returns their encoding and inputs.
     adds_levels : bool
         Whether the cap on exponents is raised by the categories of columns that have many.
+    times : ndarray of shape (n_rows,) or None
+        Each row's place in time, if the residuals follow each other. `groups` are then its blocks.
     """
 
     frame: pd.DataFrame
@@ -126,6 +129,7 @@ class Learner:
     budget: Budget
     adds_levels: bool
     progress: Progress
+    times: Integers | None = None
 
     def sign(self, positions: Integers) -> float:
         """Return what the target is multiplied by for the search."""
@@ -187,6 +191,8 @@ class Learner:
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
     ) -> tuple[Search, Candidate, list[Candidate], list[Warning]]:
         """Return a search, the model that it selects, all its candidates, and warnings."""
+        if self.times is not None and not self.n_classes:  # `beyond_drift` weighs the evidence
+            return self._searched_once(rows, encoding, positions, sign)
         if rows.groups is None or self.groups is not None or self.n_classes:
             return self._searched_once(rows.with_design_effect(), encoding, positions, sign)
         # Replicates are each evidence, unless they agree in what a fitted curve misses.
@@ -212,7 +218,10 @@ class Learner:
             found, short, notes = constrained_candidates(search, constraints, encoding, budget)
         else:
             found, short = search.candidates(budget)
-        return search, search.select(found), found + short, notes
+        best = search.select(found)
+        if self.times is not None and not self.n_classes:
+            best = beyond_drift(search, best, found + short, self.times[positions])
+        return search, best, found + short, notes
 
     def _budget(self, columns: list[Levels]) -> Budget:
         n_levels = sum(len(column.tests) for column in columns) if self.adds_levels else 0

@@ -11,6 +11,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Column
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
+from pspunn.learner.formulas.description import USUAL_CONSTANT
 from pspunn.learner.lasso.bases import Bases, usable_inputs
 from pspunn.learner.lasso.losses import CrossEntropy, RegressionLoss, TrainingLoss
 from pspunn.learner.lasso.objective import Objective
@@ -150,7 +151,8 @@ class NetworkProposer:
         formula = Formula(
             *numbered([self._change.network(tree) for tree in self._writer.trees(stage)])
         )
-        return Candidate(formula, scorer.loss, predictions, error, length, True, _REGULARISED)
+        cost = USUAL_CONSTANT * (1 + len(stage.model.exponents)) + stage.n_shrunk
+        return Candidate(formula, scorer.loss, predictions, error, length, True, _REGULARISED, cost)
 
 
 def _constant(loss: TrainingLoss) -> Stage:

@@ -105,9 +105,16 @@ class Search:
     def residuals(self, candidate: Candidate) -> Floats:
         """Return a regressor's held-out residuals on the scale of its loss, with no weights."""
         assert candidate.held_out is not None
-        rows = replace(self.scorer(candidate.loss).observations, weights=None)
-        target, roots = linearised(rows, LOSSES[candidate.loss], candidate.held_out)
-        return np.nan_to_num((target - candidate.held_out) * roots, posinf=0, neginf=0)
+        return self._residuals(candidate.held_out, candidate.loss)
+
+    def fitted_residuals(self, candidate: Candidate) -> Floats:
+        """Return the same for the fit to all rows."""
+        return self._residuals(candidate.formula.outputs(self.rows.inputs)[:, 0], candidate.loss)
+
+    def _residuals(self, predictions: Floats, loss: str) -> Floats:
+        rows = replace(self.scorer(loss).observations, weights=None)
+        target, roots = linearised(rows, LOSSES[loss], predictions)
+        return np.nan_to_num((target - predictions) * roots, posinf=0, neginf=0)
 
     @cached_property
     def _varies(self) -> bool:

@@ -36,6 +36,8 @@ class Candidate:
         In nats.
     doubt : str
         Why it fails the checks of extrapolation. Empty if it passes them.
+    cost : float
+        About the nats of the model itself.
     rivals : tuple of Node
         Other formulas that fit as well.
     """
@@ -47,6 +49,7 @@ class Candidate:
     length: float
     is_regularised: bool
     doubt: str
+    cost: float
     rivals: tuple[Node, ...] = ()
 
     @cached_property

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pspunn.arrays import Floats, Integers
+from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import Observations
 from pspunn.model.fitted import Model, predictions_of
 from pspunn.model.times import TIME_NAME, as_times
@@ -69,19 +69,45 @@ def clock_of(frame: pd.DataFrame) -> pd.Series | None:
     return min(found, key=lambda times: times.dtype.kind != "M", default=None)
 
 
+def is_sorted(frame: pd.DataFrame, target: Any) -> bool:
+    """Tell whether the rows are sorted by some column, so that their order is not that of time."""
+    for values in (pd.Series(target), *(column for _, column in frame.items())):
+        if values.dtype.kind == "O":
+            values = pd.Series(pd.factorize(values)[0])  # in order of appearance
+        if _is_in_order(values) and values.iloc[0] != values.iloc[-1]:
+            return True
+    return False
+
+
+def are_walks(frame: pd.DataFrame, used: list[int], target: Floats, counts: Booleans) -> bool:
+    """Tell whether a target and the `used` columns all move as slowly as random walks, unsorted."""
+    places = np.arange(counts.sum())
+    for values in (target, *(frame.iloc[:, index].to_numpy() for index in used)):
+        found = values.dtype.kind in "iuf" and autocorrelation_of(values[counts], places)
+        if not (found and TimeOrder("", places, found).memory * 2 * _FEWEST_BLOCKS > len(places)):
+            return False
+    return bool(used) and not is_sorted(frame[counts], target[counts])
+
+
 def with_order(rows: Observations, frame: pd.DataFrame, positions: Integers) -> Observations:
     """Return the rows that came from `positions` in `frame`, with their times and sequence."""
     clock, steps = clock_of(frame), np.diff(rows.target[np.argsort(positions)])
     # Sorting by the target would make any residuals follow each other.
-    is_sorted = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _SORTED * len(steps)
+    is_by_target = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _SORTED * len(steps)
     times = None if clock is None else _places(clock)[positions]
-    return replace(rows, times=times, sequence=None if is_sorted else positions)
+    return replace(rows, times=times, sequence=None if is_by_target else positions)
 
 
 def time_order(
-    clock: pd.Series, model: Model[Any], frame: pd.DataFrame, target: Any, is_fitted: Any = True
+    clock: pd.Series | None,
+    model: Model[Any],
+    frame: pd.DataFrame,
+    target: Any,
+    is_fitted: Any = True,
 ) -> TimeOrder | None:
     """Return the order of `clock`, if the model's residuals follow each other in it."""
+    if clock is None:
+        return None
     places, rows = _places(clock), np.broadcast_to(is_fitted, len(clock))
     if not (found := autocorrelation_of(_residuals(model, frame, target)[rows], places[rows])):
         return None
