@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,21 +10,33 @@ from pspunn.arrays import Floats
 from pspunn.formula.fitting import linear_constants
 from pspunn.formula.simplify import in_reading_order
 from pspunn.formula.tree import (
+    ONE,
+    Call,
     Column,
     Constant,
     Evaluator,
     Node,
+    Number,
+    Power,
     Product,
     Sum,
+    add,
+    base_and_exponent,
     call,
     children,
+    columns_of,
     constants_of,
     evaluate,
+    factors_of,
     multiply,
     nodes,
+    power,
     terms_of,
+    with_children,
 )
 from pspunn.model.formula import is_limit, limited, mapped
+
+_ODD_FUNCTIONS = ("sin", "tanh")
 
 
 def negated(tree: Node, inputs: Floats) -> Node:
@@ -35,9 +48,7 @@ def negated(tree: Node, inputs: Floats) -> Node:
     )
     if linear and np.array_equal(evaluate(turned, inputs), -evaluate(tree, inputs)):
         return _ordered(turned)
-    uses = Counter(
-        part.name for node in nodes(tree) for part in children(node) if type(part) is Constant
-    )
+    uses = _uses(tree)
 
     def minus(node: Node) -> Node:
         if is_limit(node):
@@ -56,6 +67,46 @@ def negated(tree: Node, inputs: Floats) -> Node:
         return multiply(-1.0, node)
 
     return _ordered(minus(tree))
+
+
+def with_plain_signs(tree: Node) -> Node:
+    """Return `tree` with no bracket that is all minus, such as that of ``-3 / (-1 - x)``."""
+    uses = _uses(tree)
+
+    def turned(term: Node) -> Node | None:
+        """Return minus a term, if that takes a minus sign away."""
+        factors = list(factors_of(term))
+        for place, (base, exponent) in enumerate(map(base_and_exponent, factors)):
+            is_own = type(base) is not Constant or uses[base.name] == 1
+            is_number = is_own and exponent in (ONE, Number(-1.0))
+            if is_number and isinstance(base, Number | Constant) and base.value < 0:
+                factors[place] = power(replace(base, value=-base.value), exponent)
+                return multiply(*factors)
+        return None
+
+    def inside_out(factor: Node) -> tuple[Node, float]:
+        """Return a factor with its bracket turned, and how often that changed its sign."""
+        base, exponent = base_and_exponent(factor)
+        is_odd = type(base) is Call and base.name in _ODD_FUNCTIONS
+        terms = [turned(term) for term in terms_of(children(base)[0] if is_odd else base)]
+        is_bracket = columns_of(base) and None not in terms
+        if not is_bracket or type(exponent) is not Number or exponent.value % 1:
+            return factor, 0
+        inner = add(*filter(None, terms))
+        return power(with_children(base, [inner]) if is_odd else inner, exponent), exponent.value
+
+    def change(node: Node) -> Node:
+        factors, turns = zip(*map(inside_out, factors_of(node)), strict=True)
+        if type(node) not in (Product, Power) or not any(turns):
+            return node
+        return turned(multiply(*factors)) or node if sum(turns) % 2 else multiply(*factors)
+
+    return mapped([tree], change)[0]
+
+
+def _uses(tree: Node) -> Counter[str]:
+    parts = (part for node in nodes(tree) for part in children(node))
+    return Counter(part.name for part in parts if type(part) is Constant)
 
 
 def _ordered(tree: Node) -> Node:

@@ -15,8 +15,10 @@ from pspunn.formula.tree import (
     Node,
     Power,
     Sum,
+    base_and_exponent,
     columns_of,
     evaluate,
+    factors_of,
     nodes,
 )
 from pspunn.learner import levels
@@ -146,9 +148,12 @@ class FormulaProposer:
             return None
         count = sum(len(column.tests) - 1 for column in columns)
         # All its constants are paid for, so its residuals are only corrected for their leverage.
-        errors = corrected(scorer.deviances(best.predictions), scorer.deviances(held_out))
-        length = scorer.length(errors, count, proposal.cost)
+        both = scorer.deviances(best.predictions), scorer.deviances(held_out)
+        length = scorer.length(errors := corrected(*both), count, proposal.cost)
         cost = length - scorer.length(errors, 0, 0.0)
+        # Or the path would sell the same law more cheaply, with idle columns in it.
+        if _is_power_law(tree) and not columns:
+            length = min(length, scorer.power_law_length(*both, formula.n_exponents))
         candidate = Candidate(
             formula, scorer.loss, held_out, error, length, False, _NOT_THE_BEST, cost
         )
@@ -171,6 +176,12 @@ def _table(rows: TrainingSet, loss: str) -> Table:
     precisions = precisions / precisions.mean()
     is_test = ((rows.inputs == 0) | (rows.inputs == 1)).all(axis=0)
     return Table(rows.inputs, is_test, rows.target, rows.counts, precisions, rows.groups)
+
+
+def _is_power_law(tree: Node) -> bool:
+    """Tell whether `tree` is one product of powers of columns."""
+    pairs = [base_and_exponent(factor) for factor in factors_of(tree) if columns_of(factor)]
+    return bool(pairs) and all(type(base) is Column and not columns_of(p) for base, p in pairs)
 
 
 def _is_plain(tree: Node) -> bool:

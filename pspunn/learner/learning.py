@@ -23,7 +23,7 @@ from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
 from pspunn.learner.drift import beyond_drift
-from pspunn.learner.finishing import negated, renamed
+from pspunn.learner.finishing import negated, renamed, with_plain_signs
 from pspunn.learner.levels import Levels, many_levelled
 from pspunn.learner.search import Search
 from pspunn.learner.selection import Candidate, pareto_front, reported
@@ -271,5 +271,7 @@ def _finished(candidate: Candidate, sign: float, inputs: Floats, taken: set[str]
     if sign < 0 and held_out is not None:
         trees, rivals = (tuple(negated(tree, inputs) for tree in each) for each in (trees, rivals))
         held_out = -held_out
+    if not candidate.is_regularised:
+        trees = tuple(map(with_plain_signs, trees))
     formula = Formula(*renamed(trees, taken))
     return replace(candidate, formula=formula, held_out=held_out, rivals=rivals)

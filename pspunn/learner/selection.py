@@ -103,11 +103,18 @@ class Scorer:
 
         It is coded as its outline, a formula with a term `c * x^a` for each unit.
         """
-        model, n_rows = stage.model, self.rows.n_rows
+        model = stage.model
         n_units = np.count_nonzero(model.exponents.any(axis=1))
         has_bias = not (n_units and model.n_linear == len(model.exponents))
-        outline = _outline(n_units, has_bias)
-        count = len(constants_of(outline)) + tuning.SHRUNK_COST * stage.n_shrunk
+        return self._outlined(fitted, held_out, _outline(n_units, has_bias), stage.n_shrunk)
+
+    def power_law_length(self, fitted: Floats, held_out: Floats, n_exponents: int) -> float:
+        """Return the `length` of a product of powers, coded as a network of one unit."""
+        return self._outlined(fitted, held_out, _outline(1, False), n_exponents)
+
+    def _outlined(self, fitted: Floats, held_out: Floats, outline: Node, n_shrunk: float) -> float:
+        n_rows = self.rows.n_rows
+        count = len(constants_of(outline)) + tuning.SHRUNK_COST * n_shrunk
         # A row that is missed only when it is held out shows overfitting, and no heavy tail.
         errors = corrected(fitted, held_out)
         if 0 < (mean := self.mean(errors)) < np.inf:

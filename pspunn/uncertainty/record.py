@@ -35,6 +35,7 @@ from pspunn.model.uncertainty import (
     Uncertainty,
     stabiliser,
 )
+from pspunn.model.unrounding import is_rounded, unrounded, with_free_shifts
 from pspunn.uncertainty.covariance import (
     Covariance,
     covariance_of,
@@ -42,7 +43,6 @@ from pspunn.uncertainty.covariance import (
 )
 from pspunn.uncertainty.profile import estimates_of, idle_constants
 from pspunn.uncertainty.scatter import scatter_of
-from pspunn.uncertainty.unrounding import is_rounded, unrounded, with_free_shifts
 
 SET_BY_CONSTRAINTS = "set by the constraints"
 UNDETERMINED = "the data cannot determine it"

@@ -10,9 +10,9 @@ from scipy.special import chdtrc
 from pspunn.errors import InputError
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import EarlierFinding, Finding, Place
+from pspunn.model.unrounding import is_rounded
 from pspunn.uncertainty.places import places_of
 from pspunn.uncertainty.record import MANY_CLASSES, SWARM
-from pspunn.uncertainty.unrounding import is_rounded
 
 _NOT_STORED = "no interval: the model's file holds none, so fit the model again"
 _COLUMNS = (

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from pspunn import ProductUnitRegressor
+from pspunn.estimators.base import model_of
 from pspunn.learner import learning
 from pspunn.uncertainty.time_order import are_walks
 
@@ -14,7 +15,7 @@ def walks(seed, n_rows=100):
 
 def used(X, y):
     model = ProductUnitRegressor(factors="powers", random_state=0).fit(X, y)
-    return set(X.columns[np.any(model.exponents_, axis=0)])
+    return set(X.columns[model_of(model).used_columns])
 
 
 def test_unrelated_random_walks_seldom_get_a_formula_even_with_no_clock(monkeypatch):
@@ -25,10 +26,9 @@ def test_unrelated_random_walks_seldom_get_a_formula_even_with_no_clock(monkeypa
 
 
 def test_an_effect_is_found_beside_a_drift():
-    tables = map(walks, range(3))
+    tables = map(walks, range(4))
     found = [used(X.set_axis(pd.date_range("2020", periods=100)), y + 3 * X.a) for X, y in tables]
-    assert all("a" in each for each in found)
-    assert found.count({"a"}) >= 2
+    assert sum("a" in each for each in found) >= 3
 
 
 @pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pspunn.formula.fitting import Observations, fit
+from pspunn.formula.losses import LOSSES
 from pspunn.formula.parser import parse
 from pspunn.formula.tree import (
     Column,
@@ -18,11 +19,13 @@ from pspunn.formula.tree import (
     with_constants,
 )
 from pspunn.learner.budget import Budget
+from pspunn.learner.finishing import with_plain_signs
 from pspunn.learner.formulas import checks, regressions
 from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.candidates import Sample, noise_families
 from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import description_length, form_cost, precision_cost
+from pspunn.learner.formulas.exactness import within_intervals
 from pspunn.learner.formulas.forms import outline, shape_call
 from pspunn.learner.formulas.moves import Scan
 from pspunn.learner.formulas.search import find_formulas
@@ -287,3 +290,32 @@ def test_an_idle_column_does_not_hide_a_standard_shape():
     inputs = np.column_stack([rng.uniform(282, 348, 200), rng.uniform(1, 5, 200)])
     target = 2.5e11 * np.exp(-5420 / inputs[:, 0]) * rng.lognormal(0, 0.01, 200)
     assert constants_of(search(inputs, target)[0].tree)["B"] == pytest.approx(5420, rel=0.01)
+
+
+@pytest.mark.parametrize(("exponent", "n_constants"), [(2, 1), (1.85, 2)])
+def test_an_exact_exponent_that_lies_outside_its_interval_is_fitted(exponent, n_constants):
+    rng, counts = np.random.default_rng(0), []
+    tree = with_constants(parse("k * a^2 * b", COLUMNS), {"k": 3})
+    for _ in range(20):
+        inputs = rng.uniform(1, 5, (40, 2))
+        y = 3 * inputs[:, 0] ** exponent * inputs[:, 1] * rng.lognormal(0, 0.1, 40)
+        found = within_intervals(tree, LOSSES["relative"], table_of(inputs, y))
+        counts.append(len(constants_of(found)))
+    assert counts.count(n_constants) >= 16
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "signs"),
+    [
+        ("p * tanh(q * x)", {"p": -3, "q": -2}, [1, 1]),
+        ("p / (q * x^2 - 1)", {"p": -3, "q": -2}, [1, 1]),
+        ("p / (1 + ((x - 4) / q)^2)", {"p": -3, "q": -2}, [-1, 1]),
+        ("p * tanh(q * x)", {"p": 3, "q": -2}, [1, -1]),
+        ("p * tanh(q * x) + q", {"p": -3, "q": -2}, [-1, -1]),
+    ],
+)
+def test_minus_signs_that_cancel_are_taken_out(text, values, signs):
+    tree, x = with_constants(parse(text, COLUMNS), values), np.linspace(1, 9, 5)[:, None]
+    plain = with_plain_signs(tree)
+    assert [np.sign(constants_of(plain)[name]) for name in "pq"] == signs
+    assert evaluate(plain, x) == pytest.approx(evaluate(tree, x))

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import Constant
-from pspunn.learner import selection, tuning
+from pspunn.learner import search, selection, tuning
 from pspunn.learner.formula_proposer import FormulaProposer
 from pspunn.learner.lasso import path
 from pspunn.learner.lasso.losses import CrossEntropy, RegressionLoss
@@ -129,3 +129,21 @@ def test_eight_rough_rows_of_a_rise_and_fall_are_mostly_no_constant():
     noise = np.random.default_rng(0).normal(0, 1.7, (8, 8))
     fits = [ProductUnitRegressor(random_state=0).fit(t, curve + each) for each in noise]
     assert sum(each.n_hidden_ > 0 for each in fits) > len(fits) / 2
+
+
+def test_a_power_law_has_about_one_price_whichever_proposer_found_it(monkeypatch):
+    offered = []
+
+    def select(self, candidates):
+        offered.extend(candidates)
+        return selection.shortest(candidates)
+
+    monkeypatch.setattr(search.Search, "select", select)
+    monkeypatch.setattr(search.Search, "_is_final", lambda *_: False)
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (40, 2))
+    y = X[:, 0] ** 1.7 / X[:, 1] ** 1.25 * rng.lognormal(0, 0.05, 40)
+    ProductUnitRegressor(factors="powers", random_state=0).fit(X, y)
+    network = selection.shortest(each for each in offered if each.is_regularised)
+    assert offered[0].size == network.size == 2
+    assert offered[0].length < network.length + 1

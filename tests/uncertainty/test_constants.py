@@ -15,9 +15,9 @@ from pspunn.model.fitted import Model
 from pspunn.model.formula import Formula
 from pspunn.model.intervals import band
 from pspunn.model.uncertainty import Estimate
+from pspunn.model.unrounding import is_rounded, unrounded
 from pspunn.uncertainty.record import SET_BY_CONSTRAINTS, UNDETERMINED, uncertainty_of
 from pspunn.uncertainty.summary import summary_of
-from pspunn.uncertainty.unrounding import is_rounded, unrounded
 
 COLUMNS = {name: Column(index) for index, name in enumerate("xz")}
 

@@ -47,6 +47,7 @@ from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, wri
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.outer(math.pi ** np.arange(-2, 3), _FRACTIONS).ravel()
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
+_EXACT = 1e-9  # a smaller difference is the arithmetic's own
 _POLYNOMIALS = ("quadratic", "cubic")
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4, 3 / 2, 2 / 3)
 
@@ -155,6 +156,19 @@ def _odds(error: float, distance: float | Floats, cost: float | Floats) -> Float
     )
 
 
+def may_be_exact(exact: float, value: float, error: float, freedom: float, cost: float) -> bool:
+    """Tell whether an estimate may be rounded to an exact exponent that costs so many nats.
+
+    One that is whole or a half may be taken inside its 95% interval. Any other must be nearer than
+    chance allows.
+    """
+    distance = abs(value - exact)
+    is_inside = distance <= stdtrit(freedom, 0.975) * error and 2 * exact % 1 == 0
+    return bool(
+        is_inside or distance < _EXACT or _odds(error, distance / error, cost) > tuning.ODDS
+    )
+
+
 def _saving(precision: float) -> float:
     """Return about the nats of a constant that is known to one part in `precision`."""
     return math.log1p(precision**2) / 2 + USUAL_CONSTANT
@@ -169,7 +183,7 @@ class _Plan:
         self._fitted = self._values = np.array([known[name] for name in self._names])
         variance = sample.variance(candidate.noise, candidate.fit.deviance, len(known))
         self._root = candidate.fit.covariance_root * math.sqrt(variance)
-        self._quantile = stdtrit(max(sample.n_rows - len(known), 1), 0.975)
+        self._freedom = max(sample.n_rows - len(known), 1)
         self._free = [k for k in range(len(self._names)) if k not in refused]
         self._roles = _roles(self._tree, sample)
         self._owners = _owners(self._tree)
@@ -183,14 +197,9 @@ class _Plan:
                 yield k, role, self._values[k], errors[k]
 
     def _nearest(self, k: int, value: float, error: float, exact: float, cost: float) -> _Step:
-        """Return the step to an exact exponent or phase.
-
-        One that is whole or a half may be taken inside its 95% interval. Any other must be nearer
-        than chance allows.
-        """
+        """Return the step to an exact exponent or phase."""
         distance = abs(value - exact) / error
-        is_inside = distance < self._quantile and 2 * exact % 1 == 0
-        if is_inside or _odds(error, distance, EXACT_EXPONENT + cost) > tuning.ODDS:
+        if may_be_exact(exact, value, error, self._freedom, EXACT_EXPONENT + cost):
             return _Step(_saving(max(abs(value), 1) / error) - cost - distance**2 / 2, k, exact)
         return _Step(0.0, k, exact)
 
