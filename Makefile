@@ -7,7 +7,7 @@ PYTHON ?= python3
 BIN := $(VENV)/bin
 endif
 
-.PHONY: reproduce replication extended trainers test lint check-wheel bench bench-accuracy bench-load bench-reading
+.PHONY: reproduce replication extended trainers test test-slow lint check-wheel bench bench-accuracy bench-load bench-reading
 
 reproduce: $(VENV)/.with-run
 	$(BIN)/pspunn reproduce --out results/paper
@@ -17,7 +17,10 @@ replication extended trainers: $(VENV)/.with-run
 	$(BIN)/pspunn run experiments/$@.toml --out results/$@ $(if $(UCI_COPIES),--uci-copies "$(UCI_COPIES)")
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m "not slow"
+
+test-slow: $(VENV)/.with-test
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

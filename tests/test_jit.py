@@ -85,6 +85,7 @@ assert np.allclose(pspunn.ProductUnitRegressor().fit(X, y).exponents_, [[2, -1]]
 """
 
 
+@pytest.mark.slow
 def test_fits_work_with_numba_switched_off():
     environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
     subprocess.run([sys.executable, "-c", WITHOUT_THE_COMPILER], env=environment, check=True)

@@ -80,6 +80,7 @@ def covariance_of(
     *,
     has_sigma: bool = False,
     counts: Floats | None = None,
+    may_drift: bool = True,
 ) -> Covariance | None:
     """Return the covariance of the constants, or None if no row is left to show the noise.
 
@@ -89,6 +90,8 @@ def covariance_of(
         Whether the weights are the known 1 / variance of each row.
     counts : ndarray, optional
         The rows' survey weights, if the fit's weights are or include such.
+    may_drift : bool
+        False if the target is only a working value, as in logistic regression.
     """
     basis, moves, loose, is_loose = _decomposed(fit.jacobian)
     residuals, groups = fit.residuals, fit.observations.groups
@@ -107,7 +110,7 @@ def covariance_of(
     modelled = uneven or Noise(usual, np.zeros(len(moves)))
     if groups is not None and len(np.unique(groups)) not in (1, len(groups)):
         robust = _by_groups(plain, fit, modelled.variances, groups)
-    elif drifting := drifting_noise(fit, basis, moves, modelled.variances):
+    elif may_drift and (drifting := drifting_noise(fit, basis, moves, modelled.variances)):
         robust = _with_drift(plain, drifting, modelled.doubts)
     elif uneven or counts is not None:
         robust = _by_rows(plain, residuals, modelled)._replace(note=UNEVEN if uneven else "")

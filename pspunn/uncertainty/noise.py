@@ -32,7 +32,6 @@ _WHITE_SHARES = (1e-5, 0.02, 0.2, 0.6, 0.9)  # of the variance, that does not dr
 _MEMORIES = 8
 _RUNS, _RUN_ROWS = 50, 40  # the rows that judge a large table's noise
 _NEGLIGIBLE = 1e-3
-_STRAY_SIGNS = 0.05  # of the rows
 
 
 class Noise(NamedTuple):
@@ -158,8 +157,7 @@ def _echo(fit: Fit, variances: Floats) -> Floats:
     Survey weights are in the `variances` too, so dividing by those has already taken them out.
     """
     rows = fit.observations
-    # Noise that often changes the target's sign is no factor of it.
-    if rows.weights is None or np.mean(rows.target * fit.predictions < 0) > _STRAY_SIGNS:
+    if rows.weights is None:
         return np.ones(len(rows.target))
     with np.errstate(all="ignore"):
         factors = [rows.target / fit.predictions, fit.predictions, rows.weights / variances]

@@ -247,7 +247,7 @@ def _of_classifier(trees: Sequence[Node], rows: Observations) -> Uncertainty:
             if not (best.converged and _is_finite(best)):
                 break
             counts = weights if np.ptp(weights) else None
-            covariance = covariance_of(best, _EVEN, has_sigma=True, counts=counts)
+            covariance = covariance_of(best, _EVEN, has_sigma=True, counts=counts, may_drift=False)
             assert covariance is not None
             return _if_determined(_of_constants(whole, best, covariance, _EVEN))
         if gain > 0:

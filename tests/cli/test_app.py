@@ -70,6 +70,7 @@ def test_the_work_goes_on_when_messages_cannot_be_written(redirection):
     assert output == pspunn.load_model(MODEL).formula("excel") + "\n"
 
 
+@pytest.mark.slow
 def test_importing_and_fitting_leave_no_trace(tmp_path):
     script = """
 import logging, sys

@@ -97,6 +97,7 @@ def test_initial_values_and_bounds_reach_the_fit(run):
     assert model.constants_["Km"] == pytest.approx(0.1)
 
 
+@pytest.mark.slow
 def test_the_search_is_preferred_only_to_a_wrong_formula(run):
     x = np.linspace(1, 9, 30)
     data = pd.DataFrame({"x": x, "y": 3 * x**2 + np.random.default_rng(0).normal(0, 1, 30)})

@@ -66,6 +66,7 @@ def test_the_report_of_two_classes_has_every_part(run):
 
 
 @pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="needs Chromium")
+@pytest.mark.slow
 def test_a_browser_shows_the_report_wide_and_narrow(run, tmp_path):
     a, b = np.random.default_rng(0).uniform(1, 9, (2, 30))
     data = pd.DataFrame({"a": a, ODD: b, "</title>" * 9: 3 * a**2 / b})

@@ -18,6 +18,7 @@ def used(X, y):
     return set(X.columns[model_of(model).used_columns])
 
 
+@pytest.mark.slow
 def test_unrelated_random_walks_seldom_get_a_formula_even_with_no_clock(monkeypatch):
     n_false = sum(bool(used(*walks(seed))) for seed in range(5))
     assert n_false <= 1
@@ -25,6 +26,7 @@ def test_unrelated_random_walks_seldom_get_a_formula_even_with_no_clock(monkeypa
     assert sum(bool(used(*walks(seed))) for seed in range(5)) >= n_false + 2
 
 
+@pytest.mark.slow
 def test_an_effect_is_found_beside_a_drift():
     tables = map(walks, range(4))
     found = [used(X.set_axis(pd.date_range("2020", periods=100)), y + 3 * X.a) for X, y in tables]

@@ -90,6 +90,7 @@ def test_a_cap_counts_the_fixed_part_and_still_gets_the_best_formula_within_it(c
 
 
 @pytest.mark.parametrize(("loss", "shift"), [("squared", 3), ("relative", 0), ("poisson", 3)])
+@pytest.mark.slow
 def test_directions_hold_against_the_data_with_a_warning(loss, shift):
     y = np.exp(np.sin(X.a) + 0.3 * X.c - 0.2 * X.b) * SCATTER
     with pytest.warns(ConstraintWarning, match=r"contradict .*\(monotonic\)"):
@@ -98,6 +99,7 @@ def test_directions_hold_against_the_data_with_a_warning(loss, shift):
 
 
 @pytest.mark.usefixtures("recwarn")
+@pytest.mark.slow
 def test_directions_hold_for_two_classes_on_a_table_that_is_sampled():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.uniform(-3, 3, (6500, 2)), columns=["a", "b"])

@@ -38,6 +38,7 @@ def test_many_idle_categories_are_left_out():
 
 
 @pytest.mark.parametrize("pair", [(0, 1), (1, 2), (False, True)])
+@pytest.mark.slow
 def test_a_column_of_two_values_is_never_a_shifted_power(pair):
     rng = np.random.default_rng(0)
     is_on = rng.random(200) < 0.5

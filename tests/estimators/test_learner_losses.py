@@ -64,6 +64,7 @@ def test_magnitudes_do_not_matter(loss, scale):
 
 
 @pytest.mark.parametrize("loss", ["squared", "relative", "poisson"])
+@pytest.mark.slow
 def test_with_plain_powers_the_attributes_are_the_whole_formula(loss):
     y = X[:, 1] * np.exp(-X[:, 0] / 2 + 0.02 * NOISE) + 1
     model = fit(X, y, loss=loss, factors="powers")

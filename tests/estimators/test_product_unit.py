@@ -275,6 +275,7 @@ def test_a_short_formula_is_followed_everywhere():
     assert model.select(0).doubt_ == model.front_["doubt"][0] == "it uses no input"
 
 
+@pytest.mark.slow
 def test_a_hundred_classes_are_learned():
     rng = np.random.default_rng(0)
     y = np.arange(900) % 100

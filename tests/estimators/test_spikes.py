@@ -46,6 +46,7 @@ def test_a_slip_at_the_end_of_a_curve_neither_ruins_it_nor_gets_a_term_of_its_ow
     assert_allclose(model.predict(X), y, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_a_steep_end_is_kept_if_some_formula_explains_it():
     x, n_suspected = np.linspace(0.1, 0.98, 12)[:, None], 0
     for seed in range(3):

@@ -135,6 +135,7 @@ def walks(seed, n_rows=100):
 
 
 @pytest.mark.parametrize("has_clock", [True, False])
+@pytest.mark.slow
 def test_unrelated_random_walks_seldom_seem_to_predict_each_other(has_clock):
     def seems_to(seed, in_order):
         rows = np.random.default_rng(seed).permutation(100) if has_clock else np.arange(100)
@@ -168,6 +169,7 @@ def test_other_tables_keep_their_shuffled_folds(kind):
     assert assessed_formula(table, "a + b * x0").order is None
 
 
+@pytest.mark.slow
 def test_the_result_is_the_same_from_another_process(monkeypatch):
     monkeypatch.setattr("pspunn.evaluation.assessment.LocalWorkers", lambda _: LocalWorkers(1))
     table = table_of(list("ab" * 8), "classification")

@@ -181,6 +181,7 @@ def results_of(sheet, axis):
     return sheet.loc(axis=axis)[titles.str.match("Predicted|Probability of", na=False)].to_numpy()
 
 
+@pytest.mark.slow
 def test_the_workbook_equals_predict(cases, recalculated):
     for name in filter(has_workbook, cases):
         model, frame = cases[name]
@@ -188,6 +189,7 @@ def test_the_workbook_equals_predict(cases, recalculated):
         assert_results(results_of(recalculated[name]["Calculator"], 0).T[1:2], model, frame[-1:])
 
 
+@pytest.mark.slow
 def test_the_pasted_formula_equals_predict(cases, recalculated):
     for name in cases.keys() - {"long"}:
         model, frame = cases[name]
@@ -198,6 +200,7 @@ def test_the_pasted_formula_equals_predict(cases, recalculated):
             assert_results(found.to_numpy()[:, frame.shape[1] :], model, frame)
 
 
+@pytest.mark.slow
 def test_bad_input_is_flagged_and_a_word_gives_no_number(recalculated):
     rows = recalculated["checks"]["Rows"]
     assert [text.split(",")[0] for text in rows[4][1:6]] == [
@@ -213,6 +216,7 @@ def test_bad_input_is_flagged_and_a_word_gives_no_number(recalculated):
     assert "not where" in recalculated["pasted"]["misplaced"][2][1]
 
 
+@pytest.mark.slow
 def test_an_untouched_workbook_shows_the_typical_prediction(recalculated):
     model = load_model(MODEL)
     typical = pd.DataFrame({c.name: [c.fill] for c in model_of(model).encoding.columns})

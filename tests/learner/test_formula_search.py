@@ -73,6 +73,7 @@ DOSES = np.repeat([0, *np.geomspace(0.01, 100, 9)], 3)
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_standard_curve_is_found_under_its_fields_names(text, x, names):
     found = [search(x, noisy(truth(text, x), 0.03, seed))[0].tree for seed in range(4)]
     assert sum(names <= constants_of(tree).keys() for tree in found) >= 3
@@ -115,6 +116,7 @@ def test_moving_the_origin_changes_no_prediction(text):
         np.testing.assert_allclose(far, near, atol=0.02 * np.ptp(y))
 
 
+@pytest.mark.slow
 def test_few_noisy_rows_of_a_line_stay_a_line_and_noise_stays_a_constant():
     x = np.arange(1.0, 16)
     noises = [np.random.default_rng(seed).normal(size=15) for seed in range(8)]
@@ -277,6 +279,7 @@ def test_the_wrong_function_of_the_right_group_leads_to_the_right_one():
     assert best.fit.deviance < wrong.fit.deviance / 10
 
 
+@pytest.mark.slow
 def test_a_power_law_with_relative_noise_is_mostly_found_as_one():
     names = []
     for rng in map(np.random.default_rng, range(16)):

@@ -119,6 +119,7 @@ def test_columns_that_the_rows_cannot_tell_apart_get_no_interval():
 
 
 @pytest.mark.parametrize("kind", ["precisions", "survey"])
+@pytest.mark.slow
 def test_intervals_cover_under_weights(kind):
     holds = []
     for seed in range(150):

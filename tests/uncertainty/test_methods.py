@@ -177,6 +177,7 @@ def test_resampling_draws_whole_groups_and_finds_a_twin_columns_formula(monkeypa
     assert "form_share" not in model.select(0).summary()
 
 
+@pytest.mark.slow
 def test_the_commands_print_and_write_intervals(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     X, y = law()

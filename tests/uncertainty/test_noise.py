@@ -35,6 +35,7 @@ def coverage(text, truth, x, draw, repeats):
     return np.mean(holds, axis=0), notes.count("") / repeats
 
 
+@pytest.mark.slow
 def test_a_decay_with_proportional_noise_is_covered():
     def draw(exact, seed):
         return exact * np.random.default_rng(seed).normal(1, 0.1, 20)
@@ -118,6 +119,7 @@ def test_which_columns_tell_the_time(name, values, is_clock):
     assert (clock_of(pd.DataFrame({name: values})) is not None) == is_clock
 
 
+@pytest.mark.slow
 def test_the_search_seldom_finds_a_formula_in_a_drift():
     sizes = []
     for seed in range(3):

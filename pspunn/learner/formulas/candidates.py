@@ -232,8 +232,10 @@ class Sample:
         """Return the variance of a formula's weighted residuals."""
         return max(deviance, noise.least) / (self.n_rows - n_constants)
 
-    def lengths(self, noise: Noise, deviance: float, effects: Floats) -> tuple[float, float]:
-        """Return the nats of a formula's residuals, and of its constants.
+    def lengths(
+        self, tree: Node, noise: Noise, deviance: float, effects: Floats
+    ) -> tuple[float, float]:
+        """Return the nats of a written-out tree's residuals, and of its constants.
 
         `effects` holds each constant's weighted derivatives, times its size.
         """
@@ -242,7 +244,11 @@ class Sample:
         deviation = math.sqrt(self.variance(noise, deviance, len(effects)))
         signal = math.sqrt(max(noise.null_deviance - deviance, 0.0))
         cost = precision_cost(np.nan_to_num(effects / deviation), signal / deviation)
-        return self.n_rows * math.log(deviation) + noise.offset, cost
+        residuals = self.n_rows * math.log(deviation) + noise.offset
+        # A product is a line on logarithmic axes, where relative noise is the plain kind.
+        if noise.loss.is_positive and noise is not self.noises[0] and _is_product(tree):
+            residuals -= OTHER_NOISE
+        return residuals, cost
 
     def fitted(self, tree: Node, noise: Noise, steps: int = tuning.FULL_STEPS) -> Candidate:
         """Fit the constants of `tree`, and score it."""
@@ -257,11 +263,7 @@ class Sample:
         cost = form_cost(tree, self.n_columns) + self._behaviour.cost(fit.tree)
         sizes = self.constant_sizes(fit.tree)
         effects = (fit.jacobian * [sizes[name] for name in fit.names]).T
-        residuals, constants = self.lengths(noise, fit.deviance, effects)
-        # A product is a line on logarithmic axes, where relative noise is the plain kind.
-        is_product = columns_of(tree) and not any(type(node) is Sum for node in nodes(fit.tree))
-        if is_product and noise.loss.is_positive and noise is not self.noises[0]:
-            residuals -= OTHER_NOISE
+        residuals, constants = self.lengths(fit.tree, noise, fit.deviance, effects)
         model = cost + constants
         return Candidate(tree, noise, fit, len(values), cost, model, residuals + model)
 
@@ -279,6 +281,10 @@ class Sample:
             refitted = self.fitted(candidate.tree, best)
             return refitted if refitted.score < candidate.score else candidate
         return candidate
+
+
+def _is_product(tree: Node) -> bool:
+    return not any(type(node) is Sum for node in nodes(tree)) and bool(columns_of(tree))
 
 
 def _coefficients_first(tree: Node) -> Node:

@@ -30,7 +30,7 @@ from pspunn.formula.tree import (
     nodes,
     terms_of,
 )
-from pspunn.learner.formulas.forms import WAVES, exponents_in, is_shape
+from pspunn.learner.formulas.forms import WAVES, exponents_in, exponents_of_shape, is_shape
 
 # The prices of the parts of a form.
 _COMMON, _USUAL, _RARE = 1.0, 2.0, 3.0
@@ -192,12 +192,9 @@ def _inner_coefficients(node: Node) -> int:
     if type(node) is not Call:
         return count
     if is_shape(node):
-        return count + sum(each != ZERO for each in node.arguments[1:]) - 1 - _n_exponents(node)
+        n_constants = sum(each != ZERO for each in node.arguments[1:])
+        return count + n_constants - 1 - len(exponents_of_shape(node.name))
     return count + (node.name not in ("log", "abs", "sign") and ZERO not in node.arguments)
-
-
-def _n_exponents(shape: Call) -> int:
-    return len(exponents_in(SHAPES[shape.name].template))
 
 
 def _is_standard(node: Node) -> bool:

@@ -146,7 +146,7 @@ def exponents_in(tree: Node) -> set[str]:
             names.add(node.exponent.name)
         elif type(node) is Call and is_shape(node):
             constants = zip(node.arguments[1:], SHAPES[node.name].constants, strict=True)
-            own = _exponents_of_shape(node.name)
+            own = exponents_of_shape(node.name)
             names |= {
                 each.name for each, name in constants if name in own and type(each) is Constant
             }
@@ -154,7 +154,8 @@ def exponents_in(tree: Node) -> set[str]:
 
 
 @cache
-def _exponents_of_shape(name: str) -> set[str]:
+def exponents_of_shape(name: str) -> set[str]:
+    """Return the names of a standard shape's constants that are exponents."""
     return exponents_in(SHAPES[name].template)
 
 

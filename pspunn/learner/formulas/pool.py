@@ -139,7 +139,7 @@ class Pool:
             sizes = sample.constant_sizes(with_constants(plain, constants))
             effects = program.differentiate(reached)[1] * noise.roots
             effects *= np.array([sizes[name] for name in constants])[:, None]
-            residuals, precision = sample.lengths(noise, deviance, effects)
+            residuals, precision = sample.lengths(plain, noise, deviance, effects)
             length = residuals + cost + precision * count / max(len(constants), 1)
             is_settled, complexity = converged[errors.argmin()], cost + USUAL_CONSTANT * count
             # Rounding may halve a formula. Nobody could read one that is longer still.

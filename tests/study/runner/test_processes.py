@@ -116,6 +116,7 @@ def launch():
         yield start
 
 
+@pytest.mark.slow
 def test_two_jobs_give_the_same_numbers_and_a_crash_costs_one_fit(lab):
     unbroken = set_trap(lab, "os.kill(os.getpid(), 9)")
     assert lab.run(SPEC, "--jobs", 2, inline=False) == 1
@@ -128,6 +129,7 @@ def test_two_jobs_give_the_same_numbers_and_a_crash_costs_one_fit(lab):
 
 
 @pytest.mark.parametrize("stop", ["Ctrl-C", "kill", "kill -9"])
+@pytest.mark.slow
 def test_a_stopped_run_leaves_no_process_and_resumes(lab, launch, stop):
     unbroken = set_trap(lab)
     Path("passed").unlink()
@@ -170,6 +172,7 @@ def test_mapping_keeps_the_order_and_a_death_is_one_line():
             list(workers.map(signal.raise_signal, [(signal.SIGKILL,)]))
 
 
+@pytest.mark.slow
 def test_a_stopped_fit_keeps_its_model_and_leaves_no_process(lab, launch):
     lab.write("t.csv", "x,y\n" + "".join(f"{x},{x % 2}\n" for x in range(400)))
     options = ["--target", "y", "--method", "pso-mlp", "--folds", 200, "--jobs", 2]
@@ -191,6 +194,7 @@ def test_a_stopped_fit_keeps_its_model_and_leaves_no_process(lab, launch):
     assert Path("model.json").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(
     lab, launch, tmp_path_factory, monkeypatch
 ):

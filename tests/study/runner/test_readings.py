@@ -71,6 +71,7 @@ def test_the_committed_experiments_are_sound_and_have_their_results(lab, name):
     assert runs["error"].isna().all()
 
 
+@pytest.mark.slow
 def test_the_how_to_leads_from_an_optimiser_to_a_figure_and_a_table(lab):
     page = (EXPERIMENTS.parent / "docs/add-a-method.md").read_text("utf-8")
     ours, spec, libraries = re.findall(r"```(?:python|toml)\n(.*?)```", page, re.S)[:3]
