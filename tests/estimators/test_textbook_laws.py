@@ -1,8 +1,7 @@
-import pytest
-
 """Laws on their real scales, judged beyond the data. Each sample is a draw, so these are rates."""
 
 import pandas as pd
+import pytest
 
 from benchmarks.textbook import DESIGNS, LAWS, run
 
