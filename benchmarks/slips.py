@@ -21,7 +21,7 @@ from pspunn.report.document import ReportTable, table_markdown
 
 ROWS = (6, 8, 12, 30)
 METHODS = ("Search", "Stated formula")
-PLACES = ("first", "last", "inner", "none")
+PLACES = ("first", "last", "inner", "input", "none")
 SLIPS = (10, 0.1, -1, 100)
 _RUINED = 4  # times the noise
 # Their honest last or first row stands far from all the others.
@@ -49,8 +49,12 @@ def one_table(method: str, n_rows: int, place: str, name: str, seed: int) -> dic
     noise = curve.noise * (1 if curve.is_relative else np.ptp(truth))
     y = truth + noise * (truth if curve.is_relative else 1) * rng.normal(size=n_rows)
     slipped = {"first": [0], "last": [n_rows - 1], "inner": [rng.integers(1, n_rows - 1)]}
-    rows = slipped.get(place, [])
-    y[rows] *= rng.choice(SLIPS)
+    if place == "input":
+        rows = [rng.choice(np.flatnonzero(x))]
+        x[rows] *= rng.choice([each for each in SLIPS if each > 0])
+    else:
+        rows = slipped.get(place, [])
+        y[rows] *= rng.choice(SLIPS)
     honest = np.delete(np.arange(n_rows), rows)
 
     def fitted(x: Floats, y: Floats, gross_values: str) -> Any:
@@ -74,8 +78,6 @@ def one_table(method: str, n_rows: int, place: str, name: str, seed: int) -> dic
         "name": name,
         "is_ruined": is_ruined,
         "loses_a_row": bool(model.gross_values_["row"].isin(honest).any()),
-        "formula": model.formula().splitlines()[0],
-        "y": y,
     }
 
 
@@ -87,21 +89,23 @@ def slip_table(outcomes: list[dict[str, Any]]) -> ReportTable:
 
     rows = []
     for (method, n_rows), part in pd.DataFrame(outcomes).groupby(["method", "rows"], sort=False):
-        is_clean, is_inner = part["place"] == "none", part["place"] == "inner"
-        is_steep = part["name"].isin(STEEP)
+        place, ruins = part["place"], part["is_ruined"]
+        is_clean, is_steep = place == "none", part["name"].isin(STEEP)
         rows.append(
             {
                 "Fit": method,
                 "Rows": str(n_rows),
-                "Ruined by a slip inside": count(part["is_ruined"][is_inner]),
-                "By one at an end": count(part["is_ruined"][~is_inner & ~is_clean]),
+                "Ruined by a slip inside": count(ruins[place == "inner"]),
+                "By one at an end": count(ruins[place.isin(["first", "last"])]),
+                "By one in the input": count(ruins[place == "input"]),
                 "Clean tables that lose a row": count(part["loses_a_row"][is_clean & ~is_steep]),
                 "Steep ones that do": count(part["loses_a_row"][is_clean & is_steep]),
             }
         )
     note = (
         f"The {len(SHORT) - len(STEEP)} everyday curves of up to three constants, and {len(STEEP)} "
-        "with a very steep end. A slip multiplies one target by 10, 100, 0.1 or -1. A fit is "
+        "with a very steep end. A slip multiplies one target by 10, 100, 0.1 or -1, or one input "
+        "by 10, 100 or 0.1. A fit is "
         f"ruined if it misses the truth on the honest rows by {_RUINED} times the noise, and by "
         "twice as much as a fit to those rows alone."
     )

@@ -118,8 +118,7 @@ def draw(tables: pd.DataFrame, published: pd.DataFrame) -> Figure:
             axes.scatter(row["size"], row["r2"], **look)
             if method in (OURS, *_SHOWN):
                 place = (row["size"], row["r2"])
-                # Ours is labelled on the left, where no rival is both smaller and as accurate.
-                offset, side = ((-11, -3), "right") if method == OURS else ((6, 3), "left")
+                offset, side = ((0, 11), "center") if method == OURS else ((-5, 4), "right")
                 axes.annotate(
                     str(method), place, offset, textcoords="offset points", fontsize=9, ha=side
                 )

@@ -14,6 +14,8 @@ from pspunn.learner.formulas.description import slip_cost
 from pspunn.learner.suspects import DEVIATIONS_PER_MEDIAN, Outlier, left_by_model, suspects
 from pspunn.learner.training import canonical_order, canonical_sign
 
+_LARGEST = 1e152  # beyond any target, and its square is finite
+
 
 def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, list[Outlier]]:
     """Return the fit of a stated formula without its outliers, and those. `first` has all rows."""
@@ -25,7 +27,7 @@ def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, li
             rest = refit(rows.take(np.delete(np.arange(n_rows), places)))
             if not rest.deviance < np.inf:
                 break
-            if (is_slip := _are_slips(rest, rows.take(places))).all():
+            if (is_slip := _are_slips(first, rest, rows.take(places))).all():
                 return rest, [Outlier(row, i if i is None else used[i]) for row, i in sorted(found)]
             found = [each for each, is_far in zip(found, is_slip, strict=True) if is_far]
     return first, []
@@ -42,26 +44,29 @@ def _suspects_of(first: Fit) -> Iterator[list[Outlier]]:
     found = left_by_model(inputs, y, first.residuals, _rounding(first))
     found += [each._replace(row=int(order[each.row])) for each in shuffled]
     yield list({each.row: each for each in found}.values())
-    if first.is_pinned[row := int(np.abs(y - np.median(y)).argmax())]:
-        yield [Outlier(row, None)]
+    pinned = order[first.is_pinned[order]]
+    for row in pinned[np.argsort(-np.abs(y - np.median(y))[pinned])][: tuning.PATIENCE]:
+        yield [Outlier(int(row), None)]
 
 
-def _are_slips(rest: Fit, new: Observations) -> Booleans:
+def _are_slips(first: Fit, rest: Fit, new: Observations) -> Booleans:
     """Mark the new rows that neither noise nor the errors of the constants can explain."""
-    predictions, sizes = evaluate(rest.tree, new.inputs), np.abs(rest.residuals)
+    predictions = evaluate(rest.tree, new.inputs).clip(-_LARGEST, _LARGEST)
+    sizes = np.abs(rest.residuals)
     misses = np.sqrt(rest.loss.deviance(new.target, predictions) * new.row_weights)
     freedom = len(sizes) - len(rest.names)
     deviation = np.sqrt(rest.deviance / freedom) + _rounding(rest)
-    spreads = np.sqrt(1 + rest.leverages_of(new))
-    deviations = spreads * deviation
+    # What the constants cannot make up for. Far out, only the fit to all rows shows that.
+    shown = np.sqrt(max(first.deviance - rest.deviance, 0)) * (len(misses) == 1)
+    left = np.fmax(misses / np.sqrt(1 + rest.leverages_of(new)), np.fmin(shown, misses))
+    scores = left / deviation
     if not rest.loss.is_positive:  # the noise may grow with the value
         share = DEVIATIONS_PER_MEDIAN * np.nanmedian(sizes / np.abs(rest.predictions))
-        deviations = np.fmax(deviations, share * np.abs(predictions))
+        scores = np.fmin(scores, misses / (share * np.abs(predictions)))
     # As data, a row costs the nats of Student's t. With few rows, that forgives a great deal.
-    as_data = (freedom + 1) / 2 * np.log1p((misses / deviations) ** 2 / freedom)
-    is_shorter = slip_cost(misses / deviations, len(sizes)) < as_data
-    is_far = misses > tuning.OUTLIER_DEVIATIONS * deviations
-    return is_shorter & is_far & (misses > tuning.OUTLIER_LEAD * spreads * sizes.max())
+    is_shorter = slip_cost(scores, len(sizes)) < (freedom + 1) / 2 * np.log1p(scores**2 / freedom)
+    is_far = (scores > tuning.OUTLIER_DEVIATIONS) & (left > tuning.OUTLIER_LEAD * sizes.max())
+    return is_shorter & is_far
 
 
 def _rounding(best: Fit) -> float:

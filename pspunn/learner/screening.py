@@ -83,11 +83,13 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
     def confirmed(found: list[Outlier]) -> list[Outlier]:
         found = _unexplained(learner, found, without(found), encoding)
         # A few rows may have hidden a form that explains a far target too, such as a steep end.
-        targets = [each for each in found if each.input is None]
-        if not targets or len(positions) > tuning.FEW_ROWS:
+        # Very few cannot show what is usual for an input either.
+        sure = [each for each in found if each.input is not None]
+        sure = sure if len(positions) > tuning.FEWEST_ROWS or learner.n_classes else []
+        if sure == found or len(positions) > tuning.FEW_ROWS:
             return found
-        others = [each for each in found if each.input is not None]
-        return found if _are_slips(learner, targets, without(found), without(others)) else others
+        others = [each for each in found if each not in sure]
+        return found if _are_slips(learner, others, without(found), without(sure)) else sure
 
     found = confirmed([each for each in found if each.row not in lacking])
     if has_slips and (more := _isolated(without(found))):
@@ -170,7 +172,9 @@ def _are_slips(learner: Learner, found: list[Outlier], without: Learned, whole: 
     if _has_own_constant(whole, np.isin(whole.positions, [each.row for each in found])):
         return True
     y, predictions = _predictions(learner, found, without)
-    misses = np.where(np.isfinite(predictions), y - predictions, y)
+    # A slip is off by more than the noise, and its value lies within the range of the targets.
+    noise = np.ptp(without.rows.target - without.best.held_out)
+    misses = np.fmin(np.maximum(np.abs(y - predictions), noise), np.ptp(whole.rows.target))
     return bool(nats(without) + slip_cost(misses, len(whole.positions)).sum() < nats(whole))
 
 

@@ -16,6 +16,7 @@ from pspunn.learner import tuning
 from pspunn.learner.formulas.description import slip_cost
 
 DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+_FEWEST_ROWS = 4  # a level, a slip, and two rows to show the noise
 _DEGREE = 3  # a higher one would bend to a slip in the last row
 
 
@@ -29,7 +30,9 @@ class Outlier(NamedTuple):
 def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> list[Outlier]:
     """Return the isolated values of rows in random order, at most one a row."""
     most, found = _most(len(y)), dict[int, int]()
-    for index, values in enumerate(inputs.T if len(y) > tuning.FEWEST_ROWS else ()):
+    # On fewer rows, only a regression's fit can confirm a far value.
+    is_enough = len(y) > (tuning.FEWEST_ROWS if has_classes else _FEWEST_ROWS)
+    for index, values in enumerate(inputs.T if is_enough else ()):
         rows = _far_values(values, most)
         if has_classes:
             rows = rows[~_agree_with_class(rows, values, y)]
@@ -98,7 +101,7 @@ def _agree_with_class(rows: Integers, values: Floats, labels: Floats) -> Boolean
 def _far_values(values: Floats, most: int) -> Integers:
     """Return up to `most` rows beyond a gap that dwarfs the range of all other values."""
     order, gap = np.argsort(values, kind="stable"), tuning.OUTLIER_DEVIATIONS
-    found = [np.zeros(0, np.intp)]
+    found, n_usual = [np.zeros(0, np.intp)], min(tuning.FEWEST_ROWS, len(values) - most)
     for rows, side in ((order, 1), (order[::-1], -1)):
         ordered = values[rows] * side
         edges, beyond = ordered[-most - 1 : -1], ordered[-most:]
@@ -111,7 +114,7 @@ def _far_values(values: Floats, most: int) -> Integers:
             # An even spread from zero has wide gaps at its foot, so there it takes twice as much.
             is_tiny = gaps / 2 > np.maximum(span, np.log(gap))
             is_far = is_far & (is_wide | (span < np.log(2))) | (is_tiny & (side < 0))
-        if is_far.any() and len(np.unique(ordered[:-most])) >= tuning.FEWEST_ROWS:
+        if is_far.any() and len(np.unique(ordered[:-most])) >= n_usual:
             found.append(rows[len(rows) - most + is_far.argmax() :])
     return np.concatenate(found)
 
@@ -166,7 +169,7 @@ def _designs(inputs: Floats) -> Iterator[Floats]:
 def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[float, Floats]:
     """Return the nats of the rows, and of them with each as a slip, by the best first columns."""
     n_rows, target = len(y), np.log(y) if is_log else y
-    if n_rows < 4:  # a level, a slip, and two rows to show the noise
+    if n_rows < _FEWEST_ROWS:
         return np.inf, np.full(n_rows, np.inf)
     design = design[:, : n_rows - 3] * roots[:, None]
     basis = np.linalg.qr(design[:, np.abs(np.diag(np.linalg.qr(design, "r"))) > 1e-9])[0]

@@ -90,6 +90,16 @@ def test_a_stated_formula_names_a_far_input_unless_told_to_keep_it():
     assert FormulaRegressor("line(x0)", gross_values="keep").fit(X, y).gross_values_.empty
 
 
+@pytest.mark.parametrize(
+    "model", [FormulaRegressor("decay(x0)"), ProductUnitRegressor(random_state=0)]
+)
+def test_a_slip_in_an_input_does_not_ruin_a_curve_of_seven_rows(model):
+    X, y = sample("decay", 7)
+    with pytest.warns(GrossValueWarning, match="in 'x0' at index 2"):
+        model.fit(X * np.where(np.arange(7) == 2, 100, 1)[:, None], 1 / y)
+    assert_allclose(model.predict(X), 1 / y, rtol=0.15)
+
+
 def test_a_stated_formula_keeps_a_steep_end_and_a_second_regime():
     x, noise = np.linspace(1, 10, 200), np.random.default_rng(0).normal(1, 0.05, 200)
     steep = FormulaRegressor("decay(x0)").fit(x[::20, None], (np.exp(2 * x) * noise)[::20])
