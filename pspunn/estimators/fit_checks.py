@@ -1,4 +1,4 @@
-"""What can go wrong in the fit of a stated formula, said so that the user can mend it."""
+"""What can go wrong in the fit of a formula, said so that the user can mend it."""
 
 import re
 import warnings
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from pspunn import limits
 from pspunn.arrays import Floats, Integers
 from pspunn.errors import InputError, Message, Parameter, Row
 from pspunn.export.plain import written
@@ -24,7 +25,7 @@ from pspunn.formula.tree import (
     evaluate,
     with_constants,
 )
-from pspunn.model.encoding import Encoding
+from pspunn.model.encoding import Encoding, NumberColumn
 from pspunn.model.fitted import Model
 from pspunn.model.formula import Formula
 from pspunn.text import counted, listed, shown
@@ -106,6 +107,17 @@ def refuse_far_origin(best: Fit, encoding: Encoding) -> None:
             raise InputError(
                 f"The constants would be too large for a computer, as {shown(name)} is far from 0. "
                 f"Measure it from an origin near the data: write ({name} - {values.min():.12g})."
+            )
+
+
+def refuse_tiny(encoding: Encoding, target: Floats) -> None:
+    """Refuse a column or a target so small that its squares are 0. A fit would ignore it."""
+    numbers = (each for each in encoding.columns if isinstance(each, NumberColumn))
+    sizes = {f"Column {shown(each.name)}": max(-each.low, each.high) for each in numbers}
+    for name, size in {**sizes, "The target": np.abs(target).max()}.items():
+        if 0 < size < 1 / limits.MAX_MAGNITUDE:
+            raise InputError(
+                f"{name} has no value beyond {1 / limits.MAX_MAGNITUDE:g}. Rescale it."
             )
 
 

@@ -21,6 +21,7 @@ from pspunn.estimators.base import as_floats, model_of, one_blas_thread, target_
 from pspunn.estimators.fit_checks import (
     refuse_far_origin,
     refuse_log_doses,
+    refuse_tiny,
     undefined_error,
     warn_of_doubts,
 )
@@ -223,6 +224,7 @@ class FormulaRegressor(FormulaMixin, IntervalRegressor):
         if LOSSES[self.loss].is_share and sample_weight is not None:
             weights = weights * np.max(as_floats(sample_weight, "sample_weight"))
         encoding = Encoding.fit(*self._with_categories(frame))
+        refuse_tiny(encoding, target)
         columns = {encoding.input_name(s): Column(i) for i, s in enumerate(encoding.inputs)}
         equation, bounds = self._read(columns, target_name(y))
         tests = self._tests(equation, encoding)

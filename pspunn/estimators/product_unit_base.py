@@ -24,6 +24,7 @@ from pspunn.estimators.base import (
     report_progress,
     target_name,
 )
+from pspunn.estimators.fit_checks import refuse_tiny
 from pspunn.estimators.parameters import (
     POSITIVE,
     RANDOM_STATE,
@@ -45,6 +46,7 @@ from pspunn.learner.outliers import as_table
 from pspunn.learner.screening import learn
 from pspunn.learner.selection import Candidate
 from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
+from pspunn.model.encoding import Encoding
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import Deferred, Uncertainty
 from pspunn.uncertainty.record import uncertainty_of
@@ -210,6 +212,11 @@ class ProductUnitLearner(ResamplingMixin):
             if self.verbose:
                 print(f"[{done}/{total}] {news}", file=sys.stderr, flush=True)
 
+        def encode(rows: pd.DataFrame) -> tuple[Encoding, Floats]:
+            encoding, inputs = self._encode(rows)
+            refuse_tiny(encoding, target)
+            return encoding, inputs
+
         learner = Learner(
             frame=frame,
             target=target,
@@ -221,7 +228,7 @@ class ProductUnitLearner(ResamplingMixin):
             loss=loss,
             constraints=constraints,
             keeps_outliers=self.gross_values == "keep",
-            encode=self._encode,
+            encode=encode,
             budget=budget,
             adds_levels=self.max_exponents is None,
             progress=report,

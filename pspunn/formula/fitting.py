@@ -19,7 +19,7 @@ from pspunn.formula.tree import Node, with_constants
 
 __all__ = ["Fit", "Observations", "best_starts", "fit", "gradient", "linear_constants"]
 
-_MOST_LEVERAGE = 0.99  # a row that alone fixes a constant gets a large but finite held-out error
+MOST_LEVERAGE = 0.99  # a row that alone fixes a constant gets a large but finite held-out error
 _BATCH = 2**21  # entries of an array that is made for some rows at a time
 _TOLERANCE = 1e-14
 _REWEIGHTINGS = 30
@@ -166,7 +166,7 @@ class Fit:
     @property
     def is_pinned(self) -> Booleans:
         """Whether each row alone fixes a constant, so that the fit follows it wherever it lies."""
-        return np.square(self.basis).sum(axis=1) > _MOST_LEVERAGE
+        return np.square(self.basis).sum(axis=1) > MOST_LEVERAGE
 
     @cached_property
     def covariance_root(self) -> Floats:
@@ -336,7 +336,7 @@ def held_out_shifts(
     if groups is None:
         for part in batches(len(slope), width):
             variances = np.square(whitened(part)).sum(axis=0)
-            leverages = np.minimum(variances * curvature[part], _MOST_LEVERAGE)
+            leverages = np.minimum(variances * curvature[part], MOST_LEVERAGE)
             shifts[part] = variances * slope[part] / (1 - leverages)
         return shifts
     order = np.argsort(groups, kind="stable")
@@ -346,7 +346,7 @@ def held_out_shifts(
         for part in batches(len(members), size * width):
             rows = members[part]
             reach = whitened(rows.ravel()).T.reshape(*rows.shape, width)
-            weighted = (reach * curvature[rows, None] * _MOST_LEVERAGE).mT
+            weighted = (reach * curvature[rows, None] * MOST_LEVERAGE).mT
             slopes = slope[rows, None]
             # The same step either way, by the Woodbury identity; solve the smaller system.
             if size <= width:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pspunn.arrays import Floats, Integers
 from pspunn.learner.search import Search
@@ -17,34 +18,41 @@ _DRIFTS = "its residuals follow each other in time"
 
 
 def beyond_drift(
-    search: Search, best: Candidate, others: Sequence[Candidate], times: Integers
+    search: Search, best: Candidate, others: Sequence[Candidate], pairs: Integers
 ) -> Candidate:
     """Return `best`, or a smaller model if a drift could explain the rest.
 
     A larger model must pay for itself in what the last row's residual did not foretell (Cochrane
-    and Orcutt, 1949).
+    and Orcutt, 1949). `pairs` are those of `successive_rows`.
     """
-    order = np.argsort(times, kind="stable")
     smaller = [each for each in others if each.loss == best.loss and each.size < best.size]
     chosen, *larger = [*sorted(smaller, key=lambda each: (each.size, each.length)), best]
-    before, link = search.fitted_residuals(chosen)[order], None
+    before, link = search.fitted_residuals(chosen)[pairs], None
     for each in larger:
-        after = search.fitted_residuals(each)[order]
+        after = search.fitted_residuals(each)[pairs]
         # A large model follows the drift, and hides it. So the next larger one measures it.
         link = _link(after) if link is None else link
-        gain = len(times) * np.log(_surprise(before, link) / _surprise(after, link))
+        gain = pairs.shape[1] * np.log(_surprise(before, link) / _surprise(after, link))
         if gain > each.cost - chosen.cost and each.error < chosen.error:
             chosen, before, link = each, after, None
     return chosen if chosen is best or not chosen.size else replace(chosen, doubt=_DRIFTS)
 
 
+def successive_rows(times: Integers, positions: Integers) -> Integers:
+    """Return (2, n_pairs): rows, and those that follow them. `positions` are the table's.
+
+    Several rows of one time belong to several series, which the table lists in the same order.
+    """
+    series = pd.Series(positions).groupby(times).rank().to_numpy()
+    order = np.lexsort((times, series))
+    return np.array([order[:-1], order[1:]])[:, np.diff(series[order]) == 0]
+
+
 def _link(residuals: Floats) -> float:
     """Return the share of a residual that the next one keeps."""
-    residuals = residuals / (np.abs(residuals).max() or 1.0)
-    return float(
-        np.clip(residuals[1:] @ residuals[:-1] / (residuals[:-1] @ residuals[:-1] or 1), 0, 1)
-    )
+    last, next_ = residuals / (np.abs(residuals).max(initial=0) or 1.0)
+    return float(np.clip(next_ @ last / (last @ last or 1), 0, 1))
 
 
-def _surprise(residuals: Floats, link: float) -> float:
-    return float(np.hypot.reduce(residuals[1:] - link * residuals[:-1]))
+def _surprise(residuals: Floats, link: float) -> np.float64:
+    return np.hypot.reduce(residuals[1] - link * residuals[0])

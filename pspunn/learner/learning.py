@@ -22,7 +22,7 @@ from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
-from pspunn.learner.drift import beyond_drift
+from pspunn.learner.drift import beyond_drift, successive_rows
 from pspunn.learner.finishing import negated, renamed, with_plain_signs
 from pspunn.learner.levels import Levels, many_levelled
 from pspunn.learner.search import Search
@@ -220,7 +220,8 @@ class Learner:
             found, short = search.candidates(budget)
         best = search.select(found)
         if self.times is not None and not self.n_classes:
-            best = beyond_drift(search, best, found + short, self.times[positions])
+            pairs = successive_rows(self.times[positions], positions)
+            best = beyond_drift(search, best, found + short, pairs)
         return search, best, found + short, notes
 
     def _budget(self, columns: list[Levels]) -> Budget:

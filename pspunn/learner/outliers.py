@@ -11,7 +11,13 @@ from pspunn.formula.fitting import Fit, Observations
 from pspunn.formula.tree import columns_of, evaluate
 from pspunn.learner import tuning
 from pspunn.learner.formulas.description import slip_cost
-from pspunn.learner.suspects import DEVIATIONS_PER_MEDIAN, Outlier, left_by_model, suspects
+from pspunn.learner.suspects import (
+    DEVIATIONS_PER_MEDIAN,
+    Outlier,
+    left_by_model,
+    rounding_noise,
+    suspects,
+)
 from pspunn.learner.training import canonical_order, canonical_sign
 
 _LARGEST = 1e152  # beyond any target, and its square is finite
@@ -70,7 +76,7 @@ def _are_slips(first: Fit, rest: Fit, new: Observations) -> Booleans:
 
 
 def _rounding(best: Fit) -> float:
-    return 1e-6 * float(np.abs(best.predictions * best.roots).max()) + 1e-300
+    return rounding_noise(best.observations.target) * float(np.median(best.roots)) + 1e-300
 
 
 def as_table(values: Sequence[tuple[int, str, float]]) -> pd.DataFrame:

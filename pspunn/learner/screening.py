@@ -17,7 +17,7 @@ from pspunn.learner.gaps import gap_warning, vital_columns
 from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.outliers import outlier_warning
 from pspunn.learner.selection import corrected
-from pspunn.learner.suspects import Outlier, left_by_model, suspects
+from pspunn.learner.suspects import Outlier, left_by_model, rounding_noise, suspects
 from pspunn.model.encoding import Encoding
 from pspunn.model.missing_codes import missing_codes
 
@@ -82,14 +82,10 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
 
     def confirmed(found: list[Outlier]) -> list[Outlier]:
         found = _unexplained(learner, found, without(found), encoding)
-        # A few rows may have hidden a form that explains a far target too, such as a steep end.
-        # Very few cannot show what is usual for an input either.
-        sure = [each for each in found if each.input is not None]
-        sure = sure if len(positions) > tuning.FEWEST_ROWS or learner.n_classes else []
-        if sure == found or len(positions) > tuning.FEW_ROWS:
-            return found
-        others = [each for each in found if each not in sure]
-        return found if _are_slips(learner, others, without(found), without(sure)) else sure
+        # A few rows may have hidden a form that explains these too, such as a steep end.
+        if found and has_slips and len(positions) <= tuning.FEW_ROWS:
+            return found if _are_slips(learner, found, without(found), without([])) else []
+        return found
 
     found = confirmed([each for each in found if each.row not in lacking])
     if has_slips and (more := _isolated(without(found))):
@@ -150,11 +146,14 @@ def _unexplained(
     own = deviance(fitted, best.formula.outputs(learned.rows.inputs)[:, 0])
     errors = np.nan_to_num(corrected(own, deviance(fitted, best.held_out)), posinf=0)
     usual = max(tuning.OUTLIER_LEAD**2 * errors.max(), tuning.OUTLIER_DEVIATIONS**2 * errors.mean())
+    step = rounding_noise(np.append(fitted, y)) if best.loss == "squared" else 1e-9 * np.abs(y)
     is_usual = deviance(y, predictions) <= usual
-    is_usual |= np.isclose(y, predictions, rtol=1e-9, atol=0)
+    is_usual |= np.abs(y - predictions) <= tuning.OUTLIER_DEVIATIONS * step
     # No ratio reaches a zero, so it is explained by a prediction below all other values.
     is_usual |= (y == 0) & (np.abs(predictions) < np.abs(fitted).min() / 2)
-    followed = [learned.encoding.inputs[i] for i in columns_of(best.formula.tree) if not best.doubt]
+    # A regularised model holds a far input to its range, and so says nothing of it.
+    used = [] if best.is_regularised else columns_of(best.formula.tree)
+    followed = [learned.encoding.inputs[index] for index in used]
     return [
         each
         for each, is_explained in zip(found, is_usual, strict=True)
@@ -173,9 +172,13 @@ def _are_slips(learner: Learner, found: list[Outlier], without: Learned, whole: 
         return True
     y, predictions = _predictions(learner, found, without)
     # A slip is off by more than the noise, and its value lies within the range of the targets.
+    assert without.best.held_out is not None
     noise = np.ptp(without.rows.target - without.best.held_out)
     misses = np.fmin(np.maximum(np.abs(y - predictions), noise), np.ptp(whole.rows.target))
-    return bool(nats(without) + slip_cost(misses, len(whole.positions)).sum() < nats(whole))
+    # A far input has already said that there is a slip, and where.
+    is_told = [each.input is not None for each in found]
+    costs = np.where(is_told, np.log(misses), slip_cost(misses, len(whole.positions)))
+    return bool(nats(without) + costs.sum() < nats(whole))
 
 
 def _has_own_constant(learned: Learned, is_suspect: Booleans) -> bool:

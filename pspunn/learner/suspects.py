@@ -12,11 +12,13 @@ import numpy as np
 from scipy.special import bdtrc
 
 from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.formula.fitting import MOST_LEVERAGE
 from pspunn.learner import tuning
 from pspunn.learner.formulas.description import slip_cost
 
 DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
 _FEWEST_ROWS = 4  # a level, a slip, and two rows to show the noise
+_DIGITS = 6  # with more, a value counts as exact
 _DEGREE = 3  # a higher one would bend to a slip in the last row
 
 
@@ -64,6 +66,15 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
     rows = _standing_out(residuals / deviation, _most(len(residuals)))
     rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
     return [Outlier(row, None) for row in rows.tolist()]
+
+
+def rounding_noise(y: Floats) -> float:
+    """Return the standard deviation that the last written digit of some values leaves."""
+    top = np.floor(np.log10(np.abs(y).max() or 1.0))
+    for step in 10.0 ** (top - np.arange(_DIGITS)):
+        if np.allclose(y / step, np.round(y / step), rtol=0, atol=1e-6):
+            return float(step / np.sqrt(12))
+    return float(10 ** (top - _DIGITS))
 
 
 def _most(n_rows: int) -> int:
@@ -174,7 +185,8 @@ def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[fl
     design = design[:, : n_rows - 3] * roots[:, None]
     basis = np.linalg.qr(design[:, np.abs(np.diag(np.linalg.qr(design, "r"))) > 1e-9])[0]
     residuals = (target * roots)[:, None] - np.cumsum(basis * (target * roots @ basis), axis=1)
-    held_out = residuals / np.maximum(1 - np.cumsum(basis**2, axis=1), 1e-9)
+    leverages = np.cumsum(basis**2, axis=1)
+    held_out = residuals / np.maximum(1 - leverages, 1e-9)
     counts, totals = np.arange(1, basis.shape[1] + 1), np.square(residuals).sum(axis=0)
     jacobians = target * is_log - np.log(roots)
 
@@ -187,9 +199,11 @@ def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[fl
     misses = held_out / roots[:, None]
     misses = y[:, None] * np.expm1(np.minimum(-misses, 700)) if is_log else misses
     apart = others - jacobians[:, None] + slip_cost(misses, n_rows)
-    is_far = held_out * residuals > tuning.OUTLIER_DEVIATIONS**2 * variances
+    is_far = held_out**2 > tuning.OUTLIER_DEVIATIONS**2 * variances
     apart[~is_far | np.isnan(apart)] = np.inf
-    return length(totals, n_rows)[0].min() + jacobians.sum(), apart.min(axis=1) + jacobians.sum()
+    # A power that one row has to itself does not explain it.
+    whole = length(totals, n_rows)[0][leverages.max(axis=0) < MOST_LEVERAGE].min(initial=np.inf)
+    return whole + jacobians.sum(), apart.min(axis=1) + jacobians.sum()
 
 
 def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:

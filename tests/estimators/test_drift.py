@@ -5,6 +5,7 @@ import pytest
 from pspunn import ProductUnitRegressor
 from pspunn.estimators.base import model_of
 from pspunn.learner import learning
+from pspunn.learner.drift import successive_rows
 from pspunn.uncertainty.time_order import are_walks
 
 
@@ -31,6 +32,16 @@ def test_an_effect_is_found_beside_a_drift():
     tables = map(walks, range(4))
     found = [used(X.set_axis(pd.date_range("2020", periods=100)), y + 3 * X.a) for X, y in tables]
     assert sum("a" in each for each in found) >= 3
+
+
+@pytest.mark.parametrize(
+    ("times", "pairs"),
+    [([0, 0, 2, 2, 4], [(0, 2), (1, 3), (2, 4)]), ([0, 2, 4, 0, 2], [(0, 1), (1, 2), (3, 4)])],
+)
+def test_each_series_of_a_panel_follows_itself(times, pairs):
+    positions = np.array([3, 0, 4, 2, 1])
+    found = positions[successive_rows(np.array(times)[positions], positions)]
+    assert sorted(map(tuple, found.T.tolist())) == pairs
 
 
 @pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])

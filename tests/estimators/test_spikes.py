@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pspunn import FormulaRegressor, ProductUnitRegressor, load_model, save_model
-from pspunn.errors import GrossValueWarning
+from pspunn.errors import GrossValueWarning, InputError
 from pspunn.learner.suspects import suspects
 
 CURVES = {
@@ -98,6 +98,39 @@ def test_a_slip_in_an_input_does_not_ruin_a_curve_of_seven_rows(model):
     with pytest.warns(GrossValueWarning, match="in 'x0' at index 2"):
         model.fit(X * np.where(np.arange(7) == 2, 100, 1)[:, None], 1 / y)
     assert_allclose(model.predict(X), 1 / y, rtol=0.15)
+
+
+@pytest.mark.parametrize("formula", ["a * x0 + b * x1 + c", None])
+def test_a_slip_in_one_of_two_inputs_gets_no_term_of_its_own(formula):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (10, 2))
+    y, slipped = X @ [3, 2] + rng.normal(0, 0.2, 10), X.copy()
+    slipped[3, 0] *= 10
+    model = FormulaRegressor(formula) if formula else ProductUnitRegressor(random_state=0)
+    with pytest.warns(GrossValueWarning, match="at index 3"):
+        assert_allclose(model.fit(slipped, y).predict(X), y, atol=0.8)
+
+
+def test_a_far_dose_that_the_formula_predicts_is_kept():
+    x = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 100.0])
+    y = 100 * x / (5 + x) + np.random.default_rng(0).normal(0, 1, 10)
+    assert suspects(x[:, None], y, np.ones(10), False) == [(9, 0)]
+    assert ProductUnitRegressor(random_state=0).fit(x[:, None], y).gross_values_.empty
+
+
+@pytest.mark.parametrize("model", [FormulaRegressor("line(x0)"), ProductUnitRegressor()])
+def test_one_step_of_the_last_digit_is_no_outlier(model):
+    y = np.where(np.arange(40) == 17, 2.1, 2.0)
+    assert model.fit(np.arange(40)[:, None], y).gross_values_.empty
+
+
+@pytest.mark.parametrize("model", [FormulaRegressor("line(x0)"), ProductUnitRegressor()])
+def test_values_whose_squares_vanish_are_refused(model):
+    X, y = sample("line", 10)
+    with pytest.raises(InputError, match="'x0' has no value beyond 1e-150"):
+        model.fit(X * 1e-170, y)
+    with pytest.raises(InputError, match="The target has no value beyond"):
+        model.fit(X, y * 1e-170)
 
 
 def test_a_stated_formula_keeps_a_steep_end_and_a_second_regime():

@@ -267,7 +267,7 @@ class _Plan:
 def _owners(tree: Node) -> dict[str, int | str]:
     """Return the sum that each coefficient is in. Only those of one sum have a natural ratio."""
     owners: dict[str, int | str] = {}
-    for node in nodes(written_out(tree)):
+    for node in nodes(tree):
         for term in terms_of(node) if type(node) is Sum else ():
             for factor in factors_of(term):
                 if type(factor) is Constant:
