@@ -64,6 +64,7 @@ def test_a_full_disk_under_stdout_is_reported():
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
+@pytest.mark.slow
 def test_the_work_goes_on_when_messages_cannot_be_written(redirection):
     line = f'"$0" -m pspunn export "$1" --format excel {redirection}'  # which first says a line
     output = subprocess.check_output(["sh", "-c", line, sys.executable, MODEL], encoding="utf-8")

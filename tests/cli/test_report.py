@@ -38,6 +38,7 @@ for (const width of [360, 1200]) {
 
 
 @pytest.mark.usefixtures("remembered_fits")
+@pytest.mark.slow
 def test_the_report_of_two_classes_has_every_part(run):
     rng = np.random.default_rng(0)
     dose = rng.uniform(1, 9, 80).round(3)

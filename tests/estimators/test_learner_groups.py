@@ -30,6 +30,7 @@ def test_repeated_noise_is_a_constant(seed):
     assert model.n_hidden_ == 0
 
 
+@pytest.mark.slow
 def test_replicates_score_about_as_a_line_does():
     X, noise, rng = table(2, 40)
     X, y = X[SPECIMENS], (X @ SLOPES + 3 * noise)[SPECIMENS] + rng.normal(0, 0.3, 200)

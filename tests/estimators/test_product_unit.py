@@ -29,6 +29,7 @@ BOTH = pytest.mark.parametrize("Learner", [ProductUnitClassifier, ProductUnitReg
         ProductUnitRegressor(max_hidden=1, max_exponents=2, factors="powers", loss="squared"),
     ],
 )
+@pytest.mark.slow
 def test_scikit_learn_conventions(estimator, check):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Values far outside")
@@ -104,6 +105,7 @@ def test_the_plot_shows_the_front(wine):
 
 @BOTH
 @pytest.mark.parametrize(("max_hidden", "max_exponents"), [(1, None), (12, 1), (2, 5)])
+@pytest.mark.slow
 def test_caps_hold_on_the_whole_front(Learner, wine, max_hidden, max_exponents):
     model = Learner(max_hidden=max_hidden, max_exponents=max_exponents, random_state=0)
     front = model.fit(wine[0][::2, :7], wine[1][::2]).front_

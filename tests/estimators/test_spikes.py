@@ -37,6 +37,7 @@ def test_a_slip_does_not_ruin_a_decay_of_eight_rows():
 
 
 @pytest.mark.parametrize(("row", "factor"), [(0, 10), (11, 10), (0, 0.1), (0, -1)])
+@pytest.mark.slow
 def test_a_slip_at_the_end_of_a_curve_neither_ruins_it_nor_gets_a_term_of_its_own(row, factor):
     X = np.linspace(1, 10, 12)[:, None]
     y = (50 * np.exp(-0.4 * X[:, 0]) + 2) * np.random.default_rng(12).normal(1, 0.02, 12)

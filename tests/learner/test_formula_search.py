@@ -89,6 +89,7 @@ def test_a_standard_curve_is_found_under_its_fields_names(text, x, names):
         "a * b / (a + b)",
     ],
 )
+@pytest.mark.slow
 def test_a_sum_inside_a_factor_is_found_and_written_as_people_write_it(text):
     inputs = np.random.default_rng(0).uniform(1, 5, (150, 4)) + np.array([0, 0, 0, 5])
     found = [search(inputs, noisy(truth(text, inputs), 0.005, seed))[0].tree for seed in range(2)]
@@ -107,6 +108,7 @@ def test_exact_rows_with_both_signs_and_many_decades_give_the_exact_formula(text
 
 
 @pytest.mark.parametrize("text", ["3 + 0.4 * x", "20 + 60 * exp(-x / 9)", "2 * sin(0.9 * x) + 5"])
+@pytest.mark.slow
 def test_moving_the_origin_changes_no_prediction(text):
     x, later = np.arange(40.0), np.arange(60.0)[:, None]
     y = noisy(truth(text, x), 0.03, 0)

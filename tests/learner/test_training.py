@@ -15,6 +15,7 @@ def test_a_sample_keeps_a_rare_class_at_its_true_weight():
     assert np.average(sample.target, weights=sample.counts) == pytest.approx(30 / 60_000, rel=0.05)
 
 
+@pytest.mark.slow
 def test_models_found_on_a_sample_are_refitted_on_all_rows(monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_ROWS", 100)
     rng = np.random.default_rng(0)

@@ -72,6 +72,7 @@ def test_reproduce_runs_the_papers_protocol(lab, brief_searches, monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_compare_needs_no_spec(lab, brief_searches, options, methods):
     X, y = load_embedded("iris")
     X.assign(kind=y, id=range(150)).iloc[::3].to_csv(

@@ -59,6 +59,7 @@ def test_a_version_1_run_can_be_read_and_is_written_the_same(tmp_path):
     ],
     ids=lambda value: str(value)[:12],
 )
+@pytest.mark.slow
 def test_a_result_is_reused_only_if_nothing_behind_it_changed(lab, name, text, refits):
     assert lab.run(SPEC) == 0
     lab.write(name, text)
