@@ -15,10 +15,9 @@ from pspunn.learner.suspects import (
     DEVIATIONS_PER_MEDIAN,
     Outlier,
     left_by_model,
-    rounding_noise,
     suspects,
 )
-from pspunn.learner.training import canonical_order, canonical_sign
+from pspunn.learner.training import canonical_order, canonical_sign, rounding_noise
 
 _LARGEST = 1e152  # beyond any target, and its square is finite
 
@@ -76,7 +75,8 @@ def _are_slips(first: Fit, rest: Fit, new: Observations) -> Booleans:
 
 
 def _rounding(best: Fit) -> float:
-    return rounding_noise(best.observations.target) * float(np.median(best.roots)) + 1e-300
+    written = rounding_noise(best.observations.target) * np.median(best.roots)
+    return float(written + 1e-6 * np.abs(best.predictions * best.roots).max()) + 1e-300
 
 
 def as_table(values: Sequence[tuple[int, str, float]]) -> pd.DataFrame:

@@ -17,7 +17,8 @@ from pspunn.learner.gaps import gap_warning, vital_columns
 from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.outliers import outlier_warning
 from pspunn.learner.selection import corrected
-from pspunn.learner.suspects import Outlier, left_by_model, rounding_noise, suspects
+from pspunn.learner.suspects import Outlier, left_by_model, suspects
+from pspunn.learner.training import rounding_noise
 from pspunn.model.encoding import Encoding
 from pspunn.model.missing_codes import missing_codes
 
@@ -146,7 +147,7 @@ def _unexplained(
     own = deviance(fitted, best.formula.outputs(learned.rows.inputs)[:, 0])
     errors = np.nan_to_num(corrected(own, deviance(fitted, best.held_out)), posinf=0)
     usual = max(tuning.OUTLIER_LEAD**2 * errors.max(), tuning.OUTLIER_DEVIATIONS**2 * errors.mean())
-    step = rounding_noise(np.append(fitted, y)) if best.loss == "squared" else 1e-9 * np.abs(y)
+    step = rounding_noise(np.append(fitted, y)) * (best.loss == "squared") + 1e-9 * np.abs(y)
     is_usual = deviance(y, predictions) <= usual
     is_usual |= np.abs(y - predictions) <= tuning.OUTLIER_DEVIATIONS * step
     # No ratio reaches a zero, so it is explained by a prediction below all other values.

@@ -18,7 +18,6 @@ from pspunn.learner.formulas.description import slip_cost
 
 DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
 _FEWEST_ROWS = 4  # a level, a slip, and two rows to show the noise
-_DIGITS = 6  # with more, a value counts as exact
 _DEGREE = 3  # a higher one would bend to a slip in the last row
 
 
@@ -66,15 +65,6 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
     rows = _standing_out(residuals / deviation, _most(len(residuals)))
     rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
     return [Outlier(row, None) for row in rows.tolist()]
-
-
-def rounding_noise(y: Floats) -> float:
-    """Return the standard deviation that the last written digit of some values leaves."""
-    top = np.floor(np.log10(np.abs(y).max() or 1.0))
-    for step in 10.0 ** (top - np.arange(_DIGITS)):
-        if np.allclose(y / step, np.round(y / step), rtol=0, atol=1e-6):
-            return float(step / np.sqrt(12))
-    return float(10 ** (top - _DIGITS))
 
 
 def _most(n_rows: int) -> int:

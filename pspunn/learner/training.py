@@ -132,3 +132,12 @@ def canonical_order(inputs: Floats, target: Floats, weights: Floats) -> Integers
     for place, values in enumerate(inputs.T):
         key += (values - values.min()) / (np.ptp(values) or 1.0) * np.log(place + np.pi)
     return np.lexsort((weights, target, key))
+
+
+def rounding_noise(values: Floats) -> float:
+    """Return the standard deviation that the last written digit leaves. It is 0 past six digits."""
+    top = np.floor(np.log10(np.abs(values).max() or 1.0))
+    for step in 10.0 ** (top - np.arange(6)):
+        if np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-6):
+            return float(step / np.sqrt(12))
+    return 0.0

@@ -76,6 +76,7 @@ MANY_CLASSES = 20  # with more, the curvature between classes is left out, or ti
 # --- The description length ---
 
 CLEARLY_SHORTER = 5.0  # nats: odds of 150 to 1
+GRAIN = 0.2  # of rounding noise: with all of it, an exact law would be no better than a near one
 TAIL_DEGREES = 4  # of Student's t, the usual choice for real residuals (Lange et al., 1989)
 MEDIAN_COST = 0.05  # nats a row: people expect a mean, and a slight skew is not worth giving it up
 SHRUNK_COST = 0.05  # of a constant: a held-out row still helped to choose the exponents

@@ -18,6 +18,7 @@ from pspunn.formula.tree import (
     nodes,
     with_constants,
 )
+from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.finishing import with_plain_signs
 from pspunn.learner.formulas import checks, regressions
@@ -324,3 +325,15 @@ def test_minus_signs_that_cancel_are_taken_out(text, values, signs):
     plain = with_plain_signs(tree)
     assert [np.sign(constants_of(plain)[name]) for name in "pq"] == signs
     assert evaluate(plain, x) == pytest.approx(evaluate(tree, x))
+
+
+def test_a_few_rounded_rows_get_no_long_formula_for_lying_on_it_exactly(monkeypatch):
+    x, y = np.arange(1, 7.0), np.round(2 * np.pi * np.arange(1, 7), 1)
+
+    def n_uses(y):
+        return sum(type(node) is Column for node in nodes(search(x, y)[0].tree))
+
+    assert n_uses(y) == 1
+    assert n_uses(x * (x + 1) / 2) == 2
+    monkeypatch.setattr(tuning, "GRAIN", 0.0)
+    assert n_uses(y) > 1

@@ -50,6 +50,7 @@ from pspunn.learner.formulas.forms import (
     written_out,
 )
 from pspunn.learner.formulas.table import Table
+from pspunn.learner.training import rounding_noise
 
 _ROUNDING = 3e-15  # of the target: a smaller residual is float64's own
 
@@ -67,6 +68,8 @@ class Noise:
         name a loss other than the first.
     least : float
         The deviance of rounding errors alone.
+    grain : float
+        The least deviation that counts. A few rounded values often lie on some curve exactly.
     target, roots : ndarray of shape (n_rows,)
         The least-squares problem that stands for the loss near a perfect fit.
     """
@@ -76,6 +79,7 @@ class Noise:
     null_deviance: float
     offset: float
     least: float
+    grain: float
     target: Floats
     roots: Floats
 
@@ -187,7 +191,8 @@ class Sample:
         offset += OTHER_NOISE * is_other
         least = _ROUNDING**2 * float(np.square(target * roots).sum()) or 1e-300
         constant = fitting.fit(new_constant(), rows, loss)
-        return Noise(name, loss, constant.deviance, offset, least, target, roots)
+        grain = tuning.GRAIN * rounding_noise(rows.target) * float(np.median(roots))
+        return Noise(name, loss, constant.deviance, offset, least, grain, target, roots)
 
     def freed(self, tree: Node, exponents: bool = False) -> Node:
         """Return `tree` with a constant for every coefficient, and perhaps every exponent."""
@@ -241,7 +246,7 @@ class Sample:
         """
         if not (deviance < math.inf and len(effects) < self.n_rows):
             return math.inf, 0.0
-        deviation = math.sqrt(self.variance(noise, deviance, len(effects)))
+        deviation = math.sqrt(self.variance(noise, deviance, len(effects)) + noise.grain**2)
         signal = math.sqrt(max(noise.null_deviance - deviance, 0.0))
         cost = precision_cost(np.nan_to_num(effects / deviation), signal / deviation)
         residuals = self.n_rows * math.log(deviation) + noise.offset
