@@ -66,7 +66,7 @@ def _are_slips(first: Fit, rest: Fit, new: Observations) -> Booleans:
     left = np.fmax(misses / np.sqrt(1 + rest.leverages_of(new)), np.fmin(shown, misses))
     scores = left / deviation
     if not rest.loss.is_positive:  # the noise may grow with the value
-        share = DEVIATIONS_PER_MEDIAN * np.nanmedian(sizes / np.abs(rest.predictions))
+        share = DEVIATIONS_PER_MEDIAN * np.median(sizes / (np.abs(rest.predictions) + 1e-300))
         scores = np.fmin(scores, misses / (share * np.abs(predictions)))
     # As data, a row costs the nats of Student's t. With few rows, that forgives a great deal.
     is_shorter = slip_cost(scores, len(sizes)) < (freedom + 1) / 2 * np.log1p(scores**2 / freedom)

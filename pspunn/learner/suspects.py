@@ -123,7 +123,7 @@ def _far_values(values: Floats, most: int) -> Integers:
 def _far_targets(inputs: Floats, y: Floats, shares: Floats, most: int) -> tuple[Integers, Booleans]:
     """Return up to `most` rows whose targets are suspect, and whether each is too high."""
     rows, n_values = np.zeros(0, np.intp), len(np.unique(y))
-    if n_values < min(tuning.FEWEST_ROWS, len(y)):
+    if n_values < np.clip(len(y) - 2, _FEWEST_ROWS, tuning.FEWEST_ROWS):
         return rows, rows > 0
     y = y * np.sign(np.median(y) or 1.0)  # for its logarithm
     if most > 1:
@@ -170,7 +170,7 @@ def _designs(inputs: Floats) -> Iterator[Floats]:
 def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[float, Floats]:
     """Return the nats of the rows, and of them with each as a slip, by the best first columns."""
     n_rows, target = len(y), np.log(y) if is_log else y
-    if n_rows < _FEWEST_ROWS:
+    if n_rows < _FEWEST_ROWS:  # of those that have a logarithm
         return np.inf, np.full(n_rows, np.inf)
     design = design[:, : n_rows - 3] * roots[:, None]
     basis = np.linalg.qr(design[:, np.abs(np.diag(np.linalg.qr(design, "r"))) > 1e-9])[0]

@@ -73,3 +73,10 @@ def test_a_regressor_agrees_with_its_exports_and_ignores_order_and_sign(seed):
 @pytest.mark.parametrize("seed", range(10, 20))
 def test_a_classifier_gives_probabilities_and_ignores_order(seed):
     check_classifier(seed)
+
+
+def test_rows_that_leave_no_noise_once_an_end_is_held_out_can_be_checked():
+    x = np.array([0, 1, 2, 3, 4, 5, 6, 7, 0]) * 1e60
+    y = (2 * x + 1) * np.where(x == 3e60, 100, 1)
+    model = ProductUnitRegressor(loss="poisson", random_state=0).fit(x[:, None], y)
+    assert model.predict([[5e60]]) == pytest.approx(1e61, rel=0.01)

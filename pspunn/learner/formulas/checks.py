@@ -103,7 +103,7 @@ def _fails_outer_rows(fitted: Fit, values: Floats) -> bool:
         squares = np.sort(np.square(np.diff(fitted.residuals[ends[:n_outer]])))[:-1]
         outer = squares.sum() / max(2 * len(squares), 1)
         noise = max(inner.deviance / max(spare, 1), outer)
-        statistic = max(fitted.deviance - inner.deviance, 0.0) / n_outer / noise
+        statistic = np.divide(max(fitted.deviance - inner.deviance, 0.0) / n_outer, noise)
         if spare < 1 or not fdtrc(n_outer, spare, statistic) > tuning.FALSE_ALARM:
             return True
     return False

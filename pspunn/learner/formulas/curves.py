@@ -159,7 +159,7 @@ class Library:
     @_remembered
     def _is_curved(self, node: Node) -> bool:
         values = self.sample.features(node)
-        return bool(np.isfinite(values).all() and len(np.unique(values)) >= tuning.FEWEST_SETTINGS)
+        return bool(np.ptp(values) < np.inf and len(np.unique(values)) >= tuning.FEWEST_SETTINGS)
 
     def argument(self, shape: str, argument: Node) -> Node:
         """Return `argument`, counted from its origin if it is a column with a far one."""

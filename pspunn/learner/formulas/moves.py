@@ -166,7 +166,8 @@ class Scan:
         program = Program(written_out(marked(self._parent.tree)), self._sample.features)
         _, jacobian = program.differentiate(np.array(program.start(), dtype=float))
         rows = dict(zip(program.names, jacobian * self._parent.fit.roots, strict=True))
-        return np.array([rows[f"site {number}"] for number in range(len(sites))])
+        none = np.zeros(len(self._residuals))  # for a site that an exact 0 multiplies
+        return np.array([rows.get(f"site {number}", none) for number in range(len(sites))])
 
     def _term(self, site: Node, sensitivity: Floats, monomial: Monomial) -> Move:
         """Add a monomial."""
