@@ -115,7 +115,7 @@ def slip_table(outcomes: list[dict[str, Any]]) -> ReportTable:
 def main() -> None:
     """Measure both kinds of fit, and write a page."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2, help="samples of each table")
+    parser.add_argument("--seeds", type=int, default=1, help="samples of each table")
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks/slips.md"))
     arguments = parser.parse_args()

@@ -88,10 +88,13 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
             return found if _are_slips(learner, found, without(found), without([])) else []
         return found
 
-    found = confirmed([each for each in found if each.row not in lacking])
+    first = [each for each in found if each.row not in lacking]
+    found = confirmed(first)
     if has_slips and (more := _isolated(without(found))):
         found = confirmed(found + more)
     learned = without(found)
+    if learner.budget.expired:  # the later searches were cut short
+        learned, found = without(first), first
     return learned._replace(warnings=notes + learned.warnings), coded + found, encoding
 
 

@@ -4,6 +4,8 @@ from numpy.testing import assert_allclose
 
 from pspunn import FormulaRegressor, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import GrossValueWarning, InputError
+from pspunn.learner.budget import Budget
+from pspunn.learner.learning import Learner
 from pspunn.learner.suspects import suspects
 
 CURVES = {
@@ -110,6 +112,21 @@ def test_a_slip_in_one_of_two_inputs_gets_no_term_of_its_own(formula):
     model = FormulaRegressor(formula) if formula else ProductUnitRegressor(random_state=0)
     with pytest.warns(GrossValueWarning, match="at index 3"):
         assert_allclose(model.fit(slipped, y).predict(X), y, atol=0.8)
+
+
+def test_a_search_that_the_time_limit_cuts_short_does_not_replace_a_whole_one(monkeypatch):
+    learned = Learner.learned
+
+    def until_the_deadline(self, *rows):
+        result = learned(self, *rows)
+        monkeypatch.setattr(Budget, "expired", True)
+        return result
+
+    monkeypatch.setattr(Learner, "learned", until_the_deadline)
+    x = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 100.0])
+    y = 100 * x / (5 + x) + np.random.default_rng(0).normal(0, 1, 10)
+    with pytest.warns(GrossValueWarning):
+        assert ProductUnitRegressor(random_state=0).fit(x[:, None], y).score(x[:, None], y) > 0.99
 
 
 def test_a_far_dose_that_the_formula_predicts_is_kept():
