@@ -118,7 +118,9 @@ def draw(tables: pd.DataFrame, published: pd.DataFrame) -> Figure:
             axes.scatter(row["size"], row["r2"], **look)
             if method in (OURS, *_SHOWN):
                 place = (row["size"], row["r2"])
-                offset, side = ((0, 11), "center") if method == OURS else ((-5, 4), "right")
+                # Each rival's label points away from ours.
+                way = 0 if method == OURS else 1 if row["size"] > part.loc[OURS, "size"] else -1
+                offset, side = (7 * way, -3 if way else 11), ("center", "left", "right")[way]
                 axes.annotate(
                     str(method), place, offset, textcoords="offset points", fontsize=9, ha=side
                 )
