@@ -11,12 +11,15 @@ from pspunn.formula.tree import columns_of
 from pspunn.learner import formula_proposer
 from pspunn.learner.formulas.search import find_formulas
 
-pytestmark = pytest.mark.filterwarnings(
-    "error",
-    "ignore:Values far outside",
-    "ignore::pspunn.errors.LimitWarning",
-    "ignore::pspunn.errors.UndefinedWarning",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "error",
+        "ignore:Values far outside",
+        "ignore::pspunn.errors.LimitWarning",
+        "ignore::pspunn.errors.UndefinedWarning",
+    ),
+]
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(1, 5, (60, 3)), columns=["a", "b", "c"])
@@ -90,7 +93,6 @@ def test_a_cap_counts_the_fixed_part_and_still_gets_the_best_formula_within_it(c
 
 
 @pytest.mark.parametrize(("loss", "shift"), [("squared", 3), ("relative", 0), ("poisson", 3)])
-@pytest.mark.slow
 def test_directions_hold_against_the_data_with_a_warning(loss, shift):
     y = np.exp(np.sin(X.a) + 0.3 * X.c - 0.2 * X.b) * SCATTER
     with pytest.warns(ConstraintWarning, match=r"contradict .*\(monotonic\)"):
@@ -99,7 +101,6 @@ def test_directions_hold_against_the_data_with_a_warning(loss, shift):
 
 
 @pytest.mark.usefixtures("recwarn")
-@pytest.mark.slow
 def test_directions_hold_for_two_classes_on_a_table_that_is_sampled():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.uniform(-3, 3, (6500, 2)), columns=["a", "b"])

@@ -11,7 +11,7 @@ from pspunn.learner import formula_proposer
 from pspunn.learner.formulas.search import find_formulas
 from pspunn.learner.formulas.table import Table
 
-pytestmark = pytest.mark.filterwarnings("ignore:Values far outside")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Values far outside")]
 
 
 def table(n_rows, seed=0, **ranges):
@@ -48,7 +48,6 @@ def is_law(model):
         ("a * x**3", {"a": (1, 5), "x": (-2, 3)}, [2, -20]),
     ],
 )
-@pytest.mark.slow
 def test_a_law_with_a_factor_holds_far_outside_the_data(formula, ranges, far):
     X = table(300, **ranges, idle=(1, 5))
     model = fit(X, noisy(X.eval(formula)))
@@ -67,7 +66,6 @@ def test_a_law_with_a_factor_holds_far_outside_the_data(formula, ranges, far):
         ("b * (1 - exp(-a / b))", "b * (1 - exp(-a / b))"),
     ],
 )
-@pytest.mark.slow
 def test_constants_are_simple_where_the_rows_cannot_tell_the_difference(formula, printed):
     X = table(200, a=(1, 5), b=(1, 5))
     assert first_line(fit(X, noisy(X.eval(formula), 0.003))).startswith(printed)

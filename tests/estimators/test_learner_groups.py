@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.errors import InputError, RepeatedRowsWarning
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error", "ignore:Values far outside")]
 
 NEW = np.random.default_rng(99).uniform(1, 5, (1000, 3))
 SLOPES = [2, 3, -1]
@@ -30,7 +30,6 @@ def test_repeated_noise_is_a_constant(seed):
     assert model.n_hidden_ == 0
 
 
-@pytest.mark.slow
 def test_replicates_score_about_as_a_line_does():
     X, noise, rng = table(2, 40)
     X, y = X[SPECIMENS], (X @ SLOPES + 3 * noise)[SPECIMENS] + rng.normal(0, 0.3, 200)

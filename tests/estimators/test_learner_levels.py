@@ -6,7 +6,7 @@ import pytest
 
 from pspunn import ProductUnitRegressor, load_model, save_model
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 
 def shops(n_levels, n_rows):
@@ -38,7 +38,6 @@ def test_many_idle_categories_are_left_out():
 
 
 @pytest.mark.parametrize("pair", [(0, 1), (1, 2), (False, True)])
-@pytest.mark.slow
 def test_a_column_of_two_values_is_never_a_shifted_power(pair):
     rng = np.random.default_rng(0)
     is_on = rng.random(200) < 0.5

@@ -9,7 +9,7 @@ from pspunn import ProductUnitRegressor, load_model
 from pspunn.errors import InputError, SizeCapWarning
 from pspunn.formula.losses import LOSSES, Loss
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:Values far outside")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error", "ignore:Values far outside")]
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(1, 5, (60, 2))
@@ -64,7 +64,6 @@ def test_magnitudes_do_not_matter(loss, scale):
 
 
 @pytest.mark.parametrize("loss", ["squared", "relative", "poisson"])
-@pytest.mark.slow
 def test_with_plain_powers_the_attributes_are_the_whole_formula(loss):
     y = X[:, 1] * np.exp(-X[:, 0] / 2 + 0.02 * NOISE) + 1
     model = fit(X, y, loss=loss, factors="powers")

@@ -7,7 +7,7 @@ from pspunn import ProductUnitClassifier, ProductUnitRegressor
 from pspunn.errors import GrossValueWarning
 from pspunn.learner.suspects import suspects
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(1, 5, (80, 3)), columns=["a", "b", "c"])

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from benchmarks import laws
 from pspunn import ProductUnitRegressor
 
+pytestmark = pytest.mark.slow
+
 
 def fit(X, y, **params):
     return ProductUnitRegressor(random_state=0, **params).fit(X, y)

@@ -16,7 +16,7 @@ from pspunn.learner.lasso.solver import fit_weights
 from pspunn.learner.lasso.units import propose
 from pspunn.learner.training import TrainingSet
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def classifier(X, y):
@@ -85,7 +85,6 @@ def test_fitting_one_wild_row_saves_little(monkeypatch):
     assert saved_by_a_spike() > 10
 
 
-@pytest.mark.slow
 def test_a_network_does_not_undercut_the_true_curve_on_a_dozen_rows(monkeypatch):
     conc = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)
     noises = np.random.default_rng(0).normal(0, 8, (5, 12))
@@ -124,7 +123,6 @@ def test_a_proposed_unit_finds_bases_that_act_only_together():
     assert units[:, [3, 11]].all(axis=1).mean() >= 0.8
 
 
-@pytest.mark.slow
 def test_eight_rough_rows_of_a_rise_and_fall_are_mostly_no_constant():
     t = np.array([0, 0.3, 1, 3.5, 5, 7, 9, 24])[:, None]
     curve = 11 * (np.exp(-0.09 * t[:, 0]) - np.exp(-1.4 * t[:, 0]))
