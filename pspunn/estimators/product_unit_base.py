@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,6 +24,7 @@ from pspunn.estimators.base import (
     report_progress,
     target_name,
 )
+from pspunn.estimators.exactness import within_intervals
 from pspunn.estimators.fit_checks import refuse_tiny
 from pspunn.estimators.parameters import (
     POSITIVE,
@@ -273,10 +274,11 @@ class ProductUnitLearner(ResamplingMixin):
         **more: Any,
     ) -> Self:
         fixed = constraints.tied_inputs(learned.encoding)
-        uncertainties = Deferred(
-            partial(_uncertainty, each, rows, fixed, learned.rows.has_sigma)
-            for each in learned.front
+        uncertainty = cache(
+            partial(_uncertainty, rows=rows, fixed=fixed, has_sigma=learned.rows.has_sigma)
         )
+        with one_blas_thread():
+            learned.front[learned.selected] = within_intervals(learned, constraints, uncertainty)
         self._finish_fit(
             y,
             learned.encoding,
@@ -285,7 +287,7 @@ class ProductUnitLearner(ResamplingMixin):
             selected=learned.selected,
             loss=learned.best.loss,
             outliers=learned.outliers,
-            uncertainties=uncertainties,
+            uncertainties=Deferred(partial(uncertainty, each) for each in learned.front),
             **more,
         )
         for note in learned.warnings:

@@ -54,7 +54,7 @@ def constrained_candidates(
     if free is None and not shortest(found).doubt:
         return found, short, notes
     free = free or search.candidates(budget)[0]
-    found += filter(None, (_obeying(each, loose, monotony, rows.inputs) for each in free))
+    found += filter(None, (obeying(each, loose, monotony, rows.inputs) for each in free))
     ours, theirs = shortest(found), shortest(free)
     scorer = search.scorer(ours.loss)
     before = (
@@ -69,9 +69,10 @@ def constrained_candidates(
     return found, short, notes
 
 
-def _obeying(
+def obeying(
     candidate: Candidate, reduced: Reduction, monotony: Monotony, inputs: Floats
 ) -> Candidate | None:
+    """Return a formula as it keeps to the constraints, or None if it cannot."""
     if candidate.is_regularised or not candidate.size:
         return None
     tree = monotony.upheld(candidate.formula.tree)

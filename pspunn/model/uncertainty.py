@@ -14,6 +14,7 @@ from pspunn.errors import InputError
 from pspunn.formula.losses import LOSSES
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.tree import Node
+from pspunn.model.unrounding import rounded_exponents
 
 # A scatter holds a quantile for each of these, at the share of a normal variable that is below it.
 NORMAL_SCORES = np.linspace(-4, 4, 33)
@@ -278,6 +279,19 @@ class Uncertainty:
     statistics: Statistics | None = None
     note: str = ""
     earlier: tuple[EarlierFinding, ...] = ()
+
+    def intervals(self, level: float) -> dict[str, Floats]:
+        """Return the ends of each constant that has an estimate.
+
+        Those of the rounded exponents hold all at once (Šidák, 1967). So chance rejects a law of
+        many exponents no more often than a law of one.
+        """
+        estimates = {name: each.estimate for name, each in self.findings.items() if each.estimate}
+        rounded = estimates.keys() & rounded_exponents(self.formula.tree) if self.formula else set()
+        return {
+            name: each.interval(level ** (1 / len(rounded)) if name in rounded else level)
+            for name, each in estimates.items()
+        }
 
 
 class Deferred(Sequence[Uncertainty]):

@@ -28,6 +28,7 @@ from pspunn.formula.tree import (
     constants_of,
     factors_of,
     multiply,
+    nodes,
     power,
     rewrite,
     substitute,
@@ -51,6 +52,12 @@ class Unrounded(NamedTuple):
 def is_rounded(name: str) -> bool:
     """Tell whether `unrounded` made this constant."""
     return name.startswith(_ROUNDED)
+
+
+def rounded_exponents(tree: Node) -> list[str]:
+    """Return the names of the exponents that `unrounded` made."""
+    exponents = (node.exponent for node in nodes(tree) if type(node) is Power)
+    return [each.name for each in exponents if type(each) is Constant and is_rounded(each.name)]
 
 
 def unrounded(tree: Node, inputs: Floats) -> Unrounded:

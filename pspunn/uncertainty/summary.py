@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from scipy.special import chdtrc
 
+from pspunn.arrays import Floats
 from pspunn.errors import InputError
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import EarlierFinding, Finding, Place
@@ -27,16 +28,16 @@ def summary_of(model: Model[Any], level: float) -> pd.DataFrame:
         values = model.formula.constants
         rows = [_earlier_row(each, values, level) for each in model.uncertainty.earlier]
     else:
-        rows = [_row(*each, level) for each in _findings(model)]
+        rows = list(_rows(model, level))
     return pd.DataFrame(rows, columns=list(_COLUMNS))
 
 
-def _row(name: str, place: Place, finding: Finding, level: float) -> dict[str, Any]:
+def _row(name: str, place: Place, finding: Finding, ends: Floats | None = None) -> dict[str, Any]:
     value, estimate, note = finding
     row = place._asdict() | {"name": name, "estimate": value, "note": note}
-    if estimate:
-        # A rounded or regularised value can lie outside the interval about the best fit.
-        low, high = estimate.interval(level)
+    if estimate and ends is not None:
+        # A regularised value, or a rounded one at a low level, can lie outside them.
+        low, high = ends
         row["low"] = row["free_low"] = min(low, value)
         row["high"] = row["free_high"] = max(high, value)
         row |= {"std_error": estimate.error, "free_estimate": estimate.centre}
@@ -56,14 +57,15 @@ def _earlier_row(finding: EarlierFinding, values: dict[str, float], level: float
     return row
 
 
-def _findings(model: Model[Any]) -> Iterator[tuple[str, Place, Finding]]:
+def _rows(model: Model[Any], level: float) -> Iterator[dict[str, Any]]:
     uncertainty = model.uncertainty
     names = [model.encoding.input_name(source) for source in model.encoding.inputs]
     scores = [f"score({label})" for label in model.labels] or [""]
     if uncertainty and uncertainty.formula:
+        intervals = uncertainty.intervals(level)
         for name, place in places_of(uncertainty.formula.tree, names, scores[-1]).items():
             shown = _described(place) if is_rounded(name) else name
-            yield shown, place, uncertainty.findings[name]
+            yield _row(shown, place, uncertainty.findings[name], intervals.get(name))
         return
     note = uncertainty.note if uncertainty else _NOT_STORED if model.front else SWARM
     if not uncertainty and model.front and len(model.labels) > 2:
@@ -73,7 +75,7 @@ def _findings(model: Model[Any]) -> Iterator[tuple[str, Place, Finding]]:
         places |= {n: p for n, p in places_of(tree, names, score).items() if n not in places}
     values = model.formula.constants
     for name, place in places.items():
-        yield name, place, Finding(values[name], None, note)
+        yield _row(name, place, Finding(values[name], None, note))
 
 
 def _described(place: Place) -> str:

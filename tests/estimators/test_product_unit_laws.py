@@ -54,7 +54,7 @@ def test_a_category_is_one_factor_of_a_law():
     X = pd.DataFrame({"load": rng.uniform(1, 9, 120), "metal": rng.choice(["iron", "tin"], 120)})
     y = X["load"] ** 2 * np.where(X["metal"] == "iron", 3, 1) * rng.normal(1, 0.01, 120)
     exponents = fit(X, y).exponents_
-    assert exponents.tolist() == [[2, pytest.approx(np.log2(3), abs=0.01), 0]]
+    assert exponents.tolist() == [pytest.approx([2, np.log2(3), 0], abs=0.01)]
 
 
 @pytest.mark.parametrize("seed", range(3))

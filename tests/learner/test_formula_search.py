@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from pspunn.formula.fitting import Observations, fit
-from pspunn.formula.losses import LOSSES
 from pspunn.formula.parser import parse
 from pspunn.formula.tree import (
     Column,
@@ -26,7 +25,6 @@ from pspunn.learner.formulas.behaviour import Behaviour
 from pspunn.learner.formulas.candidates import Sample, noise_families
 from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import description_length, form_cost, precision_cost
-from pspunn.learner.formulas.exactness import within_intervals
 from pspunn.learner.formulas.forms import outline, shape_call
 from pspunn.learner.formulas.moves import Scan
 from pspunn.learner.formulas.search import find_formulas
@@ -296,18 +294,6 @@ def test_an_idle_column_does_not_hide_a_standard_shape():
     inputs = np.column_stack([rng.uniform(282, 348, 200), rng.uniform(1, 5, 200)])
     target = 2.5e11 * np.exp(-5420 / inputs[:, 0]) * rng.lognormal(0, 0.01, 200)
     assert constants_of(search(inputs, target)[0].tree)["B"] == pytest.approx(5420, rel=0.01)
-
-
-@pytest.mark.parametrize(("exponent", "n_constants"), [(2, 1), (1.85, 2)])
-def test_an_exact_exponent_that_lies_outside_its_interval_is_fitted(exponent, n_constants):
-    rng, counts = np.random.default_rng(0), []
-    tree = with_constants(parse("k * a^2 * b", COLUMNS), {"k": 3})
-    for _ in range(20):
-        inputs = rng.uniform(1, 5, (40, 2))
-        y = 3 * inputs[:, 0] ** exponent * inputs[:, 1] * rng.lognormal(0, 0.1, 40)
-        found = within_intervals(tree, LOSSES["relative"], table_of(inputs, y))
-        counts.append(len(constants_of(found)))
-    assert counts.count(n_constants) >= 16
 
 
 @pytest.mark.parametrize(

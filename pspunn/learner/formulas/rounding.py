@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from pspunn.arrays import Floats
 from pspunn.formula.catalogue import SHAPES
@@ -43,11 +42,13 @@ from pspunn.learner.formulas.description import (
     number_cost,
 )
 from pspunn.learner.formulas.forms import WAVES, exponents_in, new_constant, written_out
+from pspunn.model.formula import Formula
+from pspunn.model.uncertainty import STORED_LEVEL, student
 
 _FRACTIONS = np.unique([p / q for p in range(1, 9) for q in range(1, 9)])
 _COEFFICIENTS = np.outer(math.pi ** np.arange(-2, 3), _FRACTIONS).ravel()
 _COEFFICIENT_COSTS = np.array([*map(number_cost, _COEFFICIENTS)])
-_EXACT = 1e-9  # a smaller difference is the arithmetic's own
+SAME_EXPONENT = 5e-5  # two that agree to four decimals. Nobody means 2.0000003
 _POLYNOMIALS = ("quadratic", "cubic")
 _RATIOS = (1.0, 2.0, 1 / 2, 3.0, 1 / 3, 4.0, 1 / 4, 3 / 2, 2 / 3)
 
@@ -156,19 +157,6 @@ def _odds(error: float, distance: float | Floats, cost: float | Floats) -> Float
     )
 
 
-def may_be_exact(exact: float, value: float, error: float, freedom: float, cost: float) -> bool:
-    """Tell whether an estimate may be rounded to an exact exponent that costs so many nats.
-
-    One that is whole or a half may be taken inside its 95% interval. Any other must be nearer than
-    chance allows.
-    """
-    distance = abs(value - exact)
-    is_inside = distance <= stdtrit(freedom, 0.975) * error and 2 * exact % 1 == 0
-    return bool(
-        is_inside or distance < _EXACT or _odds(error, distance / error, cost) > tuning.ODDS
-    )
-
-
 def _saving(precision: float) -> float:
     """Return about the nats of a constant that is known to one part in `precision`."""
     return math.log1p(precision**2) / 2 + USUAL_CONSTANT
@@ -183,7 +171,9 @@ class _Plan:
         self._fitted = self._values = np.array([known[name] for name in self._names])
         variance = sample.variance(candidate.noise, candidate.fit.deviance, len(known))
         self._root = candidate.fit.covariance_root * math.sqrt(variance)
-        self._freedom = max(sample.n_rows - len(known), 1)
+        # As for the printed intervals, which hold all at once.
+        level = STORED_LEVEL ** (1 / max(Formula(self._tree).n_exponents, 1))
+        self._reach = student(max(sample.n_rows - len(known), 1), level)
         self._free = [k for k in range(len(self._names)) if k not in refused]
         self._roles = _roles(self._tree, sample)
         self._owners = _owners(self._tree)
@@ -197,9 +187,14 @@ class _Plan:
                 yield k, role, self._values[k], errors[k]
 
     def _nearest(self, k: int, value: float, error: float, exact: float, cost: float) -> _Step:
-        """Return the step to an exact exponent or phase."""
+        """Return the step to an exact exponent or phase, if that lies inside the interval.
+
+        One that is neither whole nor a half must also be nearer than chance allows.
+        """
         distance = abs(value - exact) / error
-        if may_be_exact(exact, value, error, self._freedom, EXACT_EXPONENT + cost):
+        is_inside = distance <= self._reach + SAME_EXPONENT / error
+        odds = _odds(error, min(distance, self._reach), EXACT_EXPONENT + cost)
+        if is_inside and (2 * exact % 1 == 0 or odds > tuning.ODDS):
             return _Step(_saving(max(abs(value), 1) / error) - cost - distance**2 / 2, k, exact)
         return _Step(0.0, k, exact)
 

@@ -23,7 +23,6 @@ from pspunn.learner.formulas import regressions
 from pspunn.learner.formulas.candidates import Candidate, Noise, Sample, noise_families
 from pspunn.learner.formulas.curves import Library
 from pspunn.learner.formulas.description import USUAL_CONSTANT, form_cost, part_cost
-from pspunn.learner.formulas.exactness import within_intervals
 from pspunn.learner.formulas.forms import exponents_in, new_constant, outline, replaced, shape_call
 from pspunn.learner.formulas.monomials import Exponents, Monomial
 from pspunn.learner.formulas.moves import Move, Scan, cuts
@@ -76,12 +75,10 @@ def find_formulas(
             stages.append(stage)
             if is_last:
                 break
-        best, *others = (
+        return [
             Proposal(stage.sample.for_table(each.tree), each.noise.name, each.cost, each.score)
             for each in stage.pool.leaders(tuning.BEAM)
-        )
-        tree = within_intervals(best.tree, stage.pool.best.noise.loss, table)
-        return [best._replace(tree=tree) if allows(tree) else best, *others]
+        ]
 
 
 def _is_short(candidate: Candidate) -> bool:

@@ -1,0 +1,61 @@
+"""An exponent is rounded only inside its interval, here that of a regression of logarithms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import t as student
+
+from pspunn import ProductUnitRegressor
+
+pytestmark = pytest.mark.slow
+
+
+def law_at(distance, seed=0, noise=0.001):
+    """Return rows of a^2 * b whose best exponent of a is so many standard errors above 2."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(1, 5, (60, 2)), columns=["a", "b"])
+    design = np.column_stack([np.ones(60), np.log(X)])
+    errors = rng.normal(0, noise, 60)
+    errors -= design @ np.linalg.lstsq(design, errors)[0]
+    error = np.sqrt(errors @ errors / 57 * np.linalg.inv(design.T @ design)[1, 1])
+    return X, 3.7 * X["a"] ** (2 + distance * error) * X["b"] * np.exp(errors), error
+
+
+def exponent_of_a(model):
+    return model.summary().query("kind == 'exponent' and input == 'a'").iloc[0]
+
+
+def test_two_rounded_exponents_have_intervals_that_hold_together():
+    X, y, error = law_at(2.15)
+    row = exponent_of_a(ProductUnitRegressor(random_state=0).fit(X, y))
+    reach = student.ppf((1 + 0.95**0.5) / 2, 57)
+    assert row["estimate"] == 2
+    assert (row["low"] - 2) / error == pytest.approx(2.15 - reach, abs=0.03)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_exponent_just_outside_its_interval_is_fitted_however_near_it_is(sign):
+    X, y, error = law_at(2.6)
+    model = ProductUnitRegressor(random_state=0).fit(X, sign * y)
+    assert exponent_of_a(model)["estimate"] == pytest.approx(2 + 2.6 * error, abs=error / 10)
+    assert model.predict(X) == pytest.approx(sign * y, rel=0.01)
+    assert model.front_.query("selected")["loss"].item() == pytest.approx(0.001, rel=0.3)
+
+
+def test_known_errors_decide_as_they_do_the_interval():
+    X, y, _ = law_at(2.6)
+    assert exponent_of_a(ProductUnitRegressor().fit(X, y, sigma=0.002 * y))["estimate"] == 2
+
+
+def test_an_exponent_that_agrees_to_four_decimals_is_exact():
+    X, y, _ = law_at(4, noise=1e-6)
+    assert exponent_of_a(ProductUnitRegressor(random_state=0).fit(X, y))["estimate"] == 2
+
+
+def test_an_exponent_that_the_units_need_stays():
+    X, y, _ = law_at(3)
+    X["c"] = np.random.default_rng(1).uniform(1, 5, 60)
+    model = ProductUnitRegressor(units={"a": "m", "b": "kg", "c": "m"}, target_unit="kg*m^2")
+    model.fit(X, y)
+    doubled = model.predict(X.assign(a=X["a"] * 1.1, c=X["c"] * 1.1)) / model.predict(X)
+    assert doubled == pytest.approx(1.1**2, rel=1e-9)
