@@ -21,8 +21,9 @@ from pspunn.report.document import ReportTable, table_markdown
 
 ROWS = (6, 8, 12, 30)
 METHODS = ("Search", "Stated formula")
-PLACES = ("first", "last", "inner", "input", "none")
+PLACES = ("first", "last", "inner", "input", "other", "none")
 SLIPS = (10, 0.1, -1, 100)
+SWAPS = (91 / 19, 19 / 91)  # two digits that changed places, which no moved point explains
 _RUINED = 4  # times the noise
 # Their honest last or first row stands far from all the others.
 STEEP = {
@@ -52,6 +53,9 @@ def one_table(method: str, n_rows: int, place: str, name: str, seed: int) -> dic
     if place == "input":
         rows = [rng.choice(np.flatnonzero(x))]
         x[rows] *= rng.choice([each for each in SLIPS if each > 0])
+    elif place == "other":
+        rows = [rng.integers(n_rows)]
+        y[rows] *= rng.choice(SWAPS)
     else:
         rows = slipped.get(place, [])
         y[rows] *= rng.choice(SLIPS)
@@ -98,6 +102,7 @@ def slip_table(outcomes: list[dict[str, Any]]) -> ReportTable:
                 "Ruined by a slip inside": count(ruins[place == "inner"]),
                 "By one at an end": count(ruins[place.isin(["first", "last"])]),
                 "By one in the input": count(ruins[place == "input"]),
+                "By swapped digits": count(ruins[place == "other"]),
                 "Clean tables that lose a row": count(part["loses_a_row"][is_clean & ~is_steep]),
                 "Steep ones that do": count(part["loses_a_row"][is_clean & is_steep]),
             }
@@ -105,7 +110,7 @@ def slip_table(outcomes: list[dict[str, Any]]) -> ReportTable:
     note = (
         f"The {len(SHORT) - len(STEEP)} everyday curves of up to three constants, and {len(STEEP)} "
         "with a very steep end. A slip multiplies one target by 10, 100, 0.1 or -1, or one input "
-        "by 10, 100 or 0.1. A fit is "
+        "by 10, 100 or 0.1. Swapped digits multiply any one target by 91/19 or 19/91. A fit is "
         f"ruined if it misses the truth on the honest rows by {_RUINED} times the noise, and by "
         "twice as much as a fit to those rows alone."
     )

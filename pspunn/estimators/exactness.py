@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import count
 
 from pspunn.formula.fitting import fit
-from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import (
     Constant,
     Node,
@@ -34,7 +33,7 @@ def within_intervals(
     An exponent stays if the constraints need it.
     """
     best, rows, encoding = learned.best, learned.rows, learned.encoding
-    if best.is_regularised or not unrounded(best.formula.tree, rows.inputs).bases:
+    if rows.n_classes or best.is_regularised or not unrounded(best.formula.tree, rows.inputs).bases:
         return best
     monotony = Monotony(rows.inputs, rows.is_test, constraints.directions(encoding))
     reduced = reduction(constraints.without_directions(), encoding)
@@ -68,8 +67,7 @@ def _freed(uncertainty: Uncertainty, taken: set[str]) -> Node | None:
 
 
 def _refitted(candidate: Candidate, tree: Node, learned: Learned) -> Candidate:
-    loss, rows = candidate.loss, learned.rows
-    sign = -1.0 if LOSSES[loss].is_positive and rows.target.max() < 0 else 1.0
+    loss, rows, sign = candidate.loss, learned.rows, learned.sign
     scorer = Scorer(replace(rows, target=sign * rows.target), loss)
     best = fit(multiply(sign, tree), scorer.observations, loss)
     held_out = best.held_out_predictions

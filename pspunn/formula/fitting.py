@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.arrays import Floats, Integers
 from pspunn.formula.losses import LOSSES, Loss
 from pspunn.formula.operators import OPERATORS
 from pspunn.formula.program import Bounds, Features, Program, linear_constants
@@ -162,11 +162,6 @@ class Fit:
         """Orthonormal columns that span the Jacobian's."""
         left, singular, _ = self._decomposition
         return left[:, singular > 1e-13]
-
-    @property
-    def is_pinned(self) -> Booleans:
-        """Whether each row alone fixes a constant, so that the fit follows it wherever it lies."""
-        return np.square(self.basis).sum(axis=1) > MOST_LEVERAGE
 
     @cached_property
     def covariance_root(self) -> Floats:

@@ -71,6 +71,11 @@ class Learned(NamedTuple):
         return self.front[self.selected]
 
     @property
+    def sign(self) -> float:
+        """What the target is multiplied by for the selected loss, which may need it positive."""
+        return -1.0 if LOSSES[self.best.loss].is_positive and self.rows.target.max() < 0 else 1.0
+
+    @property
     def is_capped(self) -> bool:
         """Whether it is at the cap, but for the few places that the lasso always leaves empty."""
         return self.best.is_regularised and self.best.size >= self.cap - self.cap // 30

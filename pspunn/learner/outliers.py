@@ -5,78 +5,69 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from pspunn.arrays import Booleans
 from pspunn.errors import GrossValueWarning, Message, Parameter, Row
 from pspunn.formula.fitting import Fit, Observations
-from pspunn.formula.tree import columns_of, evaluate
+from pspunn.formula.tree import columns_of
 from pspunn.learner import tuning
-from pspunn.learner.formulas.description import slip_cost
+from pspunn.learner.slips import least_noise, slip_cost, trial
 from pspunn.learner.suspects import (
-    DEVIATIONS_PER_MEDIAN,
     Outlier,
     left_by_model,
     suspects,
 )
-from pspunn.learner.training import canonical_order, canonical_sign, rounding_noise
-
-_LARGEST = 1e152  # beyond any target, and its square is finite
+from pspunn.learner.training import canonical_order, canonical_sign
 
 
 def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, list[Outlier]]:
     """Return the fit of a stated formula without its outliers, and those. `first` has all rows."""
-    rows, used = first.observations, list(columns_of(first.tree))
-    n_rows = len(rows.target)
+    rows, n_rows = first.observations, len(first.predictions)
+    verdicts = []
     for found in () if first.loss.is_share else _suspects_of(first):  # a share cannot be far off
         while found and n_rows - len(found) > len(first.names):
             places = np.array([each.row for each in found])
             rest = refit(rows.take(np.delete(np.arange(n_rows), places)))
             if not rest.deviance < np.inf:
                 break
-            if (is_slip := _are_slips(first, rest, rows.take(places))).all():
-                return rest, [Outlier(row, i if i is None else used[i]) for row, i in sorted(found)]
-            found = [each for each, is_far in zip(found, is_slip, strict=True) if is_far]
-    return first, []
+            slips, nats = _slips(first, rest, found)
+            if len(slips) == len(found):
+                verdicts.append((nats, rest, sorted(slips)))
+                break
+            found = slips
+    return min(verdicts, key=lambda each: each[0], default=(0, first, []))[1:]
 
 
 def _suspects_of(first: Fit) -> Iterator[list[Outlier]]:
     """Yield sets of suspects. The fit may have bent to a slip, so it is not the only witness."""
-    rows = first.observations
-    inputs, y = rows.inputs[:, list(columns_of(first.tree))], rows.target
+    rows, used = first.observations, columns_of(first.tree)
+    inputs, y = rows.inputs[:, list(used)], rows.target
     # Neither the order of the rows nor the target's sign may decide what is suspect.
     signed, weights = y * canonical_sign(y), rows.row_weights
     order = np.random.default_rng(0).permutation(canonical_order(inputs, signed, weights))
     shuffled = suspects(inputs[order], signed[order], weights[order], False)
-    found = left_by_model(inputs, y, first.residuals, _rounding(first))
-    found += [each._replace(row=int(order[each.row])) for each in shuffled]
+    found = left_by_model(inputs, y, first.residuals, least_noise(first))
+    found += [Outlier(int(order[row]), i if i is None else used[i]) for row, i in shuffled]
     yield list({each.row: each for each in found}.values())
-    pinned = order[first.is_pinned[order]]
-    for row in pinned[np.argsort(-np.abs(y - np.median(y))[pinned])][: tuning.PATIENCE]:
+    # A row's hold on the fit: its leverage, and its share of the squared residuals. Without a row
+    # whose hold is 1, the others would be fitted exactly.
+    squares = np.square(first.residuals)
+    holds = np.square(first.basis).sum(axis=1) + squares / (squares.sum() or 1)
+    ranked = order[np.argsort(-holds[order], kind="stable")][: tuning.BEAM]
+    for row in ranked[1 - holds[ranked] < tuning.OUTLIER_LEAD**-2]:
         yield [Outlier(int(row), None)]
 
 
-def _are_slips(first: Fit, rest: Fit, new: Observations) -> Booleans:
-    """Mark the new rows that neither noise nor the errors of the constants can explain."""
-    predictions = evaluate(rest.tree, new.inputs).clip(-_LARGEST, _LARGEST)
-    sizes = np.abs(rest.residuals)
-    misses = np.sqrt(rest.loss.deviance(new.target, predictions) * new.row_weights)
-    freedom = len(sizes) - len(rest.names)
-    deviation = np.sqrt(rest.deviance / freedom) + _rounding(rest)
-    # What the constants cannot make up for. Far out, only the fit to all rows shows that.
-    shown = np.sqrt(max(first.deviance - rest.deviance, 0)) * (len(misses) == 1)
-    left = np.fmax(misses / np.sqrt(1 + rest.leverages_of(new)), np.fmin(shown, misses))
-    scores = left / deviation
-    if not rest.loss.is_positive:  # the noise may grow with the value
-        share = DEVIATIONS_PER_MEDIAN * np.median(sizes / (np.abs(rest.predictions) + 1e-300))
-        scores = np.fmin(scores, misses / (share * np.abs(predictions)))
-    # As data, a row costs the nats of Student's t. With few rows, that forgives a great deal.
-    is_shorter = slip_cost(scores, len(sizes)) < (freedom + 1) / 2 * np.log1p(scores**2 / freedom)
-    is_far = (scores > tuning.OUTLIER_DEVIATIONS) & (left > tuning.OUTLIER_LEAD * sizes.max())
-    return is_shorter & is_far
-
-
-def _rounding(best: Fit) -> float:
-    written = rounding_noise(best.observations.target) * np.median(best.roots)
-    return float(written + 1e-6 * np.abs(best.predictions * best.roots).max()) + 1e-300
+def _slips(first: Fit, rest: Fit, found: list[Outlier]) -> tuple[list[Outlier], float]:
+    """Return the suspects that `rest` cannot explain, and the nats of all rows if they all are."""
+    new, n_rest = first.observations.take(np.array([each.row for each in found])), len(rest.roots)
+    rise = max(first.deviance - rest.deviance, 0) * (len(found) == 1)
+    tried = trial(rest, new, rise)
+    costs = slip_cost(tried.slipped, n_rest)
+    slips = [
+        Outlier(row, tried.inputs[place] if named is None else named)
+        for place, (row, named) in enumerate(found)
+        if tried.is_far[place] and costs[place] < tried.honest[place]
+    ]
+    return slips, tried.others + float(costs.sum())
 
 
 def as_table(values: Sequence[tuple[int, str, float]]) -> pd.DataFrame:

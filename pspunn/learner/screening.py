@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pspunn.arrays import Booleans, Floats, Integers
+from pspunn.arrays import Booleans, Integers
 from pspunn.errors import InputError, RepeatedRowsWarning
-from pspunn.formula.fitting import fit
+from pspunn.formula.fitting import Fit, Observations, fit
 from pspunn.formula.losses import LOSSES
-from pspunn.formula.tree import columns_of, constants_of
+from pspunn.formula.tree import columns_of, constants_of, multiply
 from pspunn.grouping import repeated_rows
 from pspunn.learner import tuning
-from pspunn.learner.formulas.description import slip_cost
 from pspunn.learner.gaps import gap_warning, vital_columns
 from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.outliers import outlier_warning
 from pspunn.learner.selection import corrected
+from pspunn.learner.slips import Trial, any_value_cost, slip_cost, trial
 from pspunn.learner.suspects import Outlier, left_by_model, suspects
 from pspunn.learner.training import rounding_noise
 from pspunn.model.encoding import Encoding
@@ -81,20 +81,29 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
             searches[key] = learner.learned(*learner.encoded(_without(positions, found), lacking))
         return searches[key]
 
-    def confirmed(found: list[Outlier]) -> list[Outlier]:
+    def confirmed(found: list[Outlier], *groups: list[Outlier]) -> list[Outlier]:
         found = _unexplained(learner, found, without(found), encoding)
         # A few rows may have hidden a form that explains these too, such as a steep end.
-        if found and has_slips and len(positions) <= tuning.FEW_ROWS:
-            return found if _are_slips(learner, found, without(found), without([])) else []
+        for group in groups if has_slips and len(positions) <= tuning.FEW_ROWS else ():
+            tried, others = ([e for e in found if (e in group) == each] for each in (True, False))
+            if tried and not _are_cheaper(learner, tried, without(found), without(others)):
+                found = others
         return found
 
     first = [each for each in found if each.row not in lacking]
-    found = confirmed(first)
+    in_target = [each for each in first if each.input is None]
+    found = confirmed(first, in_target, [each for each in first if each not in in_target])
     if has_slips and (more := _isolated(without(found))):
-        found = confirmed(found + more)
+        found = confirmed(found + more, more)
     learned = without(found)
     if learner.budget.expired:  # the later searches were cut short
         learned, found = without(first), first
+    if len(positions) <= tuning.FEW_ROWS and (tried := _trial(learner, found, learned)):
+        sources = (None if i is None else learned.encoding.inputs[i] for i in tried.inputs)
+        found = [
+            Outlier(row, encoding.inputs.index(source) if source in encoding.inputs else named)
+            for (row, named), source in zip(found, sources, strict=True)
+        ]
     return learned._replace(warnings=notes + learned.warnings), coded + found, encoding
 
 
@@ -131,12 +140,13 @@ def _isolated(learned: Learned) -> list[Outlier]:
     return _placed(found, learned.positions)
 
 
-def _predictions(learner: Learner, found: list[Outlier], learned: Learned) -> tuple[Floats, Floats]:
-    """Return the targets of some suspects, and their predictions."""
+def _rows_of(learner: Learner, found: list[Outlier], learned: Learned) -> Observations:
+    """Return some suspects' rows as a model takes them, each with the usual weight."""
     positions, encoding = [each.row for each in found], learned.encoding
     with warnings.catch_warnings(action="ignore"):  # encoding has warned already
         inputs = encoding.expand(encoding.read(learner.frame.iloc[positions]))
-    return learner.target[positions], learned.best.formula.outputs(inputs)[:, 0]
+    weights = np.full(len(found), np.median(learned.observations().row_weights))
+    return Observations(inputs, learner.target[positions], weights)
 
 
 def _unexplained(
@@ -146,7 +156,8 @@ def _unexplained(
     best, fitted = learned.best, learned.rows.target
     if not found or best.held_out is None:
         return found
-    deviance, (y, predictions) = LOSSES[best.loss].deviance, _predictions(learner, found, learned)
+    deviance, new = LOSSES[best.loss].deviance, _rows_of(learner, found, learned)
+    y, predictions = new.target, best.formula.outputs(new.inputs)[:, 0]
     own = deviance(fitted, best.formula.outputs(learned.rows.inputs)[:, 0])
     errors = np.nan_to_num(corrected(own, deviance(fitted, best.held_out)), posinf=0)
     usual = max(tuning.OUTLIER_LEAD**2 * errors.max(), tuning.OUTLIER_DEVIATIONS**2 * errors.mean())
@@ -166,30 +177,42 @@ def _unexplained(
     ]
 
 
-def _are_slips(learner: Learner, found: list[Outlier], without: Learned, whole: Learned) -> bool:
+def _are_cheaper(learner: Learner, found: list[Outlier], without: Learned, whole: Learned) -> bool:
     """Tell whether a model of the other rows and some slips is shorter than a model of all."""
 
     def nats(learned: Learned) -> float:  # as if each row counted fully, as a slip does
         return learned.best.length / learned.rows.n_rows * len(learned.positions)
 
-    if _has_own_constant(whole, np.isin(whole.positions, [each.row for each in found])):
-        return True
-    y, predictions = _predictions(learner, found, without)
-    # A slip is off by more than the noise, and its value lies within the range of the targets.
-    assert without.best.held_out is not None
-    noise = np.ptp(without.rows.target - without.best.held_out)
-    misses = np.fmin(np.maximum(np.abs(y - predictions), noise), np.ptp(whole.rows.target))
+    if tried := _trial(learner, found, without):
+        costs = tried.slipped
+    else:
+        new = _rows_of(learner, found, without)
+        costs = any_value_cost(without.best.formula.tree, without.observations(), new)
     # A far input has already said that there is a slip, and where.
     is_told = [each.input is not None for each in found]
-    costs = np.where(is_told, np.log(misses), slip_cost(misses, len(whole.positions)))
-    return bool(nats(without) + costs.sum() < nats(whole))
+    costs = np.where(is_told, costs, slip_cost(costs, len(whole.positions)))
+    is_suspect = np.isin(whole.positions, [each.row for each in found])
+    return bool(nats(without) + costs.sum() < nats(whole)) or _has_own_constant(whole, is_suspect)
+
+
+def _trial(learner: Learner, found: list[Outlier], learned: Learned) -> Trial | None:
+    """Hold suspects against a formula without them. A regularised model is too vague for that."""
+    if not found or learner.n_classes or learned.best.is_regularised:
+        return None
+    new = _rows_of(learner, found, learned)
+    return trial(_as_fit(learned), replace(new, target=new.target * learned.sign))
+
+
+def _as_fit(learned: Learned) -> Fit:
+    rows, tree = learned.observations(), multiply(learned.sign, learned.best.formula.tree)
+    return fit(tree, replace(rows, target=rows.target * learned.sign), learned.best.loss, steps=0)
 
 
 def _has_own_constant(learned: Learned, is_suspect: Booleans) -> bool:
     """Tell whether a constant shows on the suspects alone. It only writes down their slip."""
     if learned.best.is_regularised:
         return False
-    best = fit(learned.best.formula.tree, learned.observations(), learned.best.loss, steps=0)
+    best = _as_fit(learned)
     values = constants_of(best.tree)
     effects = np.abs(best.jacobian * [values[name] for name in best.names])
     shows = effects > tuning.OUTLIER_LEAD * np.abs(best.residuals[~is_suspect]).max()

@@ -5,7 +5,6 @@ regime, or belong to one rare class.
 """
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from scipy.special import bdtrc
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import MOST_LEVERAGE
 from pspunn.learner import tuning
-from pspunn.learner.formulas.description import slip_cost
+from pspunn.learner.slips import MISPLACED, slip_cost, student_cost
 
-DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
+_DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
 _FEWEST_ROWS = 4  # a level, a slip, and two rows to show the noise
 _DEGREE = 3  # a higher one would bend to a slip in the last row
 
@@ -61,7 +60,7 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
     if len(residuals) <= tuning.FEWEST_ROWS:
         return []
     residuals = residuals - np.median(residuals)
-    deviation = DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
+    deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
     rows = _standing_out(residuals / deviation, _most(len(residuals)))
     rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
     return [Outlier(row, None) for row in rows.tolist()]
@@ -142,38 +141,49 @@ def _off_the_curve(inputs: Floats, y: Floats, shares: Floats) -> Integers:
     The curves are polynomials, on plain and logarithmic axes. A line through the neighbours would
     not do, as the first and last rows have them on one side only.
     """
-    whole, apart = np.inf, np.full(len(y), np.inf)
-    for design, is_log in product(_designs(inputs), (False, True)):
-        # A mistaken sign or zero must not hide that all other values are positive.
-        is_usable = y > 0 if is_log else np.ones(len(y), bool)
-        if (n_usable := is_usable.sum()) < len(y) - 1:
-            continue
-        with_all, without = _lengths(design[is_usable], y[is_usable], shares[is_usable], is_log)
-        if n_usable == len(y):
+    whole, apart, is_positive = np.inf, np.full(len(y), np.inf), y > 0
+    for design in _designs(inputs):
+        basis = _basis(design, shares)
+        lengths = [_lengths(basis, y, shares, is_log=False)]
+        if is_positive.all():
+            lengths.append(_lengths(basis, y, shares, is_log=True))
+        elif is_positive.sum() == len(y) - 1 >= _FEWEST_ROWS:
+            # A mistaken sign or zero must not hide that all other values are positive.
+            others = _basis(design[is_positive], shares[is_positive])
+            nats = _lengths(others, y[is_positive], shares[is_positive], is_log=True)[0]
+            nats += np.log(y[is_positive].min() - y.min())
+            if y.min():
+                nats = min(nats, _lengths(basis, np.abs(y), shares, is_log=True)[0])
+            lengths.append((np.inf, np.where(is_positive, np.inf, slip_cost(nats, len(y)))))
+        for with_all, without in lengths:
             whole, apart = min(whole, with_all), np.minimum(apart, without)
-        else:
-            miss = y[is_usable].min() - y[~is_usable]
-            apart[~is_usable] = np.minimum(apart[~is_usable], with_all + slip_cost(miss, len(y)))
     # The search may find a curve that suits the other rows clearly better than these do.
     return np.flatnonzero(apart == apart.min())[: int(apart.min() < whole + tuning.CLEARLY_SHORTER)]
 
 
 def _designs(inputs: Floats) -> Iterator[Floats]:
     """Yield the rising powers of each column and of all, as they are and as logarithms."""
-    logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
-    for view in (inputs, logs):
+    for view in (inputs, _logarithms(inputs)):
         view = (view - view.min(axis=0)) / (np.ptp(view, axis=0) + 1e-300) - 0.5
         for part in [*view.T[:, :, None], *[view] * (view.shape[1] != 1)]:
             yield np.hstack([np.ones((len(view), 1)), *(part ** (k + 1) for k in range(_DEGREE))])
 
 
-def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[float, Floats]:
+def _logarithms(inputs: Floats) -> Floats:
+    return np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
+
+
+def _basis(design: Floats, roots: Floats) -> Floats:
+    """Return orthonormal columns for the first ones of `design`, with three rows to spare."""
+    design = design[:, : len(design) - 3] * roots[:, None]
+    basis, triangle = np.linalg.qr(design)
+    is_new = np.abs(np.diag(triangle)) > 1e-9
+    return basis if is_new.all() else np.linalg.qr(design[:, is_new])[0]
+
+
+def _lengths(basis: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[float, Floats]:
     """Return the nats of the rows, and of them with each as a slip, by the best first columns."""
     n_rows, target = len(y), np.log(y) if is_log else y
-    if n_rows < _FEWEST_ROWS:  # of those that have a logarithm
-        return np.inf, np.full(n_rows, np.inf)
-    design = design[:, : n_rows - 3] * roots[:, None]
-    basis = np.linalg.qr(design[:, np.abs(np.diag(np.linalg.qr(design, "r"))) > 1e-9])[0]
     residuals = (target * roots)[:, None] - np.cumsum(basis * (target * roots @ basis), axis=1)
     leverages = np.cumsum(basis**2, axis=1)
     held_out = residuals / np.maximum(1 - leverages, 1e-9)
@@ -186,9 +196,14 @@ def _lengths(design: Floats, y: Floats, roots: Floats, is_log: bool) -> tuple[fl
         return n_rows / 2 * np.log(variances) + counts * each, variances
 
     others, variances = length(totals - residuals * held_out, n_rows - 1)
-    misses = held_out / roots[:, None]
+    misses, spreads = held_out / roots[:, None], np.sqrt(variances / np.fmax(1 - leverages, 1e-9))
     misses = y[:, None] * np.expm1(np.minimum(-misses, 700)) if is_log else misses
-    apart = others - jacobians[:, None] + slip_cost(misses, n_rows)
+    costs = np.log(np.abs(misses)) - jacobians[:, None]
+    for factor in (each for each in MISPLACED if each > 0 or not is_log):
+        shifts = (-np.log(factor) if is_log else y / factor - y) * roots
+        nats = student_cost((held_out + shifts[:, None]) / spreads, n_rows - 1 - counts)
+        costs = np.fmin(costs, nats + np.log(spreads * (1 if is_log else abs(factor))))
+    apart = others + slip_cost(costs, n_rows)
     is_far = held_out**2 > tuning.OUTLIER_DEVIATIONS**2 * variances
     apart[~is_far | np.isnan(apart)] = np.inf
     # A power that one row has to itself does not explain it.
@@ -201,9 +216,8 @@ def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:
     residuals, deviation = _robust_residuals(inputs, y)
     # A mistaken sign or zero must not hide that all other values are positive.
     if np.count_nonzero(y <= 0) <= most:
-        logs = np.where(inputs.min(axis=0) > 0, np.log(np.maximum(inputs, 1e-300)), inputs)
         kept, of_logs = y > 0, np.zeros(len(y))
-        of_logs[kept], ratio = _robust_residuals(logs[kept], np.log(y[kept]))
+        of_logs[kept], ratio = _robust_residuals(_logarithms(inputs)[kept], np.log(y[kept]))
         # Such a value is off by at least the whole of any positive prediction.
         off = np.maximum(np.abs(residuals[~kept]), 1 / ratio)
         of_logs[~kept] = -off * (off > tuning.OUTLIER_DEVIATIONS)
@@ -231,11 +245,11 @@ def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:
     some, target = design[: tuning.SEARCH_ROWS], y[: tuning.SEARCH_ROWS]
     sizes = np.abs(target)
     for _ in range(tuning.STEPS):
-        deviation = DEVIATIONS_PER_MEDIAN * np.median(sizes) + least
+        deviation = _DEVIATIONS_PER_MEDIAN * np.median(sizes) + least
         roots = 1 / np.sqrt(1 + np.square(np.minimum(sizes / (3 * deviation), 1e100)))  # Cauchy's
         slopes = np.linalg.lstsq(some * roots[:, None], target * roots)[0]
         sizes = np.abs(target - some @ slopes)
-    deviation = (DEVIATIONS_PER_MEDIAN * np.median(sizes) + least) / (
+    deviation = (_DEVIATIONS_PER_MEDIAN * np.median(sizes) + least) / (
         1 - some.shape[1] / (len(some) + 1)
     )
     return (y - design @ slopes) / deviation, float(deviation)

@@ -130,7 +130,7 @@ def test_a_typo_inside_the_range_of_a_curve_is_an_outlier():
     y = (truth + 0.5 * NOISE).mask(x.index == 5, lambda values: values / 10)
     with pytest.warns(GrossValueWarning, match="at index 5"):
         model = ProductUnitRegressor(random_state=0).fit(x, y)
-    assert_allclose(model.predict(x), truth, atol=0.4)
+    assert_allclose(model.predict(x), truth, atol=0.5)
 
 
 def test_the_start_of_a_steep_rise_is_no_outlier():

@@ -238,7 +238,8 @@ def test_usual_shapes_and_sums_of_one_shape_cost_least():
         ("6 - 9 * exp(-x)", 4),  # negative before the first row
         ("5 + 0.01 * max(x, 5)", 4),
         ("5 + 0.01 * max(x, 9.5)", math.inf),  # one row would decide the corner
-        ("5 + 1e-4 * (x - 12.2)^-1", 8),  # a pole, and the turn across it
+        ("5 + 1e-4 * (x - 12.2)^-1", 4),  # a pole, and nothing more for the turn across it
+        ("5 / (12.2 - x)", 4),  # nor for the change of sign
     ],
 )
 def test_what_measured_curves_seldom_do_has_a_price(text, nats):

@@ -42,6 +42,7 @@ class Behaviour:
         """Return the nats of a written-out tree's surprises."""
         values, count, has_waves = Evaluator(self._probes), 0.0, False
         inside, near = slice(self._n_inside), slice(len(self._probes) - self._n_ends)
+        is_past_pole = np.zeros(len(self._probes), bool)
         for node in nodes(tree):
             if type(node) is Call and node.name in WAVES:
                 has_waves |= bool(np.ptp(values(node.arguments[0])[inside]) > math.pi)
@@ -56,16 +57,20 @@ class Behaviour:
                 if not abs(exponent) <= tuning.STEEPEST:
                     return math.inf
                 if exponent < 0:
-                    base = values(node.base)[near]
-                    count += base.min() < 0 < base.max()
-        outputs = values(tree)
+                    base = values(node.base)
+                    if base[inside].min() < 0 < base[inside].max():
+                        count += 1
+                    elif base[near].min() < 0 < base[near].max():
+                        is_past_pole |= base * base[0] < 0
+        # A pole beyond the rows is the steepest rise. What lies past it is no further surprise.
+        outputs = np.where(is_past_pole, np.inf, values(tree))
         finite = outputs[np.isfinite(outputs)]  # a logarithm may have no value at 0
         count += ((finite < self._limits[0]) | (finite > self._limits[1])).any()
         if len(columns_of(tree)) == 1 and not has_waves:
             around = outputs[self._n_inside - 2 * self._n_ends : self._n_inside + self._n_ends]
             last, next_ = np.diff(around.reshape(3, -1), axis=0)
             is_large = np.abs(next_) > tuning.STRAYING * np.ptp(outputs[inside])
-            count += ((last * next_ < 0) & is_large).any()
+            count += ((last * next_ < 0) & is_large & np.isfinite(next_)).any()
         growth = np.abs(outputs[near]).max() / (np.abs(outputs[inside]).max() or 1.0)
         steepness = min(math.log(max(growth, 1)), SURPRISE) if growth < math.inf else SURPRISE
         return float(SURPRISE * count + steepness)

@@ -135,14 +135,6 @@ def constant_sizes(tree: Node, inputs: Floats) -> dict[str, float]:
     return sizes
 
 
-def slip_cost(misses: Floats, n_rows: int) -> Floats:
-    """Return the nats of a row that is a slip: that there is one, which it is, and its value.
-
-    A slip may miss by any number of digits, so its value costs the logarithm of the miss.
-    """
-    return np.log(np.abs(misses)) + math.log(n_rows) + SLIP
-
-
 def exponent_cost(value: float) -> float:
     """Return the nats of an exact exponent. Small whole ones are cheapest, and then halves."""
     denominator = next((each for each in (1, 2, 3, 4) if value * each % 1 == 0), 12)

@@ -1,0 +1,165 @@
+"""What it costs to describe a row as a slip, in the nats of `description_length`.
+
+A slip may have any value. But many are a true value with its point or its sign misplaced, and such
+a row costs little more than an honest one, since it still says where the curve runs.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pspunn.arrays import Booleans, Floats
+from pspunn.formula.fitting import Fit, Observations, fit, linearised
+from pspunn.formula.tree import Node, columns_of, evaluate
+from pspunn.learner import tuning
+from pspunn.learner.formulas.description import SLIP
+from pspunn.learner.training import rounding_noise
+
+MISPLACED = (10.0, 100.0, 1000.0, 0.1, 0.01, 0.001, -1.0)  # what the true value was multiplied by
+_LARGEST = 1e152  # beyond any target, and its square is finite
+
+
+def slip_cost(value_cost: Floats | float, n_rows: int) -> Floats:
+    """Add to the nats of a row's value those that say that there is a slip, and where."""
+    return np.add(value_cost, math.log(n_rows) + SLIP)
+
+
+def student_cost(scores: Floats, freedom: Floats | float) -> Floats:
+    """Return the nats of errors of so many deviations. Few degrees forgive a great deal."""
+    return (freedom + 1) / 2 * np.log1p(np.square(scores) / freedom)
+
+
+def least_noise(best: Fit) -> float:
+    """Return the noise that the target's last digit and the arithmetic leave in the residuals."""
+    written = rounding_noise(best.observations.target) * np.median(best.roots)
+    return float(written + 1e-6 * np.abs(best.predictions * best.roots).max()) + 1e-300
+
+
+class Trial(NamedTuple):
+    """Some rows, held against a fit of the others.
+
+    Attributes
+    ----------
+    is_far : ndarray of shape (n_rows,)
+        Whether each misses by far more than the noise, and than any other row.
+    honest, slipped : ndarray of shape (n_rows,)
+        The nats of its target if the row is data, and if it is a slip.
+    inputs : list of int or None
+        For each, the input whose point or sign is clearly misplaced.
+    others : float
+        The nats of the other rows.
+    """
+
+    is_far: Booleans
+    honest: Floats
+    slipped: Floats
+    inputs: list[int | None]
+    others: float
+
+
+def trial(rest: Fit, new: Observations, rise: float = 0.0) -> Trial:
+    """Hold `new` rows against a fit without them, whose noise is even or grows with the value.
+
+    `rise` is what a single new row adds to the deviance of a fit that includes it, if known.
+    """
+    readings = [_Noise(rest, rise)]
+    if not rest.loss.is_positive and (growing := _growing(rest)):
+        readings.append(growing)
+    nats = np.array([[each.nats] for each in readings])
+    likeliest, excess = int(nats.argmin()), nats - nats.min()
+    scores, honest = np.array([each.misses(new) for each in readings]).swapaxes(0, 1)
+    costs = np.min([each.misplaced(new) for each in readings] + excess[:, None], axis=0)
+    costs[:, scores[likeliest] < tuning.OUTLIER_LEAD] = np.inf  # or any zero could be a thousandth
+    any_value = any_value_cost(rest.tree, rest.observations, new)
+    # In a proportional law, a tenth of the input is ten times the target.
+    is_input = costs.min(axis=0) < np.minimum(costs[0] - tuning.CLEARLY_SHORTER, any_value)
+    return Trial(
+        scores[likeliest] > readings[likeliest].least_lead,
+        (honest + excess).min(axis=0),
+        np.minimum(costs.min(axis=0), any_value),
+        [[None, *columns_of(rest.tree)][place] for place in costs.argmin(axis=0) * is_input],
+        float(nats.min()),
+    )
+
+
+def any_value_cost(tree: Node, rest: Observations, new: Observations) -> Floats:
+    """Return the nats of new targets that may miss a formula of the rest by any number of digits.
+
+    A slip is off by more than the noise, and its value lies within the range of the targets.
+    """
+    noise = np.ptp(rest.target - evaluate(tree, rest.inputs))
+    misses = np.maximum(np.abs(new.target - evaluate(tree, new.inputs)), noise)
+    return np.log(np.fmin(misses, np.ptp(np.append(rest.target, new.target))))
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """One reading of a fit's noise. If it has a `least_size`, the noise is a share of the value."""
+
+    best: Fit
+    rise: float = 0.0
+    least_size: float | None = None
+
+    @cached_property
+    def freedom(self) -> int:
+        return max(len(self.best.residuals) - len(self.best.names), 1)
+
+    @cached_property
+    def deviation(self) -> float:
+        return math.sqrt(self.best.deviance / self.freedom) + least_noise(self.best)
+
+    @property
+    def nats(self) -> float:
+        roots = self.best.roots[self.best.roots != 0]
+        return float(self.freedom * np.log(self.deviation / np.abs(roots)).mean())
+
+    @property
+    def least_lead(self) -> float:
+        worst = float(np.abs(self.best.residuals).max()) / self.deviation
+        return max(tuning.OUTLIER_DEVIATIONS, tuning.OUTLIER_LEAD * worst)
+
+    def misses(self, new: Observations) -> tuple[Floats, Floats]:
+        """Return the errors of new rows in deviations, and their nats."""
+        best, y, weights = self.best, new.target, new.row_weights
+        unbounded = evaluate(best.tree, new.inputs)
+        predictions = unbounded.clip(-_LARGEST, _LARGEST)
+        misses = np.sqrt(best.loss.deviance(y, predictions) * weights)
+        roots = linearised(new, best.loss)[1]
+        if least := self.least_size:  # a logarithm, but for values near zero
+            misses = np.abs(np.arcsinh(y / least) - np.arcsinh(predictions / least)) * roots
+            roots = roots / np.hypot(y, least)
+            new = replace(new, weights=weights / np.hypot(unbounded, least) ** 2)
+        # Far out, the errors of the constants are not linear. Only a fit to all rows shows them.
+        widening = np.sqrt(1 + np.nan_to_num(best.leverages_of(new)))
+        spreads = self.deviation * np.fmin(widening, np.fmax(misses / np.sqrt(self.rise), 1))
+        scores, span = misses / spreads, np.maximum(np.ptp(best.observations.target), np.abs(y))
+        nats = np.log(np.fmin(spreads / roots, span)) + student_cost(scores, self.freedom)
+        return np.where(np.isnan(scores), np.inf, scores), np.where(np.isnan(nats), np.inf, nats)
+
+    def misplaced(self, new: Observations) -> Floats:
+        """Return the nats of new rows if the target is misplaced, and then if each input is."""
+        inputs, used = self.best.observations.inputs, columns_of(self.best.tree)
+        plain, n_new = replace(self, rise=0.0), len(new.target)
+        factors = np.repeat(MISPLACED, n_new)
+        tiled = new.take(np.tile(np.arange(n_new), len(MISPLACED)))
+        costs = [plain.misses(replace(tiled, target=tiled.target / factors))[1]]
+        costs[0] += np.log(np.abs(factors))
+        for index in used:
+            values, low, high = tiled.inputs.copy(), inputs[:, index].min(), inputs[:, index].max()
+            values[:, index] /= factors
+            nats = plain.misses(replace(tiled, inputs=values))[1] + math.log(len(used))
+            is_usual = np.abs(values[:, index] - (low + high) / 2) <= high - low
+            costs.append(np.where(is_usual, nats, np.inf))
+        return np.reshape(costs, (len(costs), -1, n_new)).min(axis=1)
+
+
+def _growing(rest: Fit) -> _Noise | None:
+    rows = rest.observations
+    sizes = (np.abs(rows.target) + np.abs(rest.predictions)) / 2
+    least = float(sizes[sizes > 0].min(initial=_LARGEST))
+    weights = rows.row_weights / np.hypot(sizes, least) ** 2
+    best = fit(rest.tree, replace(rows, weights=weights), rest.loss)
+    return _Noise(best, least_size=least) if best.deviance < np.inf else None
