@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from pspunn import FormulaRegressor, ProductUnitRegressor, load_model, save_model
 from pspunn.errors import GrossValueWarning, InputError
+from pspunn.learner import slips
 from pspunn.learner.budget import Budget
 from pspunn.learner.learning import Learner
 from pspunn.learner.suspects import suspects
@@ -164,3 +165,59 @@ def test_the_sign_and_order_of_the_rows_do_not_decide_a_stated_formulas_outliers
     y[-1] *= 10
     with pytest.warns(GrossValueWarning, match="at index 0"):
         FormulaRegressor("decay(x0)").fit(X[::-1], -y[::-1])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_misplaced_point_is_known_on_fewer_rows_than_any_other_slip(monkeypatch):
+    x = np.linspace(0, 2.2, 6)
+
+    def n_found():
+        count = 0
+        for seed in range(20):
+            y = 1.8 + 11 * x - 4.9 * x**2 + np.random.default_rng(seed).normal(0, 0.2, 6)
+            y[3] /= 10
+            model = FormulaRegressor("a + b * x0 + c * x0^2").fit(x[:, None], y)
+            count += model.gross_values_["row"].tolist() == [3]
+        return count
+
+    assert n_found() >= 17
+    monkeypatch.setattr(slips, "MISPLACED", (1e9,))
+    assert n_found() <= 12
+
+
+@pytest.mark.parametrize(
+    "model", [FormulaRegressor("a + b * exp(-k * x0)"), ProductUnitRegressor(random_state=0)]
+)
+def test_a_misplaced_point_in_an_input_is_named_though_it_lands_among_the_others(model):
+    x = np.linspace(0, 90, 16)
+    y = 21 + 66 * np.exp(-0.034 * x) + np.random.default_rng(0).normal(0, 0.1, 16)
+    x[8] /= 10
+    with pytest.warns(GrossValueWarning, match="4.8 in 'x0' at index 8"):
+        model.fit(x[:, None], y)
+
+
+@pytest.mark.parametrize(("row", "factor"), [(25, 100), (29, 10), (29, -1)])
+def test_noise_that_grows_over_decades_does_not_hide_a_slip_from_least_squares(row, factor):
+    x = np.geomspace(0.02, 4000, 30)
+    y = 3.4 * x**0.73 * np.random.default_rng(0).normal(1, 0.08, 30)
+    assert FormulaRegressor("a * x0^b").fit(x[:, None], y).gross_values_.empty
+    y[row] *= factor
+    with pytest.warns(GrossValueWarning, match=f"1 row.* at index {row}"):
+        FormulaRegressor("a * x0^b").fit(x[:, None], y)
+
+
+def test_a_far_input_does_not_drag_an_honest_row_out_with_it():
+    x = np.array([1950, 1964, 1978, 1992, 2006, 202.0])
+    y = np.array([-41.53, -14.57, 11.76, 39.85, 88.97, 142.8])
+    with pytest.warns(GrossValueWarning, match="1 row.*202 in 'x0' at index 5"):
+        ProductUnitRegressor(random_state=0).fit(x[:, None], y)
+
+
+@pytest.mark.slow
+def test_eight_rows_that_run_up_to_a_pole_give_the_pole():
+    x, n_found = np.linspace(0.1, 0.9, 8)[:, None], 0
+    for seed in range(6):
+        y = 2 / (1 - x[:, 0]) * np.random.default_rng(seed).normal(1, 0.03, 8)
+        model = ProductUnitRegressor(random_state=0).fit(x, y)
+        n_found += model.predict([[0.95]])[0] == pytest.approx(40, rel=0.1)
+    assert n_found >= 5
