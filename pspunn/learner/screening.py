@@ -192,7 +192,11 @@ def _are_cheaper(learner: Learner, found: list[Outlier], without: Learned, whole
     is_told = [each.input is not None for each in found]
     costs = np.where(is_told, costs, slip_cost(costs, len(whole.positions)))
     is_suspect = np.isin(whole.positions, [each.row for each in found])
-    return bool(nats(without) + costs.sum() < nats(whole)) or _has_own_constant(whole, is_suspect)
+    # That a form is unusual is no evidence against a row, if it needs no more constants for it.
+    counts = [len(each.best.formula.constants) for each in (whole, without)]
+    waived = max(whole.best.cost - without.best.cost, 0) * (counts[0] <= counts[1])
+    is_shorter = nats(without) + costs.sum() < nats(whole) - waived
+    return bool(is_shorter) or _has_own_constant(whole, is_suspect)
 
 
 def _trial(learner: Learner, found: list[Outlier], learned: Learned) -> Trial | None:

@@ -219,5 +219,6 @@ def test_eight_rows_that_run_up_to_a_pole_give_the_pole():
     for seed in range(6):
         y = 2 / (1 - x[:, 0]) * np.random.default_rng(seed).normal(1, 0.03, 8)
         model = ProductUnitRegressor(random_state=0).fit(x, y)
+        assert model.gross_values_.empty
         n_found += model.predict([[0.95]])[0] == pytest.approx(40, rel=0.1)
     assert n_found >= 5
