@@ -59,8 +59,7 @@ def _suspects_of(first: Fit) -> Iterator[list[Outlier]]:
 def _slips(first: Fit, rest: Fit, found: list[Outlier]) -> tuple[list[Outlier], float]:
     """Return the suspects that `rest` cannot explain, and the nats of all rows if they all are."""
     new, n_rest = first.observations.take(np.array([each.row for each in found])), len(rest.roots)
-    rise = max(first.deviance - rest.deviance, 0) * (len(found) == 1)
-    tried = trial(rest, new, rise)
+    tried = trial(rest, new, first)
     costs = slip_cost(tried.slipped, n_rest)
     slips = [
         Outlier(row, tried.inputs[place] if named is None else named)

@@ -60,17 +60,18 @@ class Trial(NamedTuple):
     others: float
 
 
-def trial(rest: Fit, new: Observations, rise: float = 0.0) -> Trial:
+def trial(rest: Fit, new: Observations, whole: Fit | None = None) -> Trial:
     """Hold `new` rows against a fit without them, whose noise is even or grows with the value.
 
-    `rise` is what a single new row adds to the deviance of a fit that includes it, if known.
+    `whole` is the same formula's fit to all rows, if there is one.
     """
-    readings = [_Noise(rest, rise)]
+    readings = [_Noise(rest)]
     if not rest.loss.is_positive and (growing := _growing(rest)):
         readings.append(growing)
     nats = np.array([[each.nats] for each in readings])
     likeliest, excess = int(nats.argmin()), nats - nats.min()
-    scores, honest = np.array([each.misses(new) for each in readings]).swapaxes(0, 1)
+    misses = [each.misses(new, each.rise(new, whole) if whole else None) for each in readings]
+    scores, honest = np.array(misses).swapaxes(0, 1)
     costs = np.min([each.misplaced(new) for each in readings] + excess[:, None], axis=0)
     costs[:, scores[likeliest] < tuning.OUTLIER_LEAD] = np.inf  # or any zero could be a thousandth
     any_value = any_value_cost(rest.tree, rest.observations, new)
@@ -100,7 +101,6 @@ class _Noise:
     """One reading of a fit's noise. If it has a `least_size`, the noise is a share of the value."""
 
     best: Fit
-    rise: float = 0.0
     least_size: float | None = None
 
     @cached_property
@@ -121,7 +121,20 @@ class _Noise:
         worst = float(np.abs(self.best.residuals).max()) / self.deviation
         return max(tuning.OUTLIER_DEVIATIONS, tuning.OUTLIER_LEAD * worst)
 
-    def misses(self, new: Observations) -> tuple[Floats, Floats]:
+    def rise(self, new: Observations, whole: Fit) -> float:
+        """Return what new rows add to the deviance, once the constants have moved to suit them."""
+        best, rest, total = self.best, self.best.observations, whole.deviance
+        if least := self.least_size:
+            sizes = np.fmin(np.abs(new.target), np.abs(evaluate(best.tree, new.inputs)))
+            rows = Observations(
+                np.vstack([rest.inputs, new.inputs]),
+                np.append(rest.target, new.target),
+                np.append(rest.row_weights, new.row_weights / np.hypot(sizes, least) ** 2),
+            )
+            total = min(fit(each.tree, rows, best.loss).deviance for each in (best, whole))
+        return max(total - best.deviance, 1e-300)
+
+    def misses(self, new: Observations, rise: float | None = None) -> tuple[Floats, Floats]:
         """Return the errors of new rows in deviations, and their nats."""
         best, y, weights = self.best, new.target, new.row_weights
         unbounded = evaluate(best.tree, new.inputs)
@@ -132,9 +145,12 @@ class _Noise:
             misses = np.abs(np.arcsinh(y / least) - np.arcsinh(predictions / least)) * roots
             roots = roots / np.hypot(y, least)
             new = replace(new, weights=weights / np.hypot(unbounded, least) ** 2)
-        # Far out, the errors of the constants are not linear. Only a fit to all rows shows them.
         widening = np.sqrt(1 + np.nan_to_num(best.leverages_of(new)))
-        spreads = self.deviation * np.fmin(widening, np.fmax(misses / np.sqrt(self.rise), 1))
+        if rise is not None:
+            # At an end or a bend, the errors of the constants are not linear. The rise shows them.
+            shown = np.fmax(misses / math.sqrt(rise), 1)
+            widening = shown if len(y) == 1 and not self.least_size else np.fmax(widening, shown)
+        spreads = self.deviation * widening
         scores, span = misses / spreads, np.maximum(np.ptp(best.observations.target), np.abs(y))
         nats = np.log(np.fmin(spreads / roots, span)) + student_cost(scores, self.freedom)
         return np.where(np.isnan(scores), np.inf, scores), np.where(np.isnan(nats), np.inf, nats)
@@ -142,15 +158,15 @@ class _Noise:
     def misplaced(self, new: Observations) -> Floats:
         """Return the nats of new rows if the target is misplaced, and then if each input is."""
         inputs, used = self.best.observations.inputs, columns_of(self.best.tree)
-        plain, n_new = replace(self, rise=0.0), len(new.target)
+        n_new = len(new.target)
         factors = np.repeat(MISPLACED, n_new)
         tiled = new.take(np.tile(np.arange(n_new), len(MISPLACED)))
-        costs = [plain.misses(replace(tiled, target=tiled.target / factors))[1]]
+        costs = [self.misses(replace(tiled, target=tiled.target / factors))[1]]
         costs[0] += np.log(np.abs(factors))
         for index in used:
             values, low, high = tiled.inputs.copy(), inputs[:, index].min(), inputs[:, index].max()
             values[:, index] /= factors
-            nats = plain.misses(replace(tiled, inputs=values))[1] + math.log(len(used))
+            nats = self.misses(replace(tiled, inputs=values))[1] + math.log(len(used))
             is_usual = np.abs(values[:, index] - (low + high) / 2) <= high - low
             costs.append(np.where(is_usual, nats, np.inf))
         return np.reshape(costs, (len(costs), -1, n_new)).min(axis=1)

@@ -46,8 +46,7 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
         varying = np.flatnonzero(np.ptp(inputs, axis=0))[: tuning.MOST_HINGED]
         # A row that is known to be imprecise may be far off.
         shares = np.sqrt(np.minimum(weights[rest] / np.median(weights), 1))
-        rows, sides = _far_targets(inputs[np.ix_(rest, varying)], y[rest], shares, most)
-        rows = rest[rows][~_lie_together(rest[rows], sides, inputs)]
+        rows = rest[_far_targets(inputs[np.ix_(rest, varying)], y[rest], shares)]
         outliers += [Outlier(row, None) for row in rows.tolist()]
     return sorted(outliers, key=lambda each: each.row)
 
@@ -61,13 +60,16 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
         return []
     residuals = residuals - np.median(residuals)
     deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
-    rows = _standing_out(residuals / deviation, _most(len(residuals)))
-    rows = rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
-    return [Outlier(row, None) for row in rows.tolist()]
+    return [Outlier(row, None) for row in _isolated(residuals / deviation, inputs).tolist()]
 
 
 def _most(n_rows: int) -> int:
     return max(1, int(tuning.OUTLIER_SHARE * n_rows))
+
+
+def _most_targets(n_rows: int) -> int:
+    """Return more than `_most` for a short table, as a fit will test each of these suspects."""
+    return max(_most(n_rows), min(n_rows // tuning.FEWEST_ROWS, tuning.BEAM))
 
 
 def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
@@ -83,6 +85,10 @@ def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
                 shares = (ends[more:] - starts[:-more]) / len(values)
                 chances = bdtrc(more - 1, len(members) - 1, shares) * (len(members) - more)
                 is_crowded = chances * others.shape[1] < tuning.CHANCE
+                if (
+                    others.shape[1] == 1
+                ):  # on a curve, rows side by side agree however few there are
+                    is_crowded |= ends[more:] - starts[:-more] == more + 1
                 is_together[members] |= np.convolve(is_crowded, np.ones(more + 1)) > 0
     return is_together
 
@@ -119,20 +125,18 @@ def _far_values(values: Floats, most: int) -> Integers:
     return np.concatenate(found)
 
 
-def _far_targets(inputs: Floats, y: Floats, shares: Floats, most: int) -> tuple[Integers, Booleans]:
-    """Return up to `most` rows whose targets are suspect, and whether each is too high."""
-    rows, n_values = np.zeros(0, np.intp), len(np.unique(y))
-    if n_values < np.clip(len(y) - 2, _FEWEST_ROWS, tuning.FEWEST_ROWS):
-        return rows, rows > 0
+def _far_targets(inputs: Floats, y: Floats, shares: Floats) -> Integers:
+    """Return the rows whose targets are suspect."""
+    rows = np.zeros(0, np.intp)
+    if len(np.unique(y)) < np.clip(len(y) - 2, _FEWEST_ROWS, tuning.FEWEST_ROWS):
+        return rows
     y = y * np.sign(np.median(y) or 1.0)  # for its logarithm
-    if most > 1:
-        residuals = _from_a_law(inputs[:, : len(y) // 3], y, most) * shares
-        if (rows := _standing_out(residuals, most)).size:
-            return rows, residuals[rows] > 0
+    if (most := _most_targets(len(y))) > 1:
+        rows = _isolated(_from_a_law(inputs[:, : len(y) // 3], y, most) * shares, inputs)
     # Among many rows, the fitted model does not bend to one, and so shows it.
-    if len(y) <= tuning.FEW_ROWS:
+    if not rows.size and len(y) <= tuning.FEW_ROWS:
         rows = _off_the_curve(inputs, y / np.abs(y).max(), shares)
-    return rows, rows > 0
+    return rows
 
 
 def _off_the_curve(inputs: Floats, y: Floats, shares: Floats) -> Integers:
@@ -226,14 +230,15 @@ def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:
     return residuals
 
 
-def _standing_out(residuals: Floats, most: int) -> Integers:
-    """Return up to `most` rows whose residuals, in deviations, are far beyond all others."""
-    order = np.argsort(-np.abs(residuals), kind="stable")[: most + 1]
+def _isolated(residuals: Floats, inputs: Floats) -> Integers:
+    """Return the few scattered rows whose residuals, in deviations, are far beyond all others."""
+    order = np.argsort(-np.abs(residuals), kind="stable")[: _most_targets(len(residuals)) + 1]
     sizes = np.abs(residuals[order])
     # The further the next row lies, the heavier the tail, and the wider its gaps by nature.
     leads = sizes[1:].clip(tuning.OUTLIER_LEAD, 10 * tuning.OUTLIER_LEAD)
     is_cut = (sizes[:-1] > tuning.OUTLIER_DEVIATIONS) & (sizes[:-1] > leads * sizes[1:])
-    return order[: np.flatnonzero(is_cut)[-1] + 1 if is_cut.any() else 0]
+    rows = order[: np.flatnonzero(is_cut)[-1] + 1 if is_cut.any() else 0]
+    return rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
 
 
 def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:

@@ -121,7 +121,8 @@ class _Rewriter:
         factors, size = list(factors_of(term)), 1.0
         if type(factors[0]) is Number:
             size, factors = factors[0].value, factors[1:]
-        coefficient, new = self._constant(size, 0), []
+        # A 1 is not printed, so it gives way to any number that is.
+        coefficient, new = self._constant(size, 0 if abs(size) != 1 else 3), []
         for factor in factors:
             base, exponent = base_and_exponent(factor)
             others = columns_of(*(other for other in factors if other is not factor))

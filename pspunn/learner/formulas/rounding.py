@@ -215,9 +215,10 @@ class _Plan:
         for k, role, value, error in plain:
             distances = (abs(value) - _COEFFICIENTS) / error
             odds = _odds(error / abs(value), distances, _PRIORS[role] + _COEFFICIENT_COSTS)
-            yield _Step(
-                odds.max() - tuning.ODDS, k, math.copysign(_COEFFICIENTS[odds.argmax()], value)
-            )
+            # A pi must be told from a 3 as well as from chance.
+            best = odds.argmax()
+            lead = odds[best] - np.logaddexp.reduce(np.delete(odds, best), initial=0)
+            yield _Step(lead - tuning.ODDS, k, math.copysign(_COEFFICIENTS[best], value))
         for (other, _, below, _), (k, role, above, _) in combinations(plain, 2):
             if self._owners.get(self._names[k], k) != self._owners.get(self._names[other], other):
                 continue
