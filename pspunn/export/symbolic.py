@@ -41,6 +41,9 @@ def to_sympy(model: ProductModel, names: bool = False) -> list[Any]:
                 return sympy.Pow(sympy.UnevaluatedExpr(parts[0]), parts[1])
             case Power():
                 return sympy.Pow(*parts)
+            case Call("exp") if abs(parts[0].as_coeff_Add()[0]) > _LARGEST_LOG:
+                # The same holds for the exp(-2000) in exp(year - 2000).
+                return sympy.exp(sympy.UnevaluatedExpr(parts[0]))
             case Call(name):
                 write = OPERATORS[name].symbolic
                 return write(sympy, *parts) if write else getattr(sympy, name)(*parts)

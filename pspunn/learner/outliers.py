@@ -1,6 +1,7 @@
 """Outliers: the suspects that a fit without them misses, and that are cheaper to code as slips."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,30 +11,37 @@ from pspunn.formula.fitting import Fit, Observations
 from pspunn.formula.tree import columns_of
 from pspunn.learner import tuning
 from pspunn.learner.slips import least_noise, slip_cost, trial
-from pspunn.learner.suspects import (
-    Outlier,
-    left_by_model,
-    suspects,
-)
+from pspunn.learner.suspects import Outlier, left_by_model, suspects
 from pspunn.learner.training import canonical_order, canonical_sign
 
 
 def of_stated(first: Fit, refit: Callable[[Observations], Fit]) -> tuple[Fit, list[Outlier]]:
     """Return the fit of a stated formula without its outliers, and those. `first` has all rows."""
-    rows, n_rows = first.observations, len(first.predictions)
-    verdicts = []
+    rows, verdicts = first.observations, []
+
+    @cache
+    def without(*found: int) -> Fit | None:
+        if not found or len(rows.target) - len(found) <= len(first.names):
+            return None
+        rest = refit(rows.take(np.delete(np.arange(len(rows.target)), found)))
+        return rest if rest.deviance < np.inf else None
+
     for found in () if first.loss.is_share else _suspects_of(first):  # a share cannot be far off
-        while found and n_rows - len(found) > len(first.names):
-            places = np.array([each.row for each in found])
-            rest = refit(rows.take(np.delete(np.arange(n_rows), places)))
-            if not rest.deviance < np.inf:
-                break
+        if rest := without(*(each.row for each in found)):  # one slip may have hidden another
+            places = np.delete(np.arange(len(rows.target)), [each.row for each in found])
+            found += [Outlier(int(places[row]), None) for row, _ in _left_by(rest)]
+        while rest := without(*(each.row for each in found)):
             slips, nats = _slips(first, rest, found)
             if len(slips) == len(found):
                 verdicts.append((nats, rest, sorted(slips)))
                 break
-            found = slips
+            found = [each for each in found if each.row in dict(slips)]
     return min(verdicts, key=lambda each: each[0], default=(0, first, []))[1:]
+
+
+def _left_by(best: Fit) -> list[Outlier]:
+    inputs = best.observations.inputs[:, list(columns_of(best.tree))]
+    return left_by_model(inputs, best.residuals, least_noise(best))
 
 
 def _suspects_of(first: Fit) -> Iterator[list[Outlier]]:
@@ -44,7 +52,7 @@ def _suspects_of(first: Fit) -> Iterator[list[Outlier]]:
     signed, weights = y * canonical_sign(y), rows.row_weights
     order = np.random.default_rng(0).permutation(canonical_order(inputs, signed, weights))
     shuffled = suspects(inputs[order], signed[order], weights[order], False)
-    found = left_by_model(inputs, y, first.residuals, least_noise(first))
+    found = _left_by(first)
     found += [Outlier(int(order[row]), i if i is None else used[i]) for row, i in shuffled]
     yield list({each.row: each for each in found}.values())
     # A row's hold on the fit: its leverage, and its share of the squared residuals. Without a row

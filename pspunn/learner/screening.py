@@ -136,7 +136,7 @@ def _isolated(learned: Learned) -> list[Outlier]:
     sizes = np.nan_to_num(np.sqrt(deviance(rows.target, predictions)) * roots)
     least = np.nan_to_num(np.sqrt(deviance(rows.target, rows.target * (1 + 1e-6))) * roots)
     residuals = sizes * np.sign(rows.target - predictions)
-    found = left_by_model(rows.inputs, rows.target, residuals, least.max() + 1e-300)
+    found = left_by_model(rows.inputs, residuals, least.max() + 1e-300)
     return _placed(found, learned.positions)
 
 

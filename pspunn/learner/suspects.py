@@ -51,7 +51,7 @@ def suspects(inputs: Floats, y: Floats, weights: Floats, has_classes: bool) -> l
     return sorted(outliers, key=lambda each: each.row)
 
 
-def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) -> list[Outlier]:
+def left_by_model(inputs: Floats, residuals: Floats, least: float) -> list[Outlier]:
     """Return the isolated rows that a fitted model misses by far more than all others.
 
     A line or a power law cannot show these on a curve. Residuals under `least` are rounding.
@@ -60,7 +60,7 @@ def left_by_model(inputs: Floats, y: Floats, residuals: Floats, least: float) ->
         return []
     residuals = residuals - np.median(residuals)
     deviation = _DEVIATIONS_PER_MEDIAN * np.median(np.abs(residuals)) + least
-    return [Outlier(row, None) for row in _isolated(residuals / deviation, inputs).tolist()]
+    return [Outlier(row, None) for row in _far_rows(residuals / deviation, inputs)[0].tolist()]
 
 
 def _most(n_rows: int) -> int:
@@ -127,15 +127,15 @@ def _far_values(values: Floats, most: int) -> Integers:
 
 def _far_targets(inputs: Floats, y: Floats, shares: Floats) -> Integers:
     """Return the rows whose targets are suspect."""
-    rows = np.zeros(0, np.intp)
+    rows = agreeing = np.zeros(0, np.intp)
     if len(np.unique(y)) < np.clip(len(y) - 2, _FEWEST_ROWS, tuning.FEWEST_ROWS):
         return rows
     y = y * np.sign(np.median(y) or 1.0)  # for its logarithm
     if (most := _most_targets(len(y))) > 1:
-        rows = _isolated(_from_a_law(inputs[:, : len(y) // 3], y, most) * shares, inputs)
+        rows, agreeing = _far_rows(_from_a_law(inputs[:, : len(y) // 3], y, most) * shares, inputs)
     # Among many rows, the fitted model does not bend to one, and so shows it.
     if not rows.size and len(y) <= tuning.FEW_ROWS:
-        rows = _off_the_curve(inputs, y / np.abs(y).max(), shares)
+        rows = np.setdiff1d(_off_the_curve(inputs, y / np.abs(y).max(), shares), agreeing)
     return rows
 
 
@@ -230,15 +230,20 @@ def _from_a_law(inputs: Floats, y: Floats, most: int) -> Floats:
     return residuals
 
 
-def _isolated(residuals: Floats, inputs: Floats) -> Integers:
-    """Return the few scattered rows whose residuals, in deviations, are far beyond all others."""
+def _far_rows(residuals: Floats, inputs: Floats) -> tuple[Integers, Integers]:
+    """Return the few rows that are far beyond all others: the isolated, and those that agree.
+
+    The residuals are in deviations.
+    """
     order = np.argsort(-np.abs(residuals), kind="stable")[: _most_targets(len(residuals)) + 1]
     sizes = np.abs(residuals[order])
     # The further the next row lies, the heavier the tail, and the wider its gaps by nature.
     leads = sizes[1:].clip(tuning.OUTLIER_LEAD, 10 * tuning.OUTLIER_LEAD)
     is_cut = (sizes[:-1] > tuning.OUTLIER_DEVIATIONS) & (sizes[:-1] > leads * sizes[1:])
     rows = order[: np.flatnonzero(is_cut)[-1] + 1 if is_cut.any() else 0]
-    return rows[~_lie_together(rows, residuals[rows] > 0, inputs)]
+    agrees = _lie_together(rows, residuals[rows] > 0, inputs)
+    agrees[:1] &= not is_cut[0]  # one that dwarfs its neighbours does not agree with them
+    return rows[~agrees], rows[agrees]
 
 
 def _robust_residuals(inputs: Floats, y: Floats) -> tuple[Floats, float]:

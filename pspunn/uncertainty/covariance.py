@@ -106,11 +106,12 @@ def covariance_of(
     if noise <= rounding or n_left < 1 or not (residuals.any() and basis.size):
         return plain
     usual = np.ones(len(residuals)) if counts is None else counts
-    uneven = None if has_sigma else uneven_noise(fit, basis, moves, usual, scale)
+    turns = moves / (np.abs(moves).max(axis=1, keepdims=True) + 1e-300)  # or a square overflows
+    uneven = None if has_sigma else uneven_noise(fit, basis, turns, usual, scale)
     modelled = uneven or Noise(usual, np.zeros(len(moves)))
     if groups is not None and len(np.unique(groups)) not in (1, len(groups)):
         robust = _by_groups(plain, fit, modelled.variances, groups)
-    elif may_drift and (drifting := drifting_noise(fit, basis, moves, modelled.variances)):
+    elif may_drift and (drifting := drifting_noise(fit, basis, turns, modelled.variances)):
         robust = _with_drift(plain, drifting, modelled.doubts)
     elif uneven or counts is not None:
         robust = _by_rows(plain, residuals, modelled)._replace(note=UNEVEN if uneven else "")

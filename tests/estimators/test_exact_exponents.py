@@ -59,3 +59,14 @@ def test_an_exponent_that_the_units_need_stays():
     model.fit(X, y)
     doubled = model.predict(X.assign(a=X["a"] * 1.1, c=X["c"] * 1.1)) / model.predict(X)
     assert doubled == pytest.approx(1.1**2, rel=1e-9)
+
+
+def test_two_digits_do_not_make_a_pi_and_four_do():
+    def has_pi(seed, coefficient, noise):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(1, 10, (20, 2))
+        y = coefficient * X.prod(axis=1) * rng.lognormal(0, noise, 20)
+        return "pi" in ProductUnitRegressor(random_state=0).fit(X, y).formula()
+
+    assert not any(has_pi(seed, 3.1, 0.06) for seed in range(8))
+    assert sum(has_pi(seed, np.pi, 0.001) for seed in range(4)) >= 3

@@ -65,7 +65,7 @@ def check_classifier(seed):
     assert_array_equal(again.predict_proba(X), model.predict_proba(X))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 243, 244])  # an error of 1e157, and a steep step
 def test_a_regressor_agrees_with_its_exports_and_ignores_order_and_sign(seed):
     check_regressor(seed)
 

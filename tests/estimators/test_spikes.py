@@ -222,3 +222,39 @@ def test_eight_rows_that_run_up_to_a_pole_give_the_pole():
         assert model.gross_values_.empty
         n_found += model.predict([[0.95]])[0] == pytest.approx(40, rel=0.1)
     assert n_found >= 5
+
+
+@pytest.mark.parametrize(
+    ("formula", "curve"),
+    [
+        ("plateau(x0)", lambda x: -100 * np.expm1(-3 * x)),
+        ("two_lines(x0)", lambda x: 5 * x + 100 * np.maximum(x - 9.9, 0)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_row_that_alone_shows_a_constant_of_the_true_formula_is_kept(formula, curve):
+    x = np.arange(12.0)
+    for seed in range(15):
+        y = curve(x) + np.random.default_rng(seed).normal(size=12)
+        assert FormulaRegressor(formula).fit(x[:, None], y).gross_values_.empty
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "n_rows"),
+    [
+        (FormulaRegressor("line(x0)"), "line", 24),
+        (ProductUnitRegressor(random_state=0), "line", 24),
+        (FormulaRegressor("gaussian(x0) + c"), "peak", 99),
+    ],
+)
+def test_a_short_table_may_have_two_slips(model, name, n_rows):
+    X, y = sample(name, n_rows)
+    y[[5, 20]] *= 20
+    with pytest.warns(GrossValueWarning):
+        assert model.fit(X, y).gross_values_["row"].tolist() == [5, 20]
+
+
+def test_two_far_rows_side_by_side_are_data():
+    X, y = sample("line", 20)
+    y[-2:] = 0.1, 0.11
+    assert not suspects(X, y, np.ones(20), False)

@@ -47,3 +47,10 @@ def test_odd_names_are_distinct_symbols(odd_model, make_model):
     frame.loc[0, "c"] = "v"
     n_inputs = frame.shape[1] + 1
     assert len(make_model(frame, [1] * n_inputs, 1, 0).to_sympy().free_symbols) == n_inputs
+
+
+def test_a_step_far_from_zero_does_not_overflow():
+    frame = pd.DataFrame({"year": [1990.0, 2000, 2003]})
+    model = fitted("1 / (1 + exp(-k * (year - half)))", frame, k=0.6, half=2001.5)
+    compute = sympy.lambdify([sympy.Symbol("year")], model.to_sympy())
+    np.testing.assert_allclose(compute(frame["year"].to_numpy()), model.predict(frame), 1e-9)

@@ -68,6 +68,7 @@ def test_a_coefficient_beside_a_rounded_exponent_has_the_interval_of_logarithms(
     [
         ("2 * x^2 * z", [2, 2, 1]),
         ("x / z", [1, 1, -1]),
+        ("x * (3 - c / x)", [3]),
         ("c * x + d", []),
         ("3 * x^2 + c * x + 5", [3, 5]),
         ("c * x / (d + x)", []),

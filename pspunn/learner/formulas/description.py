@@ -46,7 +46,7 @@ _RARE_FUNCTIONS = ("tanh", "cosh")
 USUAL_CONSTANT = _RARE  # about what a constant costs, for the search's estimates
 LEAST_CONSTANT = _USUAL
 OTHER_NOISE = _USUAL  # than the plainest, which people expect
-SURPRISE = 2 * _USUAL  # in what a formula does
+SURPRISE = 2 * _USUAL  # in what a formula does, or a pi in it
 SLIP = _USUAL + _RARE  # in a table, and of one of some nine kinds or powers of ten
 EXACT_EXPONENT = _USUAL  # against the simplest one, before the rows are seen
 EXACT_RATIO = _COMMON  # a coefficient among several columns, whose units often cancel
@@ -148,7 +148,7 @@ def number_cost(value: float) -> float:
         for denominator in range(1, 9):
             numerator = abs(value) / math.pi**exponent * denominator
             if 0.5 < numerator < 1e3 and abs(numerator - round(numerator)) < 1e-9:
-                return _USUAL * abs(exponent) + 1.5 * math.log(round(numerator) * denominator)
+                return SURPRISE * abs(exponent) + 1.5 * math.log(round(numerator) * denominator)
     return 0.0
 
 
