@@ -17,6 +17,7 @@ from pspunn.learner.slips import MISPLACED, slip_cost, student_cost
 
 _DEVIATIONS_PER_MEDIAN = 1.4826  # of absolute values, for normal noise
 _FEWEST_ROWS = 4  # a level, a slip, and two rows to show the noise
+_MOST_COSINES = 32  # with more rows than twice that, a fit shows a slip
 _DEGREE = 3  # a higher one would bend to a slip in the last row
 
 
@@ -166,11 +167,15 @@ def _off_the_curve(inputs: Floats, y: Floats, shares: Floats) -> Integers:
 
 
 def _designs(inputs: Floats) -> Iterator[Floats]:
-    """Yield the rising powers of each column and of all, as they are and as logarithms."""
+    """Yield the rising powers of each column and of all, plain and logarithmic, and cosines."""
     for view in (inputs, _logarithms(inputs)):
         view = (view - view.min(axis=0)) / (np.ptp(view, axis=0) + 1e-300) - 0.5
         for part in [*view.T[:, :, None], *[view] * (view.shape[1] != 1)]:
             yield np.hstack([np.ones((len(view), 1)), *(part ** (k + 1) for k in range(_DEGREE))])
+    if inputs.shape[1] == 1:  # a curve may have a peak that no such power follows
+        places = np.unique(inputs, return_inverse=True)[1].reshape(-1, 1) + 0.5
+        count = min(int(places.max()) // 2 + 1, _MOST_COSINES)
+        yield np.cos(np.pi * places / (places.max() + 0.5) * np.arange(count))
 
 
 def _logarithms(inputs: Floats) -> Floats:
