@@ -12,7 +12,7 @@ from pspunn.estimators.base import (
     TableClassifier,
     model_of,
 )
-from pspunn.estimators.intervals import IntervalRegressor
+from pspunn.estimators.intervals import IntervalRegressor, are_codes
 from pspunn.estimators.parameters import (
     Rule,
     number,
@@ -352,7 +352,9 @@ class ProductUnitRegressor(ProductUnitLearner, IntervalRegressor):
             checked_weights(sample_weight, sigma, len(frame)),
             self._constraints(),
         )
-        target, _, _ = self._fit_numbers(target, weights)
+        target = self._fit_numbers(target, weights)[0]
+        weights = weights * ~are_codes(target, frame.index, "fit")
+        target = self._fit_numbers(target, weights)[0]
         learned, rows = self._learn(
             frame,
             y,

@@ -20,7 +20,6 @@ from pspunn.learner.slips import Trial, any_value_cost, slip_cost, trial
 from pspunn.learner.suspects import Outlier, left_by_model, suspects
 from pspunn.learner.training import rounding_noise
 from pspunn.model.encoding import Encoding
-from pspunn.model.missing_codes import missing_codes
 
 
 def learn(learner: Learner) -> Learned:
@@ -59,12 +58,8 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
 
     Return the outliers too, and the encoding whose inputs they name.
     """
-    positions, coded, found = np.flatnonzero(learner.weights), list[Outlier](), list[Outlier]()
+    positions, found = np.flatnonzero(learner.weights), list[Outlier]()
     has_slips = not (learner.keeps_outliers or learner.n_classes)
-    if has_slips:
-        y = learner.target[positions]
-        coded = [Outlier(row, None) for row in positions[np.isin(y, missing_codes(y))].tolist()]
-        positions = _without(positions, coded)
     encoded = encoding, inputs, order = learner.encoded(positions)
     if not learner.keeps_outliers:
         y = learner.target[order] * learner.sign(order)
@@ -104,7 +99,7 @@ def _without_outliers(learner: Learner) -> tuple[Learned, list[Outlier], Encodin
             Outlier(row, encoding.inputs.index(source) if source in encoding.inputs else named)
             for (row, named), source in zip(found, sources, strict=True)
         ]
-    return learned._replace(warnings=notes + learned.warnings), coded + found, encoding
+    return learned._replace(warnings=notes + learned.warnings), found, encoding
 
 
 def _lacking(
@@ -161,11 +156,14 @@ def _unexplained(
     own = deviance(fitted, best.formula.outputs(learned.rows.inputs)[:, 0])
     errors = np.nan_to_num(corrected(own, deviance(fitted, best.held_out)), posinf=0)
     usual = max(tuning.OUTLIER_LEAD**2 * errors.max(), tuning.OUTLIER_DEVIATIONS**2 * errors.mean())
-    step = rounding_noise(np.append(fitted, y)) * (best.loss == "squared") + 1e-9 * np.abs(y)
+    step = rounding_noise(np.append(fitted, y)) + 1e-9 * np.abs(y)
     is_usual = deviance(y, predictions) <= usual
     is_usual |= np.abs(y - predictions) <= tuning.OUTLIER_DEVIATIONS * step
     # No ratio reaches a zero, so it is explained by a prediction below all other values.
     is_usual |= (y == 0) & (np.abs(predictions) < np.abs(fitted).min() / 2)
+    if len(fitted) <= tuning.FEW_ROWS and (tried := _trial(learner, found, learned)):
+        # The noise may grow with the value. A far input's own leverage would excuse it here.
+        is_usual |= ~tried.is_far & [each.input is None for each in found]
     # A regularised model holds a far input to its range, and so says nothing of it.
     used = [] if best.is_regularised else columns_of(best.formula.tree)
     followed = [learned.encoding.inputs[index] for index in used]

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import boxcox1p
 
 from pspunn.arrays import Booleans, Floats
 from pspunn.formula.fitting import Fit, Observations, fit, linearised
@@ -19,6 +20,7 @@ from pspunn.learner.formulas.description import SLIP
 from pspunn.learner.training import rounding_noise
 
 MISPLACED = (10.0, 100.0, 1000.0, 0.1, 0.01, 0.001, -1.0)  # what the true value was multiplied by
+_GROWTHS = (0.5, 1.0)  # noise goes with the root of a count, or is a share of the value
 _LARGEST = 1e152  # beyond any target, and its square is finite
 
 
@@ -66,8 +68,8 @@ def trial(rest: Fit, new: Observations, whole: Fit | None = None) -> Trial:
     `whole` is the same formula's fit to all rows, if there is one.
     """
     readings = [_Noise(rest)]
-    if not rest.loss.is_positive and (growing := _growing(rest)):
-        readings.append(growing)
+    if not rest.loss.is_positive:
+        readings += filter(None, (_growing(rest, growth) for growth in _GROWTHS))
     nats = np.array([[each.nats] for each in readings])
     likeliest, excess = int(nats.argmin()), nats - nats.min()
     misses = [each.misses(new, each.rise(new, whole) if whole else None) for each in readings]
@@ -98,10 +100,19 @@ def any_value_cost(tree: Node, rest: Observations, new: Observations) -> Floats:
 
 @dataclass(frozen=True)
 class _Noise:
-    """One reading of a fit's noise. If it has a `least_size`, the noise is a share of the value."""
+    """One reading of a fit's noise, which goes with ``(abs(value) + least_size) ** growth``."""
 
     best: Fit
-    least_size: float | None = None
+    growth: float = 0.0
+    least_size: float = 1.0
+
+    def scale(self, values: Floats) -> Floats:
+        return (np.abs(values) + self.least_size) ** self.growth
+
+    def evened(self, values: Floats) -> Floats:
+        """Return values on a scale where the noise is even (John and Draper, 1980)."""
+        least, power = self.least_size, 1 - self.growth
+        return np.sign(values) * least**power * boxcox1p(np.abs(values) / least, power)
 
     @cached_property
     def freedom(self) -> int:
@@ -124,12 +135,12 @@ class _Noise:
     def rise(self, new: Observations, whole: Fit) -> float:
         """Return what new rows add to the deviance, once the constants have moved to suit them."""
         best, rest, total = self.best, self.best.observations, whole.deviance
-        if least := self.least_size:
+        if self.growth:
             sizes = np.fmin(np.abs(new.target), np.abs(evaluate(best.tree, new.inputs)))
             rows = Observations(
                 np.vstack([rest.inputs, new.inputs]),
                 np.append(rest.target, new.target),
-                np.append(rest.row_weights, new.row_weights / np.hypot(sizes, least) ** 2),
+                np.append(rest.row_weights, new.row_weights / self.scale(sizes) ** 2),
             )
             total = min(fit(each.tree, rows, best.loss).deviance for each in (best, whole))
         return max(total - best.deviance, 1e-300)
@@ -141,15 +152,15 @@ class _Noise:
         predictions = unbounded.clip(-_LARGEST, _LARGEST)
         misses = np.sqrt(best.loss.deviance(y, predictions) * weights)
         roots = linearised(new, best.loss)[1]
-        if least := self.least_size:  # a logarithm, but for values near zero
-            misses = np.abs(np.arcsinh(y / least) - np.arcsinh(predictions / least)) * roots
-            roots = roots / np.hypot(y, least)
-            new = replace(new, weights=weights / np.hypot(unbounded, least) ** 2)
+        if self.growth:
+            misses = np.abs(self.evened(y) - self.evened(predictions)) * roots
+            roots = roots / self.scale(y)
+            new = replace(new, weights=weights / self.scale(unbounded) ** 2)
         widening = np.sqrt(1 + np.nan_to_num(best.leverages_of(new)))
         if rise is not None:
             # At an end or a bend, the errors of the constants are not linear. The rise shows them.
             shown = np.fmax(misses / math.sqrt(rise), 1)
-            widening = shown if len(y) == 1 and not self.least_size else np.fmax(widening, shown)
+            widening = shown if len(y) == 1 and not self.growth else np.fmax(widening, shown)
         spreads = self.deviation * widening
         scores, span = misses / spreads, np.maximum(np.ptp(best.observations.target), np.abs(y))
         nats = np.log(np.fmin(spreads / roots, span)) + student_cost(scores, self.freedom)
@@ -172,10 +183,11 @@ class _Noise:
         return np.reshape(costs, (len(costs), -1, n_new)).min(axis=1)
 
 
-def _growing(rest: Fit) -> _Noise | None:
+def _growing(rest: Fit, growth: float) -> _Noise | None:
     rows = rest.observations
     sizes = (np.abs(rows.target) + np.abs(rest.predictions)) / 2
-    least = float(sizes[sizes > 0].min(initial=_LARGEST))
-    weights = rows.row_weights / np.hypot(sizes, least) ** 2
+    least = float(np.abs(rows.target[rows.target != 0]).min(initial=_LARGEST)) / 2
+    noise = _Noise(rest, growth, least)
+    weights = rows.row_weights / noise.scale(sizes) ** 2
     best = fit(rest.tree, replace(rows, weights=weights), rest.loss)
-    return _Noise(best, least_size=least) if best.deviance < np.inf else None
+    return replace(noise, best=best) if best.deviance < np.inf else None

@@ -86,9 +86,8 @@ def _lie_together(rows: Integers, sides: Booleans, others: Floats) -> Booleans:
                 shares = (ends[more:] - starts[:-more]) / len(values)
                 chances = bdtrc(more - 1, len(members) - 1, shares) * (len(members) - more)
                 is_crowded = chances * others.shape[1] < tuning.CHANCE
-                if (
-                    others.shape[1] == 1
-                ):  # on a curve, rows side by side agree however few there are
+                # On a curve, rows side by side agree however few there are.
+                if others.shape[1] == 1:
                     is_crowded |= ends[more:] - starts[:-more] == more + 1
                 is_together[members] |= np.convolve(is_crowded, np.ones(more + 1)) > 0
     return is_together

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pspunn import ProductUnitClassifier, ProductUnitRegressor
-from pspunn.errors import GrossValueWarning
+from pspunn.errors import GrossValueWarning, MissingCodeWarning
 from pspunn.learner.suspects import suspects
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
@@ -112,7 +112,7 @@ def test_far_inputs_of_a_rare_class_are_data():
 
 def test_a_code_in_many_targets_is_a_gap():
     y = (LINE + 0.05 * NOISE).mask(X.index % 3 == 0, -999)
-    with pytest.warns(GrossValueWarning, match="27 row.*-999 in 'y' at index 0"):
+    with pytest.warns(MissingCodeWarning, match="-999.*27 rows, such as index 0"):
         assert_allclose(fit(X, y).predict(X), LINE, atol=0.1)
 
 

@@ -32,6 +32,34 @@ def test_a_slip_among_a_few_rows_of_a_curve_is_suspected_and_no_other_row(name, 
     assert [each.row for each in suspects(X, y, np.ones(n_rows), False)] == [n_rows - 3]
 
 
+def test_cosines_show_a_slip_at_the_top_of_a_peak(monkeypatch):
+    x = np.linspace(0, 1, 16)
+
+    def n_suspected():
+        tables = CURVES["peak"](x) + np.random.default_rng(0).normal(0, 0.01, (10, 16))
+        tables[:, 8] /= 5
+        return sum(suspects(1 + x[:, None], y, np.ones(16), False) == [(8, None)] for y in tables)
+
+    assert n_suspected() >= 9
+    monkeypatch.setattr("pspunn.learner.suspects._MOST_COSINES", 1)
+    assert n_suspected() <= 2
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [0, 0, 0, 0, 0, 2, 5, 18, 27, 72, 79, 48, 17, 4, 1, 1, 0, 0, 1, 0],
+        [0, 0, 0, 1, 0, 1, 3, 11, 44, 71, 95, 47, 16, 2, 1, 2, 1, 0, 0, 0],
+        [0, 0, 0, 1, 0, 0, 3, 1, 0, 2, 0, 5, 6, 10, 15, 15, 23, 25, 19, 41],
+        [1, 1, 2, 0, 2, 2, 2, 2, 3, 4, 4, 5, 5, 7, 13, 22, 18, 27, 20, 42],
+    ],
+)
+@pytest.mark.slow
+def test_the_noise_of_counts_makes_no_outlier(counts):
+    model = ProductUnitRegressor(random_state=0).fit(np.linspace(0, 10, 20)[:, None], counts)
+    assert model.gross_values_.empty
+
+
 def test_a_slip_does_not_ruin_a_decay_of_eight_rows():
     X, y = sample("decay", 8)
     with pytest.warns(GrossValueWarning, match="at index 3"):
