@@ -60,8 +60,9 @@ class ConstantsMixin(TableEstimator):
         Parameters
         ----------
         function : str
-            Such as ``"log(2) / k"``, with the names of `constants_`. A constant that differs by
-            category may be named with its category, as in ``Km[treated]``, or without.
+            Such as ``"log(2) / k"``, with the names of `summary`, in backticks if they have spaces.
+            A constant that differs by category may be named with its category, as in
+            ``Km[treated]``, or without.
         level : float, default=0.95
 
         Returns

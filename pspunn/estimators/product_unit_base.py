@@ -241,7 +241,9 @@ class ProductUnitLearner(ResamplingMixin):
                 if n_classes:
                     first = replace(first, classes=np.arange(n_classes), link="softmax")
                 clock = _clock(first, frame, target, weights)
-                if learned.best.is_regularised:  # it can follow a drift itself
+                # A large model can follow a drift, and so hide it. So can any model of walks.
+                wander = not n_classes and are_walks(frame, first.used_columns, target, weights > 0)
+                if learned.best.is_regularised or wander:
                     constant = replace(first, network=learned.front[0].formula)
                     order = time_order(clock, constant, frame, target, weights > 0)
                 order = order or time_order(clock, first, frame, target, weights > 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -23,7 +23,9 @@ from pspunn.formula.tree import (
 )
 from pspunn.learner import levels
 from pspunn.learner.budget import Budget
+from pspunn.learner.drift import Drift
 from pspunn.learner.formulas import checks
+from pspunn.learner.formulas.description import LEAST_CONSTANT
 from pspunn.learner.formulas.search import Proposal, find_formulas
 from pspunn.learner.formulas.table import Table
 from pspunn.learner.selection import Candidate, Scorer, corrected
@@ -31,6 +33,7 @@ from pspunn.learner.substitution import Substitution
 from pspunn.learner.training import TrainingSet
 from pspunn.model.formula import Formula
 
+_DRIFTS = "its residuals follow each other in time"
 _NOT_THE_BEST = "another formula describes the rows better"
 
 
@@ -78,7 +81,7 @@ class FormulaProposer:
         return replace(change, rows=replace(rows, inputs=inputs, is_test=is_test), nodes=shown)
 
     @cached_property
-    def _searches(self) -> list[list[Proposal]]:
+    def _found(self) -> list[list[Proposal]]:
         """The proposals of each search, best first. Losses that weigh the rows alike share one."""
         change, searches = self._change, []
         is_shared = not self._rows.has_sigma and not columns_of(change.common)
@@ -87,8 +90,16 @@ class FormulaProposer:
             if change.nodes:
                 table = _table(change.under(losses[0]), losses[0])
                 found = find_formulas(table, losses, self._budget, self._allows)
-            searches.append([each._replace(tree=change.formula(each.tree)) for each in found])
+            searches.append(found)
         return searches
+
+    @cached_property
+    def _searches(self) -> list[list[Proposal]]:
+        """The same in the user's columns."""
+        return [list(map(self._restored, found)) for found in self._found]
+
+    def _restored(self, proposal: Proposal) -> Proposal:
+        return proposal._replace(tree=self._change.formula(proposal.tree))
 
     def _allows(self, tree: Node) -> bool:
         if not (self._budget.has_factors or _is_plain(tree)):
@@ -112,6 +123,30 @@ class FormulaProposer:
                     found = plain if is_plain else found
                 yield self._checked(found, proposal, proposals)
                 break
+
+    def beside(self, drift: Drift, scorer: Scorer) -> Iterator[Candidate]:
+        """Yield the formula, if any, that is shortest when the residuals drift."""
+        change = self._change
+
+        @cache
+        def judged(proposal: Proposal) -> tuple[Candidate, fitting.Fit] | None:
+            found = self._allows(proposal.tree) and self._candidate(
+                self._restored(proposal), scorer
+            )
+            if not found:
+                return None
+            tree, inputs = self._as_fitted[found]
+            rows = replace(scorer.observations, inputs=inputs)
+            best = fitting.fit(tree, rows, scorer.loss, steps=0)
+            n_effects = len(found.formula.constants) - len(best.names)
+            length = drift.length(best, proposal.form_cost + LEAST_CONSTANT * n_effects, scorer)
+            return replace(found, length=length, doubt=_DRIFTS), best
+
+        terms = [evaluate(node, change.rows.inputs) * change.factor for node in change.nodes]
+        proposals = [each for found in self._found for each in found]
+        found = drift.stepwise(proposals, judged, terms, self._budget)
+        if found and found.size:
+            yield found
 
     def shorter(self, scorer: Scorer, size: int) -> Iterator[Candidate]:
         """Yield the best formula of each smaller size, fitted under the scorer's loss."""

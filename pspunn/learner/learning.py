@@ -22,7 +22,7 @@ from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
 from pspunn.learner.constrained import constrained_candidates
 from pspunn.learner.constraints import Constraints, reduction
-from pspunn.learner.drift import beyond_drift, successive_rows
+from pspunn.learner.drift import Drift
 from pspunn.learner.finishing import negated, renamed, with_plain_signs
 from pspunn.learner.levels import Levels, many_levelled
 from pspunn.learner.search import Search
@@ -196,7 +196,9 @@ class Learner:
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
     ) -> tuple[Search, Candidate, list[Candidate], list[Warning]]:
         """Return a search, the model that it selects, all its candidates, and warnings."""
-        if self.times is not None and not self.n_classes:  # `beyond_drift` weighs the evidence
+        if (
+            self.times is not None and not self.n_classes
+        ):  # the drift's own model weighs the evidence
             return self._searched_once(rows, encoding, positions, sign)
         if rows.groups is None or self.groups is not None or self.n_classes:
             return self._searched_once(rows.with_design_effect(), encoding, positions, sign)
@@ -216,18 +218,17 @@ class Learner:
         columns = many_levelled(encoding, rows.inputs)
         budget = self._budget(columns)
         losses = self._losses(rows, encoding, positions)
-        search = Search(rows, columns, losses, self.progress, self.loss != "auto")
+        drift = None
+        if self.times is not None and not self.n_classes:
+            drift = Drift(self.times[positions], positions)
+        search = Search(rows, columns, losses, self.progress, self.loss != "auto", drift)
         if self.constraints.names():
             signs = {key: int(sign * value) for key, value in self.constraints.monotonic.items()}
             constraints = replace(self.constraints, monotonic=signs)
             found, short, notes = constrained_candidates(search, constraints, encoding, budget)
         else:
             found, short = search.candidates(budget)
-        best = search.select(found)
-        if self.times is not None and not self.n_classes:
-            pairs = successive_rows(self.times[positions], positions)
-            best = beyond_drift(search, best, found + short, pairs)
-        return search, best, found + short, notes
+        return search, search.select(found), found + short, notes
 
     def _budget(self, columns: list[Levels]) -> Budget:
         n_levels = sum(len(column.tests) for column in columns) if self.adds_levels else 0

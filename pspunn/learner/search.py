@@ -12,6 +12,7 @@ from pspunn.formula.losses import LOSSES
 from pspunn.formula.tree import ONE, Column, columns_of
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget, Progress
+from pspunn.learner.drift import Drift
 from pspunn.learner.formula_proposer import FormulaProposer
 from pspunn.learner.levels import Levels
 from pspunn.learner.network_proposer import NetworkProposer
@@ -35,6 +36,8 @@ class Search:
         Those that accept the target, the plainest first. A classifier's is ``[""]``.
     is_loss_named : bool
         Whether the user chose the loss, which a formula's constants must then minimise.
+    drift : Drift or None
+        The order in which the residuals follow each other, if they do.
     """
 
     rows: TrainingSet
@@ -42,6 +45,7 @@ class Search:
     losses: Sequence[str]
     progress: Progress
     is_loss_named: bool = False
+    drift: Drift | None = None
     _scorers: dict[str, Scorer] = field(default_factory=dict)
     _steps: int = 0
 
@@ -87,6 +91,9 @@ class Search:
             found += [networks.constant(), *networks.candidates()]
         if not found or formulas is None:
             return found, []
+        if self.drift:  # a formula also competes as the search left it, with independent residuals
+            found = [self.drift.judged(each, self.scorer(each.loss)) for each in found]
+            found += formulas.beside(self.drift, self.scorer(losses[0]))
         best = shortest(found)
         return found, list(formulas.shorter(self.scorer(best.loss), best.size))
 
@@ -104,14 +111,8 @@ class Search:
 
     def residuals(self, candidate: Candidate) -> Floats:
         """Return a regressor's held-out residuals on the scale of its loss, with no weights."""
-        assert candidate.held_out is not None
-        return self._residuals(candidate.held_out, candidate.loss)
-
-    def fitted_residuals(self, candidate: Candidate) -> Floats:
-        """Return the same for the fit to all rows."""
-        return self._residuals(candidate.formula.outputs(self.rows.inputs)[:, 0], candidate.loss)
-
-    def _residuals(self, predictions: Floats, loss: str) -> Floats:
+        predictions, loss = candidate.held_out, candidate.loss
+        assert predictions is not None
         rows = replace(self.scorer(loss).observations, weights=None)
         target, roots = linearised(rows, LOSSES[loss], predictions)
         return np.nan_to_num((target - predictions) * roots, posinf=0, neginf=0)

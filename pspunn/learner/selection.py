@@ -98,6 +98,13 @@ class Scorer:
         length = description_length(rows.n_rows, total, self._null, n_constants, cost)
         return length + self._offset
 
+    def whitened_length(self, residuals: Floats, nats: float, n_constants: int) -> float:
+        """Return the nats of whitened residuals, given the `nats` of their covariance."""
+        n_rows = self.rows.n_rows
+        total = float(residuals @ residuals) + self._least
+        length = description_length(n_rows, total, 0.0, n_constants)
+        return length + nats * n_rows / len(residuals) + self._offset
+
     def network_length(self, fitted: Floats, held_out: Floats, stage: Stage) -> float:
         """Return the `length` of a network, from each row's error with and without the row.
 

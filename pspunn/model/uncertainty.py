@@ -180,12 +180,15 @@ class Place(NamedTuple):
         What an exponent raises, or what a ratio or a threshold tests.
     within : str
         The factor that it stands in, if any.
+    base : str
+        What an exponent raises, if that is a bracket or a function of `input`.
     """
 
     term: int
     kind: str
     input: str
     within: str
+    base: str = ""
 
 
 class EarlierEstimate(NamedTuple):

@@ -1,9 +1,9 @@
 """Making constants again of the numbers that a search may have rounded.
 
 An interval that took the 3/4 of ``c * x^(3/4)`` as exact would be far too narrow for c. But some
-numbers are the form itself, and stay: the exponents of a line or a polynomial, whole exponents in
-and on a bracket, that of a column which is in its term's bracket too, as in ``x / (K + x)``, the 1
-of ``1 + c * u``, and any number whose change another constant could undo.
+numbers are the form itself, and stay: the exponents of a line or a polynomial, the whole exponents
+of a curve in one column, such as ``x / (K + x)`` or ``exp(-k * x)``, the 1 of ``1 + c * u``, and
+any number whose change another constant could undo.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from pspunn.formula.tree import (
     Node,
     Number,
     Power,
+    Product,
     Sum,
     add,
     base_and_exponent,
@@ -62,11 +63,8 @@ def rounded_exponents(tree: Node) -> list[str]:
 
 def unrounded(tree: Node, inputs: Floats) -> Unrounded:
     """Return `tree`, with the same values, but with constants for its rounded numbers."""
-    terms, rewriter = terms_of(tree), _Rewriter(inputs)
-    lone = [_lone_power(term) if len(terms) > 1 else None for term in terms]
-    linear = {pair[0] for pair in lone if pair and pair[1] == 1}
-    are_polynomial = [bool(p and p[0] in linear and p[1] > 0 and not p[1] % 1) for p in lone]
-    whole = add(*map(rewriter.term, terms, are_polynomial))
+    rewriter = _Rewriter(inputs)
+    whole = rewriter.sum(tree)
     values = constants_of(whole)
     # The formula's own constants come first, then the numbers from the outside in.
     order = [*constants_of(tree), *sorted(rewriter.ranks, key=rewriter.ranks.__getitem__)]
@@ -106,8 +104,8 @@ def with_free_shifts(tree: Node, inputs: Floats) -> Unrounded:
 def _lone_power(term: Node) -> tuple[int, float] | None:
     """Return the column and the exponent of a term such as ``c * x^2``."""
     match [base_and_exponent(factor) for factor in factors_of(term) if columns_of(factor)]:
-        case [(Column(index), Number(exponent))]:
-            return index, exponent
+        case [(base, Number(exponent))] if type(column := inside_limits(base)) is Column:
+            return column.index, exponent
     return None
 
 
@@ -117,7 +115,21 @@ class _Rewriter:
         self.bases: dict[str, Node] = {}
         self._value_of = Evaluator(inputs)
 
-    def term(self, term: Node, is_polynomial: bool) -> Node:
+    def _amounts(self, node: Node) -> list[int]:
+        """Return the columns that `node` reads, but for tests, which only choose a constant."""
+        return [index for index in columns_of(node) if not self._is_test(Column(index))]
+
+    def _is_test(self, node: Node) -> bool:
+        return bool(np.isin(self._value_of(node), (0, 1)).all())
+
+    def sum(self, node: Node) -> Node:
+        terms = terms_of(node)
+        lone = [_lone_power(term) if len(terms) > 1 else None for term in terms]
+        linear = {pair[0] for pair in lone if pair and pair[1] == 1}
+        are_polynomial = [bool(p and p[0] in linear and p[1] > 0 and not p[1] % 1) for p in lone]
+        return add(*map(self._term, terms, are_polynomial))
+
+    def _term(self, term: Node, is_polynomial: bool) -> Node:
         factors, size = list(factors_of(term)), 1.0
         if type(factors[0]) is Number:
             size, factors = factors[0].value, factors[1:]
@@ -125,8 +137,10 @@ class _Rewriter:
         coefficient, new = self._constant(size, 0 if abs(size) != 1 else 3), []
         for factor in factors:
             base, exponent = base_and_exponent(factor)
-            others = columns_of(*(other for other in factors if other is not factor))
-            if type(base) is Column and type(exponent) is Number and base.index not in others:
+            own = self._amounts(base)
+            is_curve = any(self._amounts(other) == own for other in factors if other is not factor)
+            is_plain = type(inside_limits(base)) is Column and not is_curve
+            if type(exponent) is Number and (is_plain or (len(own) > 1 and exponent.value != 1)):
                 new.append(factor if is_polynomial else self._power(base, exponent.value))
             else:
                 new.append(self._inner(factor))
@@ -138,8 +152,7 @@ class _Rewriter:
 
     def _power(self, base: Node, exponent: float) -> Node:
         values = self._value_of(base)
-        is_test = np.isin(values, (0, 1)).all()
-        if is_test or not (values >= 0 if exponent > 0 else values > 0).all():
+        if self._is_test(base) or not (values >= 0 if exponent > 0 else values > 0).all():
             return power(self._inner(base), exponent)
         constant = self._constant(exponent, 1)
         self.bases[constant.name] = base
@@ -153,6 +166,8 @@ class _Rewriter:
                 return add(column, self._constant(shift, 2))  # nothing else could move the origin
         if is_limit(node) or (type(node) is Call and node.name == "equals"):
             return with_children(node, [self._inner(node.arguments[0]), *node.arguments[1:]])
+        if type(node) in (Sum, Product) and len(self._amounts(node)) > 1:
+            return self.sum(node)
         if type(node) is Power and type(node.exponent) is Number:
             if node.exponent.value % 1:
                 return self._power(node.base, node.exponent.value)

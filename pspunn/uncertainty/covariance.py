@@ -103,11 +103,15 @@ def covariance_of(
     errors = noise * np.linalg.norm(moves, axis=1)
     degrees = np.full(len(moves), np.inf if has_sigma else n_left)
     plain = Covariance(noise * moves, moves, basis, loose, is_loose, errors, degrees)
-    if noise <= rounding or n_left < 1 or not (residuals.any() and basis.size):
+    # What the constants could still remove is left of an exact fit, and is no noise.
+    left = np.abs(residuals - basis @ (residuals @ basis)).max()
+    if noise <= rounding or left <= rounding or n_left < 1 or not basis.size:
         return plain
     usual = np.ones(len(residuals)) if counts is None else counts
     turns = moves / (np.abs(moves).max(axis=1, keepdims=True) + 1e-300)  # or a square overflows
-    uneven = None if has_sigma else uneven_noise(fit, basis, turns, usual, scale)
+    is_yes_or_no = fit.loss.is_share or not may_drift  # whose probability sets its noise
+    if uneven := None if is_yes_or_no else uneven_noise(fit, basis, turns, usual, scale):
+        plain = plain._replace(degrees=np.full(len(moves), n_left))
     modelled = uneven or Noise(usual, np.zeros(len(moves)))
     if groups is not None and len(np.unique(groups)) not in (1, len(groups)):
         robust = _by_groups(plain, fit, modelled.variances, groups)

@@ -25,6 +25,7 @@ from pspunn.formula.tree import (
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import STORED_LEVEL, Finding, Linearised, student
 from pspunn.text import shown
+from pspunn.uncertainty.summary import rounded_names
 
 _NO_ROW = np.zeros((1, 0))
 _POINTS = 33  # to each side, along the way to an interval's end
@@ -36,15 +37,17 @@ def derived(model: Model[Any], text: str, level: float) -> pd.DataFrame:
         raise InputError(f"Give the function as text, such as 'log(2) / k'. Got {text!r}.")
     values, uncertainty = model.formula.constants, model.uncertainty
     separate = by_category(values)
-    tree = parse(text, {}, constants=[*values, *separate])
+    rounded = {name: key for name, key in rounded_names(model).items() if name not in values}
+    tree = parse(text, {}, constants=(known := [*separate, *values, *rounded]))
     for name in constants_of(tree):
-        if name not in values and name not in separate:
-            advice = suggestion(name, [*separate, *values])
+        if name not in known:
+            advice = suggestion(name, known)
             raise InputError(f"The formula has no constant {shown(name)}. {advice}")
     if not (uncertainty and uncertainty.formula):
         reason = uncertainty.note.removeprefix("no interval: ") if uncertainty else ""
         raise InputError(f"The constants have no covariance: {reason or 'fit the model again'}.")
-    rows = {}
+    tree, rows = substitute(tree, {name: Constant(key) for name, key in rounded.items()}), {}
+    values = values | {key: uncertainty.findings[key].value for key in rounded.values()}
     for label, each in _for_each_category(tree, text, separate):
         value = float(evaluate(with_constants(each, values), _NO_ROW)[0])
         if not math.isfinite(value):

@@ -11,26 +11,31 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpbtrf, dtbtrs
+from scipy.linalg.lapack import dtbtrs
 from scipy.special import softmax
 
 from pspunn.arrays import Floats, Integers
+from pspunn.formula.drifting import (
+    drift_models,
+    restricted_likelihood,
+    runs,
+    whitened,
+    with_residuals,
+)
 from pspunn.formula.fitting import Fit
 from pspunn.formula.tree import columns_of
 from pspunn.model.uncertainty import Stabiliser
 
 # The chances, before the rows are seen, that the noise is even, that it goes with a power of the
-# prediction, and that it changes along something else.
-_EVEN, _WITH_THE_PREDICTION, _OTHERWISE = 0.5, 0.35, 0.15
+# prediction or of the weights, and that it changes along something else.
+_EVEN, _WITH_A_POWER, _OTHERWISE = 0.5, 0.35, 0.15
 _STILL_EVEN = 0.4  # the chance that keeps the textbook's intervals, in nine even samples of ten
 _POWERS = np.array([-0.5, 0, 0.25, 0.5, 0.75, 1, 1, 1.25])  # proportional noise is the commonest
+_CHANCE_SHARES = np.array([0.5, 1])  # of the spread of the weights
 _LOG_RATIOS = np.array([-2.4, -1.6, -0.8, 0.8, 1.6, 2.4])  # of the noise from one end to the other
 _MOST_TRENDS = 3
 _LEAST_SIZE = 1e-4  # of the largest prediction
 _DRIFTING = 0.2  # the chance, before the rows are seen
-_WHITE_SHARES = (1e-5, 0.02, 0.2, 0.6, 0.9)  # of the variance, that does not drift
-_MEMORIES = 8
-_RUNS, _RUN_ROWS = 50, 40  # the rows that judge a large table's noise
 _NEGLIGIBLE = 1e-3
 
 
@@ -55,13 +60,13 @@ def uneven_noise(
     fit: Fit, basis: Floats, moves: Floats, usual: Floats, scale: Stabiliser
 ) -> Noise | None:
     """Return the noise, unless its variances may well be in proportion to the `usual` ones."""
-    rows = _runs(len(usual))
-    both = _with_residuals(basis, fit.residuals, rows)
+    rows = runs(len(usual))
+    both = with_residuals(basis, fit.residuals, rows)
     if len(both) <= both.shape[1]:  # one degree of freedom shows a size, and no shape
         return None
     shapes, priors = zip(*_shapes(fit, usual, scale), strict=True)
     fits = [
-        _likelihood(both / sizes[rows, None], np.log(sizes[rows]).sum())
+        restricted_likelihood(both / sizes[rows, None], np.log(sizes[rows]).sum())
         for sizes in (np.sqrt(usual) * np.exp(times * logs) for logs, times in shapes)
     ]
     likelihoods, scales = np.array(fits).T
@@ -79,21 +84,19 @@ def uneven_noise(
 
 
 def drifting_noise(fit: Fit, basis: Floats, moves: Floats, variances: Floats) -> Noise | None:
-    """Return the noise if it more likely drifts than not. Its size goes with `variances`.
-
-    A model is white noise plus a first-order autoregression, along one order of the rows. With a
-    long memory, that is a random walk.
-    """
+    """Return the noise if it more likely drifts than not. Its size goes with `variances`."""
     sizes, models, fits = np.sqrt(variances), [], []
     scaled, residuals = basis / (sizes * _echo(fit, variances))[:, None], fit.residuals / sizes
     for places in _orders(fit):
-        rows = np.argsort(places, kind="stable")[_runs(len(places))]
-        both = _with_residuals(scaled, residuals, rows)
+        rows = np.argsort(places, kind="stable")[runs(len(places))]
+        both = with_residuals(scaled, residuals, rows)
         if len(both) <= both.shape[1]:
             return None
-        independent, steps = _likelihood(both, 0.0)[0], np.diff(places[rows])
-        for memory, white in product(np.geomspace(1, places.max(), _MEMORIES), _WHITE_SHARES):
-            likelihood, scale = _likelihood(*_whitened(both, np.exp(-steps / memory), white))
+        independent, steps = restricted_likelihood(both, 0.0)[0], np.diff(places[rows])
+        for memory, white in drift_models(places.max()):
+            likelihood, scale = restricted_likelihood(
+                *whitened(both, np.exp(-steps / memory), white)
+            )
             models.append((places, math.exp(-1 / memory), white))
             fits.append((likelihood - independent, scale))
     if not models:
@@ -123,11 +126,15 @@ def _shapes(
     yield (sizes, 0.0), _EVEN
     # What the loss has already allowed for is taken off.
     powers = _POWERS[1 - scale.power != _POWERS] - (1 - scale.power)
-    for floor in (sizes.min() / 4, np.quantile(sizes, 0.3)):
-        logs = np.log(np.hypot(sizes, max(floor, _LEAST_SIZE)))
-        for power in powers:
-            yield (logs, power), _WITH_THE_PREDICTION / 2 / len(powers)
-    rows, misses = fit.observations, _ranks(np.abs(fit.residuals) / np.sqrt(usual))
+    floors, rows = (sizes.min() / 4, np.quantile(sizes, 0.3)), fit.observations
+    families = [(np.log(np.hypot(sizes, max(each, _LEAST_SIZE))), powers) for each in floors]
+    if np.ptp(precisions := np.log(rows.row_weights / usual)):
+        # Errors from a few replicates are small or large by chance, which these powers undo.
+        families += [((precisions - precisions.mean()) / 2, _CHANCE_SHARES)] * len(floors)
+    for logs, exponents in families:
+        for power in exponents:
+            yield (logs, power), _WITH_A_POWER / len(families) / len(exponents)
+    misses = _ranks(np.abs(fit.residuals) / np.sqrt(usual))
     causes = [rows.row_weights, *(rows.inputs[:, index] for index in columns_of(fit.tree))]
     trends, count = list[Floats](), 0
     for trend in (each for cause in causes for each in _trends(cause)):
@@ -178,42 +185,6 @@ def _orders(fit: Fit) -> list[Integers]:
         if places.max() > 1 and not is_old:
             orders.append(places)
     return orders
-
-
-def _runs(n_rows: int) -> Integers:
-    """Return all positions, or runs of them from all over, in which neighbours stay together."""
-    if n_rows <= _RUNS * _RUN_ROWS:
-        return np.arange(n_rows)
-    starts = np.arange(_RUNS) * (n_rows - _RUN_ROWS) // (_RUNS - 1)
-    return (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
-
-
-def _with_residuals(basis: Floats, residuals: Floats, rows: Integers) -> Floats:
-    """Return a basis for some of the rows, with their residuals as a last column."""
-    left, singular, _ = np.linalg.svd(basis[rows], full_matrices=False)
-    return np.column_stack([left[:, singular > 1e-10 * singular.max()], residuals[rows]])
-
-
-def _likelihood(whitened: Floats, log_determinant: float) -> tuple[float, float]:
-    """Return the restricted log-likelihood of a model of the noise, and its best variance.
-
-    `whitened` is `_with_residuals`, divided by a root of the model's covariance.
-    """
-    lengths = np.abs(np.diagonal(np.linalg.qr(whitened, mode="r")))
-    degrees = len(whitened) - len(lengths) + 1
-    logs = np.log(np.maximum(lengths, 1e-300))
-    return -log_determinant - logs[:-1].sum() - degrees * logs[-1], lengths[-1] ** 2 / degrees
-
-
-def _whitened(values: Floats, links: Floats, white: float) -> tuple[Floats, float]:
-    """Return the arguments of `_likelihood`. `links` are the drift's correlations from row to row.
-
-    Each row less `links` times the last has a tridiagonal covariance.
-    """
-    changes = np.vstack([values[:1], values[1:] - links[:, None] * values[:-1]])
-    diagonal = np.r_[1, (1 - white) * (1 - links**2) + white * (1 + links**2)]
-    root = dpbtrf(np.array([diagonal, np.r_[-white * links, 0]]), lower=1)[0]
-    return dtbtrs(root, changes, uplo="L")[0], np.log(root[0]).sum()
 
 
 def _projected(basis: Floats, places: Integers, link: float, white: float) -> Floats:

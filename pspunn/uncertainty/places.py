@@ -14,6 +14,14 @@ def places_of(tree: Node, input_names: Sequence[str], within: str = "") -> dict[
     def names(*nodes: Node) -> str:
         return ", ".join(input_names[index] for index in columns_of(*nodes))
 
+    def factor_name(node: Node) -> str:
+        match inside_limits(node):
+            case Sum():
+                return f"bracket with {names(node)}"
+            case Call(function) if function != "equals":
+                return f"{function} of {names(node)}"
+        return ""
+
     def visit(node: Node, place: Place) -> None:
         match node:
             case Constant(name):
@@ -29,10 +37,13 @@ def places_of(tree: Node, input_names: Sequence[str], within: str = "") -> dict[
                 visit(
                     base, place._replace(kind="ratio", input=names(exponent)) if is_ratio else place
                 )
-                visit(exponent, place._replace(kind="exponent", input=names(base)))
+                visit(
+                    exponent,
+                    place._replace(kind="exponent", input=names(base), base=factor_name(base)),
+                )
             case Sum(terms):
                 is_argument = place.kind in ("phase", "threshold")
-                inside = Place(place.term, "constant", "", f"bracket with {names(node)}")
+                inside = Place(place.term, "constant", "", factor_name(node))
                 for term in terms:
                     visit(term, place if is_argument else inside)
             case Call(function, arguments):

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from pspunn.arrays import Floats
 from pspunn.errors import InputError
+from pspunn.formula.tree import Node
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import EarlierFinding, Finding, Place
 from pspunn.model.unrounding import is_rounded
@@ -59,11 +60,9 @@ def _earlier_row(finding: EarlierFinding, values: dict[str, float], level: float
 
 def _rows(model: Model[Any], level: float) -> Iterator[dict[str, Any]]:
     uncertainty = model.uncertainty
-    names = [model.encoding.input_name(source) for source in model.encoding.inputs]
-    scores = [f"score({label})" for label in model.labels] or [""]
     if uncertainty and uncertainty.formula:
         intervals = uncertainty.intervals(level)
-        for name, place in places_of(uncertainty.formula.tree, names, scores[-1]).items():
+        for name, place in _places(model, uncertainty.formula.tree).items():
             shown = _described(place) if is_rounded(name) else name
             yield _row(shown, place, uncertainty.findings[name], intervals.get(name))
         return
@@ -71,17 +70,30 @@ def _rows(model: Model[Any], level: float) -> Iterator[dict[str, Any]]:
     if not uncertainty and model.front and len(model.labels) > 2:
         note = MANY_CLASSES
     places: dict[str, Place] = {}
-    for tree, score in zip(model.formula.trees, scores, strict=True):
-        places |= {n: p for n, p in places_of(tree, names, score).items() if n not in places}
+    for output, tree in enumerate(model.formula.trees):
+        places |= {n: p for n, p in _places(model, tree, output).items() if n not in places}
     values = model.formula.constants
     for name, place in places.items():
         yield _row(name, place, Finding(values[name], None, note))
 
 
+def rounded_names(model: Model[Any]) -> dict[str, str]:
+    """Return the key in the findings of each rounded number, by its name in the summary."""
+    if not (model.uncertainty and model.uncertainty.formula):
+        return {}
+    places = _places(model, model.uncertainty.formula.tree)
+    return {_described(place): name for name, place in places.items() if is_rounded(name)}
+
+
+def _places(model: Model[Any], tree: Node, output: int = -1) -> dict[str, Place]:
+    names = [model.encoding.input_name(source) for source in model.encoding.inputs]
+    return places_of(tree, names, f"score({model.labels[output]})" if model.labels else "")
+
+
 def _described(place: Place) -> str:
     """Return a name for a number that has none in the formula, such as ``exponent of mass``."""
-    name = f"{place.kind} of {place.input}" if place.input else place.kind
-    if place.within and not place.input:
+    name = f"{place.kind} of {place.base or place.input}" if place.input else place.kind
+    if place.within and not (place.input and place.within.startswith("score(")):
         name += f" in {place.within}"
     return f"{name} (term {place.term})" if place.term > 1 and name != "constant" else name
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from pspunn import ProductUnitRegressor
+from pspunn.estimators import product_unit_base
 from pspunn.estimators.base import model_of
 from pspunn.learner import learning
-from pspunn.learner.drift import successive_rows
 from pspunn.uncertainty.time_order import are_walks
 
 
@@ -19,29 +19,43 @@ def used(X, y):
     return set(X.columns[model_of(model).used_columns])
 
 
+def dated(X):
+    return X.set_axis(pd.date_range("2020", periods=len(X)))
+
+
 @pytest.mark.slow
 def test_unrelated_random_walks_seldom_get_a_formula_even_with_no_clock(monkeypatch):
     n_false = sum(bool(used(*walks(seed))) for seed in range(5))
     assert n_false <= 1
-    monkeypatch.setattr(learning, "beyond_drift", lambda _, best, *more: best)
+    monkeypatch.setattr(learning, "Drift", lambda *order: None)
     assert sum(bool(used(*walks(seed))) for seed in range(5)) >= n_false + 2
 
 
 @pytest.mark.slow
-def test_an_effect_is_found_beside_a_drift():
-    tables = map(walks, range(4))
-    found = [used(X.set_axis(pd.date_range("2020", periods=100)), y + 3 * X.a) for X, y in tables]
-    assert sum("a" in each for each in found) >= 3
+def test_a_formula_that_hides_the_drift_of_short_walks_is_tested_all_the_same(monkeypatch):
+    tables = [(dated(X), y) for X, y in (walks(seed, 30) for seed in range(24))]
+    n_false = sum(bool(used(*table)) for table in tables)
+    assert n_false <= 3
+    monkeypatch.setattr(product_unit_base, "are_walks", lambda *table: False)
+    assert sum(bool(used(*table)) for table in tables) >= n_false + 2
 
 
-@pytest.mark.parametrize(
-    ("times", "pairs"),
-    [([0, 0, 2, 2, 4], [(0, 2), (1, 3), (2, 4)]), ([0, 2, 4, 0, 2], [(0, 1), (1, 2), (3, 4)])],
-)
-def test_each_series_of_a_panel_follows_itself(times, pairs):
-    positions = np.array([3, 0, 4, 2, 1])
-    found = positions[successive_rows(np.array(times)[positions], positions)]
-    assert sorted(map(tuple, found.T.tolist())) == pairs
+@pytest.mark.slow
+def test_a_slow_effect_is_found_beside_a_drift_and_no_other_walk():
+    assert sum(used(dated(X), y + X.a) == {"a"} for X, y in map(walks, range(6))) >= 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_series", [1, 5])
+def test_a_small_quick_effect_is_found_beside_a_drift_and_no_walk(n_series):
+    n_found = 0
+    for seed in range(6):
+        rng, n_days = np.random.default_rng(seed), 200 // n_series
+        a, b, y = 100 + rng.normal(size=(3, n_days, n_series)).cumsum(axis=1).reshape(3, -1)
+        days = pd.date_range("2020", periods=n_days).repeat(n_series)
+        X = pd.DataFrame({"a": a, "b": b, "quick": rng.uniform(2, 5, 200)}, index=days)
+        n_found += used(X, y + X.quick) == {"quick"}
+    assert n_found >= 5
 
 
 @pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])

@@ -70,3 +70,41 @@ def test_two_digits_do_not_make_a_pi_and_four_do():
 
     assert not any(has_pi(seed, 3.1, 0.06) for seed in range(8))
     assert sum(has_pi(seed, np.pi, 0.001) for seed in range(4)) >= 3
+
+
+def test_a_direction_does_not_make_an_exponent_exact():
+    X, y, _ = law_at(1)
+    free, held = (
+        ProductUnitRegressor(monotonic=each, random_state=0).fit(X, y) for each in (None, {"a": 1})
+    )
+    assert "max(a, 0)" in held.formula()
+    assert held.summary()["high"].tolist() == pytest.approx(free.summary()["high"].tolist())
+
+
+def test_a_rate_is_covered_though_the_exponents_beside_it_are_rounded():
+    n_covered = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"u": rng.uniform(1, 10, 40), "v": rng.uniform(20, 100, 40)})
+        y = 33.7 * np.exp(-4.6 * X.u / X.v**1.03) + rng.normal(0, 0.4, 40)
+        summary = ProductUnitRegressor(random_state=0).fit(X, y).summary()
+        assert summary["name"].is_unique
+        n_covered += ((summary["low"] < -4.6) & (summary["high"] > -4.6)).any()
+    assert n_covered >= 7
+
+
+def test_a_rounded_number_can_be_derived_from_by_its_name_in_the_summary():
+    X, y, error = law_at(1)
+    half = ProductUnitRegressor(random_state=0).fit(X, y).derive("`exponent of a` / 2").iloc[0]
+    ends = (2 + error * (1 + student.ppf([0.025, 0.975], 57))) / 2
+    assert half.tolist() == pytest.approx([1, *ends], abs=1e-6)
+
+
+def test_a_constant_beside_one_column_is_not_rounded_because_another_column_is_there():
+    n_rounded = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"u": rng.uniform(1, 10, 40), "v": rng.uniform(20, 100, 40)})
+        y = 13.4 * X.v * (np.log(X.u) + 1) * rng.lognormal(0, 0.01, 40)
+        n_rounded += len(ProductUnitRegressor(random_state=0).fit(X, y).constants_) < 2
+    assert n_rounded <= 1

@@ -75,6 +75,14 @@ def test_a_classifier_gives_probabilities_and_ignores_order(seed):
     check_classifier(seed)
 
 
+@pytest.mark.parametrize("cases", [[0, 0, 0, 0, 1, 2, 4, 7], [0, 0, 0, 0, 0, 0, 2, 5]])
+def test_years_whose_target_starts_at_zero_get_a_curve_with_intervals(cases):
+    X = pd.DataFrame({"year": range(2015, 2023)})
+    model = ProductUnitRegressor(random_state=0).fit(X, cases)
+    assert_allclose(model.predict(X), cases, atol=0.5)
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
 def test_rows_that_leave_no_noise_once_an_end_is_held_out_can_be_checked():
     x = np.array([0, 1, 2, 3, 4, 5, 6, 7, 0]) * 1e60
     y = (2 * x + 1) * np.where(x == 3e60, 100, 1)

@@ -77,6 +77,9 @@ def test_a_coefficient_beside_a_rounded_exponent_has_the_interval_of_logarithms(
         ("c * exp(-((x - 3) / d)^2 / 2)", [-3]),
         ("c * (x - 2000) + d", []),
         ("c * sin(2 * x) / (1 + z^2)", [2]),
+        ("c * exp(-d * x / z)", [1, -1]),
+        ("c * (x^2 + 3 * z^2)^0.5", [2, 3, 2, 0.5]),
+        ("c * z * x / (d + x)", [1]),
     ],
 )
 def test_rounded_numbers_are_freed_and_the_form_is_not(text, rounded):

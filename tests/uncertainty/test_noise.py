@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from pspunn import FormulaRegressor, ProductUnitRegressor
+from pspunn.formula import drifting
 from pspunn.formula.fitting import Observations, fit
 from pspunn.formula.parser import parse
 from pspunn.formula.tree import Column, constants_of, evaluate, with_constants
@@ -60,7 +61,7 @@ def test_even_noise_mostly_keeps_the_textbooks_intervals():
 def test_the_banded_algebra_is_that_of_the_whole_covariance():
     places, values = np.array([0, 1, 1, 2, 3, 4]), np.random.default_rng(0).normal(size=(6, 2))
     whole = 0.3 * np.eye(6) + 0.7 * 0.8 ** np.abs(places[:, None] - places)
-    whitened, log_root = noise._whitened(values, 0.8 ** np.diff(places), 0.3)
+    whitened, log_root = drifting.whitened(values, 0.8 ** np.diff(places), 0.3)
     assert whitened.T @ whitened == pytest.approx(values.T @ np.linalg.solve(whole, values))
     assert 2 * log_root == pytest.approx(np.linalg.slogdet(whole)[1])
     assert noise._projected(values, places, 0.8, 0.3) == pytest.approx(values.T @ whole @ values)
@@ -138,3 +139,14 @@ def test_the_order_of_rows_within_one_time_is_no_drift():
     # Three stations that drift each in its own way, listed day by day.
     stations = np.column_stack([drift(seed, 80) for seed in range(3)]).ravel()
     assert autocorrelation_of(stations, np.repeat(np.arange(80), 3)) > 0.5
+
+
+@pytest.mark.slow
+def test_errors_from_triplicates_do_not_narrow_the_interval_of_a_slope():
+    x, n_covered = np.linspace(0, 10, 30), 0
+    for readings in 1 + 2 * x + np.random.default_rng(0).normal(size=(100, 3, 30)):
+        model = FormulaRegressor("line(x0)")
+        model.fit(x[:, None], readings.mean(axis=0), sigma=stats.sem(readings))
+        slope = model.summary().iloc[0]
+        n_covered += slope["low"] < 2 < slope["high"]
+    assert n_covered >= 88

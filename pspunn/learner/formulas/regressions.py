@@ -68,6 +68,10 @@ class _Stepwise:
 
     def _solve(self, chosen: list[int]) -> _Solution:
         basis, triangle = np.linalg.qr((np.array([self.rows[k] for k in chosen]) * self._roots).T)
+        if np.count_nonzero(np.diagonal(triangle)) < len(chosen):  # the rows cannot tell them apart
+            return _Solution(
+                np.inf, self._target, np.zeros(len(chosen)), np.eye(len(chosen)), basis
+            )
         inverse = solve_triangular(triangle, np.eye(len(chosen)), check_finite=False)
         along = self._target @ basis
         residuals = self._target - basis @ along
@@ -117,7 +121,7 @@ class _Stepwise:
         """Return the coefficient of each chosen curve. By default the constant is chosen first."""
         best = self._pruned(chosen := list(first))
         while len(chosen) < min(most, self._n_rows - 2, len(best[1]) + patience + 1):
-            if (new := self._next(chosen)) is None:
+            if (new := self._next(chosen)) is None or self._solved([*chosen, new]).length == np.inf:
                 break
             chosen = [*chosen, new]
             if (reached := self._pruned(chosen))[0] < best[0]:
@@ -187,7 +191,9 @@ def products(
     roots = np.abs(y * noise.roots)[rows]
     powers = [0]
     for count in (1 + monomials.n_columns, 1 + len(atoms), len(curves)):
-        stepwise = _Stepwise(curves[:count], costs[:count], target, roots, sample.n_rows)
+        stepwise = _Stepwise(
+            curves[:count], costs[:count], target, roots, sample.n_rows * rows.mean()
+        )
         chosen = stepwise.run(min(monomials.n_columns + 3, 2 * tuning.COMBINED), powers)
         powers = list(chosen) if count == 1 + monomials.n_columns else powers
         factors, whole = list[Node](), []

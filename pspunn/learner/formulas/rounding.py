@@ -279,6 +279,9 @@ def _roles(tree: Node, sample: Sample) -> dict[str, _Role]:
         np.ptp(x) > tuning.STEADY * np.abs(x).max() for x in values
     )
     roles = dict.fromkeys(constants_of(tree), _Role.RATIO if has_several else _Role.WITH_UNITS)
+    # In a bracket or a function of one column, such as K + x, no other's unit can cancel.
+    alone = (n for n in nodes(tree) if type(n) in (Sum, Call) and len(columns_of(n)) == 1)
+    roles |= dict.fromkeys(constants_of(*alone), _Role.WITH_UNITS)
     roles |= dict.fromkeys(exponents_in(tree), _Role.EXPONENT)
     for node in nodes(tree):
         if type(node) is not Call:

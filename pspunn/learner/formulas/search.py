@@ -33,12 +33,13 @@ _PLAIN = ("term", "power")  # the moves that keep a sum of products of powers on
 
 
 class Proposal(NamedTuple):
-    """A formula on the table's columns, its loss, and the nats of itself and of the whole."""
+    """A formula on the table's columns, its loss, and its nats: own, with the rows, and of form."""
 
     tree: Node
     loss: str
     cost: float
     score: float
+    form_cost: float = 0.0
 
 
 def find_formulas(
@@ -76,7 +77,13 @@ def find_formulas(
             if is_last:
                 break
         return [
-            Proposal(stage.sample.for_table(each.tree), each.noise.name, each.cost, each.score)
+            Proposal(
+                stage.sample.for_table(each.tree),
+                each.noise.name,
+                each.cost,
+                each.score,
+                each.form_cost,
+            )
             for each in stage.pool.leaders(tuning.BEAM)
         ]
 
