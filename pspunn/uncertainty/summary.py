@@ -1,6 +1,7 @@
 """A model's constants and the figures of its fit, as tables."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -62,9 +63,11 @@ def _rows(model: Model[Any], level: float) -> Iterator[dict[str, Any]]:
     uncertainty = model.uncertainty
     if uncertainty and uncertainty.formula:
         intervals = uncertainty.intervals(level)
+        shown = {key: name for name, key in rounded_names(model).items()}
         for name, place in _places(model, uncertainty.formula.tree).items():
-            shown = _described(place) if is_rounded(name) else name
-            yield _row(shown, place, uncertainty.findings[name], intervals.get(name))
+            yield _row(
+                shown.get(name, name), place, uncertainty.findings[name], intervals.get(name)
+            )
         return
     note = uncertainty.note if uncertainty else _NOT_STORED if model.front else SWARM
     if not uncertainty and model.front and len(model.labels) > 2:
@@ -81,8 +84,12 @@ def rounded_names(model: Model[Any]) -> dict[str, str]:
     """Return the key in the findings of each rounded number, by its name in the summary."""
     if not (model.uncertainty and model.uncertainty.formula):
         return {}
-    places = _places(model, model.uncertainty.formula.tree)
-    return {_described(place): name for name, place in places.items() if is_rounded(name)}
+    keys, uses = dict[str, str](), Counter[str]()
+    for key, place in _places(model, model.uncertainty.formula.tree).items():
+        if is_rounded(key):
+            uses[name := _described(place)] += 1
+            keys[name if uses[name] == 1 else f"{name} ({uses[name]})"] = key
+    return keys
 
 
 def _places(model: Model[Any], tree: Node, output: int = -1) -> dict[str, Place]:
