@@ -7,6 +7,7 @@ in several places is computed once.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -224,6 +225,12 @@ def constants_of(*roots: Node) -> dict[str, float]:
 def with_constants(tree: Node, values: Mapping[str, float]) -> Node:
     """Return `tree` with other values for some of its constants."""
     return substitute(tree, {name: Constant(name, float(value)) for name, value in values.items()})
+
+
+def constant_uses(tree: Node) -> Counter[str]:
+    """Count the places where each constant stands in an operation."""
+    parts = (part for node in nodes(tree) for part in children(node))
+    return Counter(part.name for part in parts if type(part) is Constant)
 
 
 def columns_of(*roots: Node) -> list[int]:

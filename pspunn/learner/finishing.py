@@ -1,6 +1,5 @@
 """The last changes to a formula: its sign, and names for its constants that no column has."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -25,11 +24,11 @@ from pspunn.formula.tree import (
     call,
     children,
     columns_of,
+    constant_uses,
     constants_of,
     evaluate,
     factors_of,
     multiply,
-    nodes,
     power,
     terms_of,
     with_children,
@@ -48,7 +47,7 @@ def negated(tree: Node, inputs: Floats) -> Node:
     )
     if linear and np.array_equal(evaluate(turned, inputs), -evaluate(tree, inputs)):
         return _ordered(turned)
-    uses = _uses(tree)
+    uses = constant_uses(tree)
 
     def minus(node: Node) -> Node:
         if is_limit(node):
@@ -71,7 +70,7 @@ def negated(tree: Node, inputs: Floats) -> Node:
 
 def with_plain_signs(tree: Node) -> Node:
     """Return `tree` with no bracket that is all minus, such as that of ``-3 / (-1 - x)``."""
-    uses = _uses(tree)
+    uses = constant_uses(tree)
 
     def turned(term: Node) -> Node | None:
         """Return minus a term, if that takes a minus sign away."""
@@ -102,11 +101,6 @@ def with_plain_signs(tree: Node) -> Node:
         return turned(multiply(*factors)) or node if sum(turns) % 2 else multiply(*factors)
 
     return mapped([tree], change)[0]
-
-
-def _uses(tree: Node) -> Counter[str]:
-    parts = (part for node in nodes(tree) for part in children(node))
-    return Counter(part.name for part in parts if type(part) is Constant)
 
 
 def _ordered(tree: Node) -> Node:

@@ -324,3 +324,12 @@ def test_a_few_rounded_rows_get_no_long_formula_for_lying_on_it_exactly(monkeypa
     assert n_uses(x * (x + 1) / 2) == 2
     monkeypatch.setattr(tuning, "GRAIN", 0.0)
     assert n_uses(y) > 1
+
+
+def test_a_formula_is_handed_on_with_one_coefficient_in_a_term():
+    inputs = np.random.default_rng(0).uniform(1, 3, (20, 4))
+    table = table_of(inputs, inputs[:, 0])
+    sample = Sample(table, 20, noise_families(table.target, ["squared"]))
+    tree = sample.for_table(with_constants(parse("0.25 * k * a", COLUMNS), {"k": 6}))
+    assert constants_of(tree) == {"c1": 1.5}
+    assert Number not in map(type, nodes(tree))

@@ -18,11 +18,13 @@ from pspunn.formula.tree import (
     Column,
     Constant,
     Node,
+    Number,
     Power,
     Product,
     Sum,
     add,
     columns_of,
+    constant_uses,
     constants_of,
     factors_of,
     multiply,
@@ -209,7 +211,12 @@ class Sample:
     def for_table(self, tree: Node) -> Node:
         """Return `tree` as it is handed on: on the table's own columns, with named constants."""
 
+        uses = constant_uses(tree)
+
         def plain(node: Node) -> Node:
+            match factors_of(node):  # a move may leave a number beside the coefficient
+                case (Number(size), Constant(name, value), *rest) if size != -1 and uses[name] == 1:
+                    node = multiply(Constant(name, size * value), *rest)
             if type(node) is Call and node.name == "exp":
                 match factors_of(node.arguments[0]):
                     case (Constant(name, value), Column(index)) if index in self._tests:
