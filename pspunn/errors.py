@@ -28,6 +28,10 @@ class RepeatedRowsWarning(UserWarning):
     """Rows with equal inputs, which were kept together wherever an error was estimated."""
 
 
+class TimeOrderWarning(UserWarning):
+    """Residuals that follow each other in time, so that blocks of time were held out."""
+
+
 class SizeCapWarning(UserWarning):
     """A cap on the formula's size that kept it from being more accurate."""
 

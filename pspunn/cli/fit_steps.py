@@ -16,7 +16,7 @@ from pspunn.cli.fit_results import FitResult, outlier_rows
 from pspunn.cli.fit_scores import Verdict
 from pspunn.cli.messages import in_the_commands_words, progress_bar, say
 from pspunn.data.training import TrainingTable
-from pspunn.errors import InputError, RepeatedRowsWarning
+from pspunn.errors import InputError, RepeatedRowsWarning, TimeOrderWarning
 from pspunn.estimators.base import keep_model, model_of
 from pspunn.evaluation.assessment import CrossValidation, order_in
 from pspunn.evaluation.recipe import OWN_FORMULA, Recipe
@@ -116,7 +116,8 @@ class FitSteps:
 
     def _fit(self, description: str) -> None:
         self._seconds = 0.0
-        with in_the_commands_words(self._table.row_label, (RepeatedRowsWarning,), self._cautions):
+        said_later = RepeatedRowsWarning, TimeOrderWarning
+        with in_the_commands_words(self._table.row_label, said_later, self._cautions):
             self._estimator = self._timed(self._recipe, description)
 
     def _timed(self, recipe: Recipe, description: str) -> Any:

@@ -22,7 +22,7 @@ from pspunn.data.dates import read_times
 from pspunn.data.spelling import parse_number
 from pspunn.data.table import RawColumn, RawTable
 from pspunn.errors import InputError, Message, Option
-from pspunn.model.times import TIME_NAME
+from pspunn.model.times import TIME_NAME, best_clock
 from pspunn.text import listed, shown
 
 TASKS = ("classification", "regression")
@@ -143,11 +143,11 @@ def _numbers_as_labels(distinct: Distinct, values: Floats) -> pd.Categorical:
 def read_role(
     table: RawTable, role: str, column: RawColumn, kept: Booleans, as_text: bool
 ) -> pd.Series:
-    """Return the group, time, weight or sigma of each of the `kept` rows."""
+    """Return the group, time, weight or sigma of the `kept` rows. Only a clock may have gaps."""
     if role == "group":
         exact = as_text or column.declared == "category"
         values = pd.Series(read_categories(Distinct.of(table, column), exact))
-    elif role == "time" and glance(table, column):
+    elif role in ("time", "clock") and glance(table, column):
         values = read_times(table, column, order_only=True)
         values = values.dt.tz_convert(None) if hasattr(values.dtype, "tz") else values
     else:
@@ -156,7 +156,7 @@ def read_role(
             raise table.error_at(negative.argmax(), column, "a weight cannot be negative.")
         if role == "sigma" and (negative := kept & (values <= 0)).any():
             raise table.error_at(negative.argmax(), column, "a sigma must be above zero.")
-    if (gaps := kept & values.isna()).any():
+    if role != "clock" and (gaps := kept & values.isna()).any():
         problem = f"the {role} is missing. Fill it in, or remove the row."
         raise table.error_at(gaps.argmax(), column, problem)
     values = values[kept].reset_index(drop=True).rename(column.name)
@@ -171,9 +171,6 @@ def read_clock(table: RawTable, targets: list[RawColumn], kept: Booleans) -> pd.
     for column in (each for each in table.columns if each not in targets):
         with suppress(InputError):
             if TIME_NAME.search(column.name) or glance(table, column) == DATES:
-                times = read_role(table, "time", column, kept, as_text=False)
-                is_in_order = times.is_monotonic_increasing or times.is_monotonic_decreasing
-                if times.min() != times.max() and (is_in_order or times.dtype.kind == "M"):
-                    found.append(times)
+                found.append(read_role(table, "clock", column, kept, as_text=False))
     del table.notes[n_notes:]
-    return min(found, key=lambda times: times.dtype.kind != "M", default=None)
+    return best_clock(found)

@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pspunn import limits
 from pspunn.arrays import Floats
-from pspunn.errors import InputError, Message, Parameter, SizeCapWarning
+from pspunn.errors import InputError, Message, Parameter, SizeCapWarning, TimeOrderWarning
 from pspunn.estimators.base import (
     model_of,
     one_blas_thread,
@@ -46,7 +46,7 @@ from pspunn.learner.learning import Learned, Learner
 from pspunn.learner.outliers import as_table
 from pspunn.learner.screening import learn
 from pspunn.learner.selection import Candidate
-from pspunn.learner.tuning import DEFAULT_MAX_EXPONENTS
+from pspunn.learner.tuning import BEAM, DEFAULT_MAX_EXPONENTS
 from pspunn.model.encoding import Encoding
 from pspunn.model.fitted import Model
 from pspunn.model.uncertainty import Deferred, Uncertainty
@@ -82,6 +82,11 @@ SHARED_RULES = {
     ),
     "gross_values": one_of("exclude", "keep"),
 }
+
+_IN_TIME_ORDER = (
+    "The rows follow each other in time, so whole blocks of time are held out when an error is "
+    "estimated. Hold out blocks in your own cross-validation too: shuffled rows flatter a score."
+)
 
 
 class ProductUnitLearner(ResamplingMixin):
@@ -243,12 +248,13 @@ class ProductUnitLearner(ResamplingMixin):
                 clock = _clock(first, frame, target, weights)
                 # A large model can follow a drift, and so hide it. So can any model of walks.
                 wander = not n_classes and are_walks(frame, first.used_columns, target, weights > 0)
-                if learned.best.is_regularised or wander:
-                    constant = replace(first, network=learned.front[0].formula)
-                    order = time_order(clock, constant, frame, target, weights > 0)
-                order = order or time_order(clock, first, frame, target, weights > 0)
+                small = learned.front[:BEAM] if learned.best.is_regularised or wander else []
+                models = (replace(first, network=each.formula) for each in (*small, learned.best))
+                orders = (time_order(clock, each, frame, target, weights > 0) for each in models)
+                order = next(filter(None, orders), None)
             if order:
                 learned = learn(replace(learner, groups=order.blocks(), times=order.places))
+                learned.warnings.append(TimeOrderWarning(_IN_TIME_ORDER))
         rows = learned.observations()
         if not n_classes:  # a model of the drift says more than a few blocks do
             rows = rows if order is None else replace(rows, groups=None)

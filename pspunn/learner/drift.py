@@ -7,7 +7,7 @@ what the earlier ones did not foretell (Cochrane and Orcutt, 1949).
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, product
+from itertools import count, islice, product
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from pspunn.formula.tree import (
     columns_of,
     constants_of,
     multiply,
+    terms_of,
     with_children,
 )
 from pspunn.learner import tuning
@@ -53,7 +54,7 @@ class Drift:
     Notes
     -----
     Rows of one time may share a drift. Or each is of a series with a drift of its own, and the
-    table lists the series in the same order each time.
+    table lists them in the same order each time, or one whole series after another.
     """
 
     def __init__(self, times: Integers, positions: Integers) -> None:
@@ -61,7 +62,9 @@ class Drift:
         series = pd.Series(positions).groupby(times).rank().to_numpy(np.intp)
         self._orders = [(np.lexsort((series, times)), np.zeros_like(series))]
         if series.max() > 1:
-            self._orders.append((np.lexsort((times, series)), series))
+            steps = np.diff(times[np.argsort(positions)], prepend=0)
+            stacked = np.cumsum(steps * np.sign(steps).sum() <= 0)[positions.argsort().argsort()]
+            self._orders += [(np.lexsort((times, each)), each) for each in (series, stacked)]
 
     def judged(self, candidate: Candidate, scorer: Scorer) -> Candidate:
         """Give a regularised model or a constant its length under the drift."""
@@ -77,7 +80,9 @@ class Drift:
         length = np.inf
         if np.isfinite(residuals).all():
             left, _, nats = self._surprises(residuals, roots[:, None], roots)
-            length = scorer.whitened_length(left, nats, 1) + candidate.cost
+            own = candidate.length - scorer.length(scorer.deviances(candidate.held_out), 0, 0.0)
+            # Held-out errors pay for its exponents, but a drift would excuse their smooth part.
+            length = scorer.whitened_length(left, nats, 1) + own + candidate.size
         return replace(candidate, length=length)
 
     def length(self, best: Fit, form: float, scorer: Scorer) -> float:
@@ -99,7 +104,7 @@ class Drift:
         columns: Sequence[Floats],
         budget: Budget,
     ) -> Candidate | None:
-        """Drop or add columns while that pays, from the best proposal and from a constant.
+        """Step to a neighbouring formula while that pays, from the best proposal and from a constant.
 
         The search that made the proposals took the residuals as independent.
         """
@@ -155,16 +160,25 @@ class Drift:
 
 
 def _neighbours(proposal: Proposal, ranked: list[int]) -> Iterator[Proposal]:
-    """Yield a formula without each of its columns, and with a term in the first few others."""
+    """Yield a formula without each column, with one of the first few others, or less curved."""
     tree, used = proposal.tree, columns_of(proposal.tree)
-    name = next(name for k in count(1) if (name := f"c{k}") not in constants_of(tree))
+    names = (name for k in count(1) if (name := f"c{k}") not in constants_of(tree))
+    slope, level = map(Constant, islice(names, 2))
+
+    def changed(new: Node, form: float) -> Proposal:
+        cost = form + USUAL_CONSTANT * len(constants_of(new))
+        return proposal._replace(tree=new, form_cost=form, cost=cost)
+
     others = [index for index in ranked if index not in used][: tuning.BEAM]
     trees = [_without(tree, index) for index in used]
-    trees += [add(multiply(Constant(name, 0.0), Column(index)), tree) for index in others]
-    for each in trees:
-        form = proposal.form_cost + form_cost(each, len(ranked)) - form_cost(tree, len(ranked))
-        cost = (form := max(form, 0.0)) + USUAL_CONSTANT * len(constants_of(each))
-        yield proposal._replace(tree=each, form_cost=form, cost=cost)
+    for each in trees + [add(multiply(slope, Column(index)), tree) for index in others]:
+        more = form_cost(each, len(ranked)) - form_cost(tree, len(ranked))
+        yield changed(each, max(proposal.form_cost + more, 0.0))
+    terms = [term for term in terms_of(tree) if columns_of(term)]
+    for term in terms:  # a drift bends a trend
+        if len(read := columns_of(term)) == 1 and len(constants_of(term)) > 1:
+            rest = (each for each in terms if each is not term)
+            yield changed(add(multiply(slope, Column(*read)), *rest, level), proposal.form_cost)
 
 
 def _without(tree: Node, index: int) -> Node:

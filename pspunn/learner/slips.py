@@ -78,7 +78,8 @@ def trial(rest: Fit, new: Observations, whole: Fit | None = None) -> Trial:
     costs[:, scores[likeliest] < tuning.OUTLIER_LEAD] = np.inf  # or any zero could be a thousandth
     any_value = any_value_cost(rest.tree, rest.observations, new)
     # In a proportional law, a tenth of the input is ten times the target.
-    is_input = costs.min(axis=0) < np.minimum(costs[0] - tuning.CLEARLY_SHORTER, any_value)
+    in_target = np.minimum(costs[0] - tuning.CLEARLY_SHORTER, any_value - math.log(len(MISPLACED)))
+    is_input = costs.min(axis=0) < in_target
     return Trial(
         scores[likeliest] > readings[likeliest].least_lead,
         (honest + excess).min(axis=0),
@@ -175,10 +176,12 @@ class _Noise:
         costs = [self.misses(replace(tiled, target=tiled.target / factors))[1]]
         costs[0] += np.log(np.abs(factors))
         for index in used:
-            values, low, high = tiled.inputs.copy(), inputs[:, index].min(), inputs[:, index].max()
+            values, seen = tiled.inputs.copy(), inputs[:, index]
             values[:, index] /= factors
             nats = self.misses(replace(tiled, inputs=values))[1] + math.log(len(used))
-            is_usual = np.abs(values[:, index] - (low + high) / 2) <= high - low
+            scale = np.log if seen.min() > 0 else np.positive  # or a thousandth would be near zero
+            low, high = scale(seen.min()), scale(seen.max())
+            is_usual = np.abs(scale(values[:, index]) - (low + high) / 2) <= high - low
             costs.append(np.where(is_usual, nats, np.inf))
         return np.reshape(costs, (len(costs), -1, n_new)).min(axis=1)
 

@@ -2,11 +2,13 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pspunn.arrays import Floats
 from pspunn.errors import InputError
@@ -37,6 +39,7 @@ SPELT_DURATION = re.compile(
 )
 SPELT = "spelt"  # the format of a column that has such durations
 _FEWEST_UNITS_SPANNED = 3
+_SORTED = 0.9  # the share of steps
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,27 @@ def as_times(series: pd.Series, date_format: str = "") -> pd.Series | None:
         forms = filter(None, (date_format, is_iso and "ISO8601"))
         found = [parse_dates(series.astype(str), form) for form in forms]
     return next((times for times in found if times.notna().equals(is_present)), None)
+
+
+def best_clock(candidates: Iterable[pd.Series], needs_order: bool = True) -> pd.Series | None:
+    """Return the first column of dates, or else of other times, that can put the rows in order.
+
+    Those must be `mostly_sorted`, if `needs_order`: a "time" may be just an input that was set. A
+    row with no time takes that of the row before.
+    """
+    found = [
+        times.ffill().bfill()
+        for times in candidates
+        if times.count() > len(times) / 2 and times.min() != times.max()
+        if times.dtype.kind == "M" or not needs_order or mostly_sorted(times.rank().dropna())
+    ]
+    return min(found, key=lambda times: times.dtype.kind != "M", default=None)
+
+
+def mostly_sorted(values: ArrayLike) -> bool:
+    """Tell whether nearly all steps go one way, as in a table that is sorted within its parts."""
+    steps = np.diff(values)
+    return bool(max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _SORTED * len(steps))
 
 
 def parse_dates(texts: pd.Series, form: str) -> pd.Series:

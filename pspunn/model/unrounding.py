@@ -2,8 +2,8 @@
 
 An interval that took the 3/4 of ``c * x^(3/4)`` as exact would be far too narrow for c. But some
 numbers are the form itself, and stay: the exponents of a line or a polynomial, the whole exponents
-of a curve in one column, such as ``x / (K + x)`` or ``exp(-k * x)``, the 1 of ``1 + c * u``, and
-any number whose change another constant could undo.
+of a curve in one column, such as ``x / (K + x)`` or ``exp(-k * x)``, a division by a bracket, the
+1 of ``1 + c * u``, and any number whose change another constant could undo.
 """
 
 from typing import NamedTuple
@@ -140,7 +140,9 @@ class _Rewriter:
             own = self._amounts(base)
             is_curve = any(self._amounts(other) == own for other in factors if other is not factor)
             is_plain = type(inside_limits(base)) is Column and not is_curve
-            if type(exponent) is Number and (is_plain or (len(own) > 1 and exponent.value != 1)):
+            if type(exponent) is Number and (
+                is_plain or (len(own) > 1 and abs(exponent.value) != 1)
+            ):
                 new.append(factor if is_polynomial else self._power(base, exponent.value))
             else:
                 new.append(self._inner(factor))

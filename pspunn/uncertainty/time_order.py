@@ -5,6 +5,7 @@ neighbours that were fitted, so even unrelated random walks seem to predict each
 """
 
 import math
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +15,12 @@ import pandas as pd
 from pspunn.arrays import Booleans, Floats, Integers
 from pspunn.formula.fitting import Observations
 from pspunn.model.fitted import Model, predictions_of
-from pspunn.model.times import TIME_NAME, as_times
+from pspunn.model.times import TIME_NAME, as_times, best_clock, mostly_sorted
 
 _STANDARD_ERRORS = 3.0  # independent rows pass this about once in a thousand tables
 _LEAST_AUTOCORRELATION = 0.2  # a neighbour then explains 4% of a residual's variance
 _FORGOTTEN = 0.05  # an autocorrelation that no longer matters
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 30
-_SORTED = 0.9  # the share of steps that go one way, in a table that is sorted within its parts
 _ROUNDING = 1e-9
 
 
@@ -57,16 +57,17 @@ class TimeOrder:
 
 def clock_of(frame: pd.DataFrame) -> pd.Series | None:
     """Return an index of times, or else a column of dates, or one of times that run in order."""
-    index, found = frame.index, []
-    is_named = index.dtype.kind in "iuf" and TIME_NAME.search(str(index.name))
-    if (is_named or index.dtype.kind in "mM" or type(index) is pd.PeriodIndex) and _ticks(index):
-        return index.to_series()
-    for name, column in frame.items():
+    index = frame.index
+    levels = ((name, index.get_level_values(k).to_series()) for k, name in enumerate(index.names))
+    found = best_clock(_times(levels), needs_order=False)
+    return best_clock(_times(frame.items())) if found is None else found
+
+
+def _times(columns: Iterable[tuple[Hashable, pd.Series]]) -> Iterator[pd.Series]:
+    for name, column in columns:
         is_named = column.dtype.kind in "iuf" and TIME_NAME.search(str(name))
-        times = column if is_named else as_times(column)
-        if times is not None and _ticks(times) and (times.dtype.kind == "M" or _is_in_order(times)):
-            found.append(times.rename(name))
-    return min(found, key=lambda times: times.dtype.kind != "M", default=None)
+        if (times := column if is_named else as_times(column)) is not None:
+            yield times.rename(name)
 
 
 def is_sorted(frame: pd.DataFrame, target: Any) -> bool:
@@ -91,9 +92,9 @@ def are_walks(frame: pd.DataFrame, used: list[int], target: Floats, counts: Bool
 
 def with_order(rows: Observations, frame: pd.DataFrame, positions: Integers) -> Observations:
     """Return the rows that came from `positions` in `frame`, with their times and sequence."""
-    clock, steps = clock_of(frame), np.diff(rows.target[np.argsort(positions)])
+    clock = clock_of(frame)
     # Sorting by the target would make any residuals follow each other.
-    is_by_target = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _SORTED * len(steps)
+    is_by_target = mostly_sorted(rows.target[np.argsort(positions)])
     times = None if clock is None else _places(clock)[positions]
     return replace(rows, times=times, sequence=None if is_by_target else positions)
 
@@ -141,10 +142,6 @@ def _residuals(model: Model[Any], frame: pd.DataFrame, target: Any) -> Floats:
 
 def _places(clock: pd.Series) -> Integers:
     return clock.rank(method="min").to_numpy(np.intp) - 1
-
-
-def _ticks(times: pd.Series | pd.Index) -> bool:
-    return not times.hasnans and bool(times.min() != times.max())
 
 
 def _is_in_order(times: pd.Series) -> bool:

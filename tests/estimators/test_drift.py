@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from pspunn import ProductUnitRegressor
+from pspunn.errors import TimeOrderWarning
 from pspunn.estimators import product_unit_base
 from pspunn.estimators.base import model_of
 from pspunn.learner import learning
@@ -56,6 +58,42 @@ def test_a_small_quick_effect_is_found_beside_a_drift_and_no_walk(n_series):
         X = pd.DataFrame({"a": a, "b": b, "quick": rng.uniform(2, 5, 200)}, index=days)
         n_found += used(X, y + X.quick) == {"quick"}
     assert n_found >= 5
+
+
+def slow_noise(seed):
+    return lfilter([0.44], [1, -0.9], np.random.default_rng(seed).normal(size=200))[50:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("curve", "names", "least"),
+    [
+        (lambda t: 20 + 1.5 * t + 4 * np.sin(5 * t), ["* time +", "sin("], 4),
+        (lambda t: 5 + 50 * np.exp(-0.4 * t), [") * exp(-0."], 3),
+    ],
+)
+def test_a_drift_seldom_lends_a_curve_in_time_a_fancier_form(curve, names, least):
+    X, n_plain = pd.DataFrame({"time": np.arange(150) / 15}), 0
+    for seed in range(6):
+        model = ProductUnitRegressor(random_state=0).fit(X, curve(X["time"]) + slow_noise(seed))
+        text = model.formula()
+        n_plain += (
+            all(name in text for name in names) and "^" not in text and "exp(-exp" not in text
+        )
+    assert n_plain >= least
+
+
+@pytest.mark.slow
+def test_series_that_stand_one_after_another_keep_their_drifts_apart_though_rows_are_missing():
+    n_found = 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        a, b, y = 100 + rng.normal(size=(3, 3, 50)).cumsum(axis=2).reshape(3, -1)
+        X = pd.DataFrame({"a": a, "b": b, "quick": rng.uniform(1, 10, 150)})
+        X["year"], rows = 1970 + X.index % 50, rng.random(150) > 0.05
+        with pytest.warns(TimeOrderWarning, match="blocks of time"):
+            n_found += used(X[rows], (y + 2 * X.quick)[rows]) == {"quick"}
+    assert n_found >= 4
 
 
 @pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])

@@ -286,3 +286,12 @@ def test_two_far_rows_side_by_side_are_data():
     X, y = sample("line", 20)
     y[-2:] = 0.1, 0.11
     assert not suspects(X, y, np.ones(20), False)
+
+
+@pytest.mark.slow
+def test_a_zero_is_not_blamed_on_an_ordinary_input():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(1, 10, 20)
+    y = (rng.random(20) < 0.9) * rng.poisson(20 * x)
+    with pytest.warns(GrossValueWarning, match="0 in 'y' at index 5"):
+        ProductUnitRegressor(random_state=0).fit(x[:, None], y)

@@ -113,11 +113,21 @@ def test_survey_weights_are_no_drift():
         ("time (s)", [1, 3, 2], False),
         ("T", [1, 2, 3], False),
         ("seen", ["2024-01-03", "2024-01-01", "2024-01-02"], True),
-        ("seen", ["2024-01-03", None, "2024-01-02"], False),
+        ("seen", ["2024-01-03", None, "2024-01-02"], True),
+        ("seen", ["2024-01-03", None, None, None, "2024-01-02"], False),
+        ("year", [*range(1990, 2020)] * 3, True),
     ],
 )
 def test_which_columns_tell_the_time(name, values, is_clock):
     assert (clock_of(pd.DataFrame({name: values})) is not None) == is_clock
+
+
+@pytest.mark.parametrize(
+    "index",
+    [DAYS.date, DAYS.astype(str), pd.MultiIndex.from_product([["north"], DAYS]), DAYS.to_period()],
+)
+def test_an_index_of_dates_is_a_clock_however_they_are_held(index):
+    assert clock_of(pd.DataFrame({"x": 1.0}, index=index)).tolist() == DAYS.tolist()
 
 
 @pytest.mark.slow

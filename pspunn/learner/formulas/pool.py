@@ -81,6 +81,14 @@ class Pool:
             least = min(least, size)
         return leaders
 
+    def simpler(self) -> list[Candidate]:
+        """Return each formula that no better one is as simple as, from the best down."""
+        found = list[Candidate]()
+        for each in sorted(self.found.values(), key=lambda candidate: candidate.score):
+            if not found or each.complexity < found[-1].complexity:
+                found.append(each)
+        return found
+
     def race(
         self,
         entries: Iterable[Entry],

@@ -76,6 +76,7 @@ def find_formulas(
             stages.append(stage)
             if is_last:
                 break
+        kept = dict.fromkeys(stage.pool.leaders(tuning.BEAM) + stage.pool.simpler())
         return [
             Proposal(
                 stage.sample.for_table(each.tree),
@@ -84,7 +85,7 @@ def find_formulas(
                 each.score,
                 each.form_cost,
             )
-            for each in stage.pool.leaders(tuning.BEAM)
+            for each in sorted(kept, key=lambda each: each.score)
         ]
 
 
