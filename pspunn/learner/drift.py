@@ -104,7 +104,7 @@ class Drift:
         columns: Sequence[Floats],
         budget: Budget,
     ) -> Candidate | None:
-        """Step to a neighbouring formula while that pays, from the best proposal and from a constant.
+        """Step to neighbours while that pays, from the best proposal and from a constant.
 
         The search that made the proposals took the residuals as independent.
         """

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pspunn.arrays import Floats
-from pspunn.formula.fitting import gradient
 from pspunn.formula.tree import (
     Call,
     Column,
@@ -63,6 +62,8 @@ def rounded_exponents(tree: Node) -> list[str]:
 
 def unrounded(tree: Node, inputs: Floats) -> Unrounded:
     """Return `tree`, with the same values, but with constants for its rounded numbers."""
+    from pspunn.formula.fitting import gradient  # numba is slow to import
+
     rewriter = _Rewriter(inputs)
     whole = rewriter.sum(tree)
     values = constants_of(whole)

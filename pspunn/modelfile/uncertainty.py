@@ -126,7 +126,8 @@ class EarlierFindingRecord(Record):
         """Return the fields for `finding`."""
         place, value, held, free, note = finding
         estimates = {"held": held and held._asdict(), "free": free and free._asdict()}
-        return {**place._asdict(), "value": value, "note": note, **estimates}
+        where = {name: each for name, each in place._asdict().items() if name != "base"}
+        return {**where, "value": value, "note": note, **estimates}
 
     def build(self) -> EarlierFinding:
         """Return the finding."""

@@ -210,7 +210,6 @@ class Sample:
 
     def for_table(self, tree: Node) -> Node:
         """Return `tree` as it is handed on: on the table's own columns, with named constants."""
-
         uses = constant_uses(tree)
 
         def plain(node: Node) -> Node:
