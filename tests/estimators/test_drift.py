@@ -64,23 +64,22 @@ def slow_noise(seed):
     return lfilter([0.44], [1, -0.9], np.random.default_rng(seed).normal(size=200))[50:]
 
 
+def fits_in_time(curve, n_seeds):
+    X = pd.DataFrame({"time": np.arange(150) / 15})
+    for seed in range(n_seeds):
+        yield ProductUnitRegressor(random_state=0).fit(X, curve(X["time"]) + slow_noise(seed))
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("curve", "names", "least"),
-    [
-        (lambda t: 20 + 1.5 * t + 4 * np.sin(5 * t), ["* time +", "sin("], 4),
-        (lambda t: 5 + 50 * np.exp(-0.4 * t), [") * exp(-0."], 3),
-    ],
-)
-def test_a_drift_seldom_lends_a_curve_in_time_a_fancier_form(curve, names, least):
-    X, n_plain = pd.DataFrame({"time": np.arange(150) / 15}), 0
-    for seed in range(6):
-        model = ProductUnitRegressor(random_state=0).fit(X, curve(X["time"]) + slow_noise(seed))
-        text = model.formula()
-        n_plain += (
-            all(name in text for name in names) and "^" not in text and "exp(-exp" not in text
-        )
-    assert n_plain >= least
+def test_a_drift_seldom_bends_the_trend_under_a_season():
+    texts = [each.formula() for each in fits_in_time(lambda t: 20 + 1.5 * t + 4 * np.sin(5 * t), 6)]
+    assert sum("sin(" in text and "exp(" not in text and "^" not in text for text in texts) >= 4
+
+
+@pytest.mark.slow
+def test_half_of_the_decays_keep_their_form_under_a_drift():
+    fits = fits_in_time(lambda t: 5 + 50 * np.exp(-0.4 * t), 18)
+    assert sum("plateau" in each.constants_ and len(each.constants_) == 3 for each in fits) >= 9
 
 
 @pytest.mark.slow
