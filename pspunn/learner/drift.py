@@ -34,6 +34,7 @@ from pspunn.formula.tree import (
 from pspunn.learner import tuning
 from pspunn.learner.budget import Budget
 from pspunn.learner.formulas.description import (
+    LEAST_CONSTANT,
     USUAL_CONSTANT,
     constant_sizes,
     form_cost,
@@ -66,6 +67,24 @@ class Drift:
             stacked = np.cumsum(steps * np.sign(steps).sum() <= 0)[positions.argsort().argsort()]
             self._orders += [(np.lexsort((times, each)), each) for each in (series, stacked)]
 
+    def shows_in(self, candidate: Candidate, scorer: Scorer) -> bool:
+        """Tell whether a model's residuals drift in blocks that are held out, where none can hide.
+
+        If not, it stands, however well the target's own past would foretell the target.
+        """
+        with_drift, independent = self._held_out_lengths(candidate, scorer)
+        # A few wild predictions would swamp any drift.
+        return with_drift + LEAST_CONSTANT < independent or not scorer.beats_mean(candidate.error)
+
+    def _held_out_lengths(self, candidate: Candidate, scorer: Scorer) -> tuple[float, float]:
+        """Return the nats of a model's held-out residuals if they drift, and if they do not."""
+        assert candidate.held_out is not None
+        target, roots = linearised(scorer.observations, LOSSES[scorer.loss], candidate.held_out)
+        if not np.isfinite(residuals := (target - candidate.held_out) * roots).all():
+            return np.inf, np.inf
+        left, _, nats = self._surprises(residuals, roots[:, None], roots)
+        return scorer.whitened_length(left, nats, 1), scorer.whitened_length(residuals, 0.0, 1)
+
     def judged(self, candidate: Candidate, scorer: Scorer) -> Candidate:
         """Give a regularised model or a constant its length under the drift."""
         rows, loss = scorer.observations, candidate.loss
@@ -74,16 +93,11 @@ class Drift:
         if not candidate.is_regularised:
             length = self.length(fit(candidate.formula.tree, rows, loss, steps=0), 0.0, scorer)
             return replace(candidate, length=length)
-        assert candidate.held_out is not None  # it may follow the drift in its own rows
-        target, roots = linearised(rows, LOSSES[loss], candidate.held_out)
-        residuals = (target - candidate.held_out) * roots
-        length = np.inf
-        if np.isfinite(residuals).all():
-            left, _, nats = self._surprises(residuals, roots[:, None], roots)
-            own = candidate.length - scorer.length(scorer.deviances(candidate.held_out), 0, 0.0)
-            # Held-out errors pay for its exponents, but a drift would excuse their smooth part.
-            length = scorer.whitened_length(left, nats, 1) + own + candidate.size
-        return replace(candidate, length=length)
+        assert candidate.held_out is not None
+        own = candidate.length - scorer.length(scorer.deviances(candidate.held_out), 0, 0.0)
+        # Held-out errors pay for its exponents, but a drift would excuse their smooth part.
+        length = self._held_out_lengths(candidate, scorer)[0] + own + candidate.size
+        return replace(candidate, length=length if length < np.inf else np.inf)
 
     def length(self, best: Fit, form: float, scorer: Scorer) -> float:
         """Return the nats of a formula and of the rows."""

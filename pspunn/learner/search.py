@@ -91,10 +91,12 @@ class Search:
             found += [networks.constant(), *networks.candidates()]
         if not found or formulas is None:
             return found, []
-        if self.drift:  # a formula also competes as the search left it, with independent residuals
+        best = shortest(found)
+        if self.drift and self.drift.shows_in(best, self.scorer(best.loss)):
+            # A formula also competes as the search left it, with independent residuals.
             found = [self.drift.judged(each, self.scorer(each.loss)) for each in found]
             found += formulas.beside(self.drift, self.scorer(losses[0]))
-        best = shortest(found)
+            best = shortest(found)
         return found, list(formulas.shorter(self.scorer(best.loss), best.size))
 
     def select(self, candidates: Sequence[Candidate]) -> Candidate:

@@ -83,6 +83,10 @@ class Scorer:
         """Return the weighted mean of the rows' errors."""
         return float(self.weights @ row_errors) / self.rows.n_rows
 
+    def beats_mean(self, mean_error: float) -> bool:
+        """Tell whether an error is below that of the best constant."""
+        return mean_error * self.rows.n_rows < self._null
+
     def is_exact(self, mean_error: float) -> bool:
         """Tell whether so small an error is the arithmetic's own."""
         return mean_error * self.rows.n_rows <= self._least

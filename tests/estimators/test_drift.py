@@ -95,6 +95,20 @@ def test_series_that_stand_one_after_another_keep_their_drifts_apart_though_rows
     assert n_found >= 4
 
 
+@pytest.mark.slow
+def test_a_smooth_target_keeps_the_noisy_column_that_predicts_it(monkeypatch):
+    def n_kept():
+        count = 0
+        for rng in map(np.random.default_rng, range(6)):
+            y = np.repeat(20 + 10 * np.sin(np.arange(24) / 4) + rng.normal(0, 0.3, 24), 2)
+            count += used(dated(pd.DataFrame({"a": y + rng.normal(0, 2, 48)})), y) == {"a"}
+        return count
+
+    assert n_kept() >= 5
+    monkeypatch.setattr(learning.Drift, "shows_in", lambda *model: True)
+    assert n_kept() <= 4
+
+
 @pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])
 def test_the_order_of_the_rows_is_a_clock_only_if_all_that_is_used_wanders(change):
     (X, y), rng = walks(0), np.random.default_rng(0)
