@@ -7,6 +7,7 @@ what the earlier ones did not foretell (Cochrane and Orcutt, 1949).
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import count, islice, product
 
 import numpy as np
@@ -123,6 +124,7 @@ class Drift:
         The search that made the proposals took the residuals as independent.
         """
 
+        @cache
         def length(proposal: Proposal) -> float:
             return found[0].length if (found := judged(proposal)) else np.inf
 

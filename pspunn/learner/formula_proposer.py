@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -128,7 +128,6 @@ class FormulaProposer:
         """Yield the formula, if any, that is shortest when the residuals drift."""
         change = self._change
 
-        @cache
         def judged(proposal: Proposal) -> tuple[Candidate, fitting.Fit] | None:
             found = self._allows(proposal.tree) and self._candidate(
                 self._restored(proposal), scorer
