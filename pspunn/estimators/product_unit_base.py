@@ -246,10 +246,8 @@ class ProductUnitLearner(ResamplingMixin):
                 if n_classes:
                     first = replace(first, classes=np.arange(n_classes), link="softmax")
                 clock = _clock(first, frame, target, weights)
-                # A large model can follow a drift, and so hide it. So can any model of walks, but
-                # without times, rows that merely come in batches look like those.
-                wander = not n_classes and clock_of(frame) is not None
-                wander = wander and are_walks(frame, first.used_columns, target, weights > 0)
+                # A large model can follow a drift, and so hide it. So can any model of walks.
+                wander = not n_classes and are_walks(frame, first.used_columns, target, weights > 0)
                 small = learned.front[:BEAM] if learned.best.is_regularised or wander else []
                 models = (replace(first, network=each.formula) for each in (*small, learned.best))
                 orders = (time_order(clock, each, frame, target, weights > 0) for each in models)

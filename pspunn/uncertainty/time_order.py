@@ -82,6 +82,8 @@ def is_sorted(frame: pd.DataFrame, target: Any) -> bool:
 
 def are_walks(frame: pd.DataFrame, used: list[int], target: Floats, counts: Booleans) -> bool:
     """Tell whether a target and the `used` columns all move as slowly as random walks, unsorted."""
+    # A value that is repeated down a batch of rows is one step, however slowly it seems to move.
+    counts = counts & np.r_[True, target[1:] != target[:-1]]
     places = np.arange(counts.sum())
     for values in (target, *(frame.iloc[:, index].to_numpy() for index in used)):
         found = values.dtype.kind in "iuf" and autocorrelation_of(values[counts], places)

@@ -109,9 +109,10 @@ def test_a_smooth_target_keeps_the_noisy_column_that_predicts_it(monkeypatch):
     assert n_kept() <= 4
 
 
-@pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled"])
+@pytest.mark.parametrize("change", ["none", "sorted", "a quick column", "shuffled", "batches"])
 def test_the_order_of_the_rows_is_a_clock_only_if_all_that_is_used_wanders(change):
     (X, y), rng = walks(0), np.random.default_rng(0)
     rows = {"sorted": np.argsort(y), "shuffled": rng.permutation(100)}.get(change, np.arange(100))
     X["b"] = rng.normal(size=100) if change == "a quick column" else X["b"]
+    y = np.repeat(y[::10], 10) if change == "batches" else y
     assert are_walks(X.iloc[rows], [0, 1], y[rows], np.ones(100, bool)) == (change == "none")
