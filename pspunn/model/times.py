@@ -149,16 +149,21 @@ def as_times(series: pd.Series, date_format: str = "") -> pd.Series | None:
 def best_clock(candidates: Iterable[pd.Series], needs_order: bool = True) -> pd.Series | None:
     """Return the first column of dates, or else of other times, that can put the rows in order.
 
-    Those must be `mostly_sorted`, if `needs_order`: a "time" may be just an input that was set. A
+    Those must mostly run one way, if `needs_order`: a "time" may be just an input that was set. A
     row with no time takes that of the row before.
     """
     found = [
         times.ffill().bfill()
         for times in candidates
         if times.count() > len(times) / 2 and times.min() != times.max()
-        if times.dtype.kind == "M" or not needs_order or mostly_sorted(times.rank().dropna())
+        if times.dtype.kind == "M" or not needs_order or _runs_in_order(times.rank().dropna())
     ]
     return min(found, key=lambda times: times.dtype.kind != "M", default=None)
+
+
+def _runs_in_order(ranks: pd.Series) -> bool:
+    # Ties are no steps, or a count that is nearly always 0 would seem to be in order.
+    return mostly_sorted(ranks[ranks.diff() != 0])
 
 
 def mostly_sorted(values: ArrayLike) -> bool:

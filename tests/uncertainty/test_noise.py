@@ -116,6 +116,8 @@ def test_survey_weights_are_no_drift():
         ("seen", ["2024-01-03", None, "2024-01-02"], True),
         ("seen", ["2024-01-03", None, None, None, "2024-01-02"], False),
         ("year", [*range(1990, 2020)] * 3, True),
+        ("year", sorted([*range(1990, 2020)] * 3), True),
+        ("days absent", [0] * 20 + [3] + [0] * 19, False),
     ],
 )
 def test_which_columns_tell_the_time(name, values, is_clock):
