@@ -247,8 +247,12 @@ class ProductUnitLearner(ResamplingMixin):
                     first = replace(first, classes=np.arange(n_classes), link="softmax")
                 clock = _clock(first, frame, target, weights)
                 # A large model can follow a drift, and so hide it. So can any model of walks.
-                wander = not n_classes and are_walks(frame, first.used_columns, target, weights > 0)
-                small = learned.front[:BEAM] if learned.best.is_regularised or wander else []
+                may_hide = learned.best.is_regularised or (
+                    clock is not None
+                    and not n_classes
+                    and are_walks(frame, first.used_columns, target, weights > 0)
+                )
+                small = learned.front[:BEAM] if may_hide else []
                 models = (replace(first, network=each.formula) for each in (*small, learned.best))
                 orders = (time_order(clock, each, frame, target, weights > 0) for each in models)
                 order = next(filter(None, orders), None)

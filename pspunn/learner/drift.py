@@ -95,10 +95,10 @@ class Drift:
             length = self.length(fit(candidate.formula.tree, rows, loss, steps=0), 0.0, scorer)
             return replace(candidate, length=length)
         assert candidate.held_out is not None
-        own = candidate.length - scorer.length(scorer.deviances(candidate.held_out), 0, 0.0)
+        model = candidate.length - scorer.length(scorer.deviances(candidate.held_out), 0, 0.0)
         # Held-out errors pay for its exponents, but a drift would excuse their smooth part.
-        length = self._held_out_lengths(candidate, scorer)[0] + own + candidate.size
-        return replace(candidate, length=length if length < np.inf else np.inf)
+        length = self._held_out_lengths(candidate, scorer)[0] + model + candidate.size
+        return replace(candidate, length=np.inf if np.isnan(length) else length)
 
     def length(self, best: Fit, form: float, scorer: Scorer) -> float:
         """Return the nats of a formula and of the rows."""

@@ -196,9 +196,7 @@ class Learner:
         self, rows: TrainingSet, encoding: Encoding, positions: Integers, sign: float
     ) -> tuple[Search, Candidate, list[Candidate], list[Warning]]:
         """Return a search, the model that it selects, all its candidates, and warnings."""
-        if (
-            self.times is not None and not self.n_classes
-        ):  # the drift's own model weighs the evidence
+        if self.times is not None and not self.n_classes:  # `Drift` weighs the evidence
             return self._searched_once(rows, encoding, positions, sign)
         if rows.groups is None or self.groups is not None or self.n_classes:
             return self._searched_once(rows.with_design_effect(), encoding, positions, sign)
